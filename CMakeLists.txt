@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(jitkeep VERSION 0.1.0 LANGUAGES C CXX)
+
+option(JITKEEP_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(JITKEEP_BUILD_EXAMPLES "Build the demo" ${PROJECT_IS_TOP_LEVEL})
+option(JITKEEP_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+set(JITKEEP_SANITIZE "" CACHE STRING "Value for -fsanitize=")
+set(JITKEEP_PREBUILT_WORKER "" CACHE FILEPATH "Use this jitkeep-mlir instead of building one")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Layers.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
+
+add_subdirectory(support)
+add_subdirectory(policies)
+add_subdirectory(cache)
+add_subdirectory(jit)
+add_subdirectory(runtime)
+add_subdirectory(tools)
+if(JITKEEP_BUILD_EXAMPLES OR JITKEEP_BUILD_TESTS)
+  add_subdirectory(examples)
+endif()
+if(JITKEEP_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+#INSTALL

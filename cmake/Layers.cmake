@@ -1,0 +1,22 @@
+# jitkeep_layer(NAME SOURCES ... [USES ...] [PRIVATE ...])
+#
+# Makes the current folder the static library jitkeep_NAME. Its headers are reachable as
+# "NAME/header.h" only through an include root of its own, so including a layer that is not named
+# under USES fails to build.
+function(jitkeep_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE")
+  set(root ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${name} SYMBOLIC)
+
+  add_library(jitkeep_${name} STATIC ${arg_SOURCES})
+  target_include_directories(jitkeep_${name} PUBLIC ${root} ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(jitkeep_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# jitkeep_helper(NAME SOURCES...): a program that the library starts by itself.
+function(jitkeep_helper name)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JITKEEP_HELPER_OUTPUT})
+  install(TARGETS ${name} RUNTIME DESTINATION ${JITKEEP_HELPER_SUBDIR})
+endfunction()

@@ -1,0 +1,38 @@
+# Compiler and linker settings that every target shares.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wnon-virtual-dtor
+                    -ffunction-sections -fdata-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 reports overlaps in plain std::string concatenation.
+  add_compile_options(-Wno-restrict)
+endif()
+# The worker's build ID is the compiler's identity in every key.
+add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
+
+if(JITKEEP_SANITIZE)
+  add_compile_options(-fsanitize=${JITKEEP_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${JITKEEP_SANITIZE})
+endif()
+
+find_program(JITKEEP_CCACHE ccache)
+if(JITKEEP_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+                                  CCACHE_NOHASHDIR=1 ${JITKEEP_CCACHE})
+endif()
+
+# The build tree has the shape of an installed tree, so helpers are found the same way in both.
+set(JITKEEP_HELPER_SUBDIR libexec/jitkeep)
+set(JITKEEP_HELPER_OUTPUT ${PROJECT_BINARY_DIR}/${JITKEEP_HELPER_SUBDIR})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace jitkeep {
+
+/// The values are part of every key: add new ones at the end.
+enum class DType : std::uint8_t { boolean, i32, i64, f32, f64 };
+
+/// A C++ type that an array can hold.
+template <class T>
+concept Element = std::same_as<T, bool> || std::same_as<T, float> || std::same_as<T, double> ||
+                  (std::signed_integral<T> && (sizeof(T) == 4 || sizeof(T) == 8));
+
+template <Element T>
+inline constexpr DType dtype_of = std::same_as<T, bool>     ? DType::boolean
+                                  : std::same_as<T, float>  ? DType::f32
+                                  : std::same_as<T, double> ? DType::f64
+                                  : sizeof(T) == 4          ? DType::i32
+                                                            : DType::i64;
+
+/// Bytes in one element.
+constexpr std::size_t size_of(DType dtype) {
+  if (dtype == DType::boolean) return 1;
+  return dtype == DType::i32 || dtype == DType::f32 ? 4 : 8;
+}
+
+constexpr bool is_floating(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
+
+constexpr std::string_view name_of(DType dtype) {
+  switch (dtype) {
+    case DType::boolean: return "bool";
+    case DType::i32: return "i32";
+    case DType::i64: return "i64";
+    case DType::f32: return "f32";
+    case DType::f64: return "f64";
+  }
+  return "unknown";
+}
+
+}  // namespace jitkeep

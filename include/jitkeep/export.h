@@ -1,0 +1,3 @@
+#pragma once
+
+#define JITKEEP_API __attribute__((visibility("default")))

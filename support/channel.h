@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "support/bytes.h"
+#include "support/file.h"
+#include "support/time.h"
+
+namespace jitkeep {
+
+/// Whole messages over a stream socket: `frame = length[4, little-endian] message`.
+///
+/// One thread may send while another receives. Never raises SIGPIPE. After a throw the stream is
+/// out of step, so the channel must be dropped.
+class Channel {
+ public:
+  static constexpr ByteCount kMaxMessage = 1_GiB;
+
+  /// Throws ErrorCode::timeout when the peer is silent for `timeout` in one send or receive.
+  explicit Channel(UniqueFd socket, Duration timeout = kForever);
+
+  /// Two connected sockets.
+  static std::pair<UniqueFd, UniqueFd> socket_pair();
+
+  void send(ByteView message) const;
+
+  /// Nothing when the peer has gone. The view lasts until the next call.
+  std::optional<ByteView> receive();
+
+  /// Whether the peer has gone, waiting up to `patience` for that. Reads nothing.
+  bool hung_up(Duration patience = {}) const;
+
+  /// Ends the connection, which wakes a thread that waits in `receive`.
+  void hang_up() const;
+
+  void set_timeout(Duration timeout);
+
+ private:
+  bool fill(std::size_t wanted);
+  void check_retry(const Stopwatch& waited) const;
+
+  UniqueFd socket_;
+  Duration timeout_ = kForever;
+  Bytes buffer_;
+  std::size_t filled_ = 0;
+  std::size_t consumed_ = 0;
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,32 @@
+// Everything that depends on the processor family.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace jitkeep {
+
+/// A set of CPU features that code is generated for. Kernels use nothing beyond it, so its name
+/// alone tells which machines can run them.
+struct CpuTarget {
+  std::string_view name;  ///< As LLVM spells it.
+  unsigned vector_bytes;
+  bool has_fma;
+  char vector_abi;  ///< The letter of its variants in glibc's vector math library.
+};
+
+inline constexpr std::string_view kTargetTriple = "x86_64-unknown-linux-gnu";
+
+/// From the most portable to the fastest.
+std::span<const CpuTarget> cpu_targets();
+
+/// The targets that this machine can run; the last is the best.
+std::span<const CpuTarget> runnable_cpu_targets();
+
+/// The symbol of glibc's vector form of a math function, such as `_ZGVeN16v_sinf`.
+std::string vector_math_symbol(const CpuTarget& target, std::string_view function,
+                               unsigned element_bytes, unsigned operands);
+
+}  // namespace jitkeep

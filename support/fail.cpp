@@ -1,0 +1,16 @@
+#include "support/fail.h"
+
+#include <cerrno>
+#include <system_error>
+
+#include "support/text.h"
+
+namespace jitkeep {
+
+void fail_errno(std::string_view action, std::string_view subject) {
+  const std::string reason = std::generic_category().message(errno);
+  fail(ErrorCode::system, "cannot {}{}{}: {}", action, subject.empty() ? "" : " ",
+       printable(subject), reason);
+}
+
+}  // namespace jitkeep

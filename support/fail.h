@@ -1,0 +1,20 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string_view>
+#include <utility>
+
+#include <jitkeep/error.h>
+
+namespace jitkeep {
+
+template <class... Args>
+[[noreturn]] void fail(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(code, fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// Throws "cannot <action> <subject>: <what errno says>".
+[[noreturn]] void fail_errno(std::string_view action, std::string_view subject = {});
+
+}  // namespace jitkeep

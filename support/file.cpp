@@ -1,0 +1,70 @@
+#include "support/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+
+#include "support/fail.h"
+
+namespace jitkeep {
+
+UniqueFd::UniqueFd(int fd) : fd_(fd) {
+  if (fd < 0 || fd > STDERR_FILENO) return;
+  fd_ = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(fd);
+}
+
+UniqueFd::~UniqueFd() {
+  if (fd_ < 0) return;
+  const int earlier_error = errno;
+  close(fd_);
+  errno = earlier_error;
+}
+
+std::optional<Bytes> read_file(const std::filesystem::path& path) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  Bytes content;
+  std::array<char, 4096> block{};
+  for (;;) {
+    const ssize_t count = read(file.get(), block.data(), block.size());
+    if (count == 0) return content;
+    if (count > 0) content.append(block.data(), count);
+    if (count < 0 && errno != EINTR) return std::nullopt;
+  }
+}
+
+Bytes read_at(const UniqueFd& file, std::uint64_t offset, std::size_t size) {
+  Bytes bytes(size, '\0');
+  bytes.resize(
+      std::max<ssize_t>(0, pread(file.get(), bytes.data(), size, static_cast<off_t>(offset))));
+  return bytes;
+}
+
+void replace_file(const std::filesystem::path& path, ByteView content) {
+  const std::string draft = path.string() + ".new";
+  const UniqueFd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  if (!file || write(file.get(), content.data(), content.size()) != std::ssize(content) ||
+      rename(draft.c_str(), path.c_str()) != 0) {
+    fail_errno("write", path.native());
+  }
+}
+
+ByteCount disk_usage(const std::filesystem::path& directory) {
+  constexpr ByteCount kBlock{512};
+  ByteCount total;
+  std::error_code error;
+  for (std::filesystem::directory_iterator file(directory, error), end; file != end;
+       file.increment(error)) {
+    struct stat status{};
+    if (lstat(file->path().c_str(), &status) == 0) total += kBlock * status.st_blocks;
+  }
+  return total;
+}
+
+}  // namespace jitkeep

@@ -1,0 +1,147 @@
+#include "support/units.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "support/text.h"
+
+namespace jitkeep {
+namespace {
+
+constexpr std::uint64_t kLargest = std::numeric_limits<std::uint64_t>::max();
+
+struct Quantity {
+  double number = 0;
+  std::string unit;
+};
+
+bool means_unlimited(std::string_view text) {
+  const std::string word = lowercase(trimmed(text));
+  return word == "unlimited" || word == "none" || word == "max";
+}
+
+std::optional<Quantity> parse_quantity(std::string_view text) {
+  text = trimmed(text);
+  double number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || !std::isfinite(number) || std::signbit(number)) return std::nullopt;
+  return Quantity{number, lowercase(trimmed({rest, text.end()}))};
+}
+
+std::optional<double> bytes_per(std::string_view unit) {
+  if (unit.empty() || unit == "b" || unit == "byte" || unit == "bytes") return 1;
+  const std::size_t position = std::string_view("kmgtp").find(unit[0]);
+  if (position == std::string_view::npos) return std::nullopt;
+  const auto power = static_cast<double>(position + 1);
+  const std::string_view suffix = unit.substr(1);
+  if (suffix == "b") return std::pow(1000, power);
+  if (suffix.empty() || suffix == "i" || suffix == "ib") return std::pow(1024, power);
+  return std::nullopt;
+}
+
+std::optional<double> seconds_per(std::string_view unit) {
+  static constexpr auto kUnits =
+      std::to_array<std::pair<std::string_view, double>>({{"", 1},
+                                                          {"ms", 1e-3},
+                                                          {"s", 1},
+                                                          {"sec", 1},
+                                                          {"secs", 1},
+                                                          {"second", 1},
+                                                          {"seconds", 1},
+                                                          {"m", 60},
+                                                          {"min", 60},
+                                                          {"mins", 60},
+                                                          {"minute", 60},
+                                                          {"minutes", 60},
+                                                          {"h", 3600},
+                                                          {"hour", 3600},
+                                                          {"hours", 3600}});
+  for (const auto& [name, seconds] : kUnits) {
+    if (name == unit) return seconds;
+  }
+  return std::nullopt;
+}
+
+/// Three significant digits, and no decimals on a whole number.
+std::string with_unit(double number, std::string_view unit) {
+  const int decimals = number >= 100 || number == std::floor(number) ? 0 : number >= 10 ? 1 : 2;
+  return fmt::format("{:.{}f} {}", number, decimals, unit);
+}
+
+}  // namespace
+
+std::optional<ByteCount> parse_size(std::string_view text,
+                                    const std::function<ByteCount()>& whole) {
+  if (means_unlimited(text)) return ByteCount::unlimited();
+  const auto quantity = parse_quantity(text);
+  if (!quantity) return std::nullopt;
+
+  double bytes = 0;
+  if (quantity->unit == "%") {
+    if (quantity->number > 100) return std::nullopt;
+    bytes = static_cast<double>(whole().value) * quantity->number / 100;
+  } else {
+    const auto scale = bytes_per(quantity->unit);
+    // "0.5" is a fraction of something, or a size whose unit was forgotten.
+    if (!scale || (*scale == 1 && quantity->number != std::floor(quantity->number))) {
+      return std::nullopt;
+    }
+    bytes = std::round(quantity->number * *scale);
+  }
+  if (bytes >= static_cast<double>(kLargest)) return std::nullopt;
+  return ByteCount{static_cast<std::uint64_t>(bytes)};
+}
+
+std::optional<std::uint64_t> parse_count(std::string_view text) {
+  if (means_unlimited(text)) return kLargest;
+  text = trimmed(text);
+  std::uint64_t count = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error != std::errc() || rest != text.end()) return std::nullopt;
+  return count;
+}
+
+std::optional<Duration> parse_duration(std::string_view text) {
+  if (means_unlimited(text)) return kForever;
+  const auto quantity = parse_quantity(text);
+  if (!quantity) return std::nullopt;
+  const auto scale = seconds_per(quantity->unit);
+  if (!scale) return std::nullopt;
+  const std::chrono::duration<double> seconds(quantity->number * *scale);
+  return seconds >= kForever ? kForever : std::chrono::round<Duration>(seconds);
+}
+
+std::string format_size(ByteCount size) {
+  if (size == ByteCount::unlimited()) return "unlimited";
+  auto number = static_cast<double>(size.value);
+  for (const std::string_view unit : {"B", "KiB", "MiB", "GiB"}) {
+    if (number < 1024) return with_unit(number, unit);
+    number /= 1024;
+  }
+  return with_unit(number, "TiB");
+}
+
+std::string format_count(std::uint64_t count) {
+  if (count == kLargest) return "unlimited";
+  std::string digits = std::to_string(count);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return digits;
+}
+
+std::string format_duration(Duration duration) {
+  if (duration >= kForever) return "unlimited";
+  const double seconds = std::chrono::duration<double>(duration).count();
+  if (seconds < 1e-3) return with_unit(seconds * 1e6, "us");
+  if (seconds < 1) return with_unit(seconds * 1e3, "ms");
+  if (seconds < 120) return with_unit(seconds, "s");
+  if (seconds < 7200) return with_unit(seconds / 60, "min");
+  if (seconds < 172800) return with_unit(seconds / 3600, "h");
+  return with_unit(seconds / 86400, "days");
+}
+
+}  // namespace jitkeep

@@ -1,0 +1,29 @@
+// Sizes, counts and durations as people type and read them. The parsers ignore letter case and
+// outer spaces, and return nothing for text that they do not understand.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "support/bytes.h"
+#include "support/time.h"
+
+namespace jitkeep {
+
+/// `3.0GiB`, `512M`, `2 gb`, `1048576`, `unlimited`, or `25%` of `whole()`.
+std::optional<ByteCount> parse_size(std::string_view text, const std::function<ByteCount()>& whole);
+
+/// A whole number; `unlimited` gives the largest.
+std::optional<std::uint64_t> parse_count(std::string_view text);
+
+/// `500ms`, `30s`, `10min`, `1.5h`, a number of seconds, or `unlimited` (kForever).
+std::optional<Duration> parse_duration(std::string_view text);
+
+std::string format_size(ByteCount size);
+std::string format_count(std::uint64_t count);
+std::string format_duration(Duration duration);
+
+}  // namespace jitkeep
