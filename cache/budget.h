@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <utility>
+
+#include "support/bytes.h"
+
+namespace jitkeep {
+
+/// Bytes that count against a Budget until this object dies. It must not outlive the budget.
+class Charge {
+ public:
+  Charge() = default;
+  Charge(Charge&& other) noexcept
+      : account_(std::exchange(other.account_, nullptr)), size_(std::exchange(other.size_, {})) {}
+  Charge& operator=(Charge&& other) noexcept {
+    std::swap(account_, other.account_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~Charge() {
+    if (account_ != nullptr) account_->fetch_sub(size_.value);
+  }
+
+  ByteCount size() const { return size_; }
+
+ private:
+  friend class Budget;
+  Charge(std::atomic<std::uint64_t>& account, ByteCount size) : account_(&account), size_(size) {}
+
+  std::atomic<std::uint64_t>* account_ = nullptr;
+  ByteCount size_;
+};
+
+/// The ledger of the memory tier. Thread-safe.
+class Budget {
+ public:
+  explicit Budget(ByteCount limit) : limit_(limit) {}
+
+  ByteCount limit() const { return limit_; }
+  ByteCount kept() const { return {kept_.load()}; }
+  ByteCount used() const { return kept() + ByteCount{passing_.load()}; }
+
+  /// Charges `size` if it fits, or regardless if `force` is set. Says whether it did.
+  bool try_charge(ByteCount size, Charge& charge, bool force = false) {
+    std::uint64_t before = kept_.load();
+    do {
+      if (!force && size > limit_ - ByteCount{before}) return false;
+    } while (!kept_.compare_exchange_weak(before, before + size.value));
+    charge = Charge(kept_, size);
+    return true;
+  }
+
+  /// For what is too large to keep. It shows in `used`, but pushes nothing else out.
+  Charge charge_in_passing(ByteCount size) {
+    passing_ += size.value;
+    return {passing_, size};
+  }
+
+ private:
+  ByteCount limit_;
+  std::atomic<std::uint64_t> kept_ = 0;
+  std::atomic<std::uint64_t> passing_ = 0;
+};
+
+}  // namespace jitkeep

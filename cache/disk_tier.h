@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "cache/store/connection.h"
+#include "cache/store/registration.h"
+#include "support/log.h"
+
+namespace jitkeep {
+
+/// A process's view of the store. Thread-safe.
+///
+/// A broken cache never breaks the program: nothing here throws an Error. A fault is counted, the
+/// first of each kind gives a warning, and the caller sees a miss.
+class DiskTier {
+ public:
+  struct Options {
+    std::filesystem::path directory;  ///< Empty when the environment names none.
+    std::filesystem::path helpers;
+    std::optional<ByteCount> limit;  ///< Unset keeps what the directory remembers.
+    unsigned compile_jobs = 1;
+    Duration lease_patience = kForever;  ///< How long to wait for another process's compile.
+    Duration retry_pause = std::chrono::seconds(30);  ///< How long an unusable store is left alone.
+  };
+
+  /// The right to compile one entry. Dropping it lets a waiter take over. It is empty when the
+  /// store could not grant it, and the caller then compiles all the same.
+  class Lease {
+   private:
+    friend class DiskTier;
+    std::optional<store::Connection> connection_;
+  };
+
+  struct Totals {
+    std::uint64_t writes = 0;
+    std::uint64_t faults = 0;
+    ByteCount store_resident;
+  };
+
+  /// `report` gives this process's counters to cachectl, on a background thread.
+  DiskTier(Options options, Log log, std::function<store::Counters()> report);
+
+  /// Waits while another process compiles the entry, or the host has no compile slot free.
+  std::variant<Artifact, Lease> fetch(const EntryId& id) { return fetch(id, /*discard=*/false); }
+
+  /// Drops an entry that `fetch` gave but that could not be used, and fetches again.
+  std::variant<Artifact, Lease> replace_damaged(const EntryId& id, std::string_view reason);
+
+  void put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir);
+
+  std::vector<ReadableKey> related(const Digest& request, const std::string& function);
+
+  Totals totals() const;
+
+ private:
+  enum class Fault : std::uint8_t { unusable, refused, damaged, lease_timeout };
+
+  std::variant<Artifact, Lease> fetch(const EntryId& id, bool discard);
+  template <class Message>
+  std::optional<typename Message::Reply> ask(std::optional<store::Connection>& connection,
+                                             const Message& message);
+  store::Connection take_connection();
+  void give_back(std::optional<store::Connection>& connection);
+  void note_fault(Fault kind, std::string_view message);
+
+  const Options options_;
+  const Log log_;
+  const std::function<store::Counters()> report_;
+
+  std::atomic<std::uint64_t> writes_ = 0;
+  std::atomic<std::uint64_t> faults_ = 0;
+  std::atomic<unsigned> warned_ = 0;  ///< One bit for each Fault.
+  std::atomic<pid_t> store_pid_ = 0;
+  std::atomic<Clock::time_point> paused_until_{};
+
+  std::mutex mutex_;
+  std::vector<store::Connection> idle_;
+  bool limit_sent_ = false;
+  std::unique_ptr<store::Registration> registration_;  ///< Last: its thread reads the rest.
+};
+
+}  // namespace jitkeep

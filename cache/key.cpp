@@ -1,0 +1,74 @@
+#include "cache/key.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "support/codec.h"
+
+namespace jitkeep {
+namespace {
+
+constexpr std::size_t kChangesShown = 4;
+
+/// Changes in one level of the key.
+std::vector<std::string> changes(std::span<const Field> before, std::span<const Field> after) {
+  std::vector<std::string> plain;
+  std::vector<std::string> derived;
+  const auto compare = [&](const Field& field) {
+    const std::string_view old_value = find_field(before, field.name).value_or("(none)");
+    const std::string_view new_value = find_field(after, field.name).value_or("(none)");
+    if (old_value == new_value) return;
+    (field.derived ? derived : plain)
+        .push_back(fmt::format("{} changed from {} to {}", field.name, old_value, new_value));
+  };
+  for (const Field& field : after) compare(field);
+  for (const Field& field : before) {
+    if (!find_field(after, field.name)) compare(field);
+  }
+  return plain.empty() ? derived : plain;
+}
+
+std::vector<std::string> changes(const ReadableKey& before, const ReadableKey& after) {
+  std::vector<std::string> all = changes(before.variant, after.variant);
+  // Equal requests can differ in words, by a static argument that the graph does not depend on.
+  if (before.id.request != after.id.request) {
+    const std::vector<std::string> in_request = changes(before.request, after.request);
+    all.insert(all.begin(), in_request.begin(), in_request.end());
+  }
+  return all;
+}
+
+}  // namespace
+
+Digest digest_fields(std::initializer_list<std::pair<std::string_view, ByteView>> fields) {
+  Encoder encoder;
+  for (const auto& [tag, value] : fields) {
+    encoder.put(tag);
+    encoder.put(value);
+  }
+  return digest_of(encoder.take());
+}
+
+std::optional<std::string_view> find_field(std::span<const Field> fields, std::string_view name) {
+  const auto found = std::ranges::find(fields, name, &Field::name);
+  if (found == fields.end()) return std::nullopt;
+  return found->value;
+}
+
+std::string explain_miss(const ReadableKey& missed, std::span<const ReadableKey> earlier) {
+  if (earlier.empty()) return "no earlier key of this function is on record";
+  const ReadableKey& nearest = *std::ranges::min_element(earlier, {}, [&](const ReadableKey& key) {
+    return std::pair(key.id.request != missed.id.request, changes(key, missed).size());
+  });
+  if (nearest.id == missed.id) return "it was compiled before, but no tier holds it any more";
+
+  std::vector<std::string> found = changes(nearest, missed);
+  if (found.size() > kChangesShown) {
+    found[kChangesShown] = fmt::format("and {} more", found.size() - kChangesShown);
+    found.resize(kChangesShown + 1);
+  }
+  return fmt::format("{}", fmt::join(found, "; "));
+}
+
+}  // namespace jitkeep

@@ -1,0 +1,68 @@
+// Keys are content, on two levels. The request says what to compute. Under one request stand its
+// variants, which say what built the code and for which machine. A hit needs both to match.
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "support/bytes.h"
+#include "support/digest.h"
+
+namespace jitkeep {
+
+struct EntryId {
+  Digest request;
+  Digest variant;
+
+  static auto fields(auto& self) { return std::tie(self.request, self.variant); }
+  friend auto operator<=>(const EntryId&, const EntryId&) = default;
+};
+
+/// Tags and values are length-prefixed, so bytes cannot move between fields unnoticed.
+Digest digest_fields(std::initializer_list<std::pair<std::string_view, ByteView>> fields);
+
+/// One part of a key, for people.
+struct Field {
+  std::string name;
+  std::string value;
+  /// A summary of other fields, such as a digest: worth naming only when nothing else differs.
+  bool derived = false;
+
+  static auto fields(auto& self) { return std::tie(self.name, self.value, self.derived); }
+  friend bool operator==(const Field&, const Field&) = default;
+};
+
+/// A key in words. It is stored with the artifact, and compared to explain a miss.
+struct ReadableKey {
+  EntryId id;
+  std::string function;  ///< Who asked first. Names are never hashed.
+  std::string signature;
+  std::vector<Field> request;
+  std::vector<Field> variant;
+
+  static auto fields(auto& self) {
+    return std::tie(self.id, self.function, self.signature, self.request, self.variant);
+  }
+};
+
+std::optional<std::string_view> find_field(std::span<const Field> fields, std::string_view name);
+
+/// Why `missed` is in no tier, from the nearest of the `earlier` keys (newest first):
+/// "argument 0 changed from f32[31, 16] to f32[32, 16]".
+std::string explain_miss(const ReadableKey& missed, std::span<const ReadableKey> earlier);
+
+}  // namespace jitkeep
+
+template <>
+struct std::hash<jitkeep::EntryId> {
+  std::size_t operator()(const jitkeep::EntryId& id) const noexcept {
+    const std::hash<jitkeep::Digest> hash_digest;
+    return hash_digest(id.request) ^ hash_digest(id.variant);
+  }
+};

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "cache/key.h"
+#include "cache/memory_tier.h"
+
+namespace jitkeep {
+
+/// The keys of the latest misses, so that the next can be explained with or without a disk tier.
+/// Charged to the memory tier, of which it takes a sixteenth at most. Thread-safe.
+class MissHistory {
+ public:
+  explicit MissHistory(MemoryTier& memory) : memory_(memory) {}
+
+  /// Records the key. Returns the earlier ones with its function or its request, newest first.
+  std::vector<ReadableKey> record(const ReadableKey& key);
+
+  void clear();
+
+ private:
+  struct Record {
+    Bytes key;
+    Charge charge;
+  };
+
+  MemoryTier& memory_;
+  std::mutex mutex_;
+  std::deque<Record> newest_first_;
+  ByteCount size_;
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,169 @@
+#include "cache/server/catalog.h"
+
+#include <zstd.h>
+
+#include <utility>
+
+#include "support/channel.h"
+#include "support/fail.h"
+
+namespace jitkeep::store {
+namespace {
+
+// The first byte of a key.
+constexpr char kArtifact = 'a';
+constexpr char kIr = 'i';
+constexpr char kLabel = 'l';
+constexpr char kByName = 'n';
+constexpr char kUsage = 'u';
+constexpr ByteView kTotalsKey = "t";
+
+constexpr Format kIrFormat{.magic = "JKIR", .version = 1};
+constexpr std::size_t kRelatedKeys = 32;
+
+Bytes key_of(char kind, const auto& rest) { return kind + encode(rest); }
+
+EntryId id_in(ByteView key) { return decode<EntryId>(key.substr(key.size() - sizeof(EntryId))); }
+
+/// Sorts a function's entries newest first.
+Bytes name_key(const Label& label) {
+  Bytes key = key_of(kByName, digest_of(label.key.function));
+  const std::uint64_t age = ~static_cast<std::uint64_t>(label.created.count());
+  for (unsigned shift = 64; shift > 0; shift -= 8) key += static_cast<char>(age >> (shift - 8));
+  return key + encode(label.key.id);
+}
+
+Bytes compress(ByteView text) {
+  Bytes packed(ZSTD_compressBound(text.size()), '\0');
+  const std::size_t size =
+      ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), ZSTD_CLEVEL_DEFAULT);
+  if (ZSTD_isError(size) != 0) fail(ErrorCode::system, "zstd: {}", ZSTD_getErrorName(size));
+  packed.resize(size);
+  return packed;
+}
+
+Bytes decompress(ByteView packed) {
+  const std::uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
+  Bytes text(size <= Channel::kMaxMessage.value ? size : 0, '\0');
+  if (ZSTD_decompress(text.data(), text.size(), packed.data(), packed.size()) != size) {
+    fail(ErrorCode::corrupt_data, "malformed zstd data");
+  }
+  return text;
+}
+
+}  // namespace
+
+Catalog::Catalog(const std::filesystem::path& path, ByteCount disk_limit)
+    : database_(path, disk_limit), totals_(read<Totals>(kTotalsKey).value_or(Totals())) {}
+
+Catalog::Packed Catalog::pack(Put entry) {
+  const Label& label = entry.label;
+  Packed packed{
+      .id = label.key.id,
+      .usage = {.size = {}, .compile_time = label.compile_time, .last_used = label.created},
+      .records = {{key_of(kArtifact, label.key.id), std::move(entry.artifact)},
+                  {key_of(kIr, label.key.id), seal(kIrFormat, compress(entry.ir))},
+                  {key_of(kLabel, label.key.id), seal_record(label)},
+                  {name_key(label), Bytes()}}};
+  const Bytes usage_key = key_of(kUsage, packed.id);
+  packed.usage.size = {usage_key.size() + seal_record(packed.usage).size()};
+  for (const auto& [key, value] : packed.records) {
+    packed.usage.size += ByteCount{key.size() + value.value_or("").size()};
+  }
+  packed.records.push_back({usage_key, seal_record(packed.usage)});
+  return packed;
+}
+
+std::optional<Bytes> Catalog::artifact(const EntryId& id) const {
+  return database_.get(key_of(kArtifact, id));
+}
+
+std::optional<std::string> Catalog::ir(const EntryId& id) const {
+  const std::optional<Bytes> sealed = database_.get(key_of(kIr, id));
+  return sealed ? std::optional(decompress(unseal(kIrFormat, *sealed))) : std::nullopt;
+}
+
+std::vector<EntrySummary> Catalog::list(const std::optional<EntryId>& after,
+                                        std::size_t most) const {
+  std::vector<EntrySummary> page;
+  const Bytes from = after ? key_of(kLabel, *after) + '\0' : Bytes();
+  database_.scan({&kLabel, 1}, from, [&](ByteView key, ByteView value) {
+    page.push_back({.label = unseal_record<Label>(value),
+                    .usage = read<Usage>(key_of(kUsage, id_in(key))).value_or(Usage())});
+    return page.size() < most;
+  });
+  return page;
+}
+
+std::vector<ReadableKey> Catalog::related(const Digest& request, std::string_view function) const {
+  std::vector<ReadableKey> keys;
+  const auto take = [&](ByteView key, ByteView /*value*/) {
+    if (auto label = read<Label>(key_of(kLabel, id_in(key)))) keys.push_back(std::move(label->key));
+    return keys.size() < kRelatedKeys;
+  };
+  database_.scan(key_of(kUsage, request), {}, take);
+  database_.scan(key_of(kByName, digest_of(function)), {}, take);
+  return keys;
+}
+
+void Catalog::for_each(const std::function<void(const EntryId&, const Usage&)>& visit) const {
+  database_.scan({&kUsage, 1}, {}, [&](ByteView key, ByteView value) {
+    visit(id_in(key), unseal_record<Usage>(value));
+    return true;
+  });
+}
+
+void Catalog::add(Packed entry) {
+  commit(std::move(entry.records),
+         {.entries = totals_.entries + 1, .bytes = totals_.bytes + entry.usage.size});
+}
+
+void Catalog::erase(const EntryId& id) {
+  const auto usage = read<Usage>(key_of(kUsage, id));
+  if (!usage) return;
+  std::vector<Database::Change> changes;
+  for (const char kind : {kArtifact, kIr, kLabel, kUsage})
+    changes.push_back({key_of(kind, id), {}});
+  if (const auto label = read<Label>(key_of(kLabel, id))) changes.push_back({name_key(*label), {}});
+  commit(std::move(changes),
+         {.entries = totals_.entries - 1, .bytes = totals_.bytes - usage->size});
+}
+
+void Catalog::add_hits(const std::unordered_map<EntryId, Hits>& hits) {
+  std::vector<Database::Change> changes;
+  for (const auto& [id, recent] : hits) {
+    auto usage = read<Usage>(key_of(kUsage, id));
+    if (!usage) continue;
+    usage->hits += recent.count;
+    usage->last_used = recent.latest;
+    changes.push_back({key_of(kUsage, id), seal_record(*usage)});
+  }
+  database_.write(changes);
+}
+
+void Catalog::reclaim(const std::function<bool()>& enough) {
+  database_.flush();
+  // Digests spread keys evenly, so slices are alike. A small database is done in one.
+  const unsigned step = totals_.bytes < 64_MiB ? 256 : 16;
+  for (const char kind : {kArtifact, kIr, kLabel, kByName, kUsage}) {
+    for (unsigned first = 0; first < 256; first += step) {
+      if (enough()) return;
+      database_.compact(Bytes{kind, static_cast<char>(first)},
+                        Bytes{kind, static_cast<char>(first + step - 1), '\xFF', '\xFF'});
+    }
+  }
+}
+
+template <class Record>
+std::optional<Record> Catalog::read(ByteView key) const {
+  const std::optional<Bytes> sealed = database_.get(key);
+  return sealed ? std::optional(unseal_record<Record>(*sealed)) : std::nullopt;
+}
+
+void Catalog::commit(std::vector<Database::Change> changes, Totals totals) {
+  changes.push_back({Bytes(kTotalsKey), seal_record(totals)});
+  database_.write(changes);
+  totals_ = totals;
+}
+
+}  // namespace jitkeep::store

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "cache/server/database.h"
+#include "cache/store/protocol.h"
+
+namespace jitkeep::store {
+
+/// How entries are laid out in the database; docs/formats.md lists the keys. All the records of
+/// an entry, and the totals, change in one atomic write. Not thread-safe.
+class Catalog {
+ public:
+  struct Totals {
+    static constexpr Format kFormat{.magic = "JKTO", .version = 1};
+    std::uint64_t entries = 0;
+    ByteCount bytes;
+    static auto fields(auto& self) { return std::tie(self.entries, self.bytes); }
+  };
+
+  /// An entry in its stored form, whose size is known before it is added.
+  struct Packed {
+    EntryId id;
+    Usage usage;
+    std::vector<Database::Change> records;
+  };
+
+  struct Hits {
+    std::uint64_t count = 0;
+    Duration latest{};
+  };
+
+  Catalog(const std::filesystem::path& path, ByteCount disk_limit);
+
+  static Packed pack(Put entry);
+
+  const Totals& totals() const { return totals_; }
+  std::optional<Bytes> artifact(const EntryId& id) const;
+  std::optional<std::string> ir(const EntryId& id) const;
+  std::vector<EntrySummary> list(const std::optional<EntryId>& after, std::size_t most) const;
+  std::vector<ReadableKey> related(const Digest& request, std::string_view function) const;
+  void for_each(const std::function<void(const EntryId&, const Usage&)>& visit) const;
+
+  /// The ID must be absent.
+  void add(Packed entry);
+  void erase(const EntryId& id);
+  void add_hits(const std::unordered_map<EntryId, Hits>& hits);
+
+  /// Gives back the space of erased entries, a slice at a time, until `enough` says so.
+  void reclaim(const std::function<bool()>& enough);
+
+ private:
+  template <class Record>
+  std::optional<Record> read(ByteView key) const;
+  void commit(std::vector<Database::Change> changes, Totals totals);
+
+  Database database_;
+  Totals totals_;
+};
+
+}  // namespace jitkeep::store

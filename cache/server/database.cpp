@@ -1,0 +1,106 @@
+#include "cache/server/database.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/db.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/table.h>
+#include <rocksdb/write_batch.h>
+
+#include <algorithm>
+
+#include "support/fail.h"
+
+namespace jitkeep::store {
+namespace {
+
+/// RocksDB's own log would take tens of kilobytes on every start.
+class NoLog final : public rocksdb::Logger {
+ public:
+  using rocksdb::Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
+rocksdb::Options options_for(ByteCount disk_limit) {
+  const auto share = [&](unsigned parts, ByteCount least, ByteCount most) {
+    return std::clamp(disk_limit / parts, least, most).value;
+  };
+  rocksdb::Options options;
+  options.create_if_missing = true;
+  options.info_log = std::make_shared<NoLog>();
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.max_open_files = 512;
+  options.max_file_opening_threads = 1;
+
+  // By default, preallocation makes an empty database take 74 MiB.
+  options.allow_fallocate = false;
+  options.write_buffer_size = share(32, 64_KiB, 8_MiB);
+  options.target_file_size_base = share(32, 64_KiB, 16_MiB);
+  options.max_bytes_for_level_base = 4 * options.write_buffer_size;
+  options.max_manifest_file_size = share(128, 4_KiB, 4_MiB);
+  // A compaction holds its inputs and outputs at once, so none may be large.
+  options.max_compaction_bytes = share(8, 256_KiB, 256_MiB);
+  options.level_compaction_dynamic_level_bytes = true;
+
+  // Decompressing would slow every hit. The bulky records are compressed by the shelf.
+  options.compression = rocksdb::kNoCompression;
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = rocksdb::NewLRUCache((8_MiB).value, /*num_shard_bits=*/0);
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
+}
+
+void check(const rocksdb::Status& status) {
+  if (status.ok()) return;
+  fail(status.IsCorruption() ? ErrorCode::corrupt_data : ErrorCode::system, "{}",
+       status.ToString());
+}
+
+}  // namespace
+
+Database::Database(const std::filesystem::path& path, ByteCount disk_limit) {
+  rocksdb::DB* opened = nullptr;
+  check(rocksdb::DB::Open(options_for(disk_limit), path.string(), &opened));
+  db_.reset(opened);
+}
+
+Database::~Database() = default;
+
+std::optional<Bytes> Database::get(ByteView key) const {
+  Bytes value;
+  const rocksdb::Status status = db_->Get({}, key, &value);
+  if (status.IsNotFound()) return std::nullopt;
+  check(status);
+  return value;
+}
+
+void Database::write(const std::vector<Change>& changes) {
+  rocksdb::WriteBatch batch;
+  for (const auto& [key, value] : changes)
+    check(value ? batch.Put(key, *value) : batch.Delete(key));
+  check(db_->Write({}, &batch));
+}
+
+void Database::scan(ByteView prefix, ByteView from, const Visitor& visit) const {
+  rocksdb::ReadOptions options;
+  options.fill_cache = false;
+  const std::unique_ptr<rocksdb::Iterator> cursor(db_->NewIterator(options));
+  for (cursor->Seek(std::max(prefix, from)); cursor->Valid() && cursor->key().starts_with(prefix);
+       cursor->Next()) {
+    if (!visit(cursor->key().ToStringView(), cursor->value().ToStringView())) break;
+  }
+  check(cursor->status());
+}
+
+void Database::flush() { check(db_->Flush({})); }
+
+void Database::compact(ByteView from, ByteView to) {
+  const rocksdb::Slice begin(from);
+  const rocksdb::Slice end(to);
+  rocksdb::CompactRangeOptions options;
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  check(db_->CompactRange(options, &begin, &end));
+}
+
+}  // namespace jitkeep::store

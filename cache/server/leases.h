@@ -1,0 +1,43 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <unordered_set>
+
+#include "cache/key.h"
+#include "support/time.h"
+
+namespace jitkeep::store {
+
+/// Who is compiling what on this host: one holder for each entry, and a bound on all of them.
+/// Thread-safe.
+class Leases {
+ public:
+  /// Held until it is destroyed.
+  class Lease {
+   public:
+    Lease(Leases& leases, const EntryId& id) : leases_(leases), id_(id) {}
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease() { leases_.release(id_); }
+
+   private:
+    Leases& leases_;
+    EntryId id_;
+  };
+
+  /// Null if the entry is leased or `slots` leases are out. It then waits first, up to `patience`,
+  /// for any lease to end: the entry may be stored by then, so the caller should look again.
+  std::unique_ptr<Lease> acquire(const EntryId& id, std::size_t slots, Duration patience);
+
+ private:
+  void release(const EntryId& id);
+
+  std::mutex mutex_;
+  std::condition_variable released_;
+  std::unordered_set<EntryId> held_;
+};
+
+}  // namespace jitkeep::store

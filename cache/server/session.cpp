@@ -1,0 +1,110 @@
+#include "cache/server/session.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <exception>
+
+#include "support/codec.h"
+#include "support/fail.h"
+#include "support/machine.h"
+
+namespace jitkeep::store {
+namespace {
+
+/// Short, so that a waiting client can tell a busy store from a stopped one.
+constexpr Duration kLongestWait = std::chrono::seconds(1);
+
+class Session {
+ public:
+  Session(Services& services, Channel& channel) : services_(services), channel_(channel) {}
+
+  template <class Message>
+  void operator()(Message request) {
+    Answer<Message> answer;
+    try {
+      answer = handle(std::move(request));
+    } catch (const Error& error) {
+      answer = Failure{error.what()};
+    }
+    channel_.send(encode(answer));
+  }
+
+  void operator()(const Register& request) { services_.processes.attend(request, channel_); }
+
+ private:
+  static Hello::Reply handle(const Hello& hello) {
+    if (hello.version != kProtocolVersion) {
+      fail(ErrorCode::system, "the running jitkeep-store speaks protocol {}, not {}",
+           kProtocolVersion, hello.version);
+    }
+    return getpid();
+  }
+
+  Fetch::Reply handle(const Fetch& request) {
+    lease_.reset();
+    if (request.discard) services_.shelf.erase(request.id);
+    const Stopwatch waited;
+    for (;;) {
+      // Look again with the lease in hand: its last holder may have stored the entry just now.
+      std::optional<Bytes> artifact = services_.shelf.fetch(request.id);
+      if (artifact) {
+        lease_.reset();
+        return std::move(*artifact);
+      }
+      if (lease_) return Fetch::Leased();
+      if (waited.elapsed() >= kLongestWait) return Fetch::Busy();
+      const unsigned slots = std::max(usable_cores(), request.compile_jobs);
+      lease_ = services_.leases.acquire(request.id, slots, kLongestWait - waited.elapsed());
+    }
+  }
+
+  Put::Reply handle(Put entry) {
+    const auto ends_after_the_write = std::move(lease_);
+    return services_.shelf.put(std::move(entry));
+  }
+
+  Related::Reply handle(const Related& request) { return services_.shelf.related(request); }
+  List::Reply handle(const List& request) { return services_.shelf.list(request); }
+  Inspect::Reply handle(const Inspect& request) { return services_.shelf.inspect(request.id); }
+  GetTotals::Reply handle(GetTotals /*request*/) { return services_.shelf.totals(); }
+
+  SetLimit::Reply handle(const SetLimit& request) {
+    services_.shelf.set_limit(request.limit);
+    return {};
+  }
+
+  Clear::Reply handle(Clear /*request*/) {
+    DiskTotals before;
+    try {
+      before = services_.shelf.totals();
+    } catch (const Error&) {
+      before = {};  // A database that cannot be read can still be cleared.
+    }
+    services_.shelf.clear();
+    return before;
+  }
+
+  GetProcesses::Reply handle(GetProcesses /*request*/) {
+    return services_.processes.poll(kLongestWait);
+  }
+
+  Services& services_;
+  Channel& channel_;
+  std::unique_ptr<Leases::Lease> lease_;
+};
+
+}  // namespace
+
+void serve_client(Services& services, Channel& channel) noexcept {
+  try {
+    Session session(services, channel);
+    while (const std::optional<ByteView> request = channel.receive()) {
+      std::visit(session, decode<Request>(*request));
+    }
+  } catch (const std::exception&) {
+    channel.hang_up();
+  }
+}
+
+}  // namespace jitkeep::store

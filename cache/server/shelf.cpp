@@ -1,0 +1,204 @@
+#include "cache/server/shelf.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "cache/store/directory.h"
+#include "support/fail.h"
+#include "support/file.h"
+
+namespace jitkeep::store {
+namespace {
+
+/// RocksDB's option files, manifest and the like, with the store's own.
+constexpr ByteCount kFixedOverhead = 48_KiB;
+constexpr std::size_t kPageSize = 1000;
+
+Digest policy_key(const EntryId& id) { return digest_of(encode(id)); }
+
+}  // namespace
+
+template <class Action>
+auto Shelf::with_catalog(Action action, IfAbsent absent) {
+  using Result = std::invoke_result_t<Action, Catalog&>;
+  const std::scoped_lock lock(mutex_);
+  try {
+    if (!catalog_) {
+      std::error_code unreadable;
+      if (absent == IfAbsent::skip && !exists(database_path(), unreadable)) return Result();
+      catalog_.emplace(database_path(), limit_);
+    }
+    return action(*catalog_);
+  } catch (const Error& error) {
+    close();
+    if (error.code() != ErrorCode::corrupt_data) throw;
+    destroy();
+    fail(error.code(), "its database was damaged and has been emptied ({})", error.what());
+  }
+}
+
+Shelf::Shelf(std::filesystem::path path)
+    : path_(std::move(path)), limit_(remembered_limit(path_).value_or(kDefaultDiskLimit)) {}
+
+std::optional<Bytes> Shelf::fetch(const EntryId& id) {
+  return with_catalog([&](const Catalog& catalog) {
+    std::optional<Bytes> artifact = catalog.artifact(id);
+    if (artifact) {
+      Catalog::Hits& hits = unsaved_hits_[id];
+      hits = {.count = hits.count + 1, .latest = unix_time()};
+      if (ranking_) ranking_->policy->touch(policy_key(id));
+    }
+    return artifact;
+  });
+}
+
+bool Shelf::put(Put entry) {
+  Catalog::Packed packed = Catalog::pack(std::move(entry));
+  const EntryId id = packed.id;
+  const Usage usage = packed.usage;
+  if (const std::scoped_lock lock(mutex_); usage.size > capacity()) return false;
+  return with_catalog(
+      [&](Catalog& catalog) {
+        forget(catalog, id);
+        evict_down_to(catalog, capacity() - usage.size);
+        catalog.add(std::move(packed));
+        if (ranking_) ranking_->insert(id, usage);
+        hold_disk_limit(catalog, usage.size);
+        return true;
+      },
+      IfAbsent::create);
+}
+
+void Shelf::erase(const EntryId& id) {
+  with_catalog([&](Catalog& catalog) { forget(catalog, id); });
+}
+
+Related::Reply Shelf::related(const Related& request) {
+  return with_catalog(
+      [&](const Catalog& catalog) { return catalog.related(request.request, request.function); });
+}
+
+List::Reply Shelf::list(const List& request) {
+  save_hits();
+  return with_catalog(
+      [&](const Catalog& catalog) { return catalog.list(request.after, kPageSize); });
+}
+
+Inspect::Reply Shelf::inspect(const EntryId& id) {
+  return with_catalog([&](const Catalog& catalog) -> Inspect::Reply {
+    std::optional<Bytes> artifact = catalog.artifact(id);
+    if (!artifact) return std::nullopt;
+    return Inspect::Contents{.artifact = std::move(*artifact), .ir = catalog.ir(id).value_or("")};
+  });
+}
+
+DiskTotals Shelf::totals() {
+  const auto stored = with_catalog([](const Catalog& catalog) { return catalog.totals(); });
+  const std::scoped_lock lock(mutex_);
+  return {.entries = stored.entries,
+          .entry_bytes = stored.bytes,
+          .disk_bytes = disk_usage(database_path()),
+          .limit = limit_};
+}
+
+void Shelf::set_limit(ByteCount limit) {
+  save_hits();
+  {
+    const std::scoped_lock lock(mutex_);
+    if (remembered_limit(path_) != limit) remember_limit(path_, limit);
+    if (std::exchange(limit_, limit) == limit) return;
+    close();  // The database's buffers are sized by the limit.
+    if (capacity() == ByteCount{}) destroy();
+  }
+  with_catalog([&](Catalog& catalog) {
+    evict_down_to(catalog, capacity());
+    hold_disk_limit(catalog, {});
+  });
+}
+
+void Shelf::clear() {
+  const std::scoped_lock lock(mutex_);
+  close();
+  destroy();
+}
+
+void Shelf::save_hits() {
+  if (const std::scoped_lock lock(mutex_); unsaved_hits_.empty()) return;
+  with_catalog([&](Catalog& catalog) {
+    const ByteCount written = ByteCount{sizeof(EntryId) + sizeof(Usage)} * unsaved_hits_.size();
+    write_hits(catalog);
+    hold_disk_limit(catalog, written);
+  });
+}
+
+void Shelf::Ranking::insert(const EntryId& id, const Usage& usage) {
+  ids.emplace(policy_key(id), id);
+  policy->insert({.key = policy_key(id), .size = usage.size, .miss_cost = usage.compile_time});
+}
+
+std::filesystem::path Shelf::database_path() const { return path_ / kDatabaseFolder; }
+
+// The remaining quarter is for the write-ahead log and for erased entries that await compaction.
+ByteCount Shelf::capacity() const { return (limit_ - kFixedOverhead) / 4 * 3; }
+
+void Shelf::forget(Catalog& catalog, const EntryId& id) {
+  catalog.erase(id);
+  unsaved_hits_.erase(id);
+  if (!ranking_) return;
+  ranking_->policy->erase(policy_key(id));
+  ranking_->ids.erase(policy_key(id));
+}
+
+void Shelf::write_hits(Catalog& catalog) { catalog.add_hits(std::exchange(unsaved_hits_, {})); }
+
+Shelf::Ranking& Shelf::ranking(Catalog& catalog) {
+  if (ranking_) return *ranking_;
+  write_hits(catalog);
+  std::vector<std::pair<EntryId, Usage>> entries;
+  catalog.for_each([&](const EntryId& id, const Usage& usage) { entries.emplace_back(id, usage); });
+  std::ranges::sort(entries, {}, [](const auto& entry) { return entry.second.last_used; });
+  Ranking& ranked = ranking_.emplace();
+  for (const auto& [id, usage] : entries) ranked.insert(id, usage);
+  return ranked;
+}
+
+void Shelf::evict_down_to(Catalog& catalog, ByteCount bytes) {
+  while (catalog.totals().bytes > bytes) {
+    Ranking& ranked = ranking(catalog);
+    const std::optional<Digest> victim = ranked.policy->evict();
+    if (!victim) fail(ErrorCode::corrupt_data, "the totals count entries that are not there");
+    forget(catalog, EntryId(ranked.ids.at(*victim)));
+  }
+}
+
+void Shelf::hold_disk_limit(Catalog& catalog, ByteCount just_written) {
+  writable_unmeasured_ -= just_written;
+  if (writable_unmeasured_ > ByteCount{}) return;
+  const auto used = [&] { return disk_usage(database_path()) + disk_usage(path_) + 4_KiB; };
+  if (used() > limit_) {
+    // Well under, so that the next few writes need no compaction.
+    catalog.reclaim([&] { return used() <= limit_ - (limit_ / 8); });
+  }
+  // A byte that is written may be on disk three times over, and files grow by whole blocks.
+  writable_unmeasured_ = (limit_ - used() - 32_KiB) / 4;
+}
+
+void Shelf::close() {
+  catalog_.reset();
+  ranking_.reset();
+  unsaved_hits_.clear();
+  writable_unmeasured_ = {};
+}
+
+void Shelf::destroy() {
+  // Moved aside first, so that an interrupted removal leaves no half of a database in place.
+  const std::filesystem::path discarded = path_ / "discarded";
+  std::error_code error;
+  remove_all(discarded, error);
+  if (exists(database_path(), error)) rename(database_path(), discarded, error);
+  if (!error) remove_all(discarded, error);
+  if (error) fail(ErrorCode::system, "cannot remove the database: {}", error.message());
+}
+
+}  // namespace jitkeep::store

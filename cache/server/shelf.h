@@ -1,0 +1,76 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "cache/server/catalog.h"
+#include "policies/policy.h"
+
+namespace jitkeep::store {
+
+/// The stored entries, held under the disk limit. Thread-safe.
+///
+/// The database exists only while it has something to hold, and opening it reads no entries.
+/// After a failure it is closed, so the next request opens it afresh. It is deleted for bad
+/// content, never for an I/O error.
+class Shelf {
+ public:
+  /// `path` is the store's folder.
+  explicit Shelf(std::filesystem::path path);
+
+  /// Counts a hit.
+  std::optional<Bytes> fetch(const EntryId& id);
+  bool put(Put entry);
+  void erase(const EntryId& id);
+
+  Related::Reply related(const Related& request);
+  List::Reply list(const List& request);
+  Inspect::Reply inspect(const EntryId& id);
+  DiskTotals totals();
+
+  void set_limit(ByteCount limit);
+  void clear();
+
+  /// Hits are counted in memory, to keep writes off their path. This stores them.
+  void save_hits();
+
+ private:
+  /// Who goes next. Read from the catalog when the first eviction needs it.
+  struct Ranking {
+    std::unique_ptr<EvictionPolicy> policy = make_lru_policy();
+    std::unordered_map<Digest, EntryId> ids;
+
+    void insert(const EntryId& id, const Usage& usage);
+  };
+
+  enum class IfAbsent : std::uint8_t { skip, create };
+
+  /// Runs `action` under the lock with the catalog open, or gives a default-made result.
+  template <class Action>
+  auto with_catalog(Action action, IfAbsent absent = IfAbsent::skip);
+
+  // These need the lock.
+  std::filesystem::path database_path() const;
+  ByteCount capacity() const;
+  void forget(Catalog& catalog, const EntryId& id);
+  void write_hits(Catalog& catalog);
+  Ranking& ranking(Catalog& catalog);
+  void evict_down_to(Catalog& catalog, ByteCount bytes);
+  void hold_disk_limit(Catalog& catalog, ByteCount just_written);
+  void close();
+  void destroy();
+
+  const std::filesystem::path path_;
+  std::mutex mutex_;
+  ByteCount limit_;
+  std::optional<Catalog> catalog_;
+  std::optional<Ranking> ranking_;
+  std::unordered_map<EntryId, Catalog::Hits> unsaved_hits_;
+  ByteCount writable_unmeasured_;  ///< How much may be written before the files are measured again.
+};
+
+}  // namespace jitkeep::store

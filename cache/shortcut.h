@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "cache/budget.h"
+#include "support/digest.h"
+#include "support/intrusive_list.h"
+
+namespace jitkeep {
+
+/// The words that name a shortcut, such as the signature of a call. Borrows them.
+class ShortcutKey {
+ public:
+  explicit ShortcutKey(std::span<const std::uint64_t> words) : words_(words) {
+    // A few words that were only just stored: XXH3's wide loads would stall on them.
+    for (const std::uint64_t word : words) {
+      hash_ = (hash_ ^ word) * 0x9E3779B97F4A7C15U;
+      hash_ ^= hash_ >> 32U;
+    }
+  }
+
+  std::span<const std::uint64_t> words() const { return words_; }
+  std::uint64_t hash() const { return hash_; }
+
+ private:
+  std::span<const std::uint64_t> words_;
+  std::uint64_t hash_ = 0;
+};
+
+struct ByAge;
+struct ByEntry;
+struct ByOwner;
+
+/// A way to reach an entry of the memory tier without computing its key and without a lock.
+/// Derive from it to add what a hit needs. Immutable once the tier has it.
+class Shortcut : public ListHook<ByAge>, public ListHook<ByEntry>, public ListHook<ByOwner> {
+ public:
+  Shortcut(const ShortcutKey& key, const Digest& entry)
+      : hash_(key.hash()), words_(key.words().begin(), key.words().end()), entry_(entry) {}
+  Shortcut(const Shortcut&) = delete;
+  Shortcut& operator=(const Shortcut&) = delete;
+  virtual ~Shortcut() = default;
+
+  std::uint64_t hash() const { return hash_; }
+
+  bool matches(const ShortcutKey& key) const {
+    if (words_.size() != key.words().size()) return false;
+    std::uint64_t difference = 0;
+    for (std::size_t i = 0; i < words_.size(); ++i) difference |= words_[i] ^ key.words()[i];
+    return difference == 0;
+  }
+
+ private:
+  friend class MemoryTier;
+
+  std::uint64_t hash_;
+  std::vector<std::uint64_t> words_;
+  Digest entry_;
+  Charge charge_;
+  bool linked_ = false;  ///< Guarded by the tier's lock, as are the hooks.
+};
+
+/// The shortcuts that go when their owner goes. Guarded by the tier's lock.
+using OwnedShortcuts = IntrusiveList<Shortcut, ByOwner>;
+
+}  // namespace jitkeep

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include <jitkeep/error.h>
+
+#include "support/digest.h"
+
+namespace jitkeep {
+
+/// Lets one thread make the value for a key while the others that want it wait. They all get its
+/// value, or its error. Nothing is remembered afterwards, so a failure is tried again next time.
+template <class Value>
+class SingleFlight {
+ public:
+  struct Outcome {
+    Value value;
+    bool joined;  ///< Another thread made it.
+  };
+
+  /// `make` runs with no lock held.
+  Outcome run(const Digest& key, auto&& make) {
+    std::unique_lock lock(mutex_);
+    const auto [position, leading] = flights_.try_emplace(key, std::make_shared<Flight>());
+    const std::shared_ptr<Flight> flight = position->second;
+    if (!leading) {
+      flight->landed.wait(lock, [&] { return flight->done; });
+      if (!flight->value) throw Error(flight->error_code, flight->error_message);
+      return {*flight->value, true};
+    }
+    lock.unlock();
+
+    const Landing however_we_leave(*this, key, *flight);
+    try {
+      return {flight->value.emplace(make()), false};
+    } catch (const Error& error) {
+      flight->error_code = error.code();
+      flight->error_message = error.what();
+      throw;
+    } catch (const std::exception& error) {
+      flight->error_message = error.what();
+      throw;
+    }
+  }
+
+ private:
+  struct Flight {
+    std::condition_variable landed;
+    bool done = false;
+    std::optional<Value> value;
+    ErrorCode error_code = ErrorCode::system;
+    std::string error_message = "the thread that was building it gave up";
+  };
+
+  class Landing {
+   public:
+    Landing(SingleFlight& owner, const Digest& key, Flight& flight)
+        : owner_(owner), key_(key), flight_(flight) {}
+    Landing(const Landing&) = delete;
+    Landing& operator=(const Landing&) = delete;
+    ~Landing() {
+      const std::scoped_lock lock(owner_.mutex_);
+      owner_.flights_.erase(key_);
+      flight_.done = true;
+      flight_.landed.notify_all();
+    }
+
+   private:
+    SingleFlight& owner_;
+    Digest key_;
+    Flight& flight_;
+  };
+
+  std::mutex mutex_;
+  std::unordered_map<Digest, std::shared_ptr<Flight>> flights_;
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,139 @@
+// The conversation with jitkeep-store. A client sends one Request at a time, and gets that
+// request's Reply or a Failure. New requests go at the end of the variant.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "cache/store/records.h"
+
+namespace jitkeep::store {
+
+inline constexpr std::uint32_t kProtocolVersion = 1;
+
+struct Done {};
+
+struct Failure {
+  std::string message;
+  static auto fields(auto& self) { return std::tie(self.message); }
+};
+
+template <class Message>
+using Answer = std::variant<typename Message::Reply, Failure>;
+
+/// The first request of every connection.
+struct Hello {
+  using Reply = std::int32_t;  ///< The store's process ID.
+  std::uint32_t version = kProtocolVersion;
+  static auto fields(auto& self) { return std::tie(self.version); }
+};
+
+/// Gives the sealed artifact, or else the lease to compile it. The lease lasts until the
+/// connection sends another Fetch or a Put, or closes.
+struct Fetch {
+  struct Leased {};
+  struct Busy {};  ///< Others were compiling for a whole second. Ask again.
+  using Reply = std::variant<Bytes, Leased, Busy>;
+
+  EntryId id;
+  std::uint32_t compile_jobs = 1;  ///< Raises the host's bound on compiles, if above it.
+  bool discard = false;            ///< The stored artifact is damaged.
+  static auto fields(auto& self) { return std::tie(self.id, self.compile_jobs, self.discard); }
+};
+
+struct Put {
+  using Reply = bool;  ///< False if the entry is too large for the disk limit.
+  Label label;
+  Bytes artifact;
+  std::string ir;
+  static auto fields(auto& self) { return std::tie(self.label, self.artifact, self.ir); }
+};
+
+/// The keys of the request's variants, then the function's newest.
+struct Related {
+  using Reply = std::vector<ReadableKey>;
+  Digest request;
+  std::string function;
+  static auto fields(auto& self) { return std::tie(self.request, self.function); }
+};
+
+/// One page of entries in order of their IDs; empty at the end.
+struct List {
+  using Reply = std::vector<EntrySummary>;
+  std::optional<EntryId> after;
+  static auto fields(auto& self) { return std::tie(self.after); }
+};
+
+/// Reads an entry without counting a hit.
+struct Inspect {
+  struct Contents {
+    Bytes artifact;
+    std::string ir;
+    static auto fields(auto& self) { return std::tie(self.artifact, self.ir); }
+  };
+  using Reply = std::optional<Contents>;
+  EntryId id;
+  static auto fields(auto& self) { return std::tie(self.id); }
+};
+
+struct DiskTotals {
+  std::uint64_t entries = 0;
+  ByteCount entry_bytes;
+  ByteCount disk_bytes;  ///< Blocks that the database's files really take.
+  ByteCount limit;
+  static auto fields(auto& self) {
+    return std::tie(self.entries, self.entry_bytes, self.disk_bytes, self.limit);
+  }
+};
+
+struct GetTotals {
+  using Reply = DiskTotals;
+};
+
+struct SetLimit {
+  using Reply = Done;
+  ByteCount limit;
+  static auto fields(auto& self) { return std::tie(self.limit); }
+};
+
+struct Clear {
+  using Reply = DiskTotals;  ///< What there was before.
+};
+
+struct Counter {
+  std::string name;
+  std::uint64_t value = 0;
+  static auto fields(auto& self) { return std::tie(self.name, self.value); }
+};
+using Counters = std::vector<Counter>;
+
+/// Announces a live process and turns the connection around: from then on the store sends a
+/// Command, and the process answers with its Counters.
+struct Register {
+  using Reply = Done;
+  std::int32_t pid = 0;
+  std::string program;
+  static auto fields(auto& self) { return std::tie(self.pid, self.program); }
+};
+
+struct Report {};
+using Command = std::variant<Report>;
+
+struct LiveProcess {
+  Register identity;
+  std::optional<Counters> counters;  ///< Nothing if it did not answer in time.
+  static auto fields(auto& self) { return std::tie(self.identity, self.counters); }
+};
+
+struct GetProcesses {
+  using Reply = std::vector<LiveProcess>;
+};
+
+using Request = std::variant<Hello, Fetch, Put, Related, List, Inspect, GetTotals, SetLimit, Clear,
+                             Register, GetProcesses>;
+
+}  // namespace jitkeep::store

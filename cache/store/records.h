@@ -1,0 +1,56 @@
+// What the store keeps for one entry. docs/formats.md describes each record.
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+
+#include "cache/key.h"
+#include "support/seal.h"
+#include "support/time.h"
+
+namespace jitkeep {
+
+/// All that a hit needs. The client seals and checks it, so the checksum covers the whole way.
+struct Artifact {
+  static constexpr Format kFormat{.magic = "JKAR", .version = 1};
+
+  EntryId id;
+  Duration compile_time{};
+  Bytes payload;
+
+  static auto fields(auto& self) { return std::tie(self.id, self.compile_time, self.payload); }
+};
+
+/// What never changes about an entry.
+struct Label {
+  static constexpr Format kFormat{.magic = "JKLB", .version = 1};
+
+  ReadableKey key;
+  Duration compile_time{};
+  Duration created{};  ///< Unix time.
+
+  static auto fields(auto& self) { return std::tie(self.key, self.compile_time, self.created); }
+};
+
+/// What eviction needs, kept small so that all of it can be read quickly.
+struct Usage {
+  static constexpr Format kFormat{.magic = "JKUS", .version = 1};
+
+  ByteCount size;  ///< Of all the entry's records.
+  Duration compile_time{};
+  std::uint64_t hits = 0;
+  Duration last_used{};  ///< Unix time.
+
+  static auto fields(auto& self) {
+    return std::tie(self.size, self.compile_time, self.hits, self.last_used);
+  }
+};
+
+struct EntrySummary {
+  Label label;
+  Usage usage;
+
+  static auto fields(auto& self) { return std::tie(self.label, self.usage); }
+};
+
+}  // namespace jitkeep

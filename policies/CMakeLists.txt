@@ -1,0 +1,1 @@
+jitkeep_layer(policies SOURCES lru.cpp USES jitkeep_support)
