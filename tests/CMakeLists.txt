@@ -1,0 +1,29 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_library(jitkeep_test_helpers STATIC
+  helpers/environment.cpp helpers/main.cpp helpers/process.cpp helpers/temporary_directory.cpp)
+target_include_directories(jitkeep_test_helpers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(jitkeep_test_helpers PUBLIC jitkeep_support GTest::gmock rapidcheck)
+
+# jitkeep_test(NAME SOURCES ... USES ... [NEEDS ...]): NEEDS names programs that the tests start.
+function(jitkeep_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;NEEDS")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE jitkeep_test_helpers ${arg_USES})
+  # One level down, like bin/, so that the tests find the helper programs.
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  if(arg_NEEDS)
+    add_dependencies(${name} ${arg_NEEDS})
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(policies)
+add_subdirectory(cache)
+add_subdirectory(jit)
+add_subdirectory(runtime)
+add_subdirectory(tools)
+add_subdirectory(examples)
