@@ -43,7 +43,9 @@ std::pair<UniqueFd, UniqueFd> Channel::socket_pair() {
 // Socket timeouts instead of poll() keep a round trip at two system calls.
 void Channel::set_timeout(Duration timeout) {
   timeout_ = timeout;
-  const auto micros = std::chrono::ceil<std::chrono::microseconds>(timeout).count();
+  // To a socket, zero means no timeout at all.
+  const auto micros =
+      std::chrono::ceil<std::chrono::microseconds>(std::max(timeout, Duration(1))).count();
   const timeval limit{.tv_sec = micros / 1'000'000, .tv_usec = micros % 1'000'000};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
     if (setsockopt(socket_.get(), SOL_SOCKET, option, &limit, sizeof limit) != 0) {
@@ -60,21 +62,25 @@ void Channel::send(ByteView message) const {
   message.copy(frame.data() + sizeof length, length);
 
   const Stopwatch waited;
+  int flags = 0;
   for (ByteView rest = frame; !rest.empty();) {
-    const ssize_t count = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (count < 0) check_retry(waited);
+    const ssize_t count = ::send(socket_.get(), rest.data(), rest.size(), flags | MSG_NOSIGNAL);
+    if (count < 0) flags = flags_for_retry(waited);
     if (count > 0) rest.remove_prefix(count);
   }
 }
 
-std::optional<ByteView> Channel::receive() {
+void Channel::release_message() {
   filled_ -= consumed_;
   std::memmove(buffer_.data(), buffer_.data() + std::exchange(consumed_, 0), filled_);
   if (buffer_.size() > kUsualBuffer && filled_ <= kUsualBuffer) {
     buffer_.resize(kUsualBuffer);
     buffer_.shrink_to_fit();
   }
+}
 
+std::optional<ByteView> Channel::receive() {
+  release_message();
   Length length = 0;
   if (!fill(sizeof length)) return std::nullopt;
   std::memcpy(&length, buffer_.data(), sizeof length);
@@ -87,21 +93,22 @@ std::optional<ByteView> Channel::receive() {
 bool Channel::fill(std::size_t wanted) {
   buffer_.resize(std::max({buffer_.size(), wanted, kUsualBuffer}));
   const Stopwatch waited;
+  int flags = 0;
   while (filled_ < wanted) {
-    const ssize_t count = recv(socket_.get(), &buffer_[filled_], buffer_.size() - filled_, 0);
+    const ssize_t count = recv(socket_.get(), &buffer_[filled_], buffer_.size() - filled_, flags);
     if (count == 0 || (count < 0 && errno == ECONNRESET)) return false;
-    if (count < 0) check_retry(waited);
+    if (count < 0) flags = flags_for_retry(waited);
     if (count > 0) filled_ += count;
   }
   return true;
 }
 
-// A signal restarts the socket's timer, so a stream of them must not hide the deadline.
-void Channel::check_retry(const Stopwatch& waited) const {
-  if (errno != EINTR && errno != EAGAIN) fail_errno("use a socket");
-  if (errno == EAGAIN || waited.elapsed() >= timeout_) {
-    fail(ErrorCode::timeout, "no answer in {}", format_duration(timeout_));
-  }
+// A signal restarts the socket's timer, so a stream of them must not hide the deadline. Past it
+// there is one last look: this process may have been suspended while the answer came.
+int Channel::flags_for_retry(const Stopwatch& waited) const {
+  if (errno == EAGAIN) fail(ErrorCode::timeout, "no answer in {}", format_duration(timeout_));
+  if (errno != EINTR) fail_errno("use a socket");
+  return waited.elapsed() >= timeout_ ? MSG_DONTWAIT : 0;
 }
 
 bool Channel::hung_up(Duration patience) const {

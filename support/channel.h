@@ -28,6 +28,9 @@ class Channel {
   /// Nothing when the peer has gone. The view lasts until the next call.
   std::optional<ByteView> receive();
 
+  /// Ends the last message's view early, and frees the buffer if that message made it grow.
+  void release_message();
+
   /// Whether the peer has gone, waiting up to `patience` for that. Reads nothing.
   bool hung_up(Duration patience = {}) const;
 
@@ -38,7 +41,7 @@ class Channel {
 
  private:
   bool fill(std::size_t wanted);
-  void check_retry(const Stopwatch& waited) const;
+  int flags_for_retry(const Stopwatch& waited) const;
 
   UniqueFd socket_;
   Duration timeout_ = kForever;

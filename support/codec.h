@@ -97,6 +97,7 @@ class Decoder {
     for (unsigned shift = 0;; shift += 7) {
       const auto byte = static_cast<std::uint8_t>(take(1)[0]);
       require(shift < 63 || byte <= 1);
+      require(shift == 0 || byte != 0);  // Padding would give one number two encodings.
       value |= std::uint64_t{byte & 0x7FU} << shift;
       if (byte < 0x80) break;
     }
@@ -129,10 +130,16 @@ class Decoder {
   void get(T& list) {
     const auto count = read<std::size_t>();
     require(count <= in_.size());
-    for (std::size_t i = 0; i < count; ++i) list.push_back(read<typename T::value_type>());
+    list = T();
+    try {
+      for (std::size_t i = 0; i < count; ++i) list.push_back(read<typename T::value_type>());
+    } catch (const Error&) {
+      require(false);  // A list of bounded length, such as Dims, throws an error of its own.
+    }
   }
   template <class T>
   void get(std::optional<T>& maybe) {
+    maybe.reset();
     if (read<bool>()) maybe = read<T>();
   }
   template <class... Ts>

@@ -12,6 +12,19 @@
 #include "support/fail.h"
 
 namespace jitkeep {
+namespace {
+
+/// A short write sets no errno; the one after it does.
+bool write_all(const UniqueFd& file, ByteView rest) {
+  while (!rest.empty()) {
+    const ssize_t count = write(file.get(), rest.data(), rest.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) rest.remove_prefix(count);
+  }
+  return true;
+}
+
+}  // namespace
 
 UniqueFd::UniqueFd(int fd) : fd_(fd) {
   if (fd < 0 || fd > STDERR_FILENO) return;
@@ -49,10 +62,11 @@ Bytes read_at(const UniqueFd& file, std::uint64_t offset, std::size_t size) {
 void replace_file(const std::filesystem::path& path, ByteView content) {
   const std::string draft = path.string() + ".new";
   const UniqueFd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  if (!file || write(file.get(), content.data(), content.size()) != std::ssize(content) ||
-      rename(draft.c_str(), path.c_str()) != 0) {
-    fail_errno("write", path.native());
-  }
+  if (file && write_all(file, content) && rename(draft.c_str(), path.c_str()) == 0) return;
+  const int reason = errno;
+  unlink(draft.c_str());
+  errno = reason;
+  fail_errno("write", path.native());
 }
 
 ByteCount disk_usage(const std::filesystem::path& directory) {

@@ -18,17 +18,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Version 1 spells "no limit" as a number just under 2^63.
+constexpr std::uint64_t kNoCgroupLimit = std::uint64_t{1} << 62U;
+
 /// A container often sees its own group at the mount's root, so every level is tried.
 ByteCount tightest_limit(const fs::path& mount, fs::path group, std::string_view file) {
   ByteCount tightest = ByteCount::unlimited();
   for (;; group = group.parent_path()) {
     const auto limit = parse_count(read_file(mount / group / file).value_or(""));
-    if (limit) tightest = std::min(tightest, ByteCount{*limit});
+    if (limit && *limit < kNoCgroupLimit) tightest = std::min(tightest, ByteCount{*limit});
     if (group.empty()) return tightest;
   }
 }
 
 struct statfs nearest_filesystem(fs::path path) {
+  if (path.is_relative()) path = "." / path;
   struct statfs status{};
   while (statfs(path.c_str(), &status) != 0 && path.has_relative_path()) path = path.parent_path();
   return status;

@@ -18,6 +18,7 @@ void discard_pages(void* start, ByteCount size) noexcept {
 }
 
 Mapping::Mapping(ByteCount size) : size_(whole_pages(size)) {
+  if (size == ByteCount{}) return;
   void* const start =
       mmap(nullptr, size_.value, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) fail_errno("allocate", format_size(size_));

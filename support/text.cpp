@@ -1,6 +1,8 @@
 #include "support/text.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <numeric>
 
@@ -18,13 +20,14 @@ std::size_t printable_prefix(std::string_view text) {
   if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
   if (lead < 0xC2 || lead > 0xF4) return 0;
 
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  const std::size_t length = std::countl_one(static_cast<std::uint8_t>(lead));
   unsigned code = lead & (0x7FU >> length);
   for (std::size_t i = 1; i < length; ++i) {
     if ((byte(i) & 0xC0U) != 0x80) return 0;
     code = (code << 6U) | (byte(i) & 0x3FU);
   }
-  const unsigned lowest = length == 2 ? 0xA0 : length == 3 ? 0x800 : 0x10000;
+  // Below these lie overlong forms and, for two bytes, control characters.
+  const unsigned lowest = std::array{0xA0U, 0x800U, 0x10000U}.at(length - 2);
   const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
   const bool reorders = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
   return code >= lowest && code <= 0x10FFFF && !surrogate && !reorders ? length : 0;
@@ -33,7 +36,8 @@ std::size_t printable_prefix(std::string_view text) {
 std::string escape(std::string_view text, std::string_view kept) {
   std::string out;
   while (!text.empty()) {
-    const std::size_t length = kept.find(text[0]) != kept.npos ? 1 : printable_prefix(text);
+    const std::size_t length =
+        kept.find(text[0]) != std::string_view::npos ? 1 : printable_prefix(text);
     out += length > 0 ? std::string(text.substr(0, length)) : "\\x" + to_hex(text.substr(0, 1));
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -45,31 +46,25 @@ std::optional<double> bytes_per(std::string_view unit) {
 }
 
 std::optional<double> seconds_per(std::string_view unit) {
-  static constexpr auto kUnits =
-      std::to_array<std::pair<std::string_view, double>>({{"", 1},
-                                                          {"ms", 1e-3},
-                                                          {"s", 1},
-                                                          {"sec", 1},
-                                                          {"secs", 1},
-                                                          {"second", 1},
-                                                          {"seconds", 1},
-                                                          {"m", 60},
-                                                          {"min", 60},
-                                                          {"mins", 60},
-                                                          {"minute", 60},
-                                                          {"minutes", 60},
-                                                          {"h", 3600},
-                                                          {"hour", 3600},
-                                                          {"hours", 3600}});
-  for (const auto& [name, seconds] : kUnits) {
-    if (name == unit) return seconds;
+  static constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>({
+      {"us", 1e-6},
+      {"ms", 1e-3},
+      {"s sec secs second seconds", 1},
+      {"m min mins minute minutes", 60},
+      {"h hour hours", 3600},
+      {"d day days", 86400},
+  });
+  if (unit.empty()) return 1;
+  for (const auto& [names, seconds] : kUnits) {
+    if (std::ranges::count(split(names, ' '), unit) > 0) return seconds;
   }
   return std::nullopt;
 }
 
 /// Three significant digits, and no decimals on a whole number.
 std::string with_unit(double number, std::string_view unit) {
-  const int decimals = number >= 100 || number == std::floor(number) ? 0 : number >= 10 ? 1 : 2;
+  int decimals = number >= 9.995 ? 1 : 2;
+  if (number >= 99.95 || number == std::floor(number)) decimals = 0;
   return fmt::format("{:.{}f} {}", number, decimals, unit);
 }
 
