@@ -11,6 +11,8 @@ namespace jitkeep {
 namespace {
 
 constexpr std::size_t kIdleConnections = 4;
+/// Leaves room in a message for the label.
+constexpr ByteCount kLargestEntry = Channel::kMaxMessage - 16_MiB;
 
 Artifact open_artifact(ByteView sealed, const EntryId& expected) {
   auto artifact = unseal_record<Artifact>(sealed);
@@ -18,10 +20,20 @@ Artifact open_artifact(ByteView sealed, const EntryId& expected) {
   return artifact;
 }
 
+/// A later chdir of the host must not move the cache.
+DiskTier::Options anchored(DiskTier::Options options) {
+  for (std::filesystem::path* path : {&options.directory, &options.helpers}) {
+    std::error_code error;
+    std::filesystem::path whole = absolute(*path, error);
+    if (!error) *path = std::move(whole);
+  }
+  return options;
+}
+
 }  // namespace
 
 DiskTier::DiskTier(Options options, Log log, std::function<store::Counters()> report)
-    : options_(std::move(options)), log_(log), report_(std::move(report)) {}
+    : options_(anchored(std::move(options))), log_(log), report_(std::move(report)) {}
 
 std::variant<Artifact, DiskTier::Lease> DiskTier::fetch(const EntryId& id, bool discard) {
   Lease lease;
@@ -58,6 +70,7 @@ std::variant<Artifact, DiskTier::Lease> DiskTier::replace_damaged(const EntryId&
 }
 
 void DiskTier::put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir) {
+  if (ByteCount{artifact.payload.size() + ir.size()} > kLargestEntry) return;
   const store::Put request{
       .label = {.key = key, .compile_time = artifact.compile_time, .created = unix_time()},
       .artifact = seal_record(artifact),
@@ -85,53 +98,87 @@ template <class Message>
 std::optional<typename Message::Reply> DiskTier::ask(std::optional<store::Connection>& connection,
                                                      const Message& message) {
   for (const bool last_try : {false, true}) {
-    if (!connection && Clock::now() < paused_until_.load()) break;
+    if (!connection) connection = take_connection(/*fresh=*/last_try);
+    if (!connection) break;
     try {
-      if (!connection) connection = take_connection();
+      send_limit(*connection);
       return connection->ask(message);
+    } catch (const store::Refusal& refusal) {
+      note_refusal(refusal);
     } catch (const Error& error) {
-      if (connection && dynamic_cast<const store::Refusal*>(&error) != nullptr) {
-        note_fault(Fault::refused, fmt::format("the disk cache in {} failed: {}",
-                                               options_.directory.string(), error.what()));
-        continue;
-      }
-      const bool store_died = connection && error.code() == ErrorCode::system;
       connection.reset();
-      if (const std::scoped_lock lock(mutex_); store_died && !last_try) {
-        idle_.clear();
-        continue;
-      }
-      paused_until_ = Clock::now() + options_.retry_pause;
-      note_fault(Fault::unusable,
-                 fmt::format("the disk cache is unusable, so kernels are kept in memory only: {}",
-                             error.what()));
+      const bool store_died = error.code() == ErrorCode::system;
+      if (store_died && !last_try) continue;
+      const std::scoped_lock lock(mutex_);
+      give_up(error);
+      break;
     }
   }
   return std::nullopt;
 }
 
-store::Connection DiskTier::take_connection() {
+// Under one lock, so that the threads behind one that waited in vain do not each wait again.
+std::optional<store::Connection> DiskTier::take_connection(bool fresh) {
   const std::scoped_lock lock(mutex_);
+  if (Clock::now() < paused_until_) return std::nullopt;
+  if (fresh) idle_.clear();
   if (!idle_.empty()) {
     store::Connection connection = std::move(idle_.back());
     idle_.pop_back();
     return connection;
   }
+  try {
+    return connect();
+  } catch (const Error& error) {
+    give_up(error);
+    return std::nullopt;
+  }
+}
+
+store::Connection DiskTier::connect() {
   if (options_.directory.empty()) {
     fail(ErrorCode::bad_config, "there is no home directory; set JITKEEP_DIR");
   }
   const store::Location location{.store = store::store_path(options_.directory),
                                  .helpers = options_.helpers};
   store::Connection connection = store::Connection::open(location);
-  // Once only: the limit that was set last wins, not the process that reconnected last.
-  if (options_.limit && !limit_sent_) connection.ask(store::SetLimit{*options_.limit});
-  limit_sent_ = true;
-  if (!registration_ || !registration_->alive()) {
-    registration_ =
-        std::make_unique<store::Registration>(store::Connection::open(location), report_);
-  }
   store_pid_ = connection.store_pid();
+  // The limit that was set last wins, not the process that reconnected last. But a directory that
+  // was deleted meanwhile has forgotten it.
+  if (options_.limit && !store::remembered_limit(location.store)) limit_unsent_ = true;
+  try {
+    if (!registration_ || !registration_->alive()) {
+      registration_ =
+          std::make_unique<store::Registration>(store::Connection::open(location), report_);
+    }
+  } catch (const Error& error) {
+    log_.info(fmt::format("cachectl will not list this process: {}", error.what()));
+  }
   return connection;
+}
+
+// A store that cannot record the limit can still serve. The next request offers it again.
+void DiskTier::send_limit(store::Connection& connection) {
+  if (!limit_unsent_) return;
+  try {
+    connection.ask(store::SetLimit{*options_.limit});
+    limit_unsent_ = false;
+  } catch (const store::Refusal& refusal) {
+    note_refusal(refusal);
+  }
+}
+
+void DiskTier::give_up(const Error& error) {
+  idle_.clear();
+  paused_until_ = Clock::now() + options_.retry_pause;
+  note_fault(Fault::unusable,
+             fmt::format("the disk cache is unusable, so kernels are kept in memory only: {}",
+                         error.what()));
+}
+
+void DiskTier::note_refusal(const store::Refusal& refusal) {
+  note_fault(Fault::refused, fmt::format("the disk cache in {} failed: {}",
+                                         options_.directory.string(), refusal.what()));
 }
 
 void DiskTier::give_back(std::optional<store::Connection>& connection) {

@@ -66,9 +66,15 @@ class DiskTier {
   template <class Message>
   std::optional<typename Message::Reply> ask(std::optional<store::Connection>& connection,
                                              const Message& message);
-  store::Connection take_connection();
+  std::optional<store::Connection> take_connection(bool fresh);
+  void send_limit(store::Connection& connection);
+  void note_refusal(const store::Refusal& refusal);
   void give_back(std::optional<store::Connection>& connection);
   void note_fault(Fault kind, std::string_view message);
+
+  // These need the lock.
+  store::Connection connect();
+  void give_up(const Error& error);
 
   const Options options_;
   const Log log_;
@@ -78,11 +84,11 @@ class DiskTier {
   std::atomic<std::uint64_t> faults_ = 0;
   std::atomic<unsigned> warned_ = 0;  ///< One bit for each Fault.
   std::atomic<pid_t> store_pid_ = 0;
-  std::atomic<Clock::time_point> paused_until_{};
+  std::atomic<bool> limit_unsent_ = options_.limit.has_value();
 
   std::mutex mutex_;
+  Clock::time_point paused_until_;
   std::vector<store::Connection> idle_;
-  bool limit_sent_ = false;
   std::unique_ptr<store::Registration> registration_;  ///< Last: its thread reads the rest.
 };
 

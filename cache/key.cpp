@@ -39,6 +39,14 @@ std::vector<std::string> changes(const ReadableKey& before, const ReadableKey& a
   return all;
 }
 
+/// For keys that differ in something that no field puts into words.
+std::string changed_digest(const EntryId& before, const EntryId& after) {
+  const bool in_request = before.request != after.request;
+  const auto level = in_request ? &EntryId::request : &EntryId::variant;
+  return fmt::format("the {}'s digest changed from {} to {}", in_request ? "request" : "variant",
+                     to_short_hex(before.*level), to_short_hex(after.*level));
+}
+
 }  // namespace
 
 Digest digest_fields(std::initializer_list<std::pair<std::string_view, ByteView>> fields) {
@@ -59,11 +67,14 @@ std::optional<std::string_view> find_field(std::span<const Field> fields, std::s
 std::string explain_miss(const ReadableKey& missed, std::span<const ReadableKey> earlier) {
   if (earlier.empty()) return "no earlier key of this function is on record";
   const ReadableKey& nearest = *std::ranges::min_element(earlier, {}, [&](const ReadableKey& key) {
-    return std::pair(key.id.request != missed.id.request, changes(key, missed).size());
+    const std::size_t differences = changes(key, missed).size();
+    return std::tuple(key.id != missed.id, key.id.request != missed.id.request, differences == 0,
+                      differences);
   });
   if (nearest.id == missed.id) return "it was compiled before, but no tier holds it any more";
 
   std::vector<std::string> found = changes(nearest, missed);
+  if (found.empty()) return changed_digest(nearest.id, missed.id);
   if (found.size() > kChangesShown) {
     found[kChangesShown] = fmt::format("and {} more", found.size() - kChangesShown);
     found.resize(kChangesShown + 1);

@@ -41,8 +41,9 @@ void MemoryTier::insert(const Digest& key, std::shared_ptr<const Resident> objec
   entries_[key].object = std::move(object);
   entry_bytes_ += size;
   policy_->insert({.key = key, .size = size, .miss_cost = miss_cost});
-  // Charges forced while every entry was in use by other threads are made good here.
-  while (entry_bytes_ > limit()) evict_entry();
+  // Charges that were forced while there was nothing to evict are made good here.
+  const ByteCount room = entry_bytes_ - (budget_.kept() - limit());
+  while (entry_bytes_ > room) evict_entry();
   collect(std::move(lock));
 }
 

@@ -31,6 +31,7 @@ class SingleFlight {
     const auto [position, leading] = flights_.try_emplace(key, std::make_shared<Flight>());
     const std::shared_ptr<Flight> flight = position->second;
     if (!leading) {
+      ++flight->waiters;
       flight->landed.wait(lock, [&] { return flight->done; });
       if (!flight->value) throw Error(flight->error_code, flight->error_message);
       return {*flight->value, true};
@@ -50,9 +51,17 @@ class SingleFlight {
     }
   }
 
+  /// Threads that wait for another's value for this key.
+  std::size_t waiters(const Digest& key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = flights_.find(key);
+    return found != flights_.end() ? found->second->waiters : 0;
+  }
+
  private:
   struct Flight {
     std::condition_variable landed;
+    std::size_t waiters = 0;
     bool done = false;
     std::optional<Value> value;
     ErrorCode error_code = ErrorCode::system;

@@ -19,7 +19,11 @@ struct Digest {
   ByteView view() const { return {bytes.data(), bytes.size()}; }
 
   static auto fields(auto& self) { return std::tie(self.bytes); }
-  friend auto operator<=>(const Digest&, const Digest&) = default;
+  friend bool operator==(const Digest&, const Digest&) = default;
+  /// The order of their hex forms and of the store's keys; `char` alone would compare signed.
+  friend std::strong_ordering operator<=>(const Digest& a, const Digest& b) {
+    return a.view() <=> b.view();
+  }
 };
 
 Digest digest_of(ByteView bytes);

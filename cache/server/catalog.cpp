@@ -2,6 +2,8 @@
 
 #include <zstd.h>
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "support/channel.h"
@@ -20,6 +22,8 @@ constexpr ByteView kTotalsKey = "t";
 
 constexpr Format kIrFormat{.magic = "JKIR", .version = 1};
 constexpr std::size_t kRelatedKeys = 32;
+/// A smaller database is compacted in one go.
+constexpr ByteCount kSlicedFrom = 16_MiB;
 
 Bytes key_of(char kind, const auto& rest) { return kind + encode(rest); }
 
@@ -68,7 +72,7 @@ Catalog::Packed Catalog::pack(Put entry) {
   const Bytes usage_key = key_of(kUsage, packed.id);
   packed.usage.size = {usage_key.size() + seal_record(packed.usage).size()};
   for (const auto& [key, value] : packed.records) {
-    packed.usage.size += ByteCount{key.size() + value.value_or("").size()};
+    packed.usage.size += ByteCount{key.size() + value->size()};
   }
   packed.records.push_back({usage_key, seal_record(packed.usage)});
   return packed;
@@ -98,19 +102,26 @@ std::vector<EntrySummary> Catalog::list(const std::optional<EntryId>& after,
 std::vector<ReadableKey> Catalog::related(const Digest& request, std::string_view function) const {
   std::vector<ReadableKey> keys;
   const auto take = [&](ByteView key, ByteView /*value*/) {
-    if (auto label = read<Label>(key_of(kLabel, id_in(key)))) keys.push_back(std::move(label->key));
-    return keys.size() < kRelatedKeys;
+    if (keys.size() == kRelatedKeys) return false;
+    const EntryId id = id_in(key);
+    if (std::ranges::count(keys, id, &ReadableKey::id) > 0) return true;
+    if (auto label = read<Label>(key_of(kLabel, id))) keys.push_back(std::move(label->key));
+    return true;
   };
   database_.scan(key_of(kUsage, request), {}, take);
   database_.scan(key_of(kByName, digest_of(function)), {}, take);
   return keys;
 }
 
-void Catalog::for_each(const std::function<void(const EntryId&, const Usage&)>& visit) const {
+std::vector<std::pair<EntryId, Usage>> Catalog::survey() {
+  std::vector<std::pair<EntryId, Usage>> entries;
+  ByteCount bytes;
   database_.scan({&kUsage, 1}, {}, [&](ByteView key, ByteView value) {
-    visit(id_in(key), unseal_record<Usage>(value));
+    bytes += entries.emplace_back(id_in(key), unseal_record<Usage>(value)).second.size;
     return true;
   });
+  totals_ = {.entries = entries.size(), .bytes = bytes};  // The next commit stores them.
+  return entries;
 }
 
 void Catalog::add(Packed entry) {
@@ -143,14 +154,23 @@ void Catalog::add_hits(const std::unordered_map<EntryId, Hits>& hits) {
 
 void Catalog::reclaim(const std::function<bool()>& enough) {
   database_.flush();
-  // Digests spread keys evenly, so slices are alike. A small database is done in one.
-  const unsigned step = totals_.bytes < 64_MiB ? 256 : 16;
-  for (const char kind : {kArtifact, kIr, kLabel, kByName, kUsage}) {
-    for (unsigned first = 0; first < 256; first += step) {
-      if (enough()) return;
-      database_.compact(Bytes{kind, static_cast<char>(first)},
-                        Bytes{kind, static_cast<char>(first + step - 1), '\xFF', '\xFF'});
-    }
+  if (totals_.bytes < kSlicedFrom) {
+    if (!enough()) database_.compact("", "\xFF");
+    return;
+  }
+  // Digests spread keys evenly, so slices are alike, and the one visited longest ago holds the
+  // most garbage.
+  constexpr std::array kKinds{kArtifact, kIr, kLabel, kByName, kUsage};
+  constexpr unsigned kSlicesPerKind = 16;
+  constexpr unsigned kSlices = kKinds.size() * kSlicesPerKind;
+  const auto start_of = [&](unsigned slice) {
+    if (slice == kSlices) return Bytes("\xFF");
+    return Bytes{kKinds.at(slice / kSlicesPerKind),
+                 static_cast<char>(slice % kSlicesPerKind * (256 / kSlicesPerKind))};
+  };
+  for (unsigned visited = 0; visited < kSlices && !enough(); ++visited) {
+    database_.compact(start_of(next_slice_), start_of(next_slice_ + 1));
+    next_slice_ = (next_slice_ + 1) % kSlices;
   }
 }
 

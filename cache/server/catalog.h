@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "cache/server/database.h"
@@ -44,7 +45,9 @@ class Catalog {
   std::optional<std::string> ir(const EntryId& id) const;
   std::vector<EntrySummary> list(const std::optional<EntryId>& after, std::size_t most) const;
   std::vector<ReadableKey> related(const Digest& request, std::string_view function) const;
-  void for_each(const std::function<void(const EntryId&, const Usage&)>& visit) const;
+
+  /// Reads the usage of every entry. Corrects the totals, which a lost file can leave wrong.
+  std::vector<std::pair<EntryId, Usage>> survey();
 
   /// The ID must be absent.
   void add(Packed entry);
@@ -61,6 +64,7 @@ class Catalog {
 
   Database database_;
   Totals totals_;
+  unsigned next_slice_ = 0;
 };
 
 }  // namespace jitkeep::store

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "cache/server/disk_plan.h"
 #include "support/fail.h"
 
 namespace jitkeep::store {
@@ -21,9 +22,7 @@ class NoLog final : public rocksdb::Logger {
 };
 
 rocksdb::Options options_for(ByteCount disk_limit) {
-  const auto share = [&](unsigned parts, ByteCount least, ByteCount most) {
-    return std::clamp(disk_limit / parts, least, most).value;
-  };
+  const std::uint64_t file_size = DiskPlan(disk_limit).file_size().value;
   rocksdb::Options options;
   options.create_if_missing = true;
   options.info_log = std::make_shared<NoLog>();
@@ -34,15 +33,19 @@ rocksdb::Options options_for(ByteCount disk_limit) {
 
   // By default, preallocation makes an empty database take 74 MiB.
   options.allow_fallocate = false;
-  options.write_buffer_size = share(32, 64_KiB, 8_MiB);
-  options.target_file_size_base = share(32, 64_KiB, 16_MiB);
-  options.max_bytes_for_level_base = 4 * options.write_buffer_size;
-  options.max_manifest_file_size = share(128, 4_KiB, 4_MiB);
-  // A compaction holds its inputs and outputs at once, so none may be large.
-  options.max_compaction_bytes = share(8, 256_KiB, 256_MiB);
+  options.write_buffer_size = file_size;
+  options.target_file_size_base = file_size;
+  options.max_manifest_file_size = file_size / 16;
+  // A compaction holds its inputs and outputs at once, so none may be large. One out of level 0
+  // takes all of that level and the next, so writers wait rather than let them grow.
+  options.max_compaction_bytes = 8 * file_size;
+  options.max_bytes_for_level_base = 4 * file_size;
+  options.level0_file_num_compaction_trigger = 2;
+  options.level0_slowdown_writes_trigger = 4;
+  options.level0_stop_writes_trigger = 4;
   options.level_compaction_dynamic_level_bytes = true;
 
-  // Decompressing would slow every hit. The bulky records are compressed by the shelf.
+  // Decompressing would slow every hit. The bulky records are compressed by the catalog.
   options.compression = rocksdb::kNoCompression;
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache((8_MiB).value, /*num_shard_bits=*/0);
@@ -53,13 +56,24 @@ rocksdb::Options options_for(ByteCount disk_limit) {
 
 void check(const rocksdb::Status& status) {
   if (status.ok()) return;
-  fail(status.IsCorruption() ? ErrorCode::corrupt_data : ErrorCode::system, "{}",
-       status.ToString());
+  // A file that a cleaner of old files took will not come back, unlike room on a full disk.
+  const bool damaged = status.IsCorruption() || status.IsPathNotFound() || status.IsNotFound();
+  fail(damaged ? ErrorCode::corrupt_data : ErrorCode::system, "{}", status.ToString());
+}
+
+/// Every open makes a write-ahead log, and RocksDB deletes old ones only after a write.
+void remove_empty_logs(const std::filesystem::path& path) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator file(path, error), end; file != end;
+       file.increment(error)) {
+    if (file->path().extension() == ".log" && file->file_size(error) == 0) remove(*file, error);
+  }
 }
 
 }  // namespace
 
 Database::Database(const std::filesystem::path& path, ByteCount disk_limit) {
+  remove_empty_logs(path);
   rocksdb::DB* opened = nullptr;
   check(rocksdb::DB::Open(options_for(disk_limit), path.string(), &opened));
   db_.reset(opened);

@@ -11,8 +11,7 @@
 namespace jitkeep::store {
 namespace {
 
-/// RocksDB's option files, manifest and the like, with the store's own.
-constexpr ByteCount kFixedOverhead = 48_KiB;
+constexpr const char* kDiscardedFolder = "discarded";
 constexpr std::size_t kPageSize = 1000;
 
 Digest policy_key(const EntryId& id) { return digest_of(encode(id)); }
@@ -27,7 +26,7 @@ auto Shelf::with_catalog(Action action, IfAbsent absent) {
     if (!catalog_) {
       std::error_code unreadable;
       if (absent == IfAbsent::skip && !exists(database_path(), unreadable)) return Result();
-      catalog_.emplace(database_path(), limit_);
+      catalog_.emplace(database_path(), plan_.limit());
     }
     return action(*catalog_);
   } catch (const Error& error) {
@@ -39,7 +38,10 @@ auto Shelf::with_catalog(Action action, IfAbsent absent) {
 }
 
 Shelf::Shelf(std::filesystem::path path)
-    : path_(std::move(path)), limit_(remembered_limit(path_).value_or(kDefaultDiskLimit)) {}
+    : path_(std::move(path)), plan_(remembered_limit(path_).value_or(kDefaultDiskLimit)) {
+  std::error_code ignored;
+  remove_all(path_ / kDiscardedFolder, ignored);  // Left by a store that was killed in `destroy`.
+}
 
 std::optional<Bytes> Shelf::fetch(const EntryId& id) {
   return with_catalog([&](const Catalog& catalog) {
@@ -57,14 +59,14 @@ bool Shelf::put(Put entry) {
   Catalog::Packed packed = Catalog::pack(std::move(entry));
   const EntryId id = packed.id;
   const Usage usage = packed.usage;
-  if (const std::scoped_lock lock(mutex_); usage.size > capacity()) return false;
+  if (const std::scoped_lock lock(mutex_); usage.size > plan_.largest_entry()) return false;
   return with_catalog(
       [&](Catalog& catalog) {
         forget(catalog, id);
-        evict_down_to(catalog, capacity() - usage.size);
+        evict_down_to(catalog, plan_.capacity() - usage.size);
+        make_room(catalog, usage.size);
         catalog.add(std::move(packed));
         if (ranking_) ranking_->insert(id, usage);
-        hold_disk_limit(catalog, usage.size);
         return true;
       },
       IfAbsent::create);
@@ -99,36 +101,35 @@ DiskTotals Shelf::totals() {
   return {.entries = stored.entries,
           .entry_bytes = stored.bytes,
           .disk_bytes = disk_usage(database_path()),
-          .limit = limit_};
+          .limit = plan_.limit()};
 }
 
 void Shelf::set_limit(ByteCount limit) {
   save_hits();
-  {
-    const std::scoped_lock lock(mutex_);
-    if (remembered_limit(path_) != limit) remember_limit(path_, limit);
-    if (std::exchange(limit_, limit) == limit) return;
+  if (const std::scoped_lock lock(mutex_); limit != plan_.limit()) {
+    plan_ = DiskPlan(limit);
     close();  // The database's buffers are sized by the limit.
-    if (capacity() == ByteCount{}) destroy();
+    if (plan_.capacity() == ByteCount{}) destroy();
   }
   with_catalog([&](Catalog& catalog) {
-    evict_down_to(catalog, capacity());
-    hold_disk_limit(catalog, {});
+    evict_down_to(catalog, plan_.capacity());
+    make_room(catalog, {});
   });
+  // Last, so that a limit that cannot be recorded holds all the same while this store runs.
+  const std::scoped_lock lock(mutex_);
+  if (remembered_limit(path_) != plan_.limit()) remember_limit(path_, plan_.limit());
 }
 
 void Shelf::clear() {
   const std::scoped_lock lock(mutex_);
-  close();
   destroy();
 }
 
 void Shelf::save_hits() {
   if (const std::scoped_lock lock(mutex_); unsaved_hits_.empty()) return;
   with_catalog([&](Catalog& catalog) {
-    const ByteCount written = ByteCount{sizeof(EntryId) + sizeof(Usage)} * unsaved_hits_.size();
+    make_room(catalog, ByteCount{sizeof(EntryId) + sizeof(Usage)} * unsaved_hits_.size());
     write_hits(catalog);
-    hold_disk_limit(catalog, written);
   });
 }
 
@@ -139,8 +140,10 @@ void Shelf::Ranking::insert(const EntryId& id, const Usage& usage) {
 
 std::filesystem::path Shelf::database_path() const { return path_ / kDatabaseFolder; }
 
-// The remaining quarter is for the write-ahead log and for erased entries that await compaction.
-ByteCount Shelf::capacity() const { return (limit_ - kFixedOverhead) / 4 * 3; }
+ByteCount Shelf::disk_used() const {
+  constexpr ByteCount kOwnFolder = 4_KiB;
+  return kOwnFolder + disk_usage(path_) + disk_usage(database_path());
+}
 
 void Shelf::forget(Catalog& catalog, const EntryId& id) {
   catalog.erase(id);
@@ -155,8 +158,7 @@ void Shelf::write_hits(Catalog& catalog) { catalog.add_hits(std::exchange(unsave
 Shelf::Ranking& Shelf::ranking(Catalog& catalog) {
   if (ranking_) return *ranking_;
   write_hits(catalog);
-  std::vector<std::pair<EntryId, Usage>> entries;
-  catalog.for_each([&](const EntryId& id, const Usage& usage) { entries.emplace_back(id, usage); });
+  std::vector<std::pair<EntryId, Usage>> entries = catalog.survey();
   std::ranges::sort(entries, {}, [](const auto& entry) { return entry.second.last_used; });
   Ranking& ranked = ranking_.emplace();
   for (const auto& [id, usage] : entries) ranked.insert(id, usage);
@@ -164,24 +166,30 @@ Shelf::Ranking& Shelf::ranking(Catalog& catalog) {
 }
 
 void Shelf::evict_down_to(Catalog& catalog, ByteCount bytes) {
+  if (catalog.totals().bytes <= bytes) return;
+  Ranking& ranked = ranking(catalog);
   while (catalog.totals().bytes > bytes) {
-    Ranking& ranked = ranking(catalog);
     const std::optional<Digest> victim = ranked.policy->evict();
     if (!victim) fail(ErrorCode::corrupt_data, "the totals count entries that are not there");
     forget(catalog, EntryId(ranked.ids.at(*victim)));
   }
 }
 
-void Shelf::hold_disk_limit(Catalog& catalog, ByteCount just_written) {
-  writable_unmeasured_ -= just_written;
+void Shelf::make_room(Catalog& catalog, ByteCount to_write) {
+  writable_unmeasured_ -= to_write;
   if (writable_unmeasured_ > ByteCount{}) return;
-  const auto used = [&] { return disk_usage(database_path()) + disk_usage(path_) + 4_KiB; };
-  if (used() > limit_) {
-    // Well under, so that the next few writes need no compaction.
-    catalog.reclaim([&] { return used() <= limit_ - (limit_ / 8); });
+  const auto expected = [&] { return disk_used() + to_write; };
+  if (expected() > plan_.high_water()) {
+    const auto enough = [&] { return expected() <= plan_.low_water(); };
+    catalog.reclaim(enough);
+    // Small entries take more on disk than their records add up to.
+    while (!enough() && catalog.totals().entries > 0) {
+      evict_down_to(catalog, catalog.totals().bytes / 8 * 7);
+      catalog.reclaim(enough);
+    }
   }
   // A byte that is written may be on disk three times over, and files grow by whole blocks.
-  writable_unmeasured_ = (limit_ - used() - 32_KiB) / 4;
+  writable_unmeasured_ = (plan_.high_water() - expected() - 32_KiB) / 4;
 }
 
 void Shelf::close() {
@@ -192,8 +200,9 @@ void Shelf::close() {
 }
 
 void Shelf::destroy() {
+  close();
   // Moved aside first, so that an interrupted removal leaves no half of a database in place.
-  const std::filesystem::path discarded = path_ / "discarded";
+  const std::filesystem::path discarded = path_ / kDiscardedFolder;
   std::error_code error;
   remove_all(discarded, error);
   if (exists(database_path(), error)) rename(database_path(), discarded, error);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cache/server/catalog.h"
+#include "cache/server/disk_plan.h"
 #include "policies/policy.h"
 
 namespace jitkeep::store {
@@ -55,18 +56,18 @@ class Shelf {
 
   // These need the lock.
   std::filesystem::path database_path() const;
-  ByteCount capacity() const;
+  ByteCount disk_used() const;
   void forget(Catalog& catalog, const EntryId& id);
   void write_hits(Catalog& catalog);
   Ranking& ranking(Catalog& catalog);
   void evict_down_to(Catalog& catalog, ByteCount bytes);
-  void hold_disk_limit(Catalog& catalog, ByteCount just_written);
+  void make_room(Catalog& catalog, ByteCount to_write);
   void close();
   void destroy();
 
   const std::filesystem::path path_;
   std::mutex mutex_;
-  ByteCount limit_;
+  DiskPlan plan_;
   std::optional<Catalog> catalog_;
   std::optional<Ranking> ranking_;
   std::unordered_map<EntryId, Catalog::Hits> unsaved_hits_;

@@ -1,5 +1,7 @@
 #include "cache/store/connection.h"
 
+#include <unistd.h>
+
 #include "cache/store/directory.h"
 #include "support/child_process.h"
 #include "support/fail.h"
@@ -46,8 +48,13 @@ Connection Connection::open(const Location& location) {
   fail(ErrorCode::system, "jitkeep-store does not stay running");
 }
 
-Connection::Connection(UniqueFd socket) : channel_(std::move(socket), kPatience) {
+Connection::Connection(UniqueFd socket)
+    : channel_(std::move(socket), kPatience), opener_pid_(getpid()) {
   store_pid_ = ask(Hello{});
+}
+
+Connection::~Connection() {
+  if (getpid() == opener_pid_) channel_.hang_up();
 }
 
 ByteView Connection::exchange(const Request& request) {

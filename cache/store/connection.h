@@ -29,10 +29,16 @@ class Connection {
   /// Starts the store if none is running.
   static Connection open(const Location& location);
 
+  Connection(Connection&&) noexcept = default;
+  Connection& operator=(Connection&&) noexcept = default;
+  /// Ends the connection and its lease, even if a forked child holds a copy of the socket.
+  ~Connection();
+
   /// After any error but a Refusal, the connection must be dropped.
   template <class Message>
   Message::Reply ask(Message message) {
     auto answer = decode<Answer<Message>>(exchange(Request(std::move(message))));
+    channel_.release_message();
     if (const auto* failure = std::get_if<Failure>(&answer)) throw Refusal(failure->message);
     return std::get<0>(std::move(answer));
   }
@@ -45,6 +51,7 @@ class Connection {
   ByteView exchange(const Request& request);
 
   Channel channel_;
+  pid_t opener_pid_;
   pid_t store_pid_ = 0;
 };
 

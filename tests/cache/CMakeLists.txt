@@ -1,0 +1,4 @@
+jitkeep_test(cache_test
+  SOURCES disk_tier_test.cpp key_test.cpp memory_tier_test.cpp shelf_test.cpp
+  USES jitkeep_store_server
+  NEEDS jitkeep-store)

@@ -1,0 +1,243 @@
+// What the store keeps in its files: formats, the disk limit, eviction and damage.
+#include "cache/server/shelf.h"
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <map>
+
+#include "cache/store/directory.h"
+#include "entries.h"
+#include "helpers/temporary_directory.h"
+
+namespace jitkeep::store {
+namespace {
+
+namespace fs = std::filesystem;
+using test::blocks_of;
+using test::id_of;
+
+Put entry(const EntryId& id, std::size_t size = 1000, const std::string& function = "layer") {
+  return {.label = {.key = test::key_of(id, function), .created = unix_time()},
+          .artifact = Bytes(size, 'x'),
+          .ir = {}};
+}
+
+// A failure here means that existing caches would be misread: see docs/formats.md.
+TEST(Formats, KeepTheExactBytesOfVersion1) {
+  EntryId id;
+  id.request.bytes.fill('\x11');
+  id.variant.bytes.fill('\x22');
+  const Label label{.key = {id, "f", "sig", {{"n", "1"}}, {{"t", "v", true}}},
+                    .compile_time = Duration(300),
+                    .created = Duration(0x0102)};
+  const test::TemporaryDirectory folder;
+  {
+    Shelf shelf(folder.path());
+    shelf.set_limit(1_MiB);
+    shelf.put({label, seal_record(Artifact{id, Duration(300), "code"}), "ir"});
+  }
+  std::map<std::string, std::string> stored;
+  Database(folder / kDatabaseFolder, 1_MiB).scan("", "", [&](ByteView key, ByteView value) {
+    stored[key[0] + to_hex(key.substr(1))] = to_hex(value);
+    return true;
+  });
+
+  const std::string ids = std::string(32, '1') + std::string(32, '2');
+  const std::map<std::string, std::string> expected{
+      {"a" + ids, "4a4b415201" + ids + "d80404636f6465" + "2f6e7553a820a756"},
+      {"i" + ids, std::string("4a4b49520128b52ffd20021100006972") + "77577345397c53af"},
+      {"l" + ids,
+       "4a4b4c4201" + ids + "01660373696701016e013100010174017601d8048404" + "1427fc2bd48a9beb"},
+      {"nb3b2b50bf19ad7d533c155909ff3ba9afffffffffffffefd" + ids, ""},
+      {"t", "4a4b544f0101df02caf1ce17651fd154"},
+      {"u" + ids, "4a4b555301df02d80400840466971b5e45e44727"}};
+  EXPECT_EQ(stored, expected);
+  EXPECT_EQ(to_hex(read_file(folder / "limit").value_or("")), "4a4b4c4d018080400cf986714920b978");
+  EXPECT_EQ(store_path(folder.path()), folder / "store-v1");
+}
+
+TEST(Formats, KeepTheNumbersOfRequestsInProtocol1) {
+  const std::vector<Request> requests{Hello(), Fetch(),    Put(),         Related(),
+                                      List(),  Inspect(),  GetTotals(),   SetLimit(),
+                                      Clear(), Register(), GetProcesses()};
+  for (std::size_t i = 0; i < requests.size(); ++i) EXPECT_EQ(requests[i].index(), i);
+  EXPECT_EQ(to_hex(encode(Request(Hello()))), "0001");
+  EXPECT_EQ(to_hex(encode(Answer<Hello>(Failure{"no"}))), "01026e6f");
+}
+
+TEST(Shelf, MakesNoDatabaseUntilItHasSomethingToHold) {
+  const test::TemporaryDirectory folder;
+  Shelf shelf(folder.path());
+  EXPECT_EQ(shelf.fetch(id_of(1)), std::nullopt);
+  EXPECT_EQ(shelf.totals().limit, kDefaultDiskLimit);
+  EXPECT_TRUE(is_empty(folder.path()));
+  shelf.put(entry(id_of(1), 5000));
+  EXPECT_LT(disk_usage(folder / kDatabaseFolder), 128_KiB);
+}
+
+TEST(Shelf, CountsAReplacedEntryOnce) {
+  const test::TemporaryDirectory folder;
+  Shelf shelf(folder.path());
+  shelf.put(entry(id_of(1), 1000));
+  shelf.put(entry(id_of(1), 2000));
+  EXPECT_EQ(shelf.fetch(id_of(1)), Bytes(2000, 'x'));
+  EXPECT_EQ(shelf.totals().entries, 1U);
+  shelf.erase(id_of(1));
+  shelf.erase(id_of(1));
+  EXPECT_EQ(shelf.totals().entries, 0U);
+  EXPECT_EQ(shelf.totals().entry_bytes, ByteCount{});
+}
+
+TEST(Shelf, ListsEveryEntryOnceAcrossPages) {
+  const test::TemporaryDirectory folder;
+  Shelf shelf(folder.path());
+  std::vector<EntryId> stored;
+  for (int n = 0; n < 1100; ++n) shelf.put(entry(stored.emplace_back(id_of(n)), 1));
+  std::vector<EntryId> listed;
+  for (auto page = shelf.list({}); !page.empty(); page = shelf.list({listed.back()})) {
+    for (const EntrySummary& summary : page) listed.push_back(summary.label.key.id);
+  }
+  std::ranges::sort(stored);
+  EXPECT_TRUE(listed == stored);
+}
+
+TEST(Shelf, RelatesVariantsFirstAndThenTheFunctionsNewestEachOnce) {
+  const test::TemporaryDirectory folder;
+  Shelf shelf(folder.path());
+  for (const int n : {1, 2, 3}) shelf.put(entry(id_of(n)));
+  shelf.put(entry(id_of(4), 1000, "unrelated"));
+  std::vector<EntryId> found;
+  for (const auto& key : shelf.related({id_of(2).request, "layer"})) found.push_back(key.id);
+  EXPECT_THAT(found, testing::ElementsAre(id_of(2), id_of(3), id_of(1)));
+
+  for (int n = 0; n < 40; ++n) shelf.put(entry(id_of(2, std::to_string(n))));
+  EXPECT_EQ(shelf.related({id_of(2).request, "layer"}).size(), 32U);
+}
+
+TEST(Shelf, KeepsRealDiskUseUnderTheLimitWhateverTheSizes) {
+  struct Case {
+    ByteCount limit;
+    std::size_t size;
+    int writes;
+  };
+  for (const auto& [limit, size, writes] :
+       {Case{160_KiB, 1, 600}, Case{1_MiB, 5000, 400}, Case{4_MiB, 120'000, 50}}) {
+    const test::TemporaryDirectory folder;
+    Shelf shelf(folder.path());
+    shelf.set_limit(limit);
+    for (int n = 0; n < writes; ++n) {
+      ASSERT_TRUE(shelf.put(entry(id_of(n), size)));
+      ASSERT_TRUE(shelf.fetch(id_of(n)));
+      shelf.save_hits();
+      ASSERT_LE(blocks_of(folder.path()).value, limit.value) << n << " entries of " << size;
+    }
+    EXPECT_GT(shelf.totals().entry_bytes.value, limit.value / 8) << "entries of " << size;
+  }
+}
+
+TEST(Shelf, RefusesAnEntryThatCouldNotBeMovedWithinTheLimit) {
+  const test::TemporaryDirectory folder;
+  Shelf shelf(folder.path());
+  shelf.set_limit(1_MiB);
+  EXPECT_TRUE(shelf.put(entry(id_of(1))));
+  EXPECT_FALSE(shelf.put(entry(id_of(2), 600'000)));
+  EXPECT_TRUE(shelf.fetch(id_of(1)));
+}
+
+TEST(Shelf, GivesBackDiskAndKeepsTheLatestUsedWhenItsLimitFalls) {
+  const test::TemporaryDirectory folder;
+  {
+    Shelf shelf(folder.path());
+    for (int n = 0; n < 200; ++n) shelf.put(entry(id_of(n), 220'000));
+    shelf.fetch(id_of(0));
+    shelf.save_hits();
+  }
+  Shelf shelf(folder.path());
+  // Large enough to be compacted in slices, and then small enough for one go.
+  for (const ByteCount limit : {40_MiB, 4_MiB}) {
+    shelf.set_limit(limit);
+    EXPECT_LE(blocks_of(folder.path()).value, limit.value);
+    EXPECT_GT(shelf.totals().entry_bytes.value, limit.value / 4);
+    EXPECT_TRUE(shelf.fetch(id_of(0)) && shelf.fetch(id_of(199)));
+    EXPECT_FALSE(shelf.fetch(id_of(1)));
+  }
+  shelf.set_limit(1_KiB);
+  EXPECT_FALSE(shelf.put(entry(id_of(0), 1)));
+  EXPECT_FALSE(exists(folder / kDatabaseFolder));
+}
+
+TEST(Shelf, GainsNoFilesFromBeingOpened) {
+  const test::TemporaryDirectory folder;
+  Shelf(folder.path()).put(entry(id_of(1)));
+  const auto files_after_opening = [&](int times) {
+    for (int i = 0; i < times; ++i) EXPECT_TRUE(Shelf(folder.path()).fetch(id_of(1)));
+    return std::ranges::distance(fs::directory_iterator(folder / kDatabaseFolder));
+  };
+  const auto early = files_after_opening(3);
+  EXPECT_LE(files_after_opening(10), early + 1);
+}
+
+TEST(Shelf, FinishesARemovalThatWasInterrupted) {
+  const test::TemporaryDirectory folder;
+  Shelf(folder.path()).put(entry(id_of(1)));
+  fs::rename(folder / kDatabaseFolder, folder / "discarded");
+  const Shelf shelf(folder.path());
+  EXPECT_TRUE(is_empty(folder.path()));
+}
+
+TEST(Shelf, RecountsWrongTotalsBeforeItEvicts) {
+  const test::TemporaryDirectory folder;
+  Shelf(folder.path()).put(entry(id_of(1)));
+  Database(folder / kDatabaseFolder, 1_MiB)
+      .write({{"t", seal_record(Catalog::Totals{.entries = 99, .bytes = 5_GiB})}});
+  Shelf(folder.path()).put(entry(id_of(2)));
+  Shelf shelf(folder.path());
+  EXPECT_EQ(shelf.totals().entries, 2U);
+  EXPECT_TRUE(shelf.fetch(id_of(1)));
+}
+
+void flip_middle_byte(const fs::path& file) {
+  Bytes content = read_file(file).value();
+  if (!content.empty()) content[content.size() / 2] ^= 1;
+  std::ofstream(file, std::ios::binary) << content;
+}
+
+/// One request may fail. After that the shelf must work, and give no wrong bytes.
+void expect_recovery(const fs::path& path) {
+  Shelf shelf(path);
+  try {
+    for (const int n : {1, 2}) {
+      EXPECT_EQ(shelf.fetch(id_of(n)).value_or(Bytes(1000, 'x')), Bytes(1000, 'x'));
+    }
+    shelf.put(entry(id_of(3)));
+  } catch (const Error& error) {
+    EXPECT_THAT(error.what(), testing::HasSubstr("has been emptied"));
+    shelf.put(entry(id_of(3)));
+  }
+  EXPECT_TRUE(shelf.fetch(id_of(3)));
+}
+
+TEST(Shelf, RecoversFromTheLossOrDamageOfAnyFile) {
+  const std::map<std::string, void (*)(const fs::path&)> damages{
+      {"deleted", [](const fs::path& file) { remove(file); }},
+      {"emptied", [](const fs::path& file) { resize_file(file, 0); }},
+      {"truncated", [](const fs::path& file) { resize_file(file, file_size(file) / 2); }},
+      {"flipped", flip_middle_byte}};
+  const test::TemporaryDirectory original;
+  // Opening again moves the first entry into a table file. The second stays in the log.
+  for (const int n : {1, 2}) Shelf(original.path()).put(entry(id_of(n)));
+
+  for (const auto& file : fs::directory_iterator(original / kDatabaseFolder)) {
+    for (const auto& [name, damage] : damages) {
+      SCOPED_TRACE(name + " " + file.path().filename().string());
+      const test::TemporaryDirectory copy;
+      fs::copy(original.path(), copy.path(), fs::copy_options::recursive);
+      damage(copy / kDatabaseFolder / file.path().filename());
+      EXPECT_NO_THROW(expect_recovery(copy.path()));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace jitkeep::store
