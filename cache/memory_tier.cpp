@@ -169,7 +169,7 @@ void MemoryTier::collect(Lock lock) {
   if (!shortcuts.empty()) {
     for (const auto& reader : readers_.all()) {
       // A hazard that has not been validated may dangle, so it is only compared.
-      Shortcut* const pinned = reader->hazard.load();
+      const Shortcut* const pinned = reader->hazard.load();
       if (pinned == nullptr) continue;
       const auto found = std::ranges::find(shortcuts, pinned, &std::unique_ptr<Shortcut>::get);
       if (found == shortcuts.end()) continue;

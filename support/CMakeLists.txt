@@ -1,7 +1,8 @@
 jitkeep_layer(support
   SOURCES
     build_id.cpp channel.cpp child_process.cpp cpu.cpp digest.cpp fail.cpp file.cpp
-    install_layout.cpp log.cpp machine.cpp mapping.cpp seal.cpp shape.cpp text.cpp thread.cpp
+    install_layout.cpp log.cpp machine.cpp mapping.cpp seal.cpp shape.cpp
+    temporary_directory.cpp text.cpp thread.cpp
     units.cpp
   USES fmt::fmt Threads::Threads
   PRIVATE spdlog::spdlog PkgConfig::xxhash ${CMAKE_DL_LIBS})

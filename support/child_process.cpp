@@ -56,7 +56,7 @@ class SpawnPlan {
 
     // Profilers and allocators preloaded into the host are not meant for its helpers.
     std::vector<char*> environment;
-    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    for (char* const* entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
       if (!std::string_view(*entry).starts_with("LD_PRELOAD=")) environment.push_back(*entry);
     }
     environment.push_back(nullptr);

@@ -26,7 +26,7 @@ concept HasFields = requires(T& value) { T::fields(value); };
 
 template <class T>
 concept Sequence = !std::same_as<T, Bytes> &&
-                   requires(T& list, typename T::value_type item) { list.push_back(item); };
+                   requires(T& list) { list.push_back(std::declval<typename T::value_type>()); };
 
 class Encoder {
  public:

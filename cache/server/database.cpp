@@ -11,6 +11,14 @@
 #include "cache/server/disk_plan.h"
 #include "support/fail.h"
 
+#ifdef __SANITIZE_THREAD__
+// The system's RocksDB is not instrumented, so ThreadSanitizer sees its frees but not the atomic
+// reference counts that order them.
+extern "C" __attribute__((visibility("default"))) const char* __tsan_default_suppressions() {
+  return "race:librocksdb.so\n";
+}
+#endif
+
 namespace jitkeep::store {
 namespace {
 

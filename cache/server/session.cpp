@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <exception>
+#include <type_traits>
+#include <utility>
 
 #include "support/codec.h"
 #include "support/fail.h"
@@ -20,17 +22,17 @@ class Session {
   Session(Services& services, Channel& channel) : services_(services), channel_(channel) {}
 
   template <class Message>
-  void operator()(Message request) {
-    Answer<Message> answer;
+  void operator()(Message&& request) {
+    Answer<std::remove_cvref_t<Message>> answer;
     try {
-      answer = handle(std::move(request));
+      answer = handle(std::forward<Message>(request));
     } catch (const Error& error) {
       answer = Failure{error.what()};
     }
     channel_.send(encode(answer));
   }
 
-  void operator()(const Register& request) { services_.processes.attend(request, channel_); }
+  void operator()(Register&& request) { services_.processes.attend(request, channel_); }
 
  private:
   static Hello::Reply handle(const Hello& hello) {

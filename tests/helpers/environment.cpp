@@ -32,7 +32,7 @@ ScopedVariable::~ScopedVariable() { assign(name_, before_); }
 
 void forget_jitkeep_variables() {
   std::vector<std::string> names;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     if (text.starts_with("JITKEEP_")) names.emplace_back(text.substr(0, text.find('=')));
   }

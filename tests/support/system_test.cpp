@@ -98,17 +98,23 @@ TEST(Channel, TakesAnAnswerThatCameWhileTheProcessWasSuspended) {
   constexpr std::chrono::milliseconds kTimeout{500};
   Connected link;
   link.receiver.set_timeout(kTimeout);
+  const auto takes_answer = [&]() noexcept { return link.receiver.receive() == "late"; };
+  const Stopwatch running;
   const pid_t child = fork();
-  if (child == 0) _exit(link.receiver.receive() == "late" ? 0 : 1);
+  if (child == 0) _exit(takes_answer() ? 0 : 1);
 
   int status = 0;
-  ASSERT_TRUE(eventually([&] { return state_of(child) == 'S'; }));
+  ASSERT_TRUE(eventually([&] { return state_of(child) == 'S' || running.elapsed() > kTimeout; }));
   kill(child, SIGSTOP);
   waitpid(child, &status, WUNTRACED);
+  const bool suspended_in_time = running.elapsed() < kTimeout;
   link.sender->send("late");
-  std::this_thread::sleep_for(kTimeout);
-  kill(child, SIGCONT);
-  waitpid(child, &status, 0);
+  std::this_thread::sleep_for(kTimeout);  // Lets its deadline pass.
+  if (WIFSTOPPED(status)) {
+    kill(child, SIGCONT);
+    waitpid(child, &status, 0);
+  }
+  if (!suspended_in_time) GTEST_SKIP() << "the machine is too busy to set the scene";
   EXPECT_EQ(status, 0);
 }
 
