@@ -33,4 +33,4 @@ if(JITKEEP_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
 
-#INSTALL
+include(cmake/Install.cmake)

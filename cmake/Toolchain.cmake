@@ -36,3 +36,6 @@ set(JITKEEP_HELPER_SUBDIR libexec/jitkeep)
 set(JITKEEP_HELPER_OUTPUT ${PROJECT_BINARY_DIR}/${JITKEEP_HELPER_SUBDIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# For code whose own speed does not matter, where optimising harder only slows the build.
+set(JITKEEP_QUICK_TO_BUILD $<$<NOT:$<CONFIG:Debug>>:-O1>)

@@ -1,0 +1,26 @@
+jitkeep_layer(runtime
+  SOURCES
+    array.cpp array_data.cpp captures.cpp code_arena.cpp counters.cpp cpu_kernel.cpp engine.cpp
+    kernel_request.cpp kernel_source.cpp locations.cpp runtime.cpp scratch_pool.cpp settings.cpp
+    settings_table.cpp signature.cpp traced_call.cpp
+  USES jitkeep_jit
+  PRIVATE ${CMAKE_DL_LIBS})
+
+# The one library that users link: all the layers, with only the public names exported.
+set(layers jitkeep_runtime jitkeep_jit jitkeep_cache jitkeep_policies jitkeep_support)
+add_library(jitkeep SHARED)
+add_library(jitkeep::jitkeep ALIAS jitkeep)
+foreach(layer IN LISTS layers)
+  target_sources(jitkeep PRIVATE $<TARGET_OBJECTS:${layer}>)
+endforeach()
+target_link_libraries(jitkeep PRIVATE ${layers})
+target_include_directories(jitkeep INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(jitkeep INTERFACE cxx_std_20)
+# nodelete: background threads and thread-exit handlers run our code after any dlclose.
+target_link_options(jitkeep PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete
+  LINKER:-Bsymbolic-functions)
+set_target_properties(jitkeep PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+add_dependencies(jitkeep jitkeep-mlir jitkeep-store)

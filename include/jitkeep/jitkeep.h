@@ -1,0 +1,12 @@
+#pragma once
+
+#include <jitkeep/array.h>
+#include <jitkeep/config.h>
+#include <jitkeep/dtype.h>
+#include <jitkeep/error.h>
+#include <jitkeep/jit.h>
+#include <jitkeep/ops.h>
+#include <jitkeep/runtime.h>
+#include <jitkeep/shape.h>
+#include <jitkeep/stats.h>
+#include <jitkeep/tensor.h>

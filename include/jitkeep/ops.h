@@ -1,0 +1,110 @@
+// The operations of a traced function. Names, broadcasting and result types are NumPy's;
+// docs/tracing.md lists the few differences.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include <jitkeep/array.h>
+#include <jitkeep/export.h>
+#include <jitkeep/tensor.h>
+
+namespace jitkeep {
+
+/// Captures the array as it is now. Up to 64 bytes are baked into the kernel. A larger array is a
+/// hidden argument, so closures over different data share one kernel.
+JITKEEP_API Tensor constant(const Array& array);
+
+// Arithmetic. Integers wrap around, and dividing them gives f64.
+JITKEEP_API Tensor add(const Operand& a, const Operand& b);
+JITKEEP_API Tensor subtract(const Operand& a, const Operand& b);
+JITKEEP_API Tensor multiply(const Operand& a, const Operand& b);
+JITKEEP_API Tensor divide(const Operand& a, const Operand& b);
+JITKEEP_API Tensor pow(const Operand& base, const Operand& exponent);
+JITKEEP_API Tensor minimum(const Operand& a, const Operand& b);
+JITKEEP_API Tensor maximum(const Operand& a, const Operand& b);
+JITKEEP_API Tensor negative(const Tensor& x);
+JITKEEP_API Tensor abs(const Tensor& x);
+
+// Functions of real numbers. Integers give f64.
+JITKEEP_API Tensor exp(const Tensor& x);
+JITKEEP_API Tensor log(const Tensor& x);
+JITKEEP_API Tensor log1p(const Tensor& x);
+JITKEEP_API Tensor sqrt(const Tensor& x);
+JITKEEP_API Tensor sin(const Tensor& x);
+JITKEEP_API Tensor cos(const Tensor& x);
+JITKEEP_API Tensor tanh(const Tensor& x);
+JITKEEP_API Tensor sigmoid(const Tensor& x);
+
+// Comparisons and logic. Anything but zero counts as true.
+JITKEEP_API Tensor equal(const Operand& a, const Operand& b);
+JITKEEP_API Tensor not_equal(const Operand& a, const Operand& b);
+JITKEEP_API Tensor less(const Operand& a, const Operand& b);
+JITKEEP_API Tensor less_equal(const Operand& a, const Operand& b);
+JITKEEP_API Tensor greater(const Operand& a, const Operand& b);
+JITKEEP_API Tensor greater_equal(const Operand& a, const Operand& b);
+JITKEEP_API Tensor logical_and(const Operand& a, const Operand& b);
+JITKEEP_API Tensor logical_or(const Operand& a, const Operand& b);
+JITKEEP_API Tensor logical_not(const Tensor& x);
+JITKEEP_API Tensor where(const Operand& condition, const Operand& a, const Operand& b);
+
+JITKEEP_API Tensor astype(const Tensor& x, DType dtype);
+
+// Reductions over all axes, one (`sum(x, 1)`) or several (`sum(x, {0, -1})`).
+JITKEEP_API Tensor sum(const Tensor& x);
+JITKEEP_API Tensor sum(const Tensor& x, const Axes& axes, bool keepdims = false);
+JITKEEP_API Tensor mean(const Tensor& x);
+JITKEEP_API Tensor mean(const Tensor& x, const Axes& axes, bool keepdims = false);
+JITKEEP_API Tensor max(const Tensor& x);
+JITKEEP_API Tensor max(const Tensor& x, const Axes& axes, bool keepdims = false);
+JITKEEP_API Tensor min(const Tensor& x);
+JITKEEP_API Tensor min(const Tensor& x, const Axes& axes, bool keepdims = false);
+
+/// Multiplies the last two axes and broadcasts the others. Either side may be a vector.
+JITKEEP_API Tensor matmul(const Tensor& a, const Tensor& b);
+
+/// One length may be -1, for whatever is left.
+JITKEEP_API Tensor reshape(const Tensor& x, const Shape& shape);
+
+/// Reverses the axes, or makes `axes[i]` the new axis i.
+JITKEEP_API Tensor transpose(const Tensor& x);
+JITKEEP_API Tensor transpose(const Tensor& x, const Axes& axes);
+
+JITKEEP_API Tensor broadcast_to(const Operand& x, const Shape& shape);
+
+/// Python's `start:stop:step`. `{}` is the whole axis, and `{.step = -1}` reverses it.
+struct Slice {
+  std::optional<std::int64_t> start = std::nullopt;
+  std::optional<std::int64_t> stop = std::nullopt;
+  std::int64_t step = 1;
+};
+
+/// One Slice for each leading axis: `slice(x, {{}, {2, 6}})` is `x[:, 2:6]`.
+JITKEEP_API Tensor slice(const Tensor& x, const std::vector<Slice>& slices);
+
+JITKEEP_API Tensor concatenate(const std::vector<Tensor>& parts, std::int64_t axis = 0);
+
+inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
+inline Tensor operator-(const Operand& a, const Operand& b) { return subtract(a, b); }
+inline Tensor operator*(const Operand& a, const Operand& b) { return multiply(a, b); }
+inline Tensor operator/(const Operand& a, const Operand& b) { return divide(a, b); }
+inline Tensor operator-(const Tensor& x) { return negative(x); }
+
+inline Tensor operator==(const Operand& a, const Operand& b) { return equal(a, b); }
+inline Tensor operator!=(const Operand& a, const Operand& b) { return not_equal(a, b); }
+inline Tensor operator<(const Operand& a, const Operand& b) { return less(a, b); }
+inline Tensor operator<=(const Operand& a, const Operand& b) { return less_equal(a, b); }
+inline Tensor operator>(const Operand& a, const Operand& b) { return greater(a, b); }
+inline Tensor operator>=(const Operand& a, const Operand& b) { return greater_equal(a, b); }
+inline Tensor operator&&(const Operand& a, const Operand& b) { return logical_and(a, b); }
+inline Tensor operator||(const Operand& a, const Operand& b) { return logical_or(a, b); }
+inline Tensor operator!(const Tensor& x) { return logical_not(x); }
+
+// These rebind the variable; copies of it keep the old value.
+inline Tensor& operator+=(Tensor& a, const Operand& b) { return a = a + b; }
+inline Tensor& operator-=(Tensor& a, const Operand& b) { return a = a - b; }
+inline Tensor& operator*=(Tensor& a, const Operand& b) { return a = a * b; }
+inline Tensor& operator/=(Tensor& a, const Operand& b) { return a = a / b; }
+
+}  // namespace jitkeep

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <jitkeep/config.h>
+#include <jitkeep/export.h>
+#include <jitkeep/jit.h>
+#include <jitkeep/stats.h>
+
+namespace jitkeep {
+
+/// A memory tier with its own budget, settings and compile workers. Thread-safe.
+///
+/// Most programs need only the default runtime, which the free functions use. A Runtime is a
+/// handle: what it names lives until its last copy and its last function are gone.
+class JITKEEP_API Runtime {
+ public:
+  /// Throws ErrorCode::bad_config. Starts no process and touches no cache before the first miss.
+  explicit Runtime(const Config& config = {});
+
+  template <class Body>
+  Jitted<Body> jit(std::string name, Body body) const {
+    return {std::move(name), std::move(body), engine_};
+  }
+
+  Stats stats() const;
+
+  /// Empties the memory tier and returns its memory to the system. A kernel that is running is
+  /// freed when it finishes. The disk tier is left alone.
+  void clear() const;
+
+ private:
+  std::shared_ptr<Engine> engine_;
+};
+
+// The default runtime reads the environment when it is first used.
+JITKEEP_API Stats stats();
+JITKEEP_API void clear();
+
+}  // namespace jitkeep

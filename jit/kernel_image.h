@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "support/seal.h"
+
+namespace jitkeep {
+
+/// A linked CPU kernel that runs at any page-aligned address. To load it, copy `memory` and patch
+/// its 8-byte pointers; that takes no LLVM.
+struct KernelImage {
+  static constexpr Format kFormat{.magic = "JKIM", .version = 1};
+
+  struct Pointer {
+    std::uint32_t offset = 0;
+    /// Add the address of this import to the bytes at `offset`, or the image's own if it is empty.
+    std::string symbol;
+
+    static auto fields(auto& self) { return std::tie(self.offset, self.symbol); }
+  };
+
+  Bytes memory;                 ///< Machine code, then read-only data.
+  std::uint32_t code_size = 0;  ///< Where the data starts.
+  std::uint32_t entry = 0;      ///< The offset of the KernelEntry.
+  std::vector<Pointer> pointers;
+  ByteCount scratch;
+
+  static auto fields(auto& self) {
+    return std::tie(self.memory, self.code_size, self.entry, self.pointers, self.scratch);
+  }
+};
+
+/// Throws ErrorCode::corrupt_data unless the image is whole and all its offsets lie within it.
+KernelImage open_image(ByteView sealed);
+
+/// The shared library that has a symbol, if kernels may import it.
+std::optional<std::string_view> library_of_import(std::string_view symbol);
+
+}  // namespace jitkeep

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "jit/plan/plan.h"
+
+namespace jitkeep::codegen {
+
+/// What decides how a loop nest is best run.
+struct NestProfile {
+  std::vector<Loop> loops;
+  std::vector<std::vector<std::int64_t>> input_strides;
+  std::vector<std::int64_t> output_strides;
+  unsigned body_cost = 0;  ///< Roughly, in instructions.
+};
+
+struct Schedule {
+  /// Runs `lanes` iterations at once. Unset if there are no loops.
+  std::optional<std::size_t> vector_loop;
+  std::int64_t lanes = 1;
+
+  /// A parallel loop of which `copies` iterations share one pass of the reducing loops. That hides
+  /// the latency of the accumulators, and lets a matmul use each load several times.
+  std::optional<std::size_t> jammed_loop;
+  std::int64_t copies = 1;
+
+  std::int64_t step_of(std::size_t loop) const {
+    if (loop == vector_loop) return lanes;
+    return loop == jammed_loop ? copies : 1;
+  }
+};
+
+/// No step is longer than its loop.
+Schedule choose_schedule(const NestProfile& nest, std::int64_t most_lanes);
+
+}  // namespace jitkeep::codegen

@@ -1,0 +1,65 @@
+// The steps from a plan to machine code, in the order that compile.cpp takes them. Each throws
+// ErrorCode::compile_failed.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "jit/kernel_image.h"
+#include "jit/plan/plan.h"
+#include "support/cpu.h"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+}  // namespace llvm
+
+namespace mlir {
+class MLIRContext;
+class ModuleOp;
+}  // namespace mlir
+
+namespace jitkeep::codegen {
+
+inline constexpr const char* kEntrySymbol = "kernel";
+
+/// The elements that a walk can touch, counted from its element (0, 0, ...).
+struct Reach {
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+
+  Reach(const Nest& nest, const Walk& walk) {
+    for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
+      const std::int64_t distance = walk.strides[loop] * (nest.loops[loop].extent - 1);
+      (distance < 0 ? first : last) += distance;
+    }
+  }
+};
+
+/// Adds a function that holds the nest as one linalg.generic. It takes each input, then the
+/// output, as a flat memref over its Reach.
+void emit_linalg(mlir::ModuleOp module, const Nest& nest, const std::string& name);
+
+/// Turns each linalg.generic into scf loops over vectors.
+void vectorize(mlir::ModuleOp module, const CpuTarget& target);
+
+/// Replaces the math operations that have no instruction, keeping them on vectors.
+void lower_math(mlir::ModuleOp module, const CpuTarget& target);
+
+/// Loads the dialects that all the steps above and below use.
+void load_dialects(mlir::MLIRContext& context);
+
+/// Functions take bare pointers afterwards.
+std::unique_ptr<llvm::Module> lower_to_llvm(mlir::ModuleOp module, llvm::LLVMContext& context);
+
+/// Adds the KernelEntry, which calls `functions[i]` for stage i.
+void add_entry(llvm::Module& module, const Plan& plan, std::span<const std::string> functions);
+
+/// Optimises the module, and gives it as an ELF object.
+Bytes emit_object(llvm::Module& module, const CpuTarget& target);
+
+KernelImage link_image(ByteView object);
+
+}  // namespace jitkeep::codegen

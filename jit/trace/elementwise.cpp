@@ -1,0 +1,119 @@
+#include <jitkeep/ops.h>
+
+#include "jit/trace/operation.h"
+#include "jit/trace/promotion.h"
+
+namespace jitkeep {
+namespace {
+
+Shape shape_of(const Operand& operand) {
+  return operand.tensor() != nullptr ? operand.tensor()->shape() : Shape();
+}
+
+DType working_dtype(const Operation& operation, Op op, DType common) {
+  const Typing typing = info(op).typing;
+  if (common == DType::boolean && (typing == Typing::numeric || typing == Typing::real)) {
+    operation.fail(ErrorCode::wrong_dtype, "it is not defined for bool; convert with astype");
+  }
+  return typing == Typing::real && !is_floating(common) ? DType::f64 : common;
+}
+
+Tensor unary(Op op, const Tensor& x) {
+  const Operation operation(info(op).name, {x});
+  const TensorType type{working_dtype(operation, op, x.dtype()), x.shape()};
+  return operation.add(op, type, {operation.coerce(x, type)});
+}
+
+Tensor binary(const Operation& operation, Op op, const Operand& a, const Operand& b, DType common) {
+  const TensorType type{working_dtype(operation, op, common),
+                        operation.broadcast(shape_of(a), shape_of(b))};
+  const DType result = info(op).typing == Typing::comparison ? DType::boolean : type.dtype;
+  return operation.add(op, {result, type.shape},
+                       {operation.coerce(a, type), operation.coerce(b, type)});
+}
+
+Tensor binary(Op op, const Operand& a, const Operand& b) {
+  return binary(Operation(info(op).name, {a, b}), op, a, b, promote(a, b));
+}
+
+bool is_number(const Operand& operand, double number) {
+  if (const auto* const real = std::get_if<double>(&operand.value())) return *real == number;
+  const auto* const integer = std::get_if<std::int64_t>(&operand.value());
+  return integer != nullptr && static_cast<double>(*integer) == number;
+}
+
+}  // namespace
+
+Tensor add(const Operand& a, const Operand& b) { return binary(Op::add, a, b); }
+Tensor subtract(const Operand& a, const Operand& b) { return binary(Op::subtract, a, b); }
+Tensor multiply(const Operand& a, const Operand& b) { return binary(Op::multiply, a, b); }
+Tensor divide(const Operand& a, const Operand& b) { return binary(Op::divide, a, b); }
+Tensor minimum(const Operand& a, const Operand& b) { return binary(Op::minimum, a, b); }
+Tensor maximum(const Operand& a, const Operand& b) { return binary(Op::maximum, a, b); }
+
+Tensor pow(const Operand& base, const Operand& exponent) {
+  const Operation operation("pow", {base, exponent});
+  const DType dtype = promote(base, exponent);
+  const auto* const integer = std::get_if<std::int64_t>(&exponent.value());
+  if (is_integer(dtype) && integer != nullptr && *integer < 0) {
+    operation.fail(ErrorCode::wrong_dtype, "an integer has no negative power; convert with astype");
+  }
+  if (is_number(exponent, 2)) return binary(operation, Op::multiply, base, base, dtype);
+  return binary(operation, Op::pow, base, exponent, dtype);
+}
+
+Tensor negative(const Tensor& x) { return unary(Op::negative, x); }
+Tensor abs(const Tensor& x) { return unary(Op::abs, x); }
+Tensor exp(const Tensor& x) { return unary(Op::exp, x); }
+Tensor log(const Tensor& x) { return unary(Op::log, x); }
+Tensor log1p(const Tensor& x) { return unary(Op::log1p, x); }
+Tensor sqrt(const Tensor& x) { return unary(Op::sqrt, x); }
+Tensor sin(const Tensor& x) { return unary(Op::sin, x); }
+Tensor cos(const Tensor& x) { return unary(Op::cos, x); }
+Tensor tanh(const Tensor& x) { return unary(Op::tanh, x); }
+Tensor sigmoid(const Tensor& x) { return unary(Op::sigmoid, x); }
+
+Tensor equal(const Operand& a, const Operand& b) { return binary(Op::equal, a, b); }
+Tensor not_equal(const Operand& a, const Operand& b) { return binary(Op::not_equal, a, b); }
+Tensor less(const Operand& a, const Operand& b) { return binary(Op::less, a, b); }
+Tensor less_equal(const Operand& a, const Operand& b) { return binary(Op::less_equal, a, b); }
+
+Tensor greater(const Operand& a, const Operand& b) {
+  return binary(Operation("greater", {a, b}), Op::less, b, a, promote(a, b));
+}
+
+Tensor greater_equal(const Operand& a, const Operand& b) {
+  return binary(Operation("greater_equal", {a, b}), Op::less_equal, b, a, promote(a, b));
+}
+
+Tensor logical_and(const Operand& a, const Operand& b) {
+  return binary(Operation("logical_and", {a, b}), Op::multiply, a, b, DType::boolean);
+}
+
+Tensor logical_or(const Operand& a, const Operand& b) {
+  return binary(Operation("logical_or", {a, b}), Op::add, a, b, DType::boolean);
+}
+
+Tensor logical_not(const Tensor& x) {
+  return binary(Operation("logical_not", {x}), Op::equal, x, false, DType::boolean);
+}
+
+Tensor where(const Operand& condition, const Operand& a, const Operand& b) {
+  const Operation operation("where", {condition, a, b});
+  const Shape shape =
+      operation.broadcast(shape_of(condition), operation.broadcast(shape_of(a), shape_of(b)));
+  const TensorType type{promote(a, b), shape};
+  return operation.add(Op::where, type,
+                       {operation.coerce(condition, {DType::boolean, shape}),
+                        operation.coerce(a, type), operation.coerce(b, type)});
+}
+
+Tensor astype(const Tensor& x, DType dtype) {
+  const Operation operation("astype", {x});
+  if (dtype > DType::f64) operation.fail(ErrorCode::wrong_dtype, "the dtype is unknown");
+  return operation.coerce(x, {dtype, x.shape()});
+}
+
+Tensor Tensor::astype(DType dtype) const { return jitkeep::astype(*this, dtype); }
+
+}  // namespace jitkeep

@@ -1,0 +1,164 @@
+#include "jit/worker/pool.h"
+
+#include "support/channel.h"
+#include "support/child_process.h"
+#include "support/machine.h"
+#include "support/thread.h"
+#include "support/units.h"
+
+namespace jitkeep::worker {
+
+class Pool::Worker {
+ public:
+  Worker(const Options& options, std::pair<UniqueFd, UniqueFd> sockets)
+      : options_(options),
+        channel_(std::move(sockets.first), options.timeout),
+        process_(options.program, {}, sockets.second) {}
+
+  pid_t pid() const { return process_.pid(); }
+  bool died() const { return channel_.hung_up(); }
+  Clock::time_point idle_until() const { return last_used_ + options_.idle_exit; }
+
+  bool worn_out() const {
+    return requests_ >= options_.requests_per_worker ||
+           resident_bytes(pid()) > options_.memory_per_worker;
+  }
+
+  /// The worker is dead if this throws.
+  Bytes exchange(ByteView request) {
+    try {
+      channel_.send(request);
+      if (const std::optional<ByteView> reply = channel_.receive()) {
+        ++requests_;
+        last_used_ = Clock::now();
+        return Bytes(*reply);
+      }
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::timeout) {
+        process_.stop();
+        report(ErrorCode::timeout, fmt::format("was stopped after {} (JITKEEP_COMPILE_TIMEOUT)",
+                                               format_duration(options_.timeout)));
+      }
+    }
+    report(ErrorCode::compile_failed, process_.stop());
+  }
+
+ private:
+  [[noreturn]] void report(ErrorCode code, std::string_view ending) const {
+    const std::string output = process_.output();
+    fail(code, "{} {}{}{}", printable(options_.program.filename().native()), ending,
+         output.empty() ? "" : "; it printed:\n", output);
+  }
+
+  const Options& options_;
+  Channel channel_;
+  ChildProcess process_;
+  unsigned requests_ = 0;
+  Clock::time_point last_used_;
+};
+
+/// The right to use one worker. The worker goes back to the pool only if `keep` was called.
+class Pool::Slot {
+ public:
+  explicit Slot(Pool& pool) : pool_(pool) {
+    std::unique_lock lock(pool_.mutex_);
+    pool_.slot_freed_.wait(lock, [&] { return pool_.busy_ < pool_.options_.size; });
+    ++pool_.busy_;
+    if (pool_.idle_.empty()) return;
+    worker_ = std::move(pool_.idle_.back());
+    pool_.idle_.pop_back();
+  }
+  Slot(const Slot&) = delete;
+  Slot& operator=(const Slot&) = delete;
+  ~Slot() {
+    if (!keep_) end_worker();
+    const std::scoped_lock lock(pool_.mutex_);
+    if (keep_) pool_.idle_.push_back(std::move(worker_));
+    --pool_.busy_;
+    pool_.slot_freed_.notify_one();
+  }
+
+  Worker& worker() {
+    if (worker_ && worker_->died()) end_worker();
+    if (!worker_) worker_ = pool_.start_worker();
+    return *worker_;
+  }
+
+  void keep() { keep_ = true; }
+
+ private:
+  void end_worker() {
+    if (const std::scoped_lock lock(pool_.mutex_); worker_) pool_.alive_.erase(worker_->pid());
+    worker_.reset();
+  }
+
+  Pool& pool_;
+  std::unique_ptr<Worker> worker_;
+  bool keep_ = false;
+};
+
+Pool::Pool(Options options) : options_(std::move(options)) {}
+
+Pool::~Pool() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closing_ = true;
+    reaper_needed_.notify_all();
+  }
+  if (reaper_.joinable()) reaper_.join();
+}
+
+Pool::Timed<Bytes> Pool::exchange(ByteView request) {
+  Slot slot(*this);
+  const Stopwatch working;
+  Worker& worker = slot.worker();
+  Bytes reply = worker.exchange(request);
+  if (!worker.worn_out()) slot.keep();
+  return {std::move(reply), working.elapsed()};
+}
+
+std::unique_ptr<Pool::Worker> Pool::start_worker() {
+  std::unique_ptr<Worker> worker;
+  try {
+    worker = std::make_unique<Worker>(options_, Channel::socket_pair());
+  } catch (const Error& error) {
+    fail(ErrorCode::compile_failed, "{}", error.what());
+  }
+  const std::scoped_lock lock(mutex_);
+  if (!reaping_) {
+    if (reaper_.joinable()) reaper_.join();
+    reaper_ = start_background_thread("jitkeep-reaper", [this] { end_idle_workers(); });
+    reaping_ = true;
+  }
+  ++started_;
+  alive_.insert(worker->pid());
+  return worker;
+}
+
+void Pool::end_idle_workers() {
+  std::unique_lock lock(mutex_);
+  while (!closing_ && !alive_.empty()) {
+    const Clock::time_point now = Clock::now();
+    const auto due = idle_.empty() ? now + options_.idle_exit : idle_.front()->idle_until();
+    if (idle_.empty() || now < due) {
+      reaper_needed_.wait_until(lock, due);
+      continue;
+    }
+    std::unique_ptr<Worker> worker = std::move(idle_.front());
+    idle_.erase(idle_.begin());
+    alive_.erase(worker->pid());
+    lock.unlock();
+    worker.reset();
+    lock.lock();
+  }
+  reaping_ = false;
+}
+
+Pool::Totals Pool::totals() {
+  const std::scoped_lock lock(mutex_);
+  Totals totals{.started = started_, .alive = alive_.size(), .resident = {}};
+  for (const pid_t pid : alive_) totals.resident += resident_bytes(pid);
+  return totals;
+}
+
+}  // namespace jitkeep::worker

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <condition_variable>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "jit/worker/protocol.h"
+#include "support/codec.h"
+#include "support/fail.h"
+#include "support/text.h"
+#include "support/time.h"
+
+namespace jitkeep::worker {
+
+/// Child processes that run a compiler, so that its memory, crashes and hangs stay out of ours.
+/// They start on demand, and are replaced before they can leak much. Thread-safe.
+class Pool {
+ public:
+  struct Options {
+    std::filesystem::path program;
+    unsigned size = 1;
+    Duration timeout = kForever;  ///< For one request, not counting its wait for a free worker.
+    unsigned requests_per_worker = 500;
+    ByteCount memory_per_worker = 512_MiB;
+    Duration idle_exit = std::chrono::seconds(5);
+  };
+
+  struct Totals {
+    std::uint64_t started = 0;
+    std::size_t alive = 0;
+    ByteCount resident;
+  };
+
+  template <class Reply>
+  struct Timed {
+    Reply reply;
+    Duration time;  ///< From when a worker was free.
+  };
+
+  explicit Pool(Options options);
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool();
+
+  /// Throws ErrorCode::timeout, or ErrorCode::compile_failed with the worker's diagnostics.
+  template <class Message>
+  Timed<typename Message::Reply> ask(Message message) {
+    const auto [bytes, time] = exchange(encode(Request(std::move(message))));
+    auto answer = decode<Answer<Message>>(bytes);
+    if (const auto* failure = std::get_if<Failure>(&answer)) {
+      fail(ErrorCode::compile_failed, "{}", printable_lines(failure->diagnostics));
+    }
+    return {std::get<0>(std::move(answer)), time};
+  }
+
+  Totals totals();
+
+ private:
+  class Worker;
+  class Slot;
+
+  Timed<Bytes> exchange(ByteView request);
+  std::unique_ptr<Worker> start_worker();
+  void end_idle_workers();
+
+  const Options options_;
+  std::mutex mutex_;
+  std::condition_variable slot_freed_;
+  std::condition_variable reaper_needed_;
+  unsigned busy_ = 0;
+  std::uint64_t started_ = 0;
+  std::unordered_set<pid_t> alive_;
+  std::vector<std::unique_ptr<Worker>> idle_;  ///< The longest idle first.
+  bool closing_ = false;
+  bool reaping_ = false;
+  std::thread reaper_;  ///< Runs only while there are workers.
+};
+
+}  // namespace jitkeep::worker

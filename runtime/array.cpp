@@ -1,0 +1,147 @@
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include <jitkeep/array.h>
+
+#include "runtime/array_data.h"
+#include "support/fail.h"
+
+namespace jitkeep {
+namespace {
+
+using detail::ArrayData;
+
+void check_shape(std::string_view operation, const Shape& shape) {
+  if (const auto problem = shape_problem(shape)) {
+    fail(ErrorCode::invalid_argument, "Array::{}: {}", operation, *problem);
+  }
+}
+
+void check_count(std::string_view operation, const Shape& shape, std::size_t count) {
+  if (std::cmp_not_equal(element_count(shape), count)) {
+    fail(ErrorCode::shape_mismatch, "Array::{}: shape {} takes {} values, but {} were given",
+         operation, to_string(shape), element_count(shape), count);
+  }
+}
+
+void check_dtype(std::string_view operation, const ArrayData& data, DType wanted) {
+  if (data.dtype() != wanted) {
+    fail(ErrorCode::wrong_dtype, "Array::{}: the array is {}, but was read as {}", operation,
+         to_string(data.type()), name_of(wanted));
+  }
+}
+
+/// The lowest and highest index of a view that is not empty; nothing if they are absurd.
+std::optional<std::pair<std::int64_t, std::int64_t>> reach(const Shape& shape,
+                                                           const Strides& strides) {
+  std::pair<std::int64_t, std::int64_t> ends;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    std::int64_t distance = 0;
+    if (__builtin_mul_overflow(strides[axis], shape[axis] - 1, &distance) ||
+        distance < -kMaxElements || distance > kMaxElements) {
+      return std::nullopt;
+    }
+    (distance < 0 ? ends.first : ends.second) += distance;
+  }
+  return ends;
+}
+
+/// Copies the axes from `axis` on in row-major order. Returns where the next element goes.
+char* gather(char* to, const char* from, const TensorType& type, const Strides& strides,
+             std::size_t axis) {
+  const auto size = static_cast<std::int64_t>(size_of(type.dtype));
+  if (axis == type.shape.size()) return std::copy_n(from, size, to);
+  for (std::int64_t index = 0; index < type.shape[axis]; ++index) {
+    to = gather(to, from + index * strides[axis] * size, type, strides, axis + 1);
+  }
+  return to;
+}
+
+}  // namespace
+
+Array::Array(const Array& other) noexcept : data_(other.data_) {
+  if (data_ != nullptr) data_->retain();
+}
+
+void Array::release() noexcept { data_->release(); }
+
+Array Array::allocate(DType dtype, const Shape& shape, std::size_t count, void*& elements) {
+  check_shape("copy_of", shape);
+  check_count("copy_of", shape, count);
+  Array array;
+  elements = ArrayData::allocate(Layout({dtype, shape}), array);
+  return array;
+}
+
+Array Array::borrow(DType dtype, const void* values, std::size_t count, const Shape& shape) {
+  check_shape("view", shape);
+  if (count != kUnknownSize) check_count("view", shape, count);
+  return borrow(dtype, values, count, shape, contiguous_strides(shape), 0);
+}
+
+Array Array::borrow(DType dtype, const void* values, std::size_t count, const Shape& shape,
+                    const Strides& strides, std::int64_t offset) {
+  check_shape("view", shape);
+  if (strides.size() != shape.size()) {
+    fail(ErrorCode::shape_mismatch, "Array::view: shape {} needs {} strides, not {}",
+         to_string(shape), shape.size(), to_string(strides));
+  }
+  if (element_count(shape) == 0) return ArrayData::borrow(Layout({dtype, shape}), values);
+
+  const auto ends = reach(shape, strides);
+  const bool inside =
+      ends && (count == kUnknownSize ||
+               (offset >= -ends->first && offset < std::int64_t(count) - ends->second));
+  if (!inside) {
+    fail(ErrorCode::invalid_argument,
+         "Array::view: shape {} with strides {} and offset {} reaches outside the values",
+         to_string(shape), to_string(strides), offset);
+  }
+  if (values == nullptr) fail(ErrorCode::invalid_argument, "Array::view: the pointer is null");
+  return ArrayData::borrow(Layout({dtype, shape}, strides),
+                           static_cast<const char*>(values) + offset * size_of(dtype));
+}
+
+DType Array::dtype() const { return ArrayData::of(*this).dtype(); }
+Shape Array::shape() const { return ArrayData::of(*this).shape(); }
+Strides Array::strides() const { return ArrayData::of(*this).strides(); }
+std::size_t Array::rank() const { return ArrayData::of(*this).rank(); }
+std::size_t Array::size() const { return element_count(shape()); }
+bool Array::is_contiguous() const { return ArrayData::of(*this).is_contiguous(); }
+
+const void* Array::contiguous_elements(DType wanted) const {
+  const ArrayData& data = ArrayData::of(*this);
+  check_dtype("values", data, wanted);
+  if (!data.is_contiguous()) {
+    fail(ErrorCode::invalid_argument, "Array::values: the {} has strides {}; use to_vector or copy",
+         to_string(data.type()), to_string(data.strides()));
+  }
+  return data.elements();
+}
+
+const void* Array::only_element(DType wanted) const {
+  const ArrayData& data = ArrayData::of(*this);
+  check_dtype("item", data, wanted);
+  if (size() != 1) {
+    fail(ErrorCode::shape_mismatch, "Array::item: the {} has {} elements, not one",
+         to_string(data.type()), size());
+  }
+  return data.elements();
+}
+
+Array Array::copy() const {
+  const ArrayData& data = ArrayData::of(*this);
+  const TensorType type = data.type();
+  Array result;
+  auto* const to = static_cast<char*>(ArrayData::allocate(Layout(type), result));
+  const auto* const from = static_cast<const char*>(data.elements());
+  if (data.is_contiguous()) {
+    std::copy_n(from, type.bytes().value, to);
+  } else {
+    gather(to, from, type, data.strides(), 0);
+  }
+  return result;
+}
+
+}  // namespace jitkeep

@@ -1,0 +1,32 @@
+#include "runtime/counters.h"
+
+#include <unistd.h>
+
+#include "support/machine.h"
+
+namespace jitkeep {
+
+store::Counters to_counters(const Stats& stats) {
+  const auto nanoseconds = [](Duration time) { return static_cast<std::uint64_t>(time.count()); };
+  return {{"compiles", stats.compiles},
+          {"memory_hits", stats.memory_hits},
+          {"disk_hits", stats.disk_hits},
+          {"evictions", stats.evictions},
+          {"traces", stats.traces},
+          {"failed_compiles", stats.failed_compiles},
+          {"disk_writes", stats.disk_writes},
+          {"disk_faults", stats.disk_faults},
+          {"workers_started", stats.workers_started},
+          {"entries", stats.entries},
+          {"signatures", stats.signatures},
+          {"memory_bytes", stats.memory_bytes},
+          {"memory_limit", stats.memory_limit},
+          {"overshoot_bytes", stats.overshoot_bytes},
+          {"resident_bytes", resident_bytes(getpid()).value},
+          {"worker_bytes", stats.worker_bytes},
+          {"trace_ns", nanoseconds(stats.trace_time)},
+          {"compile_ns", nanoseconds(stats.compile_time)},
+          {"load_ns", nanoseconds(stats.load_time)}};
+}
+
+}  // namespace jitkeep

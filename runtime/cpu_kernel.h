@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "cache/memory_tier.h"
+#include "jit/kernel_convention.h"
+#include "jit/kernel_image.h"
+#include "runtime/code_arena.h"
+
+namespace jitkeep {
+
+/// A kernel that is ready to run. Its pages are freed when its last user drops it.
+class CpuKernel final : public Resident {
+ public:
+  /// Makes room in the tier first, so that memory never passes the limit on the way.
+  static std::shared_ptr<const CpuKernel> load(const KernelImage& image, MemoryTier& memory,
+                                               CodeArena& arena);
+
+  CpuKernel(const KernelImage& image, Charge charge, CodeArena& arena);
+
+  KernelEntry entry() const { return entry_; }
+  ByteCount scratch() const { return scratch_; }
+
+ private:
+  CodeArena::Block code_;
+  KernelEntry entry_;
+  ByteCount scratch_;
+};
+
+}  // namespace jitkeep

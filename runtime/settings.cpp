@@ -1,0 +1,100 @@
+#include "runtime/settings.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "support/fail.h"
+#include "support/text.h"
+#include "support/units.h"
+
+namespace jitkeep {
+namespace {
+
+using Origin = Setting::Origin;
+
+constexpr std::string_view kPrefix = "JITKEEP_";
+
+Origin resolve(const Setting& setting, Config& config) {
+  if (setting.get(config)) return Origin::program;
+  const char* const variable = secure_getenv(std::string(setting.name).c_str());
+  const std::string_view text = unquoted(variable != nullptr ? variable : "");
+  if (text.empty()) return setting.set_default(config);
+  if (!setting.parse(text, config)) {
+    fail(ErrorCode::bad_config, "{} cannot be \"{}\"; write it like {}", setting.name,
+         printable(text), setting.examples);
+  }
+  return Origin::environment;
+}
+
+/// Anchored now, as the program may change its directory before the first miss.
+void make_absolute(std::filesystem::path& path) {
+  std::error_code no_current_directory;
+  if (!path.empty()) path = absolute(path, no_current_directory);
+}
+
+void check_fields(const Config& given) {
+  if (given.compile_jobs == 0U) fail(ErrorCode::bad_config, "Config::compile_jobs cannot be 0");
+  if (given.compile_timeout && *given.compile_timeout <= Duration()) {
+    fail(ErrorCode::bad_config, "Config::compile_timeout must be above zero");
+  }
+  if (given.directory && given.directory->empty()) {
+    fail(ErrorCode::bad_config, "Config::directory is empty; set disk_limit to 0 for no disk tier");
+  }
+}
+
+}  // namespace
+
+Settings::Settings(Config given) : config_(std::move(given)) {
+  check_fields(config_);
+  for (const Setting& setting : settings_table()) origins_.push_back(resolve(setting, config_));
+  make_absolute(*config_.directory);
+  make_absolute(*config_.helper_directory);
+  config_.compile_timeout = std::min(*config_.compile_timeout, kForever);
+}
+
+std::optional<ByteCount> Settings::explicit_disk_limit() const {
+  const Origin origin =
+      origin_of(*std::ranges::find(settings_table(), "JITKEEP_DISK_LIMIT", &Setting::name));
+  if (origin != Origin::program && origin != Origin::environment) return std::nullopt;
+  return disk_limit();
+}
+
+Origin Settings::origin_of(const Setting& setting) const {
+  return origins_.at(&setting - settings_table().data());
+}
+
+std::vector<std::string> unknown_variable_warnings() {
+  std::vector<std::string_view> known;
+  for (const Setting& setting : settings_table()) known.push_back(setting.name);
+
+  std::vector<std::string> warnings;
+  for (char* const* entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view assignment = *entry;
+    const std::string_view name = assignment.substr(0, assignment.find('='));
+    if (!name.starts_with(kPrefix) || std::ranges::count(known, name) > 0) continue;
+    warnings.push_back(fmt::format("{} is not a setting and is ignored; the nearest is {}",
+                                   printable(name), nearest(name, known)));
+  }
+  return warnings;
+}
+
+std::string to_string(const SettingValue& value) {
+  if (const auto* size = std::get_if<ByteCount>(&value)) return format_size(*size);
+  if (const auto* duration = std::get_if<Duration>(&value)) return format_duration(*duration);
+  if (const auto* count = std::get_if<std::uint64_t>(&value)) return format_count(*count);
+  return std::get<std::string>(value);
+}
+
+std::string_view name_of(Origin origin) {
+  switch (origin) {
+    case Origin::program: return "program";
+    case Origin::environment: return "environment";
+    case Origin::directory: return "directory";
+    case Origin::built_in: break;
+  }
+  return "default";
+}
+
+}  // namespace jitkeep

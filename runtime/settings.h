@@ -1,0 +1,74 @@
+// The one table of settings. It drives parsing, `cachectl config` and docs/configuration.md.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <jitkeep/config.h>
+
+#include "support/bytes.h"
+#include "support/time.h"
+
+namespace jitkeep {
+
+using SettingValue = std::variant<ByteCount, std::uint64_t, Duration, std::string>;
+
+struct Setting {
+  enum class Origin : std::uint8_t { program, environment, directory, built_in };
+
+  std::string_view name;
+  std::string_view meaning;
+  std::string_view default_text;
+  std::string_view examples;
+
+  /// Sets the field. False for text that it cannot read.
+  bool (*parse)(std::string_view text, Config& config);
+  /// Sets the field, and may use those of earlier rows.
+  Origin (*set_default)(Config& config);
+  std::optional<SettingValue> (*get)(const Config& config);
+};
+
+std::span<const Setting> settings_table();
+
+/// A Config with every field set, from the program, the environment or the defaults.
+class Settings {
+ public:
+  /// Throws ErrorCode::bad_config, naming the variable and showing a good value.
+  explicit Settings(Config given);
+
+  ByteCount memory_limit() const { return {*config_.memory_limit}; }
+  std::uint64_t max_entries() const { return *config_.max_entries; }
+  /// Absolute; empty if the user has no home.
+  const std::filesystem::path& directory() const { return *config_.directory; }
+  ByteCount disk_limit() const { return {*config_.disk_limit}; }
+  unsigned compile_jobs() const { return *config_.compile_jobs; }
+  Duration compile_timeout() const { return *config_.compile_timeout; }
+  const std::string& salt() const { return *config_.salt; }
+  LogLevel log_level() const { return *config_.log_level; }
+  const std::filesystem::path& helper_directory() const { return *config_.helper_directory; }
+
+  /// The disk limit, unless it is the directory's own or the default.
+  std::optional<ByteCount> explicit_disk_limit() const;
+
+  /// `setting` is a row of the table.
+  SettingValue value_of(const Setting& setting) const { return *setting.get(config_); }
+  Setting::Origin origin_of(const Setting& setting) const;
+
+ private:
+  Config config_;
+  std::vector<Setting::Origin> origins_;
+};
+
+/// One warning for each JITKEEP_ variable of the environment that is no setting.
+std::vector<std::string> unknown_variable_warnings();
+
+std::string to_string(const SettingValue& value);
+std::string_view name_of(Setting::Origin origin);
+
+}  // namespace jitkeep

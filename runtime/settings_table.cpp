@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "cache/store/directory.h"
+#include "runtime/locations.h"
+#include "runtime/settings.h"
+#include "support/install_layout.h"
+#include "support/log.h"
+#include "support/machine.h"
+#include "support/units.h"
+
+namespace jitkeep {
+namespace {
+
+using Origin = Setting::Origin;
+
+template <class Field, class Parsed>
+bool assign(std::optional<Field>& field, const std::optional<Parsed>& parsed) {
+  if constexpr (std::same_as<Parsed, ByteCount>) {
+    if (parsed) field = parsed->value;
+  } else {
+    if (parsed) field = static_cast<Field>(*parsed);
+  }
+  return parsed.has_value();
+}
+
+template <class Field>
+Origin built_in(std::optional<Field>& field, std::type_identity_t<Field> value) {
+  field = std::move(value);
+  return Origin::built_in;
+}
+
+template <class Shown, auto Field>
+std::optional<SettingValue> get(const Config& config) {
+  const auto& field = config.*Field;
+  if (!field) return std::nullopt;
+  if constexpr (std::same_as<decltype(*field), const LogLevel&>) {
+    return std::string(name_of(*field));
+  } else {
+    return Shown{*field};
+  }
+}
+
+template <auto Field>
+bool parse_path(std::string_view text, Config& config) {
+  config.*Field = expand_home(text);
+  return true;
+}
+
+Origin default_disk_limit(Config& config) {
+  const std::filesystem::path& directory = *config.directory;
+  if (!directory.empty() &&
+      assign(config.disk_limit, store::remembered_limit(store::store_path(directory)))) {
+    return Origin::directory;
+  }
+  return built_in(config.disk_limit, store::kDefaultDiskLimit.value);
+}
+
+constexpr auto kTable = std::to_array<Setting>({
+    {.name = "JITKEEP_MEMORY_LIMIT",
+     .meaning = "hard limit of the memory tier",
+     .default_text = "256MiB, or 5% of the cgroup's limit if that is less",
+     .examples = "512M, 3.0GiB, 25% or unlimited",
+     .parse = [](auto text,
+                 Config& c) { return assign(c.memory_limit, parse_size(text, usable_memory)); },
+     .set_default =
+         [](Config& c) {
+           return built_in(c.memory_limit, std::min(256_MiB, cgroup_memory_limit() / 20).value);
+         },
+     .get = get<ByteCount, &Config::memory_limit>},
+
+    {.name = "JITKEEP_MAX_ENTRIES",
+     .meaning = "most kernels in the memory tier",
+     .default_text = "unlimited",
+     .examples = "1000 or unlimited",
+     .parse = [](auto text, Config& c) { return assign(c.max_entries, parse_count(text)); },
+     .set_default = [](Config& c) { return built_in(c.max_entries, kUnlimited); },
+     .get = get<std::uint64_t, &Config::max_entries>},
+
+    {.name = "JITKEEP_DIR",
+     .meaning = "the cache directory",
+     .default_text = "$XDG_CACHE_HOME/jitkeep, else ~/.cache/jitkeep",
+     .examples = "/var/cache/jitkeep",
+     .parse = parse_path<&Config::directory>,
+     .set_default = [](Config& c) { return built_in(c.directory, default_cache_directory()); },
+     .get = get<std::string, &Config::directory>},
+
+    {.name = "JITKEEP_DISK_LIMIT",
+     .meaning = "bytes really used on disk; 0 turns the disk tier off",
+     .default_text = "the last one set for the directory, else 2GiB",
+     .examples = "500MB, 10GiB, 5% or 0",
+     .parse =
+         [](auto text, Config& c) {
+           return assign(c.disk_limit,
+                         parse_size(text, [&] { return filesystem_size(*c.directory); }));
+         },
+     .set_default = default_disk_limit,
+     .get = get<ByteCount, &Config::disk_limit>},
+
+    {.name = "JITKEEP_COMPILE_JOBS",
+     .meaning = "compile workers at once",
+     .default_text = "usable cores, 4 at most",
+     .examples = "1 or 8",
+     .parse =
+         [](auto text, Config& c) {
+           const std::optional<std::uint64_t> jobs = parse_count(text);
+           return jobs > 0U && jobs <= std::numeric_limits<unsigned>::max() &&
+                  assign(c.compile_jobs, jobs);
+         },
+     .set_default =
+         [](Config& c) { return built_in(c.compile_jobs, std::min(usable_cores(), 4U)); },
+     .get = get<std::uint64_t, &Config::compile_jobs>},
+
+    {.name = "JITKEEP_COMPILE_TIMEOUT",
+     .meaning = "time for one compile",
+     .default_text = "10min",
+     .examples = "500ms, 30s, 10min or unlimited",
+     .parse =
+         [](auto text, Config& c) {
+           const std::optional<Duration> timeout = parse_duration(text);
+           return timeout > Duration() && assign(c.compile_timeout, timeout);
+         },
+     .set_default = [](Config& c) { return built_in(c.compile_timeout, std::chrono::minutes(10)); },
+     .get = get<Duration, &Config::compile_timeout>},
+
+    {.name = "JITKEEP_SALT",
+     .meaning = "text added to every key",
+     .default_text = "none",
+     .examples = "experiment-7",
+     .parse = [](auto text, Config& c) { return assign(c.salt, std::optional(text)); },
+     .set_default = [](Config& c) { return built_in(c.salt, ""); },
+     .get = get<std::string, &Config::salt>},
+
+    {.name = "JITKEEP_LOG",
+     .meaning = "what goes to standard error; info explains every miss",
+     .default_text = "warn",
+     .examples = "info, warn, error or off",
+     .parse = [](auto text, Config& c) { return assign(c.log_level, parse_log_level(text)); },
+     .set_default = [](Config& c) { return built_in(c.log_level, LogLevel::warn); },
+     .get = get<std::string, &Config::log_level>},
+
+    {.name = "JITKEEP_HELPER_DIR",
+     .meaning = "the folder of jitkeep-mlir and jitkeep-store",
+     .default_text = "../libexec/jitkeep, from the library",
+     .examples = "/opt/jitkeep/libexec/jitkeep",
+     .parse = parse_path<&Config::helper_directory>,
+     .set_default =
+         [](Config& c) { return built_in(c.helper_directory, default_helper_directory()); },
+     .get = get<std::string, &Config::helper_directory>},
+});
+
+}  // namespace
+
+std::span<const Setting> settings_table() { return kTable; }
+
+}  // namespace jitkeep

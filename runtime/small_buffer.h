@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace jitkeep {
+
+/// Room for a number of plain values that is known up front; on the stack unless it is unusual.
+template <class T>
+class SmallBuffer {
+ public:
+  explicit SmallBuffer(std::size_t capacity) {
+    if (capacity <= inline_.size()) return;
+    spilled_.resize(capacity);
+    begin_ = end_ = spilled_.data();
+  }
+  SmallBuffer(const SmallBuffer&) = delete;
+  SmallBuffer& operator=(const SmallBuffer&) = delete;
+  ~SmallBuffer() = default;
+
+  void push_back(T value) { *end_++ = value; }
+  std::span<const T> items() const { return {begin_, end_}; }
+
+ private:
+  std::array<T, 48> inline_;  // Not zeroed: that would show in a warm call.
+  std::vector<T> spilled_;
+  T* begin_ = inline_.data();
+  T* end_ = begin_;
+};
+
+}  // namespace jitkeep
