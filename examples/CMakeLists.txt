@@ -1,0 +1,13 @@
+find_library(JITKEEP_CSV_LIBRARY csv REQUIRED)
+
+add_library(jitkeep_demo_input STATIC demo/csv_rows.cpp demo/lengths.cpp)
+target_include_directories(jitkeep_demo_input INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(jitkeep_demo_input PUBLIC jitkeep_support PRIVATE ${JITKEEP_CSV_LIBRARY})
+
+add_executable(jitkeep-demo demo/fresh_process.cpp demo/main.cpp demo/report.cpp demo/serve.cpp)
+target_link_libraries(jitkeep-demo
+  PRIVATE jitkeep jitkeep_demo_input CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_options(jitkeep-demo PRIVATE ${JITKEEP_QUICK_TO_BUILD})
+
+add_executable(jitkeep-quickstart quickstart/main.cpp)
+target_link_libraries(jitkeep-quickstart PRIVATE jitkeep)

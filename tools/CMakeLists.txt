@@ -1,0 +1,16 @@
+add_executable(cachectl
+  cachectl/clear.cpp cachectl/config.cpp cachectl/list.cpp cachectl/main.cpp cachectl/show.cpp
+  cachectl/stats.cpp cachectl/store_access.cpp cachectl/table.cpp)
+target_link_libraries(cachectl PRIVATE jitkeep_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(cachectl PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")
+target_compile_options(cachectl PRIVATE ${JITKEEP_QUICK_TO_BUILD})
+add_dependencies(cachectl jitkeep-mlir jitkeep-store)
+
+# The benchmarks link the shared library, as users do.
+if(JITKEEP_BUILD_BENCHMARKS)
+  find_package(benchmark REQUIRED)
+  add_executable(jitkeep-bench-speed bench/baselines.cpp bench/speed.cpp)
+  target_link_libraries(jitkeep-bench-speed PRIVATE jitkeep jitkeep_support benchmark::benchmark)
+  add_executable(jitkeep-bench-memory bench/memory.cpp)
+  target_link_libraries(jitkeep-bench-memory PRIVATE jitkeep jitkeep_support)
+endif()

@@ -1,0 +1,118 @@
+// Measures this process's resident memory as the operating system counts it, and exits 1 if a
+// target is missed. Each scenario needs a fresh process.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <exception>
+#include <span>
+#include <string_view>
+
+#include "support/file.h"
+#include "support/machine.h"
+#include "support/units.h"
+#include "workload.h"
+
+namespace jitkeep::bench {
+namespace {
+
+ByteCount resident() { return resident_bytes(getpid()); }
+
+double percent(ByteCount part, ByteCount whole) {
+  return 100 * static_cast<double>(part.value) / static_cast<double>(whole.value);
+}
+
+void note_helpers(const Stats& stats) {
+  Scoreboard::note("beside it: compile workers", format_size({stats.worker_bytes}));
+  Scoreboard::note("beside it: the store", format_size({stats.store_bytes}));
+}
+
+bool maps_a_helpers_library() {
+  const Bytes maps = read_file("/proc/self/maps").value();
+  return std::ranges::any_of(std::array{"/libLLVM", "/libMLIR", "/librocksdb"},
+                             [&](const char* name) { return maps.find(name) != Bytes::npos; });
+}
+
+int kernels(std::int64_t count) {
+  const TemporaryDirectory cache;
+  const LayerInputs inputs(count + 1);
+  const ByteCount at_start = resident();
+  const Runtime runtime(config_for(cache));
+  const auto function = runtime.jit("layer", layer);
+  function(inputs.x(count + 1), inputs.w(), inputs.b());
+  runtime.clear();
+
+  const ByteCount before = resident();
+  for (std::int64_t rows = 1; rows <= count; ++rows)
+    function(inputs.x(rows), inputs.w(), inputs.b());
+  const ByteCount growth = resident() - before;
+  const Stats stats = runtime.stats();
+  runtime.clear();
+  const double returned = percent(before + growth - resident(), growth);
+  const double reported = percent({stats.memory_bytes}, growth);
+
+  Scoreboard board;
+  Scoreboard::note("growth once, for the first call", format_size(before - at_start));
+  Scoreboard::note(fmt::format("growth for {} kernels of layer", format_count(count)),
+                   format_size(growth));
+  note_helpers(stats);
+  board.target("growth for each kernel", format_size(growth / count), "at most 24 KiB",
+               stats.entries == std::uint64_t(count) && growth / count <= 24_KiB);
+  board.target("memory_bytes / growth", fmt::format("{:.1f}%", reported), "75% to 125%",
+               std::abs(reported - 100) <= 25);
+  board.target("returned by clear / growth", fmt::format("{:.1f}%", returned), "at least 90%",
+               returned >= 90);
+  const bool mapped = maps_a_helpers_library();
+  board.target("maps LLVM, MLIR or RocksDB", mapped ? "yes" : "no", "no", !mapped);
+  return board.exit_status();
+}
+
+int closures(std::int64_t count) {
+  const TemporaryDirectory cache;
+  const Runtime runtime(config_for(cache));
+  const LayerInputs inputs(8);
+  const auto call_fresh_closures = [&](std::int64_t calls) {
+    for (std::int64_t call = 0; call < calls; ++call) {
+      const Array batch = inputs.w().copy();
+      const auto closure = [&](const Tensor& x, const Tensor& b) {
+        return layer(x, constant(batch), b);
+      };
+      runtime.jit("closure", closure)(inputs.x(1 + call % 8), inputs.b());
+    }
+  };
+  call_fresh_closures(1000);
+  const ByteCount before = resident();
+  call_fresh_closures(count);
+  const ByteCount growth = resident() - before;
+
+  Scoreboard board;
+  const Stats stats = runtime.stats();
+  board.target(fmt::format("growth for {} fresh closures", format_count(count)),
+               format_size(growth), "at most 256 KiB", growth <= 256_KiB);
+  note_helpers(stats);
+  board.target("compiles for their 8 shapes", format_count(stats.compiles), "8",
+               stats.compiles == 8);
+  return board.exit_status();
+}
+
+int run(std::span<char*> arguments) {
+  const std::string_view scenario = arguments.size() == 3 ? arguments[1] : "";
+  const auto count = static_cast<std::int64_t>(parse_count(arguments.back()).value_or(0));
+  if (scenario == "kernels" && count > 0) return kernels(count);
+  if (scenario == "closures" && count > 0) return closures(count);
+  std::fputs("usage: jitkeep-bench-memory kernels|closures COUNT\n", stderr);
+  return 2;
+}
+
+}  // namespace
+}  // namespace jitkeep::bench
+
+int main(int argc, char** argv) {
+  try {
+    return jitkeep::bench::run({argv, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,129 @@
+// Times warm calls and disk hits beside their baselines. Takes Google Benchmark's options, and
+// exits 1 if a target is missed.
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <exception>
+#include <map>
+#include <thread>
+
+#include "baselines.h"
+#include "support/fail.h"
+#include "workload.h"
+
+namespace jitkeep::bench {
+namespace {
+
+constexpr const char* kLookup = "baseline LRU lookup, keys in turn";
+constexpr const char* kWarmCall = "warm call of x * 2 + 1 on f32[4]";
+constexpr const char* kRoundTrip = "bare round trip on a Unix socket";
+constexpr const char* kDiskHit = "whole call of layer from the disk tier";
+
+/// Keeps each benchmark's median, and prints nothing.
+class Medians final : public benchmark::BenchmarkReporter {
+ public:
+  bool ReportContext(const Context& /*context*/) override { return true; }
+
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      if (run.aggregate_name != "median") continue;
+      nanoseconds[run.run_name.function_name] = run.GetAdjustedRealTime();
+    }
+  }
+
+  std::map<std::string, double> nanoseconds;
+};
+
+/// `operation` gets the number of the iteration.
+template <class Operation>
+void measure(const std::string& name, Operation operation) {
+  const auto loop = [operation](benchmark::State& state) {
+    std::size_t iteration = 0;
+    for ([[maybe_unused]] auto step : state) operation(iteration++);
+  };
+  benchmark::RegisterBenchmark(name.c_str(), loop)->UseRealTime()->MinTime(0.1)->Repetitions(15);
+}
+
+void score(Scoreboard& board, const Medians& medians, std::string_view what, const char* measured,
+           const char* baseline, double most) {
+  if (!medians.nanoseconds.contains(measured) || !medians.nanoseconds.contains(baseline)) return;
+  const double ratio = medians.nanoseconds.at(measured) / medians.nanoseconds.at(baseline);
+  board.target(what, fmt::format("{:.2f}", ratio), fmt::format("at most {}", most), ratio <= most);
+}
+
+int run() {
+  const Echo echo;
+  measure(kRoundTrip, [&](std::size_t) { echo.round_trip(); });
+
+  // Locks and shared_ptr skip their atomic operations until a process has had a second thread.
+  std::thread([] {}).join();
+  BaselineLru lru;
+  const std::vector<std::string>& keys = lru.keys();
+  measure(kLookup, [&](std::size_t i) { benchmark::DoNotOptimize(lru.find(keys[i % 1024])); });
+  measure("baseline LRU lookup, one key",
+          [&](std::size_t) { benchmark::DoNotOptimize(lru.find(keys[0])); });
+
+  const TemporaryDirectory cache;
+  const Runtime warm(config_for(cache));
+  const auto tiny = warm.jit("tiny", [](const Tensor& x) { return x * 2.0F + 1.0F; });
+  const Array four = Array::copy_of({1.0F, 2.0F, 3.0F, 4.0F}, {4});
+  tiny(four);
+  measure(kWarmCall, [&](std::size_t) { benchmark::DoNotOptimize(tiny(four)); });
+
+  const LayerInputs inputs(16384);
+  const Array w = inputs.w();
+  const Array b = inputs.b();
+  const auto resident = warm.jit("layer", layer);
+  for (const std::int64_t rows : {64, 1024, 16384}) {
+    resident(inputs.x(rows), w, b);
+    measure(fmt::format("warm call of layer, n = {:>5}", rows),
+            [&, x = inputs.x(rows)](std::size_t) { resident(x, w, b); });
+  }
+
+  // With room for one kernel, each call traces, fetches, evicts, loads and runs.
+  Config cramped = config_for(cache);
+  cramped.max_entries = 1;
+  const Runtime cold(cramped);
+  const auto stored = cold.jit("layer", layer);
+  std::size_t calls = 0;
+  const auto call_next = [&](std::size_t) {
+    stored(inputs.x(1 + static_cast<std::int64_t>(calls++ % 32)), w, b);
+  };
+  while (calls < 32) call_next(0);
+  measure(kDiskHit, call_next);
+
+  Medians medians;
+  benchmark::RunSpecifiedBenchmarks(&medians);
+  const Stats stats = cold.stats();
+  if (stats.disk_hits != calls - 32) fail(ErrorCode::system, "some timed calls were no disk hits");
+
+  for (const auto& [name, time] : medians.nanoseconds) {
+    Scoreboard::note(
+        name, time < 1000 ? fmt::format("{:.1f} ns", time) : fmt::format("{:.1f} us", time / 1000));
+  }
+  const std::chrono::duration<double, std::milli> compile = stats.compile_time / stats.compiles;
+  Scoreboard::note("compile of layer, mean", fmt::format("{:.1f} ms", compile.count()));
+  Scoreboard board;
+  score(board, medians, "warm call / LRU lookup", kWarmCall, kLookup, 1.5);
+  score(board, medians, "disk hit / round trip", kDiskHit, kRoundTrip, 4);
+  return board.exit_status();
+}
+
+}  // namespace
+}  // namespace jitkeep::bench
+
+int main(int argc, char** argv) {
+  try {
+    // Interleaved, so that a noisy moment falls on a figure and its baseline alike.
+    std::string interleave = "--benchmark_enable_random_interleaving=true";
+    std::vector<char*> arguments(argv, argv + argc);
+    arguments.insert(arguments.begin() + 1, interleave.data());
+    int count = static_cast<int>(arguments.size());
+    benchmark::Initialize(&count, arguments.data());
+    if (benchmark::ReportUnrecognizedArguments(count, arguments.data())) return 2;
+    return jitkeep::bench::run();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

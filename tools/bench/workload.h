@@ -1,0 +1,61 @@
+// What both benchmarks run, and how they report.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include <jitkeep/jitkeep.h>
+
+#include "support/temporary_directory.h"
+
+namespace jitkeep::bench {
+
+inline Tensor layer(const Tensor& x, const Tensor& w, const Tensor& b) {
+  const Tensor h = tanh(matmul(x, w) + b);
+  return sum(h * sigmoid(h), /*axis=*/1);
+}
+
+class LayerInputs {
+ public:
+  static constexpr std::int64_t kWidth = 16;
+
+  explicit LayerInputs(std::int64_t most_rows) : values_((most_rows + kWidth) * kWidth, 0.01F) {}
+
+  Array x(std::int64_t rows) const { return Array::view(values_.data(), {rows, kWidth}); }
+  Array w() const { return x(kWidth); }
+  Array b() const { return Array::view(values_.data(), {kWidth}); }
+
+ private:
+  std::vector<float> values_;
+};
+
+/// The settings that a figure depends on, whatever the environment says.
+inline Config config_for(const TemporaryDirectory& cache) {
+  return {.memory_limit = kUnlimited,
+          .max_entries = kUnlimited,
+          .directory = cache.path(),
+          .disk_limit = std::uint64_t{1} << 31U,
+          .log_level = LogLevel::warn};
+}
+
+class Scoreboard {
+ public:
+  static void note(std::string_view what, std::string_view measured) {
+    fmt::print("{:<52}{:>12}\n", what, measured);
+  }
+
+  void target(std::string_view what, std::string_view measured, std::string_view goal, bool met) {
+    fmt::print("{:<52}{:>12}   {} ({})\n", what, measured, met ? "met" : "MISSED", goal);
+    all_met_ = all_met_ && met;
+  }
+
+  int exit_status() const { return all_met_ ? 0 : 1; }
+
+ private:
+  bool all_met_ = true;
+};
+
+}  // namespace jitkeep::bench

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
+
+#include <functional>
+#include <string>
+
+#include "runtime/settings.h"
+
+namespace jitkeep::cachectl {
+
+using Json = nlohmann::ordered_json;
+
+/// One result in both forms. The text must already be safe for a terminal.
+struct Report {
+  Json json;
+  std::string text;
+};
+
+/// Does the work, or throws an Error.
+using Action = std::function<Report(const Settings& settings)>;
+
+// Each command declares its options, and returns what to do once they are parsed.
+Action define_stats(CLI::App& command);
+Action define_list(CLI::App& command);
+Action define_show(CLI::App& command);
+Action define_config(CLI::App& command);
+Action define_clear(CLI::App& command);
+
+}  // namespace jitkeep::cachectl

@@ -1,0 +1,109 @@
+// cachectl: inspects and manages a jitkeep cache, while programs use it.
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdio>
+#include <exception>
+#include <map>
+
+#include "command.h"
+#include "support/fail.h"
+#include "support/text.h"
+
+namespace jitkeep::cachectl {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+struct Command {
+  const char* name;
+  const char* summary;
+  Action (*define)(CLI::App&);
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"stats", "Totals of the disk tier and of the programs that use it now", define_stats},
+    {"list", "The entries on disk", define_list},
+    {"show", "One entry's key, IR and assembly", define_show},
+    {"config", "Each setting, its value and where that came from", define_config},
+    {"clear", "Remove every entry from disk; running programs keep their kernels", define_clear},
+});
+
+void complain(std::string_view message) {
+  fmt::print(stderr, "cachectl: {}\n", printable_lines(message));
+}
+
+std::string usage_problem(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<std::string> unread = app.remaining();
+  if (!app.get_subcommands().empty() || unread.empty()) return error.what();
+  if (unread[0].starts_with('-')) return fmt::format("there is no option {}", unread[0]);
+  std::array<std::string_view, kCommands.size()> names;
+  std::ranges::transform(kCommands, names.begin(), &Command::name);
+  return fmt::format("there is no command {}; the nearest is {}", unread[0],
+                     nearest(unread[0], names));
+}
+
+void print(const Report& report, bool as_json) {
+  // All ASCII, so that names cannot steer a terminal through JSON either.
+  const std::string text =
+      as_json
+          ? report.json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n"
+          : report.text;
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    fail_errno("write the output");
+  }
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Inspects and manages a jitkeep cache, while programs use it.", "cachectl");
+  app.set_version_flag("--version", "cachectl " JITKEEP_VERSION);
+  app.require_subcommand(1);
+
+  bool as_json = false;
+  std::string directory;
+  const auto add_common_options = [&](CLI::App& to) {
+    to.add_flag_callback("--json", [&] { as_json = true; }, "Print JSON");
+    to.add_option("--dir", directory, "The cache directory, in place of JITKEEP_DIR")
+        ->type_name("DIR");
+  };
+  add_common_options(app);
+  std::map<std::string, Action> actions;
+  for (const Command& command : kCommands) {
+    CLI::App& subcommand = *app.add_subcommand(command.name, command.summary);
+    actions[command.name] = command.define(subcommand);
+    add_common_options(subcommand);
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    complain(usage_problem(app, error) + "\nRun cachectl --help for the commands and options.");
+    return kWrongUsage;
+  }
+
+  const CLI::App& chosen = *app.get_subcommands().front();
+  Config config;
+  // An empty --dir is a script's unset variable, and must not fall back to clearing another cache.
+  if (app.count("--dir") + chosen.count("--dir") > 0) config.directory = directory;
+  if (config.directory && directory.empty()) {
+    complain("--dir is empty");
+    return kWrongUsage;
+  }
+  for (const std::string& warning : unknown_variable_warnings()) complain(warning);
+  print(actions.at(chosen.get_name())(Settings(config)), as_json);
+  return 0;
+}
+
+}  // namespace
+}  // namespace jitkeep::cachectl
+
+int main(int argc, char** argv) {
+  try {
+    return jitkeep::cachectl::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "cachectl: %s\n", jitkeep::printable_lines(error.what()).c_str());
+    return jitkeep::cachectl::kFailed;
+  }
+}

@@ -1,0 +1,68 @@
+#include "command.h"
+#include "store_access.h"
+#include "support/machine.h"
+#include "support/units.h"
+#include "table.h"
+
+namespace jitkeep::cachectl {
+namespace {
+
+Json to_json(const store::LiveProcess& process) {
+  Json json{{"pid", process.identity.pid},
+            {"program", process.identity.program},
+            {"answered", process.counters.has_value()}};
+  for (const auto& [name, value] : process.counters.value_or(store::Counters())) json[name] = value;
+  return json;
+}
+
+std::string process_table(const Json& processes) {
+  if (processes.empty()) return "No program is using this cache now.\n";
+  Table table("rlrrrrrrrrr", {"PID", "PROGRAM", "KERNELS", "MEMORY", "LIMIT", "COMPILES",
+                              "MEMORY HITS", "DISK HITS", "EVICTIONS", "RESIDENT", "WORKERS"});
+  for (const Json& process : processes) {
+    const auto count = [&](const char* name) {
+      return process.contains(name) ? format_count(process[name].get<std::uint64_t>()) : "?";
+    };
+    const auto size = [&](const char* name) {
+      return process.contains(name) ? format_size({process[name].get<std::uint64_t>()}) : "?";
+    };
+    table.add({process["pid"].dump(), process["program"].get<std::string>(), count("entries"),
+               size("memory_bytes"), size("memory_limit"), count("compiles"), count("memory_hits"),
+               count("disk_hits"), count("evictions"), size("resident_bytes"),
+               size("worker_bytes")});
+  }
+  return table.text();
+}
+
+Report stats(const Settings& settings) {
+  store::DiskTotals disk{.entry_bytes = {}, .disk_bytes = {}, .limit = settings.disk_limit()};
+  ByteCount store_memory;
+  Json processes = Json::array();
+  if (auto store = open_store(settings)) {
+    disk = store->ask(store::GetTotals());
+    for (const auto& process : store->ask(store::GetProcesses()))
+      processes.push_back(to_json(process));
+    store_memory = resident_bytes(store->store_pid());
+  }
+
+  Table summary("ll");
+  summary.add({"directory", settings.directory()});
+  summary.add({"entries", format_count(disk.entries)});
+  summary.add({"on disk", format_size(disk.disk_bytes) + " of " + format_size(disk.limit)});
+  summary.add({"store's memory", format_size(store_memory)});
+  return {.json = {{"directory", settings.directory().string()},
+                   {"disk",
+                    {{"entries", disk.entries},
+                     {"bytes", disk.disk_bytes.value},
+                     {"entry_bytes", disk.entry_bytes.value},
+                     {"limit", disk.limit.value}}},
+                   {"store", {{"resident_bytes", store_memory.value}}},
+                   {"processes", processes}},
+          .text = summary.text() + "\n" + process_table(processes)};
+}
+
+}  // namespace
+
+Action define_stats(CLI::App& /*command*/) { return stats; }
+
+}  // namespace jitkeep::cachectl

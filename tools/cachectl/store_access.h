@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "cache/store/connection.h"
+#include "command.h"
+
+namespace jitkeep::cachectl {
+
+/// Nothing if the directory has no store yet. Looking never creates one, or changes its limit.
+std::optional<store::Connection> open_store(const Settings& settings);
+
+std::vector<EntrySummary> read_entries(store::Connection& store,
+                                       const std::function<bool(const ReadableKey&)>& wanted);
+
+/// The fields that `list` and `show` share.
+Json to_json(const EntrySummary& entry);
+
+/// "3.2 min ago"
+std::string format_age(Duration unix_time);
+
+}  // namespace jitkeep::cachectl
