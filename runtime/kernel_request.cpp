@@ -35,6 +35,12 @@ std::string describe(const detail::Argument& argument) {
   return data.is_contiguous() ? type : type + " with strides " + to_string(data.strides());
 }
 
+/// The others come and go with shapes and dtypes, which have fields of their own.
+bool is_written_by_user(Op op) {
+  return info(op).kind != OpKind::source && op != Op::broadcast && op != Op::reshape &&
+         op != Op::convert;
+}
+
 void add_graph_fields(const Region& graph, std::vector<Field>& fields) {
   std::size_t constants = 0;
   std::size_t captures = 0;
@@ -45,12 +51,11 @@ void add_graph_fields(const Region& graph, std::vector<Field>& fields) {
     } else if (!node.data.empty() && constants < kMostListed) {
       fields.push_back(
           {fmt::format("constant {}", constants++), format_elements(node.type.dtype, node.data)});
-    } else if (info(node.op).kind != OpKind::source && operations.size() <= kMostListed) {
+    } else if (is_written_by_user(node.op) && operations.size() <= kMostListed) {
       operations.push_back(operations.size() < kMostListed ? info(node.op).name : "...");
     }
   }
-  fields.push_back(
-      {"operations", fmt::format("[{}]", fmt::join(operations, " ")), /*derived=*/true});
+  fields.push_back({"operations", fmt::format("[{}]", fmt::join(operations, " "))});
 }
 
 }  // namespace

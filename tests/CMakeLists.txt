@@ -3,15 +3,17 @@ find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 add_library(jitkeep_test_helpers STATIC
-  helpers/environment.cpp helpers/main.cpp helpers/process.cpp helpers/temporary_directory.cpp)
+  helpers/environment.cpp helpers/main.cpp helpers/process.cpp)
 target_include_directories(jitkeep_test_helpers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(jitkeep_test_helpers PUBLIC jitkeep_support GTest::gmock rapidcheck)
+target_compile_definitions(jitkeep_test_helpers INTERFACE JITKEEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # jitkeep_test(NAME SOURCES ... USES ... [NEEDS ...]): NEEDS names programs that the tests start.
 function(jitkeep_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;NEEDS")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE jitkeep_test_helpers ${arg_USES})
+  target_compile_options(${name} PRIVATE -O0)  # Several times quicker to build.
   # One level down, like bin/, so that the tests find the helper programs.
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   if(arg_NEEDS)

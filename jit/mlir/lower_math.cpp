@@ -21,8 +21,9 @@ using mlir::Value;
 /// MLIR's other polynomials lose too many digits, and all of them need fused multiply-add.
 void inline_polynomials(mlir::ModuleOp module) {
   mlir::RewritePatternSet patterns(module.getContext());
-  mlir::populateMathPolynomialApproximationPatterns(
-      patterns, [](llvm::StringRef name) { return name == "exp" || name == "tanh"; });
+  mlir::populateMathPolynomialApproximationPatterns(patterns, [](llvm::StringRef name) {
+    return name == math::ExpOp::getOperationName() || name == math::TanhOp::getOperationName();
+  });
   mlir::walkAndApplyPatterns(module, std::move(patterns));
 }
 

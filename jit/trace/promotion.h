@@ -16,12 +16,13 @@ constexpr DType promote(DType a, DType b) {
   return std::max(a, b);
 }
 
-/// A number yields to a tensor of its own kind or a higher one.
+/// A number yields to a tensor of its own kind, and to anything of a higher one.
 inline DType promote(const Operand& a, const Operand& b) {
   const auto kind = [](DType dtype) { return is_floating(dtype) ? 2 : int{is_integer(dtype)}; };
   const auto yields = [&](const Operand& number, const Operand& other) {
-    return number.tensor() == nullptr && other.tensor() != nullptr &&
-           kind(number.dtype()) <= kind(other.dtype());
+    if (number.tensor() != nullptr) return false;
+    return other.tensor() != nullptr ? kind(number.dtype()) <= kind(other.dtype())
+                                     : kind(number.dtype()) < kind(other.dtype());
   };
   if (yields(a, b)) return b.dtype();
   if (yields(b, a)) return a.dtype();

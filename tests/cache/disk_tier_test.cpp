@@ -17,9 +17,9 @@
 #include "helpers/errors.h"
 #include "helpers/eventually.h"
 #include "helpers/process.h"
-#include "helpers/temporary_directory.h"
 #include "support/install_layout.h"
 #include "support/machine.h"
+#include "support/temporary_directory.h"
 #include "support/text.h"
 
 namespace jitkeep {
@@ -128,7 +128,7 @@ class Store : public testing::Test {
                 ElementsAre(testing::AllOf(HasSubstr("memory only"), HasSubstr(reason))));
   }
 
-  test::TemporaryDirectory folder;
+  jitkeep::TemporaryDirectory folder;
   DiskTier::Options options{
       .directory = folder / "missing/parents", .helpers = default_helper_directory(), .limit = {}};
 };

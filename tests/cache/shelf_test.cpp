@@ -8,7 +8,7 @@
 
 #include "cache/store/directory.h"
 #include "entries.h"
-#include "helpers/temporary_directory.h"
+#include "support/temporary_directory.h"
 
 namespace jitkeep::store {
 namespace {
@@ -31,7 +31,7 @@ TEST(Formats, KeepTheExactBytesOfVersion1) {
   const Label label{.key = {id, "f", "sig", {{"n", "1"}}, {{"t", "v", true}}},
                     .compile_time = Duration(300),
                     .created = Duration(0x0102)};
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   {
     Shelf shelf(folder.path());
     shelf.set_limit(1_MiB);
@@ -67,7 +67,7 @@ TEST(Formats, KeepTheNumbersOfRequestsInProtocol1) {
 }
 
 TEST(Shelf, MakesNoDatabaseUntilItHasSomethingToHold) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   Shelf shelf(folder.path());
   EXPECT_EQ(shelf.fetch(id_of(1)), std::nullopt);
   EXPECT_EQ(shelf.totals().limit, kDefaultDiskLimit);
@@ -77,7 +77,7 @@ TEST(Shelf, MakesNoDatabaseUntilItHasSomethingToHold) {
 }
 
 TEST(Shelf, CountsAReplacedEntryOnce) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   Shelf shelf(folder.path());
   shelf.put(entry(id_of(1), 1000));
   shelf.put(entry(id_of(1), 2000));
@@ -90,7 +90,7 @@ TEST(Shelf, CountsAReplacedEntryOnce) {
 }
 
 TEST(Shelf, ListsEveryEntryOnceAcrossPages) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   Shelf shelf(folder.path());
   std::vector<EntryId> stored;
   for (int n = 0; n < 1100; ++n) shelf.put(entry(stored.emplace_back(id_of(n)), 1));
@@ -103,7 +103,7 @@ TEST(Shelf, ListsEveryEntryOnceAcrossPages) {
 }
 
 TEST(Shelf, RelatesVariantsFirstAndThenTheFunctionsNewestEachOnce) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   Shelf shelf(folder.path());
   for (const int n : {1, 2, 3}) shelf.put(entry(id_of(n)));
   shelf.put(entry(id_of(4), 1000, "unrelated"));
@@ -123,7 +123,7 @@ TEST(Shelf, KeepsRealDiskUseUnderTheLimitWhateverTheSizes) {
   };
   for (const auto& [limit, size, writes] :
        {Case{160_KiB, 1, 600}, Case{1_MiB, 5000, 400}, Case{4_MiB, 120'000, 50}}) {
-    const test::TemporaryDirectory folder;
+    const jitkeep::TemporaryDirectory folder;
     Shelf shelf(folder.path());
     shelf.set_limit(limit);
     for (int n = 0; n < writes; ++n) {
@@ -137,7 +137,7 @@ TEST(Shelf, KeepsRealDiskUseUnderTheLimitWhateverTheSizes) {
 }
 
 TEST(Shelf, RefusesAnEntryThatCouldNotBeMovedWithinTheLimit) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   Shelf shelf(folder.path());
   shelf.set_limit(1_MiB);
   EXPECT_TRUE(shelf.put(entry(id_of(1))));
@@ -146,7 +146,7 @@ TEST(Shelf, RefusesAnEntryThatCouldNotBeMovedWithinTheLimit) {
 }
 
 TEST(Shelf, GivesBackDiskAndKeepsTheLatestUsedWhenItsLimitFalls) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   {
     Shelf shelf(folder.path());
     for (int n = 0; n < 200; ++n) shelf.put(entry(id_of(n), 220'000));
@@ -168,7 +168,7 @@ TEST(Shelf, GivesBackDiskAndKeepsTheLatestUsedWhenItsLimitFalls) {
 }
 
 TEST(Shelf, GainsNoFilesFromBeingOpened) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   Shelf(folder.path()).put(entry(id_of(1)));
   const auto files_after_opening = [&](int times) {
     for (int i = 0; i < times; ++i) EXPECT_TRUE(Shelf(folder.path()).fetch(id_of(1)));
@@ -179,7 +179,7 @@ TEST(Shelf, GainsNoFilesFromBeingOpened) {
 }
 
 TEST(Shelf, FinishesARemovalThatWasInterrupted) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   Shelf(folder.path()).put(entry(id_of(1)));
   fs::rename(folder / kDatabaseFolder, folder / "discarded");
   const Shelf shelf(folder.path());
@@ -187,7 +187,7 @@ TEST(Shelf, FinishesARemovalThatWasInterrupted) {
 }
 
 TEST(Shelf, RecountsWrongTotalsBeforeItEvicts) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   Shelf(folder.path()).put(entry(id_of(1)));
   Database(folder / kDatabaseFolder, 1_MiB)
       .write({{"t", seal_record(Catalog::Totals{.entries = 99, .bytes = 5_GiB})}});
@@ -224,14 +224,14 @@ TEST(Shelf, RecoversFromTheLossOrDamageOfAnyFile) {
       {"emptied", [](const fs::path& file) { resize_file(file, 0); }},
       {"truncated", [](const fs::path& file) { resize_file(file, file_size(file) / 2); }},
       {"flipped", flip_middle_byte}};
-  const test::TemporaryDirectory original;
+  const jitkeep::TemporaryDirectory original;
   // Opening again moves the first entry into a table file. The second stays in the log.
   for (const int n : {1, 2}) Shelf(original.path()).put(entry(id_of(n)));
 
   for (const auto& file : fs::directory_iterator(original / kDatabaseFolder)) {
     for (const auto& [name, damage] : damages) {
       SCOPED_TRACE(name + " " + file.path().filename().string());
-      const test::TemporaryDirectory copy;
+      const jitkeep::TemporaryDirectory copy;
       fs::copy(original.path(), copy.path(), fs::copy_options::recursive);
       damage(copy / kDatabaseFolder / file.path().filename());
       EXPECT_NO_THROW(expect_recovery(copy.path()));

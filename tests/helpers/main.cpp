@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "helpers/environment.h"
-#include "helpers/temporary_directory.h"
+#include "support/temporary_directory.h"
 
 int main(int argc, char** argv) {
   namespace test = jitkeep::test;
@@ -9,7 +9,7 @@ int main(int argc, char** argv) {
 
   // No test may see the developer's settings or touch their cache.
   test::forget_jitkeep_variables();
-  const test::TemporaryDirectory cache_home;
+  const jitkeep::TemporaryDirectory cache_home;
   const test::ScopedVariable cache("XDG_CACHE_HOME", cache_home.path());
 
   const char* const chosen = secure_getenv("RC_PARAMS");

@@ -11,7 +11,6 @@
 #include "helpers/environment.h"
 #include "helpers/errors.h"
 #include "helpers/eventually.h"
-#include "helpers/temporary_directory.h"
 #include "support/build_id.h"
 #include "support/channel.h"
 #include "support/child_process.h"
@@ -19,6 +18,7 @@
 #include "support/machine.h"
 #include "support/mapping.h"
 #include "support/per_process.h"
+#include "support/temporary_directory.h"
 #include "support/thread.h"
 
 namespace jitkeep {
@@ -137,7 +137,7 @@ Ending run_script(const std::string& script, const UniqueFd& input = {}) {
 }
 
 TEST(ChildProcess, ReadsItsInputAndReportsItsOutputAndStatus) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   write_file(folder / "input", "in\n");
   const Ending ending = run_script(R"(cat; printf 'err\033' >&2; exit 3)",
                                    UniqueFd(open((folder / "input").c_str(), O_RDONLY)));
@@ -181,7 +181,7 @@ TEST(ChildProcess, NamesAProgramThatIsMissing) {
 }
 
 TEST(Machine, TakesTheTightestLimitAmongACgroupAndItsAncestors) {
-  const test::TemporaryDirectory root;
+  const jitkeep::TemporaryDirectory root;
   EXPECT_EQ(cgroup_memory_limit(root.path()), ByteCount::unlimited());
   write_file(root / "proc/self/cgroup", "0::/pod/job:1\n");
   write_file(root / "sys/fs/cgroup/pod/job:1/memory.max", "max\n");
@@ -193,7 +193,7 @@ TEST(Machine, TakesTheTightestLimitAmongACgroupAndItsAncestors) {
 }
 
 TEST(Machine, ReadsAVersion1CgroupThatAContainerSeesAtTheRoot) {
-  const test::TemporaryDirectory root;
+  const jitkeep::TemporaryDirectory root;
   write_file(root / "proc/self/cgroup", "5:cpu:/other\n4:blkio,memory:/docker/abc\n");
   write_file(root / "sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
   EXPECT_EQ(cgroup_memory_limit(root.path()), ByteCount::unlimited());
@@ -208,7 +208,7 @@ TEST(Machine, SizesTheFilesystemOfAFolderThatIsYetToBeMade) {
 }
 
 TEST(File, IsReplacedWholeOrLeavesNoDraft) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   replace_file(folder / "file", Bytes(10'000, 'a'));
   replace_file(folder / "file", "b");
   EXPECT_EQ(read_file(folder / "file"), "b");
@@ -220,7 +220,7 @@ TEST(File, IsReplacedWholeOrLeavesNoDraft) {
 }
 
 TEST(File, UsageCountsBlocksAndNotHoles) {
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   write_file(folder / "sparse", "x");
   resize_file(folder / "sparse", (1_GiB).value);
   EXPECT_GT(disk_usage(folder.path()), ByteCount{});
@@ -230,7 +230,7 @@ TEST(File, UsageCountsBlocksAndNotHoles) {
 
 TEST(BuildId, IsTheLinkersNoteOrElseADigest) {
   EXPECT_EQ(build_id("/proc/self/exe").value_or("").size(), 40U);
-  const test::TemporaryDirectory folder;
+  const jitkeep::TemporaryDirectory folder;
   EXPECT_EQ(build_id(folder / "program"), std::nullopt);
   write_file(folder / "program", "\177ELF, cut short");
   EXPECT_EQ(build_id(folder / "program"), to_hex(digest_of("\177ELF, cut short")));
