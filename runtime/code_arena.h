@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -17,7 +18,7 @@ namespace jitkeep {
 /// dropped. No page is ever writable and executable at once. Thread-safe.
 class CodeArena {
  public:
-  /// Owns executable pages. It must not outlive the arena.
+  /// Owns pages, which are executable once filled. It must not outlive the arena.
   class Block {
    public:
     Block(CodeArena& arena, ByteCount size);
@@ -27,20 +28,19 @@ class CodeArena {
 
     char* data() const { return data_; }
 
-    /// Makes the pages writable while `write` runs.
+    /// Once only: lets `write` write the pages, then makes them executable instead.
     void fill(auto&& write) {
-      allow_writes(true);
       write(data_);
-      allow_writes(false);
+      make_runnable();
     }
 
    private:
-    void allow_writes(bool allow);
+    void make_runnable();
 
     CodeArena& arena_;
     std::size_t size_;
     char* data_;
-    bool writable_ = false;
+    bool runnable_ = false;
   };
 
  private:
@@ -48,12 +48,18 @@ class CodeArena {
   void give_back(char* start, std::size_t size);
 
   // These need the lock.
+  void open_window(std::size_t least);
+  void close_window();
   void add_chunk(std::size_t size);
+  void add_joined_gap(char* start, std::size_t size);
   void add_gap(char* start, std::size_t size);
   void remove_gap(std::map<char*, std::size_t>::iterator gap);
 
   std::mutex mutex_;
   std::vector<Mapping> chunks_;
+  /// The writable pages that blocks are cut from. Opening many at once leaves each load one
+  /// change of protection instead of two, and the cheaper one: it splits no mapping.
+  std::span<char> window_;
   std::map<char*, std::size_t> gaps_;  ///< No two of them touch.
   std::set<std::pair<std::size_t, char*>> gaps_by_size_;
 };

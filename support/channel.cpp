@@ -1,6 +1,7 @@
 #include "support/channel.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -19,6 +20,8 @@ using Length = std::uint32_t;
 /// Most messages fit, and so arrive in one system call.
 constexpr std::size_t kUsualBuffer = 8192;
 
+constexpr Duration kLongestSpin = std::chrono::microseconds(60);
+
 void check_length(std::size_t length) {
   if (length > Channel::kMaxMessage.value) {
     fail(ErrorCode::corrupt_data, "a message of {} is above the limit of {}", format_size({length}),
@@ -26,11 +29,24 @@ void check_length(std::size_t length) {
   }
 }
 
+/// Signals do not stretch the wait. There is always a look after the deadline, as this process may
+/// have been suspended while the event came.
+bool happens(const UniqueFd& socket, short event, Duration patience) {
+  const Stopwatch waited;
+  for (Duration left = patience;; left = std::max(patience - waited.elapsed(), Duration())) {
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(left);
+    const timespec limit{.tv_sec = seconds.count(), .tv_nsec = (left - seconds).count()};
+    pollfd watched{.fd = socket.get(), .events = event, .revents = 0};
+    const int ready = ppoll(&watched, 1, patience < kForever ? &limit : nullptr, nullptr);
+    if (ready >= 0) return ready > 0;
+    if (errno != EINTR) fail_errno("wait for a socket");
+  }
+}
+
 }  // namespace
 
-Channel::Channel(UniqueFd socket, Duration timeout) : socket_(std::move(socket)) {
-  if (timeout != kForever) set_timeout(timeout);
-}
+Channel::Channel(UniqueFd socket, Duration timeout)
+    : socket_(std::move(socket)), timeout_(timeout) {}
 
 std::pair<UniqueFd, UniqueFd> Channel::socket_pair() {
   std::array<int, 2> ends{};
@@ -40,20 +56,6 @@ std::pair<UniqueFd, UniqueFd> Channel::socket_pair() {
   return {UniqueFd(ends[0]), UniqueFd(ends[1])};
 }
 
-// Socket timeouts instead of poll() keep a round trip at two system calls.
-void Channel::set_timeout(Duration timeout) {
-  timeout_ = timeout;
-  // To a socket, zero means no timeout at all.
-  const auto micros =
-      std::chrono::ceil<std::chrono::microseconds>(std::max(timeout, Duration(1))).count();
-  const timeval limit{.tv_sec = micros / 1'000'000, .tv_usec = micros % 1'000'000};
-  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
-    if (setsockopt(socket_.get(), SOL_SOCKET, option, &limit, sizeof limit) != 0) {
-      fail_errno("set a socket's timeout");
-    }
-  }
-}
-
 void Channel::send(ByteView message) const {
   check_length(message.size());
   const auto length = static_cast<Length>(message.size());
@@ -61,11 +63,11 @@ void Channel::send(ByteView message) const {
   std::memcpy(frame.data(), &length, sizeof length);
   message.copy(frame.data() + sizeof length, length);
 
-  const Stopwatch waited;
-  int flags = 0;
   for (ByteView rest = frame; !rest.empty();) {
-    const ssize_t count = ::send(socket_.get(), rest.data(), rest.size(), flags | MSG_NOSIGNAL);
-    if (count < 0) flags = flags_for_retry(waited);
+    const ssize_t count =
+        ::send(socket_.get(), rest.data(), rest.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count < 0 && errno != EAGAIN) fail_errno("use a socket");
+    if (count < 0) wait_for(POLLOUT);
     if (count > 0) rest.remove_prefix(count);
   }
 }
@@ -92,32 +94,33 @@ std::optional<ByteView> Channel::receive() {
 
 bool Channel::fill(std::size_t wanted) {
   buffer_.resize(std::max({buffer_.size(), wanted, kUsualBuffer}));
-  const Stopwatch waited;
-  int flags = 0;
   while (filled_ < wanted) {
-    const ssize_t count = recv(socket_.get(), &buffer_[filled_], buffer_.size() - filled_, flags);
+    // A thread that waits in recv is also woken, for nothing, when the peer reads what it sent.
+    wait_for(POLLIN);
+    const ssize_t count =
+        recv(socket_.get(), &buffer_[filled_], buffer_.size() - filled_, MSG_DONTWAIT);
     if (count == 0 || (count < 0 && errno == ECONNRESET)) return false;
-    if (count < 0) flags = flags_for_retry(waited);
+    if (count < 0 && errno != EAGAIN) fail_errno("use a socket");
     if (count > 0) filled_ += count;
   }
   return true;
 }
 
-// A signal restarts the socket's timer, so a stream of them must not hide the deadline. Past it
-// there is one last look: this process may have been suspended while the answer came.
-int Channel::flags_for_retry(const Stopwatch& waited) const {
-  if (errno == EAGAIN) fail(ErrorCode::timeout, "no answer in {}", format_duration(timeout_));
-  if (errno != EINTR) fail_errno("use a socket");
-  return waited.elapsed() >= timeout_ ? MSG_DONTWAIT : 0;
+void Channel::wait_for(short event) const {
+  if (!happens(socket_, event, timeout_)) {
+    fail(ErrorCode::timeout, "no answer in {}", format_duration(timeout_));
+  }
 }
 
-bool Channel::hung_up(Duration patience) const {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(patience);
-  const timespec limit{.tv_sec = seconds.count(), .tv_nsec = (patience - seconds).count()};
-  pollfd watched{.fd = socket_.get(), .events = POLLRDHUP, .revents = 0};
-  return ppoll(&watched, 1, &limit, nullptr) > 0;
+bool Channel::hung_up(Duration patience) const { return happens(socket_, POLLRDHUP, patience); }
+
+void Channel::expect_reply_soon() const {
+  const Stopwatch waited;
+  while (!happens(socket_, POLLIN, {}) && waited.elapsed() < kLongestSpin) sched_yield();
 }
 
-void Channel::hang_up() const { shutdown(socket_.get(), SHUT_RDWR); }
+void Channel::hang_up() const {
+  if (socket_) shutdown(socket_.get(), SHUT_RDWR);
+}
 
 }  // namespace jitkeep

@@ -17,7 +17,7 @@ class Channel {
  public:
   static constexpr ByteCount kMaxMessage = 1_GiB;
 
-  /// Throws ErrorCode::timeout when the peer is silent for `timeout` in one send or receive.
+  /// Throws ErrorCode::timeout when the peer is silent for `timeout`.
   explicit Channel(UniqueFd socket, Duration timeout = kForever);
 
   /// Two connected sockets.
@@ -28,6 +28,10 @@ class Channel {
   /// Nothing when the peer has gone. The view lasts until the next call.
   std::optional<ByteView> receive();
 
+  /// Watches for a message for some microseconds without sleeping, as waking up takes longer than
+  /// a quick peer does. It yields to any thread that wants the core.
+  void expect_reply_soon() const;
+
   /// Ends the last message's view early, and frees the buffer if that message made it grow.
   void release_message();
 
@@ -37,14 +41,14 @@ class Channel {
   /// Ends the connection, which wakes a thread that waits in `receive`.
   void hang_up() const;
 
-  void set_timeout(Duration timeout);
+  void set_timeout(Duration timeout) { timeout_ = timeout; }
 
  private:
   bool fill(std::size_t wanted);
-  int flags_for_retry(const Stopwatch& waited) const;
+  void wait_for(short event) const;
 
   UniqueFd socket_;
-  Duration timeout_ = kForever;
+  Duration timeout_;
   Bytes buffer_;
   std::size_t filled_ = 0;
   std::size_t consumed_ = 0;

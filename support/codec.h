@@ -30,6 +30,8 @@ concept Sequence = !std::same_as<T, Bytes> &&
 
 class Encoder {
  public:
+  Encoder() { out_.reserve(256); }  // Most messages and graphs fit.
+
   Bytes take() { return std::move(out_); }
 
   void put(std::unsigned_integral auto number) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <atomic>
 #include <functional>
 #include <memory>
 #include <utility>
+
+#include "support/process_id.h"
 
 namespace jitkeep {
 
@@ -23,7 +23,7 @@ class PerProcess {
   }
 
   T& get() {
-    const pid_t pid = getpid();
+    const pid_t pid = process_id();
     Instance* seen = current_.load();
     if (seen != nullptr && seen->pid == pid) return *seen->value;
     auto fresh = std::make_unique<Instance>(Instance{pid, make_(), seen});
@@ -33,7 +33,7 @@ class PerProcess {
 
   T* existing() const {
     const Instance* const instance = current_.load();
-    return instance != nullptr && instance->pid == getpid() ? instance->value.get() : nullptr;
+    return instance != nullptr && instance->pid == process_id() ? instance->value.get() : nullptr;
   }
 
  private:

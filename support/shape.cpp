@@ -24,9 +24,10 @@ std::optional<std::string> shape_problem(const Shape& shape) {
   std::int64_t count = 1;
   for (const std::int64_t extent : shape) {
     if (extent < 0) return fmt::format("shape {} has a negative length", to_string(shape));
-    if (extent > kMaxElements / count)
+    if (__builtin_mul_overflow(count, std::max<std::int64_t>(extent, 1), &count) ||
+        count > kMaxElements) {
       return fmt::format("shape {} is too large", to_string(shape));
-    count *= std::max<std::int64_t>(extent, 1);
+    }
   }
   return std::nullopt;
 }

@@ -115,7 +115,7 @@ std::string format_size(ByteCount size) {
   if (size == ByteCount::unlimited()) return "unlimited";
   auto number = static_cast<double>(size.value);
   for (const std::string_view unit : {"B", "KiB", "MiB", "GiB"}) {
-    if (number < 1024) return with_unit(number, unit);
+    if (number < 1023.5) return with_unit(number, unit);
     number /= 1024;
   }
   return with_unit(number, "TiB");

@@ -1,10 +1,9 @@
 #include "cache/store/connection.h"
 
-#include <unistd.h>
-
 #include "cache/store/directory.h"
 #include "support/child_process.h"
 #include "support/fail.h"
+#include "support/process_id.h"
 
 namespace jitkeep::store {
 namespace {
@@ -49,16 +48,17 @@ Connection Connection::open(const Location& location) {
 }
 
 Connection::Connection(UniqueFd socket)
-    : channel_(std::move(socket), kPatience), opener_pid_(getpid()) {
+    : channel_(std::move(socket), kPatience), opener_pid_(process_id()) {
   store_pid_ = ask(Hello{});
 }
 
 Connection::~Connection() {
-  if (getpid() == opener_pid_) channel_.hang_up();
+  if (process_id() == opener_pid_) channel_.hang_up();
 }
 
 ByteView Connection::exchange(const Request& request) {
   channel_.send(encode(request));
+  channel_.expect_reply_soon();
   const std::optional<ByteView> answer = channel_.receive();
   if (!answer) fail(ErrorCode::system, "jitkeep-store closed the connection");
   return *answer;

@@ -35,6 +35,7 @@ void merge_equal_nodes(Region& region) {
   std::vector<std::uint64_t> hashes(nodes.size());
   std::vector<NodeId> first_equal(nodes.size());
   std::vector<NodeId> table(std::bit_ceil(2 * nodes.size()), kNone);
+  const std::size_t mask = table.size() - 1;
 
   for (NodeId id = 0; id < nodes.size(); ++id) {
     Node& node = nodes[id];
@@ -48,9 +49,8 @@ void merge_equal_nodes(Region& region) {
     std::uint64_t slot = hashes[id];
     for (const NodeId operand : node.operands) slot = mixed(slot, operand);
     if (node.op == Op::capture) slot = mixed(slot, node.attributes[0]);
-    for (slot %= table.size(); table[slot] != kNone && nodes[table[slot]] != node;) {
-      slot = (slot + 1) % table.size();
-    }
+    slot &= mask;
+    while (table[slot] != kNone && nodes[table[slot]] != node) slot = (slot + 1) & mask;
     if (table[slot] == kNone) table[slot] = id;
     first_equal[id] = table[slot];
   }
@@ -63,6 +63,7 @@ void order_from_results(Region& region) {
   ordered.reserve(region.nodes.size());
   std::vector<NodeId> new_id(region.nodes.size(), kNone);
   std::vector<std::pair<NodeId, std::size_t>> path;  // With the next operand to visit.
+  path.reserve(region.nodes.size());
 
   for (NodeId& result : region.results) {
     if (new_id[result] == kNone) path.emplace_back(result, 0);

@@ -80,10 +80,10 @@ Tensor Operation::splat(const Operand& number, const TensorType& type) const {
 
 Tensor Operation::coerce(const Operand& operand, const TensorType& type) const {
   if (operand.tensor() == nullptr) return splat(operand, type);
-  // In this order the conversion fuses with its user.
   const Tensor& x = *operand.tensor();
-  Tensor spread = x.shape() == type.shape ? x : view(Op::broadcast, x, type.shape);
-  return x.dtype() == type.dtype ? spread : add(Op::convert, type, {spread});
+  // Broadcast first, so that the conversion fuses with its user.
+  if (x.shape() != type.shape) return coerce(view(Op::broadcast, x, type.shape), type);
+  return x.dtype() == type.dtype ? x : add(Op::convert, type, {x});
 }
 
 Tensor Operation::view(Op op, const Tensor& x, const Shape& shape,

@@ -156,7 +156,8 @@ TEST(CodeArena, AddsNoMappingsForScatteredKernelsAndNoneIsWritableAndExecutable)
     ASSERT_EQ(block->data()[0], 0) << "the pages of an earlier block were not returned";
     block->fill([](char* start) { *start = 1; });
   }
-  EXPECT_LE(executable_mappings(), before + 1);
+  EXPECT_LE(executable_mappings(), before + 2)
+      << "one chunk, in two halves around its writable window";
 }
 
 }  // namespace
