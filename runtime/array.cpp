@@ -91,8 +91,8 @@ Array Array::borrow(DType dtype, const void* values, std::size_t count, const Sh
 
   const auto ends = reach(shape, strides);
   const bool inside =
-      ends && (count == kUnknownSize ||
-               (offset >= -ends->first && offset < std::int64_t(count) - ends->second));
+      ends && (count == kUnknownSize || (offset >= -ends->first &&
+                                         offset < static_cast<std::int64_t>(count) - ends->second));
   if (!inside) {
     fail(ErrorCode::invalid_argument,
          "Array::view: shape {} with strides {} and offset {} reaches outside the values",

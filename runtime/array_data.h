@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <new>
+#include <memory>
 #include <span>
 
 #include <jitkeep/array.h>
@@ -45,9 +45,10 @@ class ArrayData {
   static void* allocate(const Layout& layout, Array& array) {
     // Whole cache lines make vector loads faster, but would bloat a tiny array.
     const std::size_t alignment = layout.bytes() < ByteCount{256} ? sizeof(double) : 64;
-    ArrayData& data = create(layout, layout.bytes().value + alignment - sizeof(double), array);
-    char* const end = reinterpret_cast<char*>(data.words() + data.layout_size_);
-    data.elements_ = end + (-reinterpret_cast<std::uintptr_t>(end) & (alignment - 1));
+    std::size_t room = layout.bytes().value + alignment - sizeof(double);
+    ArrayData& data = create(layout, room, array);
+    data.elements_ = data.words() + data.layout_size_;
+    std::align(alignment, layout.bytes().value, data.elements_, room);
     data.owns_elements_ = true;
     return data.elements_;
   }
@@ -81,9 +82,10 @@ class ArrayData {
 
   static ArrayData& create(const Layout& layout, std::size_t extra_bytes, Array& array) {
     const std::span<const std::uint64_t> words = layout.words();
-    void* const block = std::malloc(sizeof(ArrayData) + words.size_bytes() + extra_bytes);
-    if (block == nullptr) throw_out_of_memory(layout.bytes());
-    ArrayData& data = *(array.data_ = new (block) ArrayData);
+    array.data_ =
+        static_cast<ArrayData*>(std::malloc(sizeof(ArrayData) + words.size_bytes() + extra_bytes));
+    if (array.data_ == nullptr) throw_out_of_memory(layout.bytes());
+    ArrayData& data = *std::construct_at(array.data_);
     for (const std::uint64_t word : words) data.words()[data.layout_size_++] = word;
     return data;
   }

@@ -33,7 +33,8 @@ void check_length(std::size_t length) {
 /// have been suspended while the event came.
 bool happens(const UniqueFd& socket, short event, Duration patience) {
   const Stopwatch waited;
-  for (Duration left = patience;; left = std::max(patience - waited.elapsed(), Duration())) {
+  for (;;) {
+    const Duration left = std::max(patience - waited.elapsed(), Duration());
     const auto seconds = std::chrono::floor<std::chrono::seconds>(left);
     const timespec limit{.tv_sec = seconds.count(), .tv_nsec = (left - seconds).count()};
     pollfd watched{.fd = socket.get(), .events = event, .revents = 0};

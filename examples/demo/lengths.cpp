@@ -39,6 +39,10 @@ std::optional<std::int64_t> parse_length(std::string_view text) {
   return static_cast<std::int64_t>(*length);
 }
 
+bool is_name(std::string_view text) {
+  return text.find_first_not_of("+-0123456789.,e ") != std::string_view::npos;
+}
+
 std::string_view cell(const Row& row, std::size_t column) {
   return column < row.cells.size() ? row.cells[column] : std::string_view();
 }
@@ -52,7 +56,7 @@ std::size_t filled_width(const Row& row) {
 Lengths read_column(const Row& header, std::span<const Row> rows, std::size_t column) {
   Lengths lengths;
   for (const Row& row : rows) {
-    if (row.cells == header.cells && !parse_length(cell(row, column))) continue;  // Joined files.
+    if (row.cells == header.cells && is_name(cell(row, column))) continue;  // Joined files.
     if (row.cells[0].starts_with('#') && filled_width(row) == 1) continue;
     if (filled_width(row) > header.cells.size()) {
       fail(ErrorCode::invalid_argument, "line {} has {} cells, but line {} has {}", row.line,
@@ -95,8 +99,7 @@ std::optional<Lengths> read_only_column_of_numbers(std::span<const Row> rows) {
     if (parse_length(sample.cells[column])) numeric.push_back(column);
   }
   if (numeric.size() != 1) return std::nullopt;
-  const std::string_view first = cell(rows[0], numeric[0]);
-  const bool has_header = first.find_first_not_of("+-0123456789.,e ") != std::string_view::npos;
+  const bool has_header = is_name(cell(rows[0], numeric[0]));
   return read_column(rows[0], rows.subspan(has_header ? 1 : 0), numeric[0]);
 }
 

@@ -82,7 +82,7 @@ Outcome serve(std::span<const std::int64_t> lengths) {
   const auto layer =
       jk::jit("layer", [](const jk::Tensor& x, const jk::Tensor& w, const jk::Tensor& b) {
         const jk::Tensor h = jk::tanh(jk::matmul(x, w) + b);
-        return jk::sum(h * jk::sigmoid(h), /*axes=*/1);
+        return jk::sum(h * jk::sigmoid(h), /*axis=*/1);
       });
 
   Outcome outcome;

@@ -7,8 +7,8 @@ namespace jk = jitkeep;
 
 int main() try {
   const auto softmax = jk::jit("softmax", [](const jk::Tensor& x) {
-    const jk::Tensor e = jk::exp(x - jk::max(x, /*axes=*/1, /*keepdims=*/true));
-    return e / jk::sum(e, /*axes=*/1, /*keepdims=*/true);
+    const jk::Tensor e = jk::exp(x - jk::max(x, /*axis=*/1, /*keepdims=*/true));
+    return e / jk::sum(e, /*axis=*/1, /*keepdims=*/true);
   });
 
   for (const std::size_t columns : {2, 4, 2}) {

@@ -67,8 +67,8 @@ class Jitted {
   using Traced = std::conditional_t<kIsData<T>, Tensor&, const T&>;
 
   template <class T>
-  static Traced<T> traced(const T& argument, [[maybe_unused]] Tensor& input) {
-    if constexpr (kIsData<T>) {
+  static Traced<std::remove_const_t<T>> traced(T& argument, [[maybe_unused]] Tensor& input) {
+    if constexpr (kIsData<std::remove_const_t<T>>) {
       return input;
     } else {
       return argument;
@@ -103,7 +103,7 @@ class Jitted {
       return result;
     } else {
       static_assert(
-          requires { std::tuple_size<Returned>::value; },
+          requires { sizeof(std::tuple_size<Returned>); },
           "the function must return a jitkeep::Tensor or a std::tuple of them");
       std::array<Array, std::tuple_size_v<Returned>> results;
       run(results);

@@ -53,13 +53,13 @@ JITKEEP_API Tensor astype(const Tensor& x, DType dtype);
 
 // Reductions over all axes, one (`sum(x, 1)`) or several (`sum(x, {0, -1})`).
 JITKEEP_API Tensor sum(const Tensor& x);
-JITKEEP_API Tensor sum(const Tensor& x, const Axes& axes, bool keepdims = false);
+JITKEEP_API Tensor sum(const Tensor& x, const Axes& axis, bool keepdims = false);
 JITKEEP_API Tensor mean(const Tensor& x);
-JITKEEP_API Tensor mean(const Tensor& x, const Axes& axes, bool keepdims = false);
+JITKEEP_API Tensor mean(const Tensor& x, const Axes& axis, bool keepdims = false);
 JITKEEP_API Tensor max(const Tensor& x);
-JITKEEP_API Tensor max(const Tensor& x, const Axes& axes, bool keepdims = false);
+JITKEEP_API Tensor max(const Tensor& x, const Axes& axis, bool keepdims = false);
 JITKEEP_API Tensor min(const Tensor& x);
-JITKEEP_API Tensor min(const Tensor& x, const Axes& axes, bool keepdims = false);
+JITKEEP_API Tensor min(const Tensor& x, const Axes& axis, bool keepdims = false);
 
 /// Multiplies the last two axes and broadcasts the others. Either side may be a vector.
 JITKEEP_API Tensor matmul(const Tensor& a, const Tensor& b);

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
 #include <iterator>
 
 namespace jitkeep {
@@ -13,7 +12,7 @@ std::string format_as(ByteView bytes) {
   std::vector<std::string> words;
   for (; bytes.size() >= sizeof(T); bytes.remove_prefix(sizeof(T))) {
     T element{};
-    std::memcpy(&element, bytes.data(), sizeof element);
+    bytes.copy(reinterpret_cast<char*>(&element), sizeof element);
     words.push_back(fmt::to_string(element));
   }
   return fmt::to_string(fmt::join(words, ", "));

@@ -38,9 +38,9 @@ llvm::StringRef destination(const jitlink::Block& block) {
 /// Code first, and in an order that does not depend on JITLink's hash tables.
 std::vector<jitlink::Block*> blocks_in_order(jitlink::LinkGraph& graph) {
   std::vector<jitlink::Block*> blocks;
-  for (jitlink::Block* const block : graph.blocks()) {
-    if (block->getSection().getMemLifetime() == llvm::orc::MemLifetime::NoAlloc) continue;
-    blocks.push_back(block);
+  for (jitlink::Section& section : graph.sections()) {
+    if (section.getMemLifetime() == llvm::orc::MemLifetime::NoAlloc) continue;
+    llvm::append_range(blocks, section.blocks());
   }
   std::ranges::sort(blocks, {}, [](const jitlink::Block* block) {
     return std::tuple(!allows(*block, MemProt::Exec), block->getSection().getOrdinal(),

@@ -19,7 +19,8 @@ double cost_of_vectorising(const NestProfile& nest, std::size_t chosen, std::int
   double iterations = 1;
   for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
     const std::int64_t step = loop == chosen ? lanes : 1;
-    const auto trips = static_cast<double>(round_up(nest.loops[loop].extent, step) / step);
+    const auto trips =
+        std::ceil(static_cast<double>(nest.loops[loop].extent) / static_cast<double>(step));
     iterations *= trips;
     if (!nest.loops[loop].reduces) stores *= trips;
   }

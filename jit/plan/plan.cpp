@@ -109,9 +109,8 @@ class Planner {
   /// Fusion has stored every node that is asked for here, except splats.
   Place in_memory(NodeId id) {
     if (places_[id]) return *places_[id];
-    Place place = whole({.kind = Buffer::Kind::constant, .data = nodes_[id].data}, id);
-    for (std::size_t axis = 0; axis < place.strides.size(); ++axis) place.strides[axis] = 0;
-    return place;
+    return {.address = whole({.kind = Buffer::Kind::constant, .data = nodes_[id].data}, id).address,
+            .strides = std::vector<std::int64_t>(shape_of(id).size(), 0)};
   }
 
   void store(NodeId id, const Place& output) {

@@ -36,7 +36,8 @@ Tensor reduce(const Operation& operation, Op op, const Tensor& x, DType dtype, c
     return operation.coerce(0, type);
   }
   Tensor terms = operation.coerce(x, {dtype, x.shape()});
-  return parts.reduced.empty() ? terms : operation.add(op, type, {terms}, parts.reduced);
+  if (parts.reduced.empty()) return terms;
+  return operation.add(op, type, {terms}, parts.reduced);
 }
 
 Tensor reduce(Op op, const Tensor& x, DType dtype, const Axes& axes, bool keepdims) {
@@ -65,21 +66,21 @@ Shape batch_axes(const Shape& shape) {
 
 }  // namespace
 
-Tensor sum(const Tensor& x, const Axes& axes, bool keepdims) {
-  return reduce(Op::sum, x, is_floating(x.dtype()) ? x.dtype() : DType::i64, axes, keepdims);
+Tensor sum(const Tensor& x, const Axes& axis, bool keepdims) {
+  return reduce(Op::sum, x, is_floating(x.dtype()) ? x.dtype() : DType::i64, axis, keepdims);
 }
 
-Tensor max(const Tensor& x, const Axes& axes, bool keepdims) {
-  return reduce(Op::max, x, x.dtype(), axes, keepdims);
+Tensor max(const Tensor& x, const Axes& axis, bool keepdims) {
+  return reduce(Op::max, x, x.dtype(), axis, keepdims);
 }
 
-Tensor min(const Tensor& x, const Axes& axes, bool keepdims) {
-  return reduce(Op::min, x, x.dtype(), axes, keepdims);
+Tensor min(const Tensor& x, const Axes& axis, bool keepdims) {
+  return reduce(Op::min, x, x.dtype(), axis, keepdims);
 }
 
-Tensor mean(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor mean(const Tensor& x, const Axes& axis, bool keepdims) {
   const Operation operation("mean", {x});
-  const Split parts = split(operation, x.shape(), axes);
+  const Split parts = split(operation, x.shape(), axis);
   const DType dtype = is_floating(x.dtype()) ? x.dtype() : DType::f64;
   const Tensor total = reduce(operation, Op::sum, x, dtype, parts);
   return operation.reshaped(total, keepdims ? parts.with_ones : parts.remaining) / parts.terms;

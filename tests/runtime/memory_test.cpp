@@ -58,7 +58,7 @@ TEST(Memory, ClearReachesKernelsSignaturesCapturesAndScratch) {
       "all", [](const Tensor& x) { return sum(matmul(x, constant(counting({64, 64})))); });
   const Array x = counting({200, 64});
   const auto before = function(x).item<float>();
-  EXPECT_GT(runtime.stats().memory_bytes, (200 + 64) * 64 * sizeof(float));
+  EXPECT_GT(runtime.stats().memory_bytes, sizeof(float) * (200 + 64) * 64);
   runtime.clear();
   EXPECT_EQ(runtime.stats().memory_bytes, 0U);
   EXPECT_EQ(function(x).item<float>(), before);

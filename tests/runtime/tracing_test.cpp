@@ -9,7 +9,7 @@ class Tracing : public testing::Test {
  protected:
   /// A call of `body`, not yet made.
   template <class Body, class... Args>
-  auto calling(Body body, Args... args) {
+  auto calling(const Body& body, const Args&... args) {
     return [=, function = runtime.jit("model", body)] { return function(args...); };
   }
 

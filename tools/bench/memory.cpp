@@ -58,7 +58,7 @@ int kernels(std::int64_t count) {
                    format_size(growth));
   note_helpers(stats);
   board.target("growth for each kernel", format_size(growth / count), "at most 24 KiB",
-               stats.entries == std::uint64_t(count) && growth / count <= 24_KiB);
+               std::cmp_equal(stats.entries, count) && growth / count <= 24_KiB);
   board.target("memory_bytes / growth", fmt::format("{:.1f}%", reported), "75% to 125%",
                std::abs(reported - 100) <= 25);
   board.target("returned by clear / growth", fmt::format("{:.1f}%", returned), "at least 90%",

@@ -36,7 +36,7 @@ class Medians final : public benchmark::BenchmarkReporter {
 
 /// `operation` gets the number of the iteration.
 template <class Operation>
-void measure(const std::string& name, Operation operation) {
+void measure(const std::string& name, const Operation& operation) {
   const auto loop = [operation](benchmark::State& state) {
     std::size_t iteration = 0;
     for ([[maybe_unused]] auto step : state) operation(iteration++);

@@ -1,0 +1,81 @@
+# shellcheck shell=bash disable=SC2034
+# What ./dev needs. Each entry is a Debian 12 package, then how to find its content on any system.
+
+readonly build_packages=(
+  'g++ command c++'
+  'cmake command cmake'
+  'ninja-build command ninja'
+  'pkg-config command pkg-config'
+  'ccache optional'
+  'mold optional'
+  'llvm-22-dev llvm_library libLLVMCore.a'
+  'libmlir-22-dev llvm_library libMLIRIR.a'
+  'zlib1g-dev header zlib.h'
+  'librocksdb-dev header rocksdb/version.h'
+  'libxxhash-dev header xxhash.h'
+  'libzstd-dev header zstd.h'
+  'libspdlog-dev header spdlog/version.h'
+  'libcli11-dev header CLI/Version.hpp'
+  'nlohmann-json3-dev header nlohmann/json_fwd.hpp'
+  'libcsv-dev header csv.h'
+  'libgtest-dev header gtest/gtest.h'
+  'libgmock-dev header gmock/gmock.h'
+  'librapidcheck-dev header rapidcheck.h'
+  'libbenchmark-dev header benchmark/benchmark.h'
+)
+
+readonly lint_packages=(
+  'clang-format-22 command clang-format-22'
+  'clang-tidy-22 command clang-tidy-22'
+  'shellcheck command shellcheck'
+)
+
+has_optional() { true; }
+has_command() { command -v "$1"; }
+has_header() { echo "#include <$1>" | "${CXX:-c++}" -std=c++20 -E -x c++ -; }
+
+has_llvm_library() {
+  local config
+  config=$(command -v llvm-config-22 || command -v llvm-config) &&
+    [[ $("$config" --version) == 22.* && -f $("$config" --libdir)/$1 ]]
+}
+
+on_debian_12() {
+  grep -qsx ID=debian /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+}
+
+# need ENTRY...: on Debian 12, installs those that are missing. Elsewhere, lists them and stops.
+need() {
+  local entry package probe subject missing=()
+  for entry in "$@"; do
+    read -r package probe subject <<<"$entry"
+    if on_debian_12; then
+      [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+        missing+=("$package")
+    else
+      "has_$probe" "$subject" &>/dev/null || missing+=("$subject (on Debian: $package)")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  if ! on_debian_12; then
+    echo "dev: packages are installed only on Debian 12. Please install these:" >&2
+    printf '  %s\n' "${missing[@]}" >&2
+    exit 1
+  fi
+  install_packages "${missing[@]}" >&2
+}
+
+install_packages() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  if ((EUID != 0)); then
+    if ! has_command sudo >/dev/null; then
+      echo "dev: there is no sudo. As root, run: apt-get install $*"
+      exit 1
+    fi
+    apt=(sudo "${apt[@]}")
+  fi
+  echo "dev: installing with apt-get: $*"
+  "${apt[@]}" update
+  "${apt[@]}" install --yes --no-install-recommends "$@" >/dev/null
+}

@@ -1,0 +1,168 @@
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include <fstream>
+
+#include <jitkeep/jitkeep.h>
+
+#include "helpers/process.h"
+#include "support/temporary_directory.h"
+
+namespace jitkeep::test {
+namespace {
+
+using nlohmann::json;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+/// This process is the running program that cachectl looks at.
+class Cachectl : public testing::Test {
+ protected:
+  Finished cachectl(std::vector<std::string> words,
+                    std::map<std::string, std::string> variables = {}) const {
+    words.insert(words.begin(), built("bin/cachectl"));
+    variables.try_emplace("JITKEEP_DIR", directory);
+    return run(words, variables);
+  }
+
+  json ask(std::vector<std::string> words,
+           const std::map<std::string, std::string>& variables = {}) const {
+    words.emplace_back("--json");
+    const Finished finished = cachectl(words, variables);
+    EXPECT_EQ(finished.status, 0) << finished.err;
+    return json::parse(finished.out);
+  }
+
+  void call(const std::string& name, std::size_t length) const {
+    const std::vector<float> ones(length, 1.0F);
+    const auto function = runtime.jit(name, [](const Tensor& x) { return sum(x * x); });
+    EXPECT_EQ(function(Array::view(ones, {length})).item<float>(), length);
+  }
+
+  TemporaryDirectory folder;
+  std::filesystem::path directory = folder / "cache";
+  Runtime runtime{{.directory = directory, .disk_limit = 50'000'000}};
+};
+
+TEST_F(Cachectl, SeesAnEmptyCacheAndDoesNotCreateIt) {
+  EXPECT_EQ(ask({"stats"})["disk"]["entries"], 0);
+  EXPECT_EQ(ask({"stats"})["disk"]["bytes"], 0);
+  EXPECT_EQ(ask({"list"})["entries"], json::array());
+  EXPECT_EQ(cachectl({"clear"}).status, 0);
+  EXPECT_FALSE(exists(directory));
+}
+
+TEST_F(Cachectl, StatsCoversTheDiskAndLivePrograms) {
+  call("norm", 3);
+  call("norm", 4);
+  call("norm", 4);
+  const json stats = ask({"stats"}, {{"JITKEEP_DISK_LIMIT", "1"}});
+  EXPECT_EQ(stats["disk"]["entries"], 2);
+  EXPECT_GT(stats["disk"]["bytes"], 0);
+  EXPECT_EQ(stats["disk"]["limit"], 50'000'000) << "looking must not change the limit";
+  ASSERT_EQ(stats["processes"].size(), 1U);
+  EXPECT_EQ(stats["processes"][0]["pid"], getpid());
+  EXPECT_EQ(stats["processes"][0]["compiles"], 2);
+  EXPECT_EQ(stats["processes"][0]["memory_hits"], 1);
+  EXPECT_THAT(cachectl({"stats"}).out, AllOf(HasSubstr("tools_test"), HasSubstr(" of 47.7 MiB")));
+}
+
+TEST_F(Cachectl, ListSortsAndFilters) {
+  call("often", 3);
+  runtime.clear();
+  call("often", 3);
+  call("once", 4);
+  EXPECT_EQ(ask({"list"})["entries"][0]["name"], "once");
+  const json most_hit = ask({"list", "--sort", "hits", "--top", "1"})["entries"];
+  ASSERT_EQ(most_hit.size(), 1U);
+  EXPECT_EQ(most_hit[0]["signature"], "(f32[3])");
+  EXPECT_EQ(most_hit[0]["hits"], 1);
+  EXPECT_THAT(cachectl({"list", "--name", "onc"}).out,
+              AllOf(HasSubstr("f32[4]"), Not(HasSubstr("often"))));
+}
+
+TEST_F(Cachectl, ShowGivesTheKeyIrAndAssembly) {
+  call("norm", 100);
+  const std::string digest = ask({"list"})["entries"][0]["digest"];
+  EXPECT_EQ(ask({"show", digest})["key"]["argument 0"], "f32[100]");
+  EXPECT_THAT(cachectl({"show", digest.substr(0, 4)}).out,
+              AllOf(HasSubstr("norm(f32[100])"), HasSubstr("linalg.generic"), HasSubstr("mulps")));
+}
+
+TEST_F(Cachectl, ShowRefusesDigitsThatNameNoEntryOrSeveral) {
+  for (std::size_t length = 1; length <= 17; ++length) call("norm", length);
+  std::string errors;
+  for (const char digit : std::string("0123456789ABCDEF"))
+    errors += cachectl({"show", {digit}}).err;
+  EXPECT_THAT(errors, HasSubstr("give more digits"));
+  const Finished absent = cachectl({"show", std::string(32, '0')});
+  EXPECT_EQ(absent.status, 1);
+  EXPECT_THAT(absent.err, HasSubstr("no entry"));
+}
+
+TEST_F(Cachectl, ClearEmptiesOnlyTheStoreWhileAProgramRuns) {
+  call("norm", 3);
+  std::ofstream(directory / "notes.txt") << "mine";
+  EXPECT_EQ(ask({"clear"})["removed"]["entries"], 1);
+  EXPECT_EQ(ask({"stats"})["disk"]["bytes"], 0);
+  EXPECT_TRUE(exists(directory / "notes.txt"));
+
+  call("norm", 3);
+  call("norm", 4);
+  EXPECT_EQ(runtime.stats().compiles, 2U);
+  EXPECT_EQ(runtime.stats().disk_faults, 0U);
+  EXPECT_EQ(ask({"stats"})["disk"]["entries"], 1);
+}
+
+TEST_F(Cachectl, ConfigSaysWhereEachValueCameFrom) {
+  call("norm", 3);
+  const json config = ask({"config"}, {{"JITKEEP_MEMORY_LIMIT", "3.0GiB"}});
+  EXPECT_EQ(config["JITKEEP_MEMORY_LIMIT"]["value"], 3ULL << 30U);
+  EXPECT_EQ(config["JITKEEP_MEMORY_LIMIT"]["source"], "environment");
+  EXPECT_EQ(config["JITKEEP_DISK_LIMIT"]["value"], 50'000'000);
+  EXPECT_EQ(config["JITKEEP_DISK_LIMIT"]["source"], "directory");
+  EXPECT_EQ(config["JITKEEP_COMPILE_TIMEOUT"]["value"], 600);
+  EXPECT_EQ(config["JITKEEP_MAX_ENTRIES"]["value"], nullptr);
+  EXPECT_EQ(ask({"config", "--dir", "/elsewhere"})["JITKEEP_DIR"]["value"], "/elsewhere");
+  EXPECT_THAT(cachectl({"config"}, {{"JITKEEP_SLAT", "x"}}).err, HasSubstr("JITKEEP_SALT"));
+}
+
+TEST_F(Cachectl, KeepsNamesAsTextInTablesAndJson) {
+  call("a\x1b[2J\n\xff\"b", 3);
+  const std::string digest = ask({"list"})["entries"][0]["digest"];
+  for (const std::vector<std::string>& words :
+       {std::vector<std::string>{"list"}, {"show", digest}, {"list", "--json"}}) {
+    EXPECT_THAT(cachectl(words).out,
+                AllOf(HasSubstr("[2J"), Not(HasSubstr("\x1b")), Not(HasSubstr("\xff"))));
+  }
+}
+
+TEST_F(Cachectl, ExitsWithOneForAFailureAndTwoForWrongUsage) {
+  for (const char* command : {"stats", "list", "show", "config", "clear"}) {
+    const Finished help = cachectl({command, "--help"});
+    EXPECT_EQ(help.status, 0);
+    EXPECT_THAT(help.out, HasSubstr("--json"));
+  }
+  const std::vector<std::vector<std::string>> wrong{{},
+                                                    {"stast"},
+                                                    {"show"},
+                                                    {"show", "xyz"},
+                                                    {"list", "--sort", "colour"},
+                                                    {"list", "--top", "-1"},
+                                                    {"clear", "--dir", ""},
+                                                    {"clear", "abc"}};
+  for (const auto& words : wrong)
+    EXPECT_EQ(cachectl(words).status, 2) << testing::PrintToString(words);
+  EXPECT_THAT(cachectl({"stast"}).err, HasSubstr("the nearest is stats"));
+
+  const Finished bad_value = cachectl({"config"}, {{"JITKEEP_MEMORY_LIMIT", "lots"}});
+  EXPECT_EQ(bad_value.status, 1);
+  EXPECT_THAT(bad_value.err, HasSubstr("JITKEEP_MEMORY_LIMIT"));
+  std::ofstream(directory) << "a file";
+  EXPECT_EQ(cachectl({"stats"}).status, 1);
+}
+
+}  // namespace
+}  // namespace jitkeep::test
