@@ -1,7 +1,6 @@
 #include "cache/memory_tier.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace jitkeep {
@@ -84,15 +83,7 @@ void MemoryTier::unlink_all(OwnedShortcuts& owner) {
 
 void MemoryTier::clear() {
   Lock lock(mutex_);
-  // By address: malloc holds on to the first few blocks of each size that it gets back, and
-  // scattered ones would each keep a page from the system.
-  std::vector<Entries::iterator> in_order(entries_.size());
-  std::iota(in_order.begin(), in_order.end(), entries_.begin());
-  std::ranges::sort(in_order, std::less(), [](const auto& entry) { return &*entry; });
-  for (const auto& entry : in_order) {
-    policy_->erase(entry->first);
-    remove(entry);
-  }
+  while (!entries_.empty()) remove(entries_.begin());
   // Fresh containers, as empty ones keep their buckets.
   entries_ = Entries();
   policy_ = make_policy_();

@@ -16,7 +16,6 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
 #include <vector>
 
 #include "cache/budget.h"
@@ -24,6 +23,7 @@
 #include "cache/shortcut.h"
 #include "cache/shortcut_table.h"
 #include "policies/policy.h"
+#include "support/slab.h"
 
 namespace jitkeep {
 
@@ -122,7 +122,7 @@ class MemoryTier {
     std::shared_ptr<const Resident> object;
     IntrusiveList<Shortcut, ByEntry> shortcuts;
   };
-  using Entries = std::unordered_map<Digest, Entry>;
+  using Entries = SlabMap<Digest, Entry>;
   using Lock = std::unique_lock<std::mutex>;
 
   Reader& reader() {

@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "cache/budget.h"
 #include "support/digest.h"
 #include "support/intrusive_list.h"
+#include "support/slab.h"
 
 namespace jitkeep {
 
@@ -43,6 +43,10 @@ class Shortcut : public ListHook<ByAge>, public ListHook<ByEntry>, public ListHo
   Shortcut& operator=(const Shortcut&) = delete;
   virtual ~Shortcut() = default;
 
+  // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form below is its partner.
+  static void* operator new(std::size_t size) { return slab_allocate(size); }
+  static void operator delete(void* block, std::size_t size) { slab_free(block, size); }
+
   std::uint64_t hash() const { return hash_; }
 
   bool matches(const ShortcutKey& key) const {
@@ -56,7 +60,7 @@ class Shortcut : public ListHook<ByAge>, public ListHook<ByEntry>, public ListHo
   friend class MemoryTier;
 
   std::uint64_t hash_;
-  std::vector<std::uint64_t> words_;
+  SlabVector<std::uint64_t> words_;
   Digest entry_;
   Charge charge_;
   bool linked_ = false;  ///< Guarded by the tier's lock, as are the hooks.

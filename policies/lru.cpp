@@ -1,7 +1,6 @@
-#include <unordered_map>
-
 #include "policies/policy.h"
 #include "support/intrusive_list.h"
+#include "support/slab.h"
 
 namespace jitkeep {
 namespace {
@@ -41,7 +40,7 @@ class Lru final : public EvictionPolicy {
   };
   using Order = IntrusiveList<Node, Lru>;
 
-  std::unordered_map<Digest, Node> nodes_;
+  SlabMap<Digest, Node> nodes_;
   Order oldest_first_;
 };
 

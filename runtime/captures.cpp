@@ -68,7 +68,8 @@ Captures CaptureSharing::keep(std::vector<Array> arrays, MemoryTier& memory) {
     if (!capture || !same_content(capture->array, array)) {
       const bool ours_alone = !ArrayData::of(array).is_shared();
       Charge charge = ours_alone ? memory.charge(heap_cost(bytes_of(array).size())) : Charge();
-      latest = capture = std::make_shared<const Capture>(std::move(charge), std::move(array));
+      latest = capture = std::allocate_shared<Capture>(SlabAllocator<Capture>(), std::move(charge),
+                                                       std::move(array));
     }
     captures.push_back(std::move(capture));
   }

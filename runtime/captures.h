@@ -36,7 +36,7 @@ struct Capture {
   Charge charge;  ///< Empty if the program holds the array too, so that keeping it costs nothing.
   Array array;
 };
-using Captures = std::vector<std::shared_ptr<const Capture>>;
+using Captures = SlabVector<std::shared_ptr<const Capture>>;
 
 /// Lets the signatures of one function share their captures, so that a thousand shapes do not keep
 /// a thousand copies of the same weights. Thread-safe.

@@ -47,7 +47,8 @@ std::shared_ptr<const CpuKernel> CpuKernel::load(const KernelImage& image, Memor
                                                  CodeArena& arena) {
   const ByteCount size = whole_pages({image.memory.size()}) +
                          heap_cost(sizeof(CpuKernel) + sizeof(std::shared_ptr<CpuKernel>));
-  return std::make_shared<const CpuKernel>(image, memory.charge_entry(size), arena);
+  return std::allocate_shared<CpuKernel>(SlabAllocator<CpuKernel>(), image,
+                                         memory.charge_entry(size), arena);
 }
 
 CpuKernel::CpuKernel(const KernelImage& image, Charge charge, CodeArena& arena)

@@ -89,7 +89,8 @@ void Engine::clear() {
   memory_.clear();
   scratch_.clear();
   source_.forget_misses();
-  malloc_trim(0);  // Or the heap keeps what the signatures took.
+  trim_slabs();
+  malloc_trim(0);  // For the tables and captured arrays.
 }
 
 }  // namespace jitkeep

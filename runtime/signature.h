@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <string_view>
-#include <vector>
 
 #include <jitkeep/detail/function.h>
 
@@ -99,7 +98,7 @@ class Signature final : public Shortcut {
 
   KernelEntry entry_;
   bool needs_scratch_;
-  std::vector<Layout> results_;
+  SlabVector<Layout> results_;
   Captures captures_;
   std::shared_ptr<const CpuKernel> kernel_;
 };

@@ -1,7 +1,7 @@
 jitkeep_layer(support
   SOURCES
     build_id.cpp channel.cpp child_process.cpp cpu.cpp digest.cpp fail.cpp file.cpp
-    install_layout.cpp log.cpp machine.cpp mapping.cpp process_id.cpp seal.cpp shape.cpp
+    install_layout.cpp log.cpp machine.cpp mapping.cpp process_id.cpp seal.cpp shape.cpp slab.cpp
     temporary_directory.cpp text.cpp thread.cpp
     units.cpp
   USES fmt::fmt Threads::Threads

@@ -1,6 +1,7 @@
 // What support/ asks of the operating system: sockets, processes, files and limits.
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@
 #include "support/machine.h"
 #include "support/mapping.h"
 #include "support/per_process.h"
+#include "support/slab.h"
 #include "support/temporary_directory.h"
 #include "support/thread.h"
 
@@ -243,6 +245,36 @@ TEST(Mapping, ReadsAsZerosAfterItsPagesAreDiscarded) {
   discard_pages(mapping.data(), mapping.size());
   EXPECT_EQ(*mapping.data(), '\0');
   EXPECT_EQ(Mapping(ByteCount{}).size(), ByteCount{});
+}
+
+TEST(Slabs, KeepRecordsApart) {
+  std::vector<SlabVector<std::uint16_t>> records(2000);
+  for (std::uint16_t round = 0; round < 20'000; ++round) {
+    auto& record = records[round * 7919U % records.size()];
+    ASSERT_TRUE(record.empty() || std::ranges::count(record, round - 2000) == std::ssize(record));
+    record = SlabVector<std::uint16_t>(round % 301U, round);
+  }
+}
+
+TEST(Slabs, ReturnEveryPageThatIsEmpty) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "under AddressSanitizer, records come from its own heap";
+#endif
+  std::vector<void*> blocks(1000);
+  const auto resident_blocks = [&] {
+    return std::ranges::count_if(blocks, [](void* block) {
+      unsigned char flags = 0;
+      char* const page =
+          static_cast<char*>(block) - reinterpret_cast<std::uintptr_t>(block) % page_size();
+      return mincore(page, 1, &flags) == 0 && (flags & 1U) != 0;
+    });
+  };
+  std::ranges::generate(blocks, [] { return slab_allocate(400); });
+  EXPECT_EQ(resident_blocks(), 1000);
+  for (void* const block : blocks) slab_free(block, 400);
+  EXPECT_LE(resident_blocks(), 10);
+  trim_slabs();
+  EXPECT_EQ(resident_blocks(), 0);
 }
 
 TEST(PerProcess, IsMadeAgainInAForkedChild) {
