@@ -77,8 +77,8 @@ std::vector<Row> parse_csv(const std::string& text, char separator) {
   const bool whole = csv_fini(&parser, Collector::add_cell, Collector::end_row, &collector) == 0;
   csv_free(&parser);
   if (!whole) {
-    fail(ErrorCode::invalid_argument, "a quote after line {} is never closed",
-         collector.rows.empty() ? 0 : collector.rows.back().line);
+    const std::size_t last_good = collector.rows.empty() ? 0 : collector.rows.back().line;
+    collector.rows.push_back({.line = last_good, .cells = {""}, .unclosed = true});
   }
   return std::move(collector.rows);
 }

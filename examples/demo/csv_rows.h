@@ -10,6 +10,8 @@ namespace jitkeep::demo {
 struct Row {
   std::size_t line = 0;  ///< Where it ends, from 1.
   std::vector<std::string> cells;
+  bool unclosed =
+      false;  ///< Stands for the rest of a file in which a quote after `line` never ends.
 };
 
 /// The file in UTF-8, without a byte order mark. It may be in UTF-16.

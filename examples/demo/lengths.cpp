@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <cmath>
 #include <optional>
 #include <random>
@@ -12,7 +13,6 @@
 #include "csv_rows.h"
 #include "support/fail.h"
 #include "support/text.h"
-#include "support/units.h"
 
 namespace jitkeep::demo {
 namespace {
@@ -27,24 +27,33 @@ std::string simplified(std::string_view name) {
   return letters;
 }
 
-/// Takes `374` and `374.0`. It leaves `1.000` and `1,234` alone, as they can be read in two ways.
-std::optional<std::int64_t> parse_length(std::string_view text) {
-  const std::size_t point = std::min(text.find_first_of(".,"), text.size());
-  const std::string_view fraction = text.substr(point);
-  if (fraction.size() == 4 || fraction.find_first_not_of('0', 1) != std::string_view::npos) {
-    return std::nullopt;
-  }
-  const std::optional<std::uint64_t> length = parse_count(text.substr(0, point));
-  if (!length || *length > kLongest) return std::nullopt;
-  return static_cast<std::int64_t>(*length);
+/// Takes `374`, `374.0` and `3.74e+02`. It leaves `1.000` and `1,234` alone, as they can be read in
+/// two ways.
+std::optional<std::int64_t> parse_length(std::string text) {
+  std::ranges::replace(text, ',', '.');
+  const std::size_t point = text.find('.');
+  if (point != std::string::npos && text.size() - point == 4) return std::nullopt;
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [rest, error] = std::from_chars(text.data(), end, number);
+  const bool whole = error == std::errc() && rest == end && number == std::floor(number);
+  if (!whole || number < 0 || number > kLongest) return std::nullopt;
+  return static_cast<std::int64_t>(number);
+}
+
+/// A comment, or the row that a spreadsheet adds at the foot of a table.
+bool is_remark(const Row& row) {
+  const std::string label = simplified(row.cells[0]);
+  return label == "total" || label == "grandtotal" || label == "sum" ||
+         row.cells[0].starts_with("# ");
 }
 
 bool is_name(std::string_view text) {
   return text.find_first_not_of("+-0123456789.,e ") != std::string_view::npos;
 }
 
-std::string_view cell(const Row& row, std::size_t column) {
-  return column < row.cells.size() ? row.cells[column] : std::string_view();
+std::string cell(const Row& row, std::size_t column) {
+  return column < row.cells.size() ? row.cells[column] : "";
 }
 
 std::size_t filled_width(const Row& row) {
@@ -56,8 +65,10 @@ std::size_t filled_width(const Row& row) {
 Lengths read_column(const Row& header, std::span<const Row> rows, std::size_t column) {
   Lengths lengths;
   for (const Row& row : rows) {
+    if (row.unclosed)
+      fail(ErrorCode::invalid_argument, "a quote after line {} is never closed", row.line);
     if (row.cells == header.cells && is_name(cell(row, column))) continue;  // Joined files.
-    if (row.cells[0].starts_with('#') && filled_width(row) == 1) continue;
+    if (is_remark(row)) continue;
     if (filled_width(row) > header.cells.size()) {
       fail(ErrorCode::invalid_argument, "line {} has {} cells, but line {} has {}", row.line,
            filled_width(row), header.line, header.cells.size());

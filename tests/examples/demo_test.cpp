@@ -38,7 +38,8 @@ TEST_F(Demo, ReadsLengthsAsSpreadsheetsAndPeopleSaveThem) {
         "7\0\n\0"
         "3\0"
         "0\0"s,
-        "rows\n7\n30\n"s, "7\n30\n"s}) {
+        "rows\n7\n30\n"s, "# n\n7.000000e+00\n3.000000e+01\n"s, "day,n\na,7\nb,30\nTotal,37\n"s,
+        "n;note\n7;a,\"b\n30;c\n"s, "7\n30\n"s}) {
     EXPECT_THAT(demo::read_lengths(file_of(content), ""), ElementsAre(7, 30)) << content;
   }
   EXPECT_THAT(demo::read_lengths(file_of("n,Other\n1,7\n2,30\n"), "other"), ElementsAre(7, 30));
@@ -53,6 +54,9 @@ TEST_F(Demo, SaysWhatIsWrongWithAFile) {
       {"n,b\n1,1\n\n-5,1\n", "line 4: \"-5\" is not a length"},
       {"n,b\n1,1\n,1\n", "line 3: \"\""},
       {"n;b\n1.000;1\n", "\"1.000\""},
+      {"n\n#DIV/0!\n", "line 2"},
+      {"n\nnan\n", "line 2"},
+      {"n\n2.5\n", "line 2"},
       {"n\n1,234\n", "line 2 has 2 cells"},
       {"n\n99999999999\n", "up to 1000000"},
       {"-5\n7\n", "line 1: \"-5\""},

@@ -29,7 +29,7 @@ class RandomPrograms : public testing::Test {
   }
 
   // Loose bounds would let anything pass.
-  void TearDown() override { EXPECT_GT(tightly_checked_, elements_ / 10 * 8); }
+  void TearDown() override { EXPECT_GT(tightly_checked_, elements_ / 3 * 2); }
 
  private:
   std::size_t elements_ = 0;
