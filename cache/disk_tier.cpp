@@ -10,7 +10,7 @@
 namespace jitkeep {
 namespace {
 
-constexpr std::size_t kIdleConnections = 4;
+constexpr unsigned kIdleConnections = 4;
 /// Leaves room in a message for the label.
 constexpr ByteCount kLargestEntry = Channel::kMaxMessage - 16_MiB;
 
@@ -33,40 +33,57 @@ DiskTier::Options anchored(DiskTier::Options options) {
 }  // namespace
 
 DiskTier::DiskTier(Options options, Log log, std::function<store::Counters()> report)
-    : options_(anchored(std::move(options))), log_(log), report_(std::move(report)) {}
+    : options_(anchored(std::move(options))),
+      log_(log),
+      report_(std::move(report)),
+      brief_requests_(kIdleConnections),
+      jobs_(options_.compile_jobs) {}
 
-std::variant<Artifact, DiskTier::Lease> DiskTier::fetch(const EntryId& id, bool discard) {
-  Lease lease;
-  store::Fetch request{.id = id, .compile_jobs = options_.compile_jobs, .discard = discard};
-  const Stopwatch waited;
-  while (const auto reply = ask(lease.connection_, request)) {
-    request.discard = false;
-    if (std::holds_alternative<store::Fetch::Leased>(*reply)) return lease;
-    if (const auto* sealed = std::get_if<Bytes>(&*reply)) {
-      try {
-        Artifact artifact = open_artifact(*sealed, id);
-        give_back(lease.connection_);
-        return artifact;
-      } catch (const Error& error) {
-        if (!discard) return replace_damaged(id, error.what());
-        break;
-      }
-    }
-    if (waited.elapsed() >= options_.lease_patience) {
-      note_fault(Fault::lease_timeout,
-                 fmt::format("waited {} for other processes' compiles; compiling here instead",
-                             format_duration(waited.elapsed())));
-      break;
-    }
+std::variant<Artifact, DiskTier::Lease> DiskTier::fetch(const EntryId& id) {
+  std::optional<Bytes> sealed = ask_briefly(store::Get{id}).value_or(std::nullopt);
+  if (!sealed) {
+    auto claimed = claim(id, /*discard=*/false);
+    if (auto* const lease = std::get_if<Lease>(&claimed)) return std::move(*lease);
+    sealed = std::get<Bytes>(std::move(claimed));
   }
-  return Lease();
+  try {
+    return open_artifact(*sealed, id);
+  } catch (const Error& error) {
+    return replace_damaged(id, error.what());
+  }
 }
 
-std::variant<Artifact, DiskTier::Lease> DiskTier::replace_damaged(const EntryId& id,
-                                                                  std::string_view reason) {
+DiskTier::Lease DiskTier::replace_damaged(const EntryId& id, std::string_view reason) {
   note_fault(Fault::damaged, fmt::format("entry {} of the disk cache is damaged ({}); replacing it",
                                          to_short_hex(id.request), reason));
-  return fetch(id, /*discard=*/true);
+  auto claimed = claim(id, /*discard=*/true);
+  auto* const lease = std::get_if<Lease>(&claimed);
+  return lease != nullptr ? std::move(*lease) : Lease();
+}
+
+/// Gives the lease, or the sealed artifact if another process stores it first.
+std::variant<Bytes, DiskTier::Lease> DiskTier::claim(const EntryId& id, bool discard) {
+  store::Fetch request{.id = id, .compile_jobs = options_.compile_jobs, .discard = discard};
+  Duration waited{};  // For other processes, not for our own threads.
+  for (bool first = true; first || waited < options_.lease_patience; first = false) {
+    Lease lease;
+    lease.job_ = jobs_.wait();
+    const Stopwatch asking;
+    auto reply = ask(lease.connection_, request);
+    if (!reply || std::holds_alternative<store::Fetch::Leased>(*reply)) return lease;
+    give_back(lease.connection_);
+    if (auto* const sealed = std::get_if<Bytes>(&*reply)) return std::move(*sealed);
+
+    if (first)
+      log_.info(
+          fmt::format("entry {} waits for other processes' compiles", to_short_hex(id.request)));
+    waited += asking.elapsed();
+    request.discard = false;
+  }
+  note_fault(Fault::lease_timeout,
+             fmt::format("waited {} for other processes' compiles; compiling here instead",
+                         format_duration(waited)));
+  return Lease();
 }
 
 void DiskTier::put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir) {
@@ -80,10 +97,8 @@ void DiskTier::put(Lease lease, const ReadableKey& key, const Artifact& artifact
 }
 
 std::vector<ReadableKey> DiskTier::related(const Digest& request, const std::string& function) {
-  std::optional<store::Connection> connection;
-  auto keys = ask(connection, store::Related{.request = request, .function = function});
-  give_back(connection);
-  return std::move(keys).value_or(std::vector<ReadableKey>());
+  return ask_briefly(store::Related{.request = request, .function = function})
+      .value_or(std::vector<ReadableKey>());
 }
 
 DiskTier::Totals DiskTier::totals() const {
@@ -91,6 +106,15 @@ DiskTier::Totals DiskTier::totals() const {
   return {.writes = writes_,
           .faults = faults_,
           .store_resident = store != 0 ? resident_bytes(store) : ByteCount{}};
+}
+
+template <class Message>
+std::optional<typename Message::Reply> DiskTier::ask_briefly(const Message& message) {
+  const Permits::Permit permit = brief_requests_.wait();
+  std::optional<store::Connection> connection;
+  auto reply = ask(connection, message);
+  give_back(connection);
+  return reply;
 }
 
 // Everything is tried twice: a store that died is replaced, and one that failed reopens its files.

@@ -12,6 +12,7 @@
 #include "cache/store/connection.h"
 #include "cache/store/registration.h"
 #include "support/log.h"
+#include "support/permits.h"
 
 namespace jitkeep {
 
@@ -35,6 +36,7 @@ class DiskTier {
   class Lease {
    private:
     friend class DiskTier;
+    Permits::Permit job_;
     std::optional<store::Connection> connection_;
   };
 
@@ -47,11 +49,12 @@ class DiskTier {
   /// `report` gives this process's counters to cachectl, on a background thread.
   DiskTier(Options options, Log log, std::function<store::Counters()> report);
 
-  /// Waits while another process compiles the entry, or the host has no compile slot free.
-  std::variant<Artifact, Lease> fetch(const EntryId& id) { return fetch(id, /*discard=*/false); }
+  /// If the entry is not stored, waits while another process compiles it, or while this process or
+  /// the host has no compile slot free.
+  std::variant<Artifact, Lease> fetch(const EntryId& id);
 
-  /// Drops an entry that `fetch` gave but that could not be used, and fetches again.
-  std::variant<Artifact, Lease> replace_damaged(const EntryId& id, std::string_view reason);
+  /// Drops an entry that `fetch` gave but that could not be used. The caller compiles it again.
+  Lease replace_damaged(const EntryId& id, std::string_view reason);
 
   void put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir);
 
@@ -62,7 +65,9 @@ class DiskTier {
  private:
   enum class Fault : std::uint8_t { unusable, refused, damaged, lease_timeout };
 
-  std::variant<Artifact, Lease> fetch(const EntryId& id, bool discard);
+  std::variant<Bytes, Lease> claim(const EntryId& id, bool discard);
+  template <class Message>
+  std::optional<typename Message::Reply> ask_briefly(const Message& message);
   template <class Message>
   std::optional<typename Message::Reply> ask(std::optional<store::Connection>& connection,
                                              const Message& message);
@@ -85,6 +90,10 @@ class DiskTier {
   std::atomic<unsigned> warned_ = 0;  ///< One bit for each Fault.
   std::atomic<pid_t> store_pid_ = 0;
   std::atomic<bool> limit_unsent_ = options_.limit.has_value();
+
+  // These bound the connections, however many threads miss at once.
+  Permits brief_requests_;
+  Permits jobs_;
 
   std::mutex mutex_;
   Clock::time_point paused_until_;

@@ -42,7 +42,8 @@ void MemoryTier::insert(const Digest& key, std::shared_ptr<const Resident> objec
   entry_bytes_ += size;
   policy_->insert({.key = key, .size = size, .miss_cost = miss_cost});
   // Charges that were forced while there was nothing to evict are made good here.
-  const ByteCount room = entry_bytes_ - (budget_.kept() - limit());
+  const ByteCount excess = budget_.kept() - limit();  // Or zero.
+  const ByteCount room = entry_bytes_ - excess;
   while (entry_bytes_ > room) evict_entry();
   collect(std::move(lock));
 }

@@ -120,6 +120,13 @@ void Channel::expect_reply_soon() const {
   while (!happens(socket_, POLLIN, {}) && waited.elapsed() < kLongestSpin) sched_yield();
 }
 
+pid_t Channel::peer() const {
+  ucred credentials{};
+  socklen_t size = sizeof credentials;
+  getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &size);
+  return credentials.pid;
+}
+
 void Channel::hang_up() const {
   if (socket_) shutdown(socket_.get(), SHUT_RDWR);
 }

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <utility>
 
 #include "support/bytes.h"
 #include "support/file.h"
+#include "support/fork_safety.h"
 #include "support/time.h"
 
 namespace jitkeep {
@@ -41,6 +44,12 @@ class Channel {
   /// Ends the connection, which wakes a thread that waits in `receive`.
   void hang_up() const;
 
+  /// See KeptFromForks.
+  void keep_from_forks() { from_forks_ = KeptFromForks(socket_.get()); }
+
+  /// The process that connected to us; zero if it is outside our PID namespace.
+  pid_t peer() const;
+
   void set_timeout(Duration timeout) { timeout_ = timeout; }
 
  private:
@@ -48,6 +57,7 @@ class Channel {
   void wait_for(short event) const;
 
   UniqueFd socket_;
+  KeptFromForks from_forks_;
   Duration timeout_;
   Bytes buffer_;
   std::size_t filled_ = 0;

@@ -73,6 +73,11 @@ ByteCount resident_bytes(pid_t pid) {
   return ByteCount{page_size()} * (pages.size() > 1 ? parse_count(pages[1]).value_or(0) : 0);
 }
 
+bool is_stopped(pid_t pid) {
+  const Bytes status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  return lowercase(status).find("\nstate:\tt") != Bytes::npos;
+}
+
 ByteCount filesystem_size(const fs::path& path) {
   const struct statfs status = nearest_filesystem(path);
   return ByteCount{status.f_blocks} * status.f_bsize;

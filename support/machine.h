@@ -21,6 +21,9 @@ ByteCount usable_memory();
 /// The resident set of a process; zero if it is gone.
 ByteCount resident_bytes(pid_t pid);
 
+/// Whether a signal or a debugger has stopped the process.
+bool is_stopped(pid_t pid);
+
 /// Size of the filesystem that holds `path`, or would hold it if it were created.
 ByteCount filesystem_size(const std::filesystem::path& path);
 

@@ -14,6 +14,10 @@ void Dims::throw_too_long() {
   fail(ErrorCode::invalid_argument, "an array or tensor has at most {} axes", kMaxRank);
 }
 
+void Dims::throw_no_such(std::int64_t index) const {
+  fail(ErrorCode::invalid_argument, "{} has no axis {}", to_string(*this), index);
+}
+
 std::string to_string(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }
 
 std::string to_string(const TensorType& type) {

@@ -1,18 +1,31 @@
 #include "cache/server/leases.h"
 
+#include <algorithm>
+
+#include "support/machine.h"
+
 namespace jitkeep::store {
 
-std::unique_ptr<Leases::Lease> Leases::acquire(const EntryId& id, std::size_t slots,
+std::unique_ptr<Leases::Lease> Leases::acquire(const EntryId& id, pid_t asker, std::size_t slots,
                                                Duration patience) {
   std::unique_lock lock(mutex_);
-  if (held_.size() < slots && held_.insert(id).second) return std::make_unique<Lease>(*this, id);
+  if (!holders_.contains(id) && has_free_slot(slots)) {
+    holders_.emplace(id, asker);
+    return std::make_unique<Lease>(*this, id);
+  }
   released_.wait_for(lock, patience);
   return nullptr;
 }
 
+// A holder that is stopped, by Ctrl-Z or a debugger, must not hold up the whole host.
+bool Leases::has_free_slot(std::size_t slots) const {
+  const auto running = [](const auto& holder) { return !is_stopped(holder.second); };
+  return holders_.size() < slots || std::cmp_less(std::ranges::count_if(holders_, running), slots);
+}
+
 void Leases::release(const EntryId& id) {
   const std::scoped_lock lock(mutex_);
-  held_.erase(id);
+  holders_.erase(id);
   released_.notify_all();
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <condition_variable>
 #include <cstddef>
 #include <memory>
 #include <mutex>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "cache/key.h"
 #include "support/time.h"
@@ -30,14 +32,16 @@ class Leases {
 
   /// Null if the entry is leased or `slots` leases are out. It then waits first, up to `patience`,
   /// for any lease to end: the entry may be stored by then, so the caller should look again.
-  std::unique_ptr<Lease> acquire(const EntryId& id, std::size_t slots, Duration patience);
+  std::unique_ptr<Lease> acquire(const EntryId& id, pid_t asker, std::size_t slots,
+                                 Duration patience);
 
  private:
+  bool has_free_slot(std::size_t slots) const;
   void release(const EntryId& id);
 
   std::mutex mutex_;
   std::condition_variable released_;
-  std::unordered_set<EntryId> held_;
+  std::unordered_map<EntryId, pid_t> holders_;
 };
 
 }  // namespace jitkeep::store

@@ -57,9 +57,12 @@ class Session {
       if (lease_) return Fetch::Leased();
       if (waited.elapsed() >= kLongestWait) return Fetch::Busy();
       const unsigned slots = std::max(usable_cores(), request.compile_jobs);
-      lease_ = services_.leases.acquire(request.id, slots, kLongestWait - waited.elapsed());
+      lease_ = services_.leases.acquire(request.id, channel_.peer(), slots,
+                                        kLongestWait - waited.elapsed());
     }
   }
+
+  Get::Reply handle(const Get& request) { return services_.shelf.fetch(request.id); }
 
   Put::Reply handle(Put entry) {
     const auto ends_after_the_write = std::move(lease_);

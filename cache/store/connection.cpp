@@ -3,7 +3,6 @@
 #include "cache/store/directory.h"
 #include "support/child_process.h"
 #include "support/fail.h"
-#include "support/process_id.h"
 
 namespace jitkeep::store {
 namespace {
@@ -47,13 +46,9 @@ Connection Connection::open(const Location& location) {
   fail(ErrorCode::system, "jitkeep-store does not stay running");
 }
 
-Connection::Connection(UniqueFd socket)
-    : channel_(std::move(socket), kPatience), opener_pid_(process_id()) {
+Connection::Connection(UniqueFd socket) : channel_(std::move(socket), kPatience) {
+  channel_.keep_from_forks();  // Or a child would keep our lease alive.
   store_pid_ = ask(Hello{});
-}
-
-Connection::~Connection() {
-  if (process_id() == opener_pid_) channel_.hang_up();
 }
 
 ByteView Connection::exchange(const Request& request) {

@@ -29,11 +29,6 @@ class Connection {
   /// Starts the store if none is running.
   static Connection open(const Location& location);
 
-  Connection(Connection&&) noexcept = default;
-  Connection& operator=(Connection&&) noexcept = default;
-  /// Ends the connection and its lease, even if a forked child holds a copy of the socket.
-  ~Connection();
-
   /// After any error but a Refusal, the connection must be dropped.
   template <class Message>
   Message::Reply ask(Message message) {
@@ -51,7 +46,7 @@ class Connection {
   ByteView exchange(const Request& request);
 
   Channel channel_;
-  pid_t opener_pid_;
+
   pid_t store_pid_ = 0;
 };
 

@@ -32,6 +32,13 @@ struct Hello {
   static auto fields(auto& self) { return std::tie(self.version); }
 };
 
+/// Gives the sealed artifact, if it is stored. It never waits.
+struct Get {
+  using Reply = std::optional<Bytes>;
+  EntryId id;
+  static auto fields(auto& self) { return std::tie(self.id); }
+};
+
 /// Gives the sealed artifact, or else the lease to compile it. The lease lasts until the
 /// connection sends another Fetch or a Put, or closes.
 struct Fetch {
@@ -134,6 +141,6 @@ struct GetProcesses {
 };
 
 using Request = std::variant<Hello, Fetch, Put, Related, List, Inspect, GetTotals, SetLimit, Clear,
-                             Register, GetProcesses>;
+                             Register, GetProcesses, Get>;
 
 }  // namespace jitkeep::store

@@ -33,7 +33,10 @@ void Registration::answer(const std::function<Counters()>& report) {
   try {
     while (const std::optional<ByteView> command = channel_.receive()) {
       decode<Command>(*command);
-      channel_.send(encode(report()));
+      auto no_forks = hold_off_forks();
+      const Counters counters = report();
+      no_forks.unlock();
+      channel_.send(encode(counters));
     }
   } catch (const std::exception&) {
     channel_.hang_up();

@@ -13,7 +13,9 @@ class Pool::Worker {
   Worker(const Options& options, std::pair<UniqueFd, UniqueFd> sockets)
       : options_(options),
         channel_(std::move(sockets.first), options.timeout),
-        process_(options.program, {}, sockets.second) {}
+        process_(options.program, {}, sockets.second) {
+    channel_.keep_from_forks();  // Or a child would keep the worker alive.
+  }
 
   pid_t pid() const { return process_.pid(); }
   bool died() const { return channel_.hung_up(); }

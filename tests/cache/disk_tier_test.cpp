@@ -76,6 +76,8 @@ class Fork {
     if (pid_ > 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
   }
 
+  pid_t pid() const { return pid_; }
+
  private:
   pid_t pid_ = 0;
   std::optional<Channel> child_;
@@ -253,6 +255,42 @@ TEST_F(Store, BoundsTheCompilesOfTheHost) {
   EXPECT_TRUE(is_leased(connect().ask(Fetch{.id = id_of(-1), .compile_jobs = usable_cores() + 1})));
 }
 
+TEST_F(Store, LetsNoForkedChildKeepItsParentsConnections) {
+  Connection holder = connect();
+  const Fork child([&] {
+    if (!testing::Value([&] { holder.ask(store::GetTotals()); }, testing::Throws<Error>()))
+      _exit(1);
+  });
+  EXPECT_TRUE(is_leased(holder.ask(Fetch{.id = id_of(1)})));
+}
+
+TEST_F(Store, GivesAwayTheSlotsOfAStoppedHolder) {
+  std::vector<Connection> holders;
+  const Fork holder([&] {
+    for (int n = 0; std::cmp_less(n, usable_cores()); ++n)
+      holders.emplace_back(connect()).ask(Fetch{.id = id_of(n)});
+  });
+  kill(holder.pid(), SIGSTOP);
+  ASSERT_TRUE(eventually([&] { return is_stopped(holder.pid()); }));
+  EXPECT_TRUE(is_leased(connect().ask(Fetch{.id = id_of(-1)})));
+}
+
+TEST_F(Store, NeedsFewConnectionsHoweverManyThreadsMiss) {
+  const auto descriptors = [] {
+    return std::distance(fs::directory_iterator("/proc/self/fd"), {});
+  };
+  const auto before = descriptors();
+  options.lease_patience = {};
+  DiskTier tier = open_tier();
+  std::vector<std::jthread> threads(64);
+  for (int n = 0; n < 64; ++n) {
+    threads[n] = std::jthread([&, n] {
+      const auto lease = tier.fetch(id_of(n));
+      EXPECT_LE(descriptors(), before + 12);
+    });
+  }
+}
+
 TEST_F(Store, WarnsOnceOfDamagedEntriesAndRepairsThem) {
   const Bytes good = seal_record(artifact_of(0));
   Bytes flipped = seal_record(artifact_of(3));
@@ -265,7 +303,8 @@ TEST_F(Store, WarnsOnceOfDamagedEntriesAndRepairsThem) {
     EXPECT_FALSE(compiles(tier, n));
   }
   // A payload that only its loader can fault.
-  EXPECT_TRUE(std::holds_alternative<DiskTier::Lease>(tier.replace_damaged(id_of(0), "bad image")));
+  tier.replace_damaged(id_of(0), "bad image");
+  EXPECT_FALSE(connect().ask(store::Get{id_of(0)}));
   EXPECT_EQ(tier.totals().faults, 5U);
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("is damaged")));
 }

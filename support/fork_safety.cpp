@@ -1,0 +1,65 @@
+#include "support/fork_safety.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <vector>
+
+namespace jitkeep {
+namespace {
+
+class ForkHandlers {
+ public:
+  /// Never destroyed, as handlers cannot be removed.
+  static ForkHandlers& instance() {
+    static auto* const handlers = new ForkHandlers;
+    return *handlers;
+  }
+
+  std::mutex background_work;
+  std::mutex descriptors_mutex;
+  std::vector<int> descriptors;
+
+ private:
+  ForkHandlers() { pthread_atfork(&before, &after, &after_in_child); }
+
+  static void before() {
+    instance().background_work.lock();
+    instance().descriptors_mutex.lock();
+  }
+
+  static void after() {
+    instance().descriptors_mutex.unlock();
+    instance().background_work.unlock();
+  }
+
+  // Replaced and not closed: their owners still hold the numbers.
+  static void after_in_child() {
+    if (const int nowhere = open("/", O_PATH | O_CLOEXEC); nowhere >= 0) {
+      for (const int fd : instance().descriptors) dup3(nowhere, fd, O_CLOEXEC);
+      close(nowhere);
+    }
+    instance().descriptors.clear();
+    after();
+  }
+};
+
+}  // namespace
+
+KeptFromForks::KeptFromForks(int fd) : fd_(fd) {
+  const std::scoped_lock lock(ForkHandlers::instance().descriptors_mutex);
+  ForkHandlers::instance().descriptors.push_back(fd);
+}
+
+KeptFromForks::~KeptFromForks() {
+  if (fd_ < 0) return;
+  const std::scoped_lock lock(ForkHandlers::instance().descriptors_mutex);
+  std::erase(ForkHandlers::instance().descriptors, fd_);
+}
+
+std::unique_lock<std::mutex> hold_off_forks() {
+  return std::unique_lock(ForkHandlers::instance().background_work);
+}
+
+}  // namespace jitkeep
