@@ -2,7 +2,6 @@ include(CMakePackageConfigHelpers)
 
 # The folders are fixed: the library and cachectl find the helpers at ../libexec/jitkeep.
 install(TARGETS jitkeep EXPORT jitkeep LIBRARY DESTINATION lib INCLUDES DESTINATION include)
-install(TARGETS cachectl RUNTIME DESTINATION bin)
 install(DIRECTORY include/jitkeep DESTINATION include)
 install(FILES LICENSE README.md DESTINATION share/doc/jitkeep)
 install(DIRECTORY docs DESTINATION share/doc/jitkeep)

@@ -1,8 +1,8 @@
 jitkeep_layer(runtime
   SOURCES
-    array.cpp array_data.cpp captures.cpp code_arena.cpp counters.cpp cpu_kernel.cpp engine.cpp
-    kernel_request.cpp kernel_source.cpp locations.cpp runtime.cpp scratch_pool.cpp settings.cpp
-    settings_table.cpp signature.cpp traced_call.cpp
+    array.cpp array_data.cpp capture_keeper.cpp captures.cpp code_arena.cpp counters.cpp
+    cpu_kernel.cpp engine.cpp kernel_request.cpp kernel_source.cpp locations.cpp runtime.cpp
+    scratch_pool.cpp settings.cpp settings_table.cpp signature.cpp traced_call.cpp
   USES jitkeep_jit
   PRIVATE ${CMAKE_DL_LIBS})
 

@@ -1,5 +1,7 @@
 #include "runtime/array_data.h"
 
+#include <algorithm>
+
 #include "support/fail.h"
 #include "support/units.h"
 
@@ -40,4 +42,11 @@ void ArrayData::throw_out_of_memory(ByteCount size) {
 }
 
 }  // namespace detail
+
+bool same_content(const Array& a, const Array& b) {
+  const auto& x = detail::ArrayData::of(a);
+  const auto& y = detail::ArrayData::of(b);
+  return &x == &y || (std::ranges::equal(x.layout(), y.layout()) && x.content() == y.content());
+}
+
 }  // namespace jitkeep

@@ -70,6 +70,13 @@ class ArrayData {
   bool owns_elements() const { return owns_elements_; }
   bool is_shared() const { return references_.load(std::memory_order_acquire) > 1; }
 
+  /// Of a contiguous array.
+  ByteView content() const { return {static_cast<const char*>(elements_), type().bytes().value}; }
+
+  /// Tells the cache's references from the program's.
+  void count_capture(int change) const { captures_ += change; }
+  bool is_only_captured() const { return references_ == captures_; }
+
   void retain() { references_.fetch_add(1, std::memory_order_relaxed); }
   void release() {
     // A sole owner needs no atomic write: nobody is left who could make a copy.
@@ -93,10 +100,15 @@ class ArrayData {
   std::uint64_t* words() { return reinterpret_cast<std::uint64_t*>(this + 1); }
 
   std::atomic<std::uint32_t> references_ = 1;
+  mutable std::atomic<std::uint32_t> captures_ = 0;
   std::uint16_t layout_size_ = 0;
   bool owns_elements_ = false;
   void* elements_ = nullptr;
 };
 
 }  // namespace detail
+
+/// Both must be contiguous.
+bool same_content(const Array& a, const Array& b);
+
 }  // namespace jitkeep

@@ -1,6 +1,5 @@
 #include "runtime/captures.h"
 
-#include <algorithm>
 #include <utility>
 
 #include <jitkeep/ops.h>
@@ -17,17 +16,6 @@ constexpr ByteCount kLargestBaked{64};
 
 constinit thread_local CaptureList* current_list = nullptr;
 
-/// The array must be contiguous.
-ByteView bytes_of(const Array& array) {
-  const ArrayData& data = ArrayData::of(array);
-  return {static_cast<const char*>(data.elements()), data.type().bytes().value};
-}
-
-bool same_content(const Array& a, const Array& b) {
-  return std::ranges::equal(ArrayData::of(a).layout(), ArrayData::of(b).layout()) &&
-         (bytes_of(a).data() == bytes_of(b).data() || bytes_of(a) == bytes_of(b));
-}
-
 }  // namespace
 
 Tensor constant(const Array& array) {
@@ -39,7 +27,7 @@ Tensor constant(const Array& array) {
   }
   return operation.add({.op = array.size() == 1 ? Op::splat : Op::constant,
                         .type = type,
-                        .data = Bytes(bytes_of(array.copy()))});
+                        .data = Bytes(ArrayData::of(array.copy()).content())});
 }
 
 CaptureList::CaptureList() : outer_(std::exchange(current_list, this)) {}
@@ -55,25 +43,6 @@ std::size_t CaptureList::add(const Array& array) {
     arrays_.push_back(std::move(kept));
   }
   return known->second;
-}
-
-Captures CaptureSharing::keep(std::vector<Array> arrays, MemoryTier& memory) {
-  Captures captures;
-  if (arrays.empty()) return captures;
-  const std::scoped_lock lock(mutex_);
-  latest_.resize(arrays.size());
-  for (Array& array : arrays) {
-    std::weak_ptr<const Capture>& latest = latest_[captures.size()];
-    std::shared_ptr<const Capture> capture = latest.lock();
-    if (!capture || !same_content(capture->array, array)) {
-      const bool ours_alone = !ArrayData::of(array).is_shared();
-      Charge charge = ours_alone ? memory.charge(heap_cost(bytes_of(array).size())) : Charge();
-      latest = capture = std::allocate_shared<Capture>(SlabAllocator<Capture>(), std::move(charge),
-                                                       std::move(array));
-    }
-    captures.push_back(std::move(capture));
-  }
-  return captures;
 }
 
 }  // namespace jitkeep

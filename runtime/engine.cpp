@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "runtime/counters.h"
-#include "runtime/signature.h"
 #include "runtime/traced_call.h"
 #include "support/fail.h"
+#include "support/text.h"
 
 namespace jitkeep {
 
@@ -26,7 +26,7 @@ void Engine::call(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id, call);
   const ShortcutKey signature = words.key();
   if (const MemoryTier::Pin known = memory_.pin(signature)) {
-    known.as<Signature>().run(call, scratch_);
+    run(known.as<Signature>(), function, call);
     return;
   }
   call_with_new_signature(function, call, signature);
@@ -41,14 +41,24 @@ void Engine::call_with_new_signature(FunctionState& function, const detail::Call
   ++traces_;
   trace_time_.add(tracing.elapsed());
 
-  Captures captures = function.captures.keep(std::move(traced.captures), memory_);
+  Captures captures =
+      function.captures.keep(std::move(traced.captures), memory_, function.signatures);
   auto learned = std::make_unique<Signature>(signature, request.digest(), find_or_supply(request),
                                              traced.graph.main, std::move(captures));
-  learned->run(call, scratch_);
+  run(*learned, function, call);
 
   const ByteCount own = learned->own_bytes();
   const ByteCount shared = learned->capture_bytes();
   memory_.link(std::move(learned), function.signatures, own, shared);
+}
+
+inline void Engine::run(const Signature& signature, const FunctionState& function,
+                        const detail::Call& call) {
+  try {
+    signature.run(call, scratch_);
+  } catch (const Error& error) {
+    fail(error.code(), "{}: cannot run: {}", printable(function.name), error.what());
+  }
 }
 
 std::shared_ptr<const CpuKernel> Engine::find_or_supply(const KernelRequest& request) {

@@ -13,6 +13,7 @@
 #include "runtime/kernel_source.h"
 #include "runtime/scratch_pool.h"
 #include "runtime/settings.h"
+#include "runtime/signature.h"
 
 namespace jitkeep {
 
@@ -40,6 +41,8 @@ class Engine {
   void call_with_new_signature(FunctionState& function, const detail::Call& call,
                                const ShortcutKey& signature);
   std::shared_ptr<const CpuKernel> find_or_supply(const KernelRequest& request);
+  inline void run(const Signature& signature, const FunctionState& function,
+                  const detail::Call& call);
 
   // Each member outlives the later ones, which use it.
   const Settings settings_;

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "cache/shortcut.h"
-#include "runtime/captures.h"
+#include "runtime/capture_keeper.h"
 
 namespace jitkeep {
 
@@ -20,7 +20,7 @@ class FunctionState {
   std::string name;
   std::atomic<bool> traced = false;
   OwnedShortcuts signatures;
-  CaptureSharing captures;
+  CaptureKeeper captures;
 };
 
 }  // namespace jitkeep

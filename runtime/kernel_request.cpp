@@ -28,6 +28,9 @@ std::string describe(const detail::Argument& argument) {
     case unsigned_integer: return fmt::to_string(argument.bits);
     case real: return fmt::to_string(std::bit_cast<double>(argument.bits));
     case text: return describe_text({static_cast<const char*>(argument.pointer), argument.bits});
+    case dims:
+      return to_string(Dims(std::span(static_cast<const std::int64_t*>(argument.pointer),
+                                      argument.bits / sizeof(std::int64_t))));
     case array: break;
   }
   const detail::ArrayData& data = array_in(argument);

@@ -68,20 +68,16 @@ std::variant<KernelSource::Supplied, DiskTier::Lease> KernelSource::load_from_di
   if (tier == nullptr) return DiskTier::Lease();
   const Stopwatch loading;
   auto fetched = tier->fetch(id);
-  // Twice at most: after a damaged entry, another process may have stored a good one first.
-  for (const bool last_try : {false, true}) {
-    if (auto* const lease = std::get_if<DiskTier::Lease>(&fetched)) return std::move(*lease);
-    try {
-      Supplied supplied = load(std::get<Artifact>(fetched));
-      ++disk_hits_;
-      load_time_.add(loading.elapsed());
-      return supplied;
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::corrupt_data) throw;
-      if (!last_try) fetched = tier->replace_damaged(id, error.what());
-    }
+  if (auto* const lease = std::get_if<DiskTier::Lease>(&fetched)) return std::move(*lease);
+  try {
+    Supplied supplied = load(std::get<Artifact>(fetched));
+    ++disk_hits_;
+    load_time_.add(loading.elapsed());
+    return supplied;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::corrupt_data) throw;
+    return tier->replace_damaged(id, error.what());
   }
-  return DiskTier::Lease();
 }
 
 KernelSource::Supplied KernelSource::compile(const KernelRequest& request, const EntryId& id,

@@ -33,7 +33,7 @@ ByteCount Signature::own_bytes() const {
 
 ByteCount Signature::capture_bytes() const {
   ByteCount total;
-  for (const auto& capture : captures_) total += capture->charge.size();
+  for (const auto& capture : captures_) total += capture->charged();
   return total;
 }
 

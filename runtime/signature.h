@@ -8,7 +8,7 @@
 
 #include "jit/graph/graph.h"
 #include "runtime/array_data.h"
-#include "runtime/captures.h"
+#include "runtime/capture_keeper.h"
 #include "runtime/cpu_kernel.h"
 #include "runtime/scratch_pool.h"
 #include "runtime/small_buffer.h"
@@ -45,14 +45,14 @@ class SignatureWords {
     for (const detail::Argument& argument : call.arguments) {
       if (argument.kind == Kind::array) count += array_in(argument).layout().size();
       if (argument.kind != Kind::array) count += 2;
-      if (argument.kind == Kind::text) count += argument.bits / sizeof(std::uint64_t);
+      if (argument.points_to_bytes()) count += argument.bits / sizeof(std::uint64_t);
     }
     return count;
   }
 
   void add_static(const detail::Argument& argument) {
     words_.push_back(argument.bits);
-    if (argument.kind != Kind::text) return;
+    if (!argument.points_to_bytes()) return;
     const std::string_view text(static_cast<const char*>(argument.pointer), argument.bits);
     for (std::size_t done = 0; done < text.size(); done += sizeof(std::uint64_t)) {
       std::uint64_t word = 0;
@@ -80,7 +80,7 @@ class Signature final : public Shortcut {
         buffers.push_back(array_in(argument).elements());
     }
     for (const auto& capture : captures_) {
-      buffers.push_back(detail::ArrayData::of(capture->array).elements());
+      buffers.push_back(detail::ArrayData::of(capture->array()).elements());
     }
     void* const* const table = buffers.items().data();
     const std::int32_t status = needs_scratch_ ? run_with_scratch(table, scratch)

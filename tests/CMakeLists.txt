@@ -27,13 +27,15 @@ add_subdirectory(policies)
 add_subdirectory(cache)
 add_subdirectory(jit)
 add_subdirectory(runtime)
-add_subdirectory(tools)
+if(JITKEEP_BUILD_TOOLS)
+  add_subdirectory(tools)
+endif()
 if(JITKEEP_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
 
 # A program without the sanitizer cannot link a library that has it.
-if(NOT JITKEEP_SANITIZE)
+if(JITKEEP_BUILD_TOOLS AND NOT JITKEEP_SANITIZE)
   add_test(NAME InstalledTree.ServesAnotherProjectAfterItIsMoved
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_SOURCE_DIR}
                    ${PROJECT_BINARY_DIR})

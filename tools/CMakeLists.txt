@@ -5,6 +5,7 @@ target_link_libraries(cachectl PRIVATE jitkeep_runtime CLI11::CLI11 nlohmann_jso
 target_compile_definitions(cachectl PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")
 target_compile_options(cachectl PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 add_dependencies(cachectl jitkeep-mlir jitkeep-store)
+install(TARGETS cachectl RUNTIME DESTINATION bin)
 
 # The benchmarks link the shared library, as users do.
 if(JITKEEP_BUILD_BENCHMARKS)

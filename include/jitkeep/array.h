@@ -18,6 +18,9 @@ namespace detail {
 
 class ArrayData;
 
+template <class T>
+class OwningSpan;
+
 template <class Range>
 concept ElementRange =
     std::ranges::sized_range<Range> && Element<std::ranges::range_value_t<Range>>;
@@ -58,6 +61,11 @@ class JITKEEP_API Array {
   template <Element T>
   static Array copy_of(std::initializer_list<T> values, const Shape& shape) {
     return copy_of(std::span(values), shape);
+  }
+
+  template <Element T>
+  static Array copy_of(const T* const& first, const Shape& shape) {
+    return view(first, shape).copy();
   }
 
   /// An array of rank 0. Unlike a plain number, it is not a static argument.
@@ -102,8 +110,14 @@ class JITKEEP_API Array {
   /// The elements in row-major order, valid while the array or a copy of it lives. An Error if T
   /// is not the dtype or the array is a strided view. Results are never strided.
   template <Element T>
-  std::span<const T> values() const {
+  std::span<const T> values() const& {
     return {static_cast<const T*>(contiguous_elements(dtype_of<T>)), size()};
+  }
+
+  /// Of a temporary: a span that keeps it alive, so `for (float v : f(x).values<float>())` is safe.
+  template <Element T>
+  detail::OwningSpan<T> values() const&& {
+    return {values<T>(), *this};
   }
 
   /// A row-major copy of any array.
@@ -137,6 +151,16 @@ class JITKEEP_API Array {
   void release() noexcept;
 
   detail::ArrayData* data_ = nullptr;
+};
+
+template <class T>
+class detail::OwningSpan : public std::span<const T> {
+ public:
+  OwningSpan(std::span<const T> elements, Array owner)
+      : std::span<const T>(elements), owner_(std::move(owner)) {}
+
+ private:
+  Array owner_;
 };
 
 }  // namespace jitkeep

@@ -34,18 +34,26 @@ class Jitted {
 
   const std::string& name() const { return shared_->function.name(); }
 
-  /// The body gets a Tensor for each Array. Numbers, bools, enums and strings are static: the body
-  /// gets their values, and each new value is traced anew. Returns an Array, or a tuple of them.
+  /// The body gets a Tensor for each Array. Numbers, bools, enums, shapes and strings are static:
+  /// the body gets their values, and each new value is traced anew. Returns an Array, or a tuple of
+  /// them.
   ///
   /// Given a Tensor, the call becomes part of the caller's trace instead, and returns tensors.
   template <class... Args>
   auto operator()(const Args&... args) const {
-    static_assert(((kIsData<Args> || detail::Static<Args>) && ...),
-                  "an argument must be a jitkeep::Array, a number, a bool, an enum or a string");
-    static_assert(std::invocable<Body&, Traced<Args>...>,
-                  "the function must take a jitkeep::Tensor for each Array, and static arguments "
-                  "as themselves; use Array::scalar to pass a number as a Tensor");
-    if constexpr ((std::same_as<Args, Tensor> || ...)) {
+    constexpr bool kKnownKinds = ((kIsData<Args> || detail::Static<Args>) && ...);
+    static_assert(
+        kKnownKinds,
+        "an argument must be a jitkeep::Array, a number, a bool, an enum, a Shape or a string");
+    if constexpr (!kKnownKinds) {
+      return Array();  // Leaves the assertion as the only error.
+    } else if constexpr (!std::invocable<Body&, Traced<Args>...>) {
+      static_assert(
+          std::invocable<Body&, Traced<Args>...>,
+          "the function must take each Array as a jitkeep::Tensor or a const reference to one, and "
+          "static arguments as themselves; use Array::scalar to pass a number as a Tensor");
+      return Array();
+    } else if constexpr ((std::same_as<Args, Tensor> || ...)) {
       return call_inline(std::index_sequence_for<Args...>(), args...);
     } else {
       return call_compiled(std::index_sequence_for<Args...>(), args...);

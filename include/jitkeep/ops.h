@@ -3,8 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
-#include <vector>
+#include <span>
 
 #include <jitkeep/array.h>
 #include <jitkeep/export.h>
@@ -81,9 +82,15 @@ struct Slice {
 };
 
 /// One Slice for each leading axis: `slice(x, {{}, {2, 6}})` is `x[:, 2:6]`.
-JITKEEP_API Tensor slice(const Tensor& x, const std::vector<Slice>& slices);
+JITKEEP_API Tensor slice(const Tensor& x, std::span<const Slice> slices);
+inline Tensor slice(const Tensor& x, std::initializer_list<Slice> slices) {
+  return slice(x, std::span(slices));
+}
 
-JITKEEP_API Tensor concatenate(const std::vector<Tensor>& parts, std::int64_t axis = 0);
+JITKEEP_API Tensor concatenate(std::span<const Tensor> parts, std::int64_t axis = 0);
+inline Tensor concatenate(std::initializer_list<Tensor> parts, std::int64_t axis = 0) {
+  return concatenate(std::span(parts), axis);
+}
 
 inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
 inline Tensor operator-(const Operand& a, const Operand& b) { return subtract(a, b); }
@@ -100,6 +107,10 @@ inline Tensor operator>=(const Operand& a, const Operand& b) { return greater_eq
 inline Tensor operator&&(const Operand& a, const Operand& b) { return logical_and(a, b); }
 inline Tensor operator||(const Operand& a, const Operand& b) { return logical_or(a, b); }
 inline Tensor operator!(const Tensor& x) { return logical_not(x); }
+
+// For bools only, as in NumPy's masks.
+JITKEEP_API Tensor operator&(const Operand& a, const Operand& b);
+JITKEEP_API Tensor operator|(const Operand& a, const Operand& b);
 
 // These rebind the variable; copies of it keep the old value.
 inline Tensor& operator+=(Tensor& a, const Operand& b) { return a = a + b; }

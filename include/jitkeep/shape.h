@@ -6,10 +6,19 @@
 #include <cstdint>
 #include <ranges>
 #include <string>
+#include <type_traits>
 
 #include <jitkeep/export.h>
 
 namespace jitkeep {
+
+namespace detail {
+
+template <class T>
+concept Integer = (std::integral<T> && !std::same_as<T, bool>) ||
+                  (std::is_enum_v<T> && std::convertible_to<T, std::int64_t>);
+
+}  // namespace detail
 
 inline constexpr std::size_t kMaxRank = 8;
 
@@ -22,8 +31,8 @@ class JITKEEP_API Dims {
 
   Dims() = default;
 
-  template <std::integral... Ints>
-    requires(sizeof...(Ints) > 0 && (!std::same_as<Ints, bool> && ...))
+  template <detail::Integer... Ints>
+    requires(sizeof...(Ints) > 0)
   Dims(Ints... values) {
     (push_back(static_cast<std::int64_t>(values)), ...);
   }
@@ -36,8 +45,17 @@ class JITKEEP_API Dims {
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  std::int64_t operator[](std::size_t index) const { return values_[index]; }
-  std::int64_t& operator[](std::size_t index) { return values_[index]; }
+
+  /// A negative index counts from the end. One that is out of range is an Error.
+  std::int64_t operator[](detail::Integer auto index) const {
+    return values_[position(static_cast<std::int64_t>(index))];
+  }
+  std::int64_t& operator[](detail::Integer auto index) {
+    return values_[position(static_cast<std::int64_t>(index))];
+  }
+
+  std::int64_t front() const { return (*this)[0]; }
+  std::int64_t back() const { return (*this)[-1]; }
   const_iterator begin() const { return values_.data(); }
   const_iterator end() const { return values_.data() + size_; }
 
@@ -50,6 +68,13 @@ class JITKEEP_API Dims {
 
  private:
   [[noreturn]] static void throw_too_long();
+  [[noreturn]] void throw_no_such(std::int64_t index) const;
+
+  std::size_t position(std::int64_t index) const {
+    const std::size_t from_start = static_cast<std::size_t>(index) + (index < 0 ? size_ : 0);
+    if (from_start >= size_) throw_no_such(index);
+    return from_start;
+  }
 
   std::size_t size_ = 0;
   std::array<std::int64_t, kMaxRank> values_{};

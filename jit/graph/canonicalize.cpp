@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <tuple>
 #include <utility>
 
 #include "support/digest.h"
@@ -33,15 +34,22 @@ std::uint64_t structure_hash(const Node& node, const std::vector<std::uint64_t>&
 void merge_equal_nodes(Region& region) {
   std::vector<Node>& nodes = region.nodes;
   std::vector<std::uint64_t> hashes(nodes.size());
+  std::vector<std::int64_t> depths(nodes.size());
   std::vector<NodeId> first_equal(nodes.size());
   std::vector<NodeId> table(std::bit_ceil(2 * nodes.size()), kNone);
   const std::size_t mask = table.size() - 1;
 
   for (NodeId id = 0; id < nodes.size(); ++id) {
     Node& node = nodes[id];
-    for (NodeId& operand : node.operands) operand = first_equal[operand];
+    for (NodeId& operand : node.operands) {
+      operand = first_equal[operand];
+      depths[id] = std::max(depths[id], depths[operand] + 1);
+    }
     if (info(node.op).commutative) {
-      std::ranges::sort(node.operands, {}, [&](NodeId n) { return std::pair(hashes[n], n); });
+      // Hashes come late, so that the rounds of an unrolled loop look alike and can share code.
+      std::ranges::sort(node.operands, {}, [&](NodeId n) {
+        return std::tuple(-depths[n], nodes[n].op, hashes[n], n);
+      });
     }
     hashes[id] = structure_hash(node, hashes);
 

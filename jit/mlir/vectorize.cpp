@@ -26,6 +26,8 @@ using Values = SmallVector<Value>;
 
 /// A running f32 sum of more terms than this would be far less exact than NumPy's pairwise one.
 constexpr std::int64_t kLongestF32Sum = 128;
+/// A matmul would lose its fused multiply-adds, and so waits until the error nears 1e-4.
+constexpr std::int64_t kLongestF32Product = 4096;
 constexpr unsigned kMathCost = 16;
 
 /// An operand as an index into its flat memref.
@@ -180,14 +182,13 @@ class Vectorizer {
 
   bool sums_in_f64() const {
     auto sum = mlir::dyn_cast<arith::AddFOp>(fold_);
-    if (!sum || !sum.getType().isF32() || sum.getFastmath() != arith::FastMathFlags::none) {
-      return false;
-    }
+    if (!sum || !sum.getType().isF32()) return false;
     std::int64_t terms = 1;
     for (const std::size_t loop : loops_that(/*reduce=*/true)) {
       terms *= loops_[loop].extent / schedule_.step_of(loop);
     }
-    return terms > kLongestF32Sum;
+    const bool fused = sum.getFastmath() == arith::FastMathFlags::contract;
+    return terms > (fused ? kLongestF32Product : kLongestF32Sum);
   }
 
   /// The finished totals of each jammed copy.

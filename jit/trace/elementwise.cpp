@@ -36,6 +36,14 @@ Tensor binary(Op op, const Operand& a, const Operand& b) {
   return binary(Operation(info(op).name, {a, b}), op, a, b, promote(a, b));
 }
 
+Tensor combine_masks(std::string_view name, Op op, const Operand& a, const Operand& b) {
+  const Operation operation(name, {a, b});
+  if (promote(a, b) != DType::boolean) {
+    operation.fail(ErrorCode::wrong_dtype, "it is defined only for bool");
+  }
+  return binary(operation, op, a, b, DType::boolean);
+}
+
 bool is_number(const Operand& operand, double number) {
   if (const auto* const real = std::get_if<double>(&operand.value())) return *real == number;
   const auto* const integer = std::get_if<std::int64_t>(&operand.value());
@@ -92,6 +100,14 @@ Tensor logical_and(const Operand& a, const Operand& b) {
 
 Tensor logical_or(const Operand& a, const Operand& b) {
   return binary(Operation("logical_or", {a, b}), Op::add, a, b, DType::boolean);
+}
+
+Tensor operator&(const Operand& a, const Operand& b) {
+  return combine_masks("operator&", Op::multiply, a, b);
+}
+
+Tensor operator|(const Operand& a, const Operand& b) {
+  return combine_masks("operator|", Op::add, a, b);
 }
 
 Tensor logical_not(const Tensor& x) {

@@ -8,6 +8,8 @@
 namespace jitkeep {
 namespace {
 
+constexpr Slice kWholeAxis;
+
 struct Range {
   std::int64_t start;
   std::int64_t step;
@@ -87,7 +89,7 @@ Tensor broadcast_to(const Operand& x, const Shape& shape) {
   return operation.coerce(x, {x.dtype(), shape});
 }
 
-Tensor slice(const Tensor& x, const std::vector<Slice>& slices) {
+Tensor slice(const Tensor& x, std::span<const Slice> slices) {
   const Operation operation("slice", {x});
   if (slices.size() > x.rank()) {
     operation.fail(ErrorCode::invalid_argument, "{} slices are more than it has axes",
@@ -97,7 +99,7 @@ Tensor slice(const Tensor& x, const std::vector<Slice>& slices) {
   std::vector<std::int64_t> starts_and_steps;
   bool whole = true;
   for (std::size_t axis = 0; axis < x.rank(); ++axis) {
-    const Slice wanted = axis < slices.size() ? slices[axis] : Slice();
+    const Slice& wanted = axis < slices.size() ? slices[axis] : kWholeAxis;
     if (wanted.step == 0) operation.fail(ErrorCode::invalid_argument, "axis {} has step 0", axis);
     const Range range = resolve(wanted, x.shape()[axis]);
     shape.push_back(range.length);
@@ -107,7 +109,7 @@ Tensor slice(const Tensor& x, const std::vector<Slice>& slices) {
   return whole ? x : operation.view(Op::slice, x, shape, std::move(starts_and_steps));
 }
 
-Tensor concatenate(const std::vector<Tensor>& parts, std::int64_t axis) {
+Tensor concatenate(std::span<const Tensor> parts, std::int64_t axis) {
   const Operation operation("concatenate", {parts.begin(), parts.end()});
   if (parts.empty()) operation.fail(ErrorCode::invalid_argument, "it needs at least one tensor");
   const Tensor& first = parts.front();

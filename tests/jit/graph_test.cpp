@@ -57,7 +57,7 @@ TEST(CanonicalGraph, TakesAChainTooDeepForRecursion) {
 
 // Were this to change, every stored kernel would be compiled again.
 TEST(CanonicalGraph, HasAStableEncoding) {
-  EXPECT_EQ(to_hex(digest_of(encode(layer_graph()))), "738951c8c48385bbcc7d66d39cab24de");
+  EXPECT_EQ(to_hex(digest_of(encode(layer_graph()))), "2d0907f8dbe39376a75bdd9e702bf030");
 }
 
 TEST(Plan, FusesAChainWithTheReductionThatConsumesIt) {

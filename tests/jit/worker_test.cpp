@@ -57,6 +57,17 @@ TEST(Backend, CallsNoScalarMathOnAnyTarget) {
   }
 }
 
+TEST(Backend, CompilesTheRoundsOfAnUnrolledLoopOnlyAFewTimes) {
+  Pool pool(options());
+  const Body chain = [](Inputs in) {
+    Tensor x = in[0];
+    for (int step = 0; step < 2000; ++step) x = tanh(x * 1.01 + in[1]);
+    return x;
+  };
+  EXPECT_LT(open_image(compile(pool, graph_of(chain, {{100}, {100}})).image).memory.size(),
+            32'000U);
+}
+
 TEST(Backend, GivesTheSameBytesInEveryWorker) {
   Pool pool(options({.program = {}, .requests_per_worker = 1}));
   const Graph graph = graph_of(

@@ -21,6 +21,21 @@ TEST(Array, CopyOfOwnsItsElementsAndViewBorrowsThem) {
   EXPECT_EQ(copy.strides(), (Strides{3, 1}));
 }
 
+TEST(Array, KeepsATemporaryAliveForItsValues) {
+  const auto first = counting({3}).values<float>();
+  const auto second = counting({3}, 7.0F).values<float>();
+  EXPECT_THAT(first, ElementsAre(0, 1, 2));
+  EXPECT_THAT(second, ElementsAre(7, 8, 9));
+}
+
+TEST(Shape, CountsANegativeAxisFromTheEndAndRefusesOneItLacks) {
+  const Shape shape{2, 5};
+  EXPECT_EQ(shape[-1], 5);
+  EXPECT_THAT([&] { return shape[2]; },
+              fails_with(ErrorCode::invalid_argument, "[2, 5] has no axis 2"));
+  EXPECT_THAT([&] { return shape[-3]; }, fails_with(ErrorCode::invalid_argument, "no axis -3"));
+}
+
 TEST(Array, HoldsEveryDtypeAndRankZero) {
   EXPECT_THAT(Array::copy_of(std::vector{true, false}, {2}).values<bool>(),
               ElementsAre(true, false));

@@ -76,6 +76,44 @@ TEST(Memory, KeepsOneCopyOfACapturedViewForAllShapes) {
               testing::AllOf(testing::Gt(1'000'000U), testing::Lt(1'100'000U)));
 }
 
+TEST(Memory, ALargeCapturedViewCostsNoKernelsAndNoRetracing) {
+  const Runtime runtime(without_disk({.memory_limit = 64 * 1024}));
+  for (const std::size_t size : {10'000, 16'000, 100'000}) {
+    const std::vector<float> weights(size, 1.0F);
+    const auto function = runtime.jit("weighted", [&](const Tensor& x) {
+      return x + sum(constant(Array::view(weights, {size})));
+    });
+    const Stats before = runtime.stats();
+    for (int call = 0; call < 30; ++call)
+      EXPECT_EQ(floats(function(counting({1 + call % 3})))[0], size);
+    EXPECT_EQ(runtime.stats().traces - before.traces, 3U);
+  }
+  EXPECT_EQ(runtime.stats().evictions, 0U);
+}
+
+TEST(Memory, LetsGoOfCapturesThatTheProgramHasDropped) {
+  const Runtime runtime(without_disk());
+  Array batch;
+  const auto body = [&](int /*batch_number*/) { return min(constant(batch)); };
+  const auto train = runtime.jit("train", body);
+  const auto evaluate = runtime.jit("evaluate", body);
+  for (int number = 0; number < 50; ++number) {
+    batch = counting<int>({1000}, number);
+    EXPECT_EQ(train(number).item<int>(), number);
+    EXPECT_EQ(evaluate(number).item<int>(), number);
+  }
+  EXPECT_EQ(runtime.stats().signatures, 2U);
+}
+
+TEST(Memory, KeepsCapturesThatTheProgramStillHolds) {
+  const Runtime runtime(without_disk());
+  const std::vector batches{counting({1000}), counting({1000}, 1.0F), counting({1000}, 2.0F)};
+  const auto function =
+      runtime.jit("pick", [&](int number) { return min(constant(batches[number])); });
+  for (int call = 0; call < 9; ++call) EXPECT_EQ(function(call % 3).item<float>(), call % 3);
+  EXPECT_EQ(runtime.stats().traces, 3U);
+}
+
 TEST(Memory, AFunctionsSignaturesDieWithItAndItsKernelsLiveOn) {
   const Runtime runtime(without_disk());
   runtime.jit("first", total)(counting({4}));

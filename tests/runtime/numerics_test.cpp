@@ -49,6 +49,13 @@ TEST(Numerics, ALongF32SumKeepsItsDigits) {
   EXPECT_FLOAT_EQ(average(Array::view(tenths, {tenths.size()})).item<float>(), 0.1F);
 }
 
+TEST(Numerics, ALongF32MatmulKeepsItsDigits) {
+  const std::vector<float> tenths(4'000'000, 0.1F);
+  const auto gram =
+      Runtime(without_disk()).jit("gram", [](const Tensor& x) { return matmul(transpose(x), x); });
+  EXPECT_NEAR(floats(gram(Array::view(tenths, {1'000'000, 4})))[0], 10'000, 0.01);
+}
+
 TEST(Numerics, ANanWinsEveryMaximumAndMinimum) {
   const auto extremes = Runtime(without_disk()).jit("extremes", [](const Tensor& x) {
     return std::tuple(max(x), min(x));

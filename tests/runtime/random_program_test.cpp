@@ -75,9 +75,10 @@ std::tuple<Array, Array> run_on(const CpuTarget& target, const RandomProgram& pr
   CodeArena arena;
   MemoryTier memory({}, make_lru_policy);
   ScratchPool scratch(memory);
+  OwnedShortcuts none;
   const Signature signature(
       ShortcutKey({}), {}, CpuKernel::load(open_image(compiled.reply.image), memory, arena),
-      traced.graph.main, CaptureSharing().keep(std::move(traced.captures), memory));
+      traced.graph.main, CaptureKeeper().keep(std::move(traced.captures), memory, none));
   signature.run(call, scratch);
   return {results[0], results[1]};
 }

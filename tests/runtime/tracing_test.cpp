@@ -5,6 +5,12 @@
 namespace jitkeep::test {
 namespace {
 
+// Were these lists vectors, a leading number would be read as a count of copies.
+template <class T>
+concept TakesACount =
+    requires(T x) { slice(x, {1, {2, 6}}); } || requires(T x) { concatenate({2, x}); };
+static_assert(!TakesACount<Tensor>);
+
 class Tracing : public testing::Test {
  protected:
   /// A call of `body`, not yet made.
@@ -58,6 +64,26 @@ TEST_F(Tracing, TellsStaticValuesApartByTheirBitsAndTypes) {
   const auto filled = runtime.jit("filled", [](auto value) { return broadcast_to(value, {}); });
   EXPECT_EQ(filled(1.0F).dtype(), DType::f32);
   EXPECT_EQ(filled(1.0).dtype(), DType::f64);
+}
+
+TEST_F(Tracing, TakesAShapeAsAStaticArgument) {
+  const auto function =
+      runtime.jit("as", [](const Tensor& x, const Shape& shape) { return x.reshape(shape); });
+  for (const Shape& shape : {Shape{2, 3}, Shape{3, 2}, Shape{6}})
+    EXPECT_EQ(function(counting({6}), shape).shape(), shape);
+}
+
+TEST_F(Tracing, RefusesANullString) {
+  const char* const null = nullptr;
+  EXPECT_THAT(calling([](const Tensor& x, const char*) { return x; }, counting({1}), null),
+              fails_with(ErrorCode::invalid_argument, "null"));
+}
+
+TEST_F(Tracing, CombinesMasks) {
+  const auto body = [](const Tensor& x) { return where(((x > 0) & (x < 2)) | (x == 3), x, -1); };
+  EXPECT_THAT(floats(calling(body, counting({4}))()), ElementsAre(-1, 1, -1, 3));
+  EXPECT_THAT(calling([](const Tensor& x) { return x & 1; }, counting<int>({1})),
+              fails_with(ErrorCode::wrong_dtype, "only for bool"));
 }
 
 TEST_F(Tracing, TakesSignaturesOfAnyLength) {

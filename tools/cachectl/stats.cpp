@@ -38,7 +38,8 @@ Report stats(const Settings& settings) {
   store::DiskTotals disk{.entry_bytes = {}, .disk_bytes = {}, .limit = settings.disk_limit()};
   ByteCount store_memory;
   Json processes = Json::array();
-  if (auto store = open_store(settings)) {
+  auto store = open_store(settings);
+  if (store) {
     disk = store->ask(store::GetTotals());
     for (const auto& process : store->ask(store::GetProcesses()))
       processes.push_back(to_json(process));
@@ -46,7 +47,7 @@ Report stats(const Settings& settings) {
   }
 
   Table summary("ll");
-  summary.add({"directory", settings.directory()});
+  summary.add({"directory", settings.directory().string() + (store ? "" : " (no cache here yet)")});
   summary.add({"entries", format_count(disk.entries)});
   summary.add({"on disk", format_size(disk.disk_bytes) + " of " + format_size(disk.limit)});
   summary.add({"store's memory", format_size(store_memory)});

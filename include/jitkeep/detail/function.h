@@ -11,6 +11,7 @@
 #include <type_traits>
 
 #include <jitkeep/array.h>
+#include <jitkeep/error.h>
 #include <jitkeep/export.h>
 #include <jitkeep/tensor.h>
 
@@ -23,11 +24,21 @@ namespace detail {
 
 /// One argument of a call, borrowed.
 struct Argument {
-  enum class Kind : std::uint8_t { array, boolean, signed_integer, unsigned_integer, real, text };
+  enum class Kind : std::uint8_t {
+    array,
+    boolean,
+    signed_integer,
+    unsigned_integer,
+    real,
+    text,
+    dims
+  };
+
+  bool points_to_bytes() const { return kind == Kind::text || kind == Kind::dims; }
 
   Kind kind;
-  std::uint64_t bits;   ///< A number's, or the length of a text.
-  const void* pointer;  ///< To the Array, or the text.
+  std::uint64_t bits;   ///< A number's, or the length in bytes of a text or Dims.
+  const void* pointer;  ///< To the Array, or those bytes.
 };
 
 template <class T>
@@ -35,7 +46,7 @@ concept Text = std::convertible_to<const T&, std::string_view> && !std::is_null_
 
 template <class T>
 concept Static = std::integral<T> || std::same_as<T, float> || std::same_as<T, double> ||
-                 std::is_enum_v<T> || Text<T>;
+                 std::is_enum_v<T> || std::same_as<T, Dims> || Text<T>;
 
 template <class T>
 Argument describe(const T& value) {
@@ -51,7 +62,12 @@ Argument describe(const T& value) {
             static_cast<std::uint64_t>(+value), nullptr};
   } else if constexpr (std::floating_point<T>) {
     return {real, std::bit_cast<std::uint64_t>(static_cast<double>(value)), nullptr};
+  } else if constexpr (std::same_as<T, Dims>) {
+    return {dims, value.size() * sizeof(std::int64_t), value.begin()};
   } else {
+    if constexpr (std::is_pointer_v<T>) {
+      if (value == nullptr) throw Error(ErrorCode::invalid_argument, "a string argument is null");
+    }
     const std::string_view characters = value;
     return {text, characters.size(), characters.data()};
   }
