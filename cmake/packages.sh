@@ -77,5 +77,8 @@ install_packages() {
   fi
   echo "dev: installing with apt-get: $*"
   "${apt[@]}" update
-  "${apt[@]}" install --yes --no-install-recommends "$@" >/dev/null
+  "${apt[@]}" install --yes --no-install-recommends "$@" >/dev/null || {
+    echo "dev: apt-get failed. LLVM 22 is in bookworm-security, which apt's sources must list."
+    exit 1
+  }
 }
