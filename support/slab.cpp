@@ -19,8 +19,10 @@ constexpr std::size_t kLargest = 512;
 #endif
 constexpr ByteCount kChunkSize = 16_MiB;
 
+struct WithRoom;
+
 /// The head of a page. Its blocks follow.
-class alignas(kStep) Slab : public ListHook<Slab> {
+class alignas(kStep) Slab : public ListHook<WithRoom> {
  public:
   explicit Slab(std::size_t block_size) {
     for (std::size_t offset = sizeof(Slab); offset + block_size <= page_size();
@@ -99,7 +101,7 @@ class Slabs {
   }
 
  private:
-  using List = IntrusiveList<Slab, Slab>;
+  using List = IntrusiveList<Slab, WithRoom>;
 
   struct SizeClass {
     List with_room;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <functional>
 #include <type_traits>
 #include <utility>
 
@@ -105,7 +106,7 @@ void serve_client(Services& services, Channel& channel) noexcept {
   try {
     Session session(services, channel);
     while (const std::optional<ByteView> request = channel.receive()) {
-      std::visit(session, decode<Request>(*request));
+      std::visit(std::ref(session), decode<Request>(*request));
     }
   } catch (const std::exception&) {
     channel.hang_up();

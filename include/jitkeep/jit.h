@@ -75,11 +75,11 @@ class Jitted {
   using Traced = std::conditional_t<kIsData<T>, Tensor&, const T&>;
 
   template <class T>
-  static Traced<std::remove_const_t<T>> traced(T& argument, [[maybe_unused]] Tensor& input) {
-    if constexpr (kIsData<std::remove_const_t<T>>) {
+  static Traced<T> traced([[maybe_unused]] const T* argument, [[maybe_unused]] Tensor& input) {
+    if constexpr (kIsData<T>) {
       return input;
     } else {
-      return argument;
+      return *argument;
     }
   }
 
@@ -91,14 +91,14 @@ class Jitted {
   auto call_inline(std::index_sequence<I...> /*positions*/, const Args&... args) const {
     const detail::InlinedCall scope(name());
     std::array<Tensor, sizeof...(Args)> inputs{input_for(args)...};
-    return std::invoke(shared_->body, traced(args, inputs[I])...);
+    return std::invoke(shared_->body, traced(&args, inputs[I])...);
   }
 
   template <std::size_t... I, class... Args>
   auto call_compiled(std::index_sequence<I...> /*positions*/, const Args&... args) const {
     using Returned = std::remove_cvref_t<std::invoke_result_t<Body&, Traced<Args>...>>;
     const auto trace = [&]([[maybe_unused]] std::span<Tensor> inputs, std::span<Tensor> outputs) {
-      store(std::invoke(shared_->body, traced(args, inputs[I])...), outputs);
+      store(std::invoke(shared_->body, traced(&args, inputs[I])...), outputs);
     };
     const std::array<detail::Argument, sizeof...(Args)> arguments{detail::describe(args)...};
     const auto run = [&](std::span<Array> results) {

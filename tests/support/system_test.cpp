@@ -250,7 +250,7 @@ TEST(Mapping, ReadsAsZerosAfterItsPagesAreDiscarded) {
 TEST(Slabs, KeepRecordsApart) {
   std::vector<SlabVector<std::uint16_t>> records(2000);
   for (std::uint16_t round = 0; round < 20'000; ++round) {
-    auto& record = records[round * 7919U % records.size()];
+    auto& record = records[std::size_t{round} * 7919 % records.size()];
     ASSERT_TRUE(record.empty() || std::ranges::count(record, round - 2000) == std::ssize(record));
     record = SlabVector<std::uint16_t>(round % 301U, round);
   }
