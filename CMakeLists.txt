@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(jitkeep VERSION 0.1.0 LANGUAGES C CXX)
 
-option(JITKEEP_BUILD_TOOLS "Build cachectl" ON)
+option(JITKEEP_BUILD_TOOLS "Build cachectl and, if they are asked for, the benchmarks" ON)
 option(JITKEEP_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(JITKEEP_BUILD_EXAMPLES "Build the demo" ${PROJECT_IS_TOP_LEVEL})
 option(JITKEEP_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
