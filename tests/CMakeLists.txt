@@ -13,7 +13,8 @@ function(jitkeep_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;NEEDS")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE jitkeep_test_helpers ${arg_USES})
-  target_compile_options(${name} PRIVATE -O0)  # Several times quicker to build.
+  # Several times quicker to build. The code under test keeps its own options.
+  target_compile_options(${name} PRIVATE -O0 $<$<BOOL:${JITKEEP_SANITIZE}>:-fno-sanitize=undefined>)
   # One level down, like bin/, so that the tests find the helper programs.
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   if(arg_NEEDS)
