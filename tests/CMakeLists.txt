@@ -14,7 +14,10 @@ function(jitkeep_test name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE jitkeep_test_helpers ${arg_USES})
   # Several times quicker to build. The code under test keeps its own options.
-  target_compile_options(${name} PRIVATE -O0 $<$<BOOL:${JITKEEP_SANITIZE}>:-fno-sanitize=undefined>)
+  target_compile_options(${name} PRIVATE -O0)
+  if(JITKEEP_SANITIZE MATCHES undefined)
+    target_compile_options(${name} PRIVATE -fno-sanitize=undefined)
+  endif()
   # One level down, like bin/, so that the tests find the helper programs.
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   if(arg_NEEDS)
