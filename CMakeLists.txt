@@ -6,7 +6,7 @@ option(JITKEEP_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(JITKEEP_BUILD_EXAMPLES "Build the demo" ${PROJECT_IS_TOP_LEVEL})
 option(JITKEEP_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 set(JITKEEP_SANITIZE "" CACHE STRING "Value for -fsanitize=")
-set(JITKEEP_PREBUILT_WORKER "" CACHE FILEPATH "Use this jitkeep-mlir instead of building one")
+set(JITKEEP_PREBUILT_WORKERS "" CACHE PATH "Use the compile workers of this folder, and build none")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)

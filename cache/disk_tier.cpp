@@ -4,6 +4,7 @@
 
 #include "cache/store/directory.h"
 #include "support/fail.h"
+#include "support/file.h"
 #include "support/machine.h"
 #include "support/units.h"
 
@@ -20,54 +21,72 @@ Artifact open_artifact(ByteView sealed, const EntryId& expected) {
   return artifact;
 }
 
-/// A later chdir of the host must not move the cache.
-DiskTier::Options anchored(DiskTier::Options options) {
-  for (std::filesystem::path* path : {&options.directory, &options.helpers}) {
-    std::error_code error;
-    std::filesystem::path whole = absolute(*path, error);
-    if (!error) *path = std::move(whole);
-  }
+DiskTier::Options with_anchored_paths(DiskTier::Options options) {
+  options.directory = anchored(options.directory);
+  options.helpers = anchored(options.helpers);
   return options;
 }
 
 }  // namespace
 
 DiskTier::DiskTier(Options options, Log log, std::function<store::Counters()> report)
-    : options_(anchored(std::move(options))),
+    : options_(with_anchored_paths(std::move(options))),
       log_(log),
       report_(std::move(report)),
       brief_requests_(kIdleConnections),
       jobs_(options_.compile_jobs) {}
 
-std::variant<Artifact, DiskTier::Lease> DiskTier::fetch(const EntryId& id) {
+std::optional<Artifact> DiskTier::get(const EntryId& id) {
+  const std::optional<Bytes> sealed = ask_briefly(store::Get{id}).value_or(std::nullopt);
+  try {
+    if (sealed) return open_artifact(*sealed, id);
+  } catch (const Error& error) {
+    note_damage(id, error.what());
+  }
+  return std::nullopt;
+}
+
+std::variant<Artifact, DiskTier::Lease> DiskTier::fetch(const EntryId& id, Maker maker) {
   std::optional<Bytes> sealed = ask_briefly(store::Get{id}).value_or(std::nullopt);
   if (!sealed) {
-    auto claimed = claim(id, /*discard=*/false);
+    auto claimed = claim(id, maker, /*discard=*/false);
     if (auto* const lease = std::get_if<Lease>(&claimed)) return std::move(*lease);
     sealed = std::get<Bytes>(std::move(claimed));
   }
   try {
     return open_artifact(*sealed, id);
   } catch (const Error& error) {
-    return replace_damaged(id, error.what());
+    return replace_damaged(id, error.what(), maker);
   }
 }
 
-DiskTier::Lease DiskTier::replace_damaged(const EntryId& id, std::string_view reason) {
-  note_fault(Fault::damaged, fmt::format("entry {} of the disk cache is damaged ({}); replacing it",
-                                         to_short_hex(id.request), reason));
-  auto claimed = claim(id, /*discard=*/true);
+DiskTier::Lease DiskTier::replace_damaged(const EntryId& id, std::string_view reason, Maker maker) {
+  note_damage(id, reason);
+  auto claimed = claim(id, maker, /*discard=*/true);
   auto* const lease = std::get_if<Lease>(&claimed);
   return lease != nullptr ? std::move(*lease) : Lease();
 }
 
+void DiskTier::note_damage(const EntryId& id, std::string_view reason) {
+  note_fault(Fault::damaged, fmt::format("entry {} of the disk cache is damaged ({}); replacing it",
+                                         to_short_hex(id.request), reason));
+}
+
+void DiskTier::note_unstorable(std::string_view title, std::string_view reason) {
+  note_fault(Fault::unstorable,
+             fmt::format("{} is kept in memory only, as its serialiser failed: {}", title, reason));
+}
+
 /// Gives the lease, or the sealed artifact if another process stores it first.
-std::variant<Bytes, DiskTier::Lease> DiskTier::claim(const EntryId& id, bool discard) {
-  store::Fetch request{.id = id, .compile_jobs = options_.compile_jobs, .discard = discard};
+std::variant<Bytes, DiskTier::Lease> DiskTier::claim(const EntryId& id, Maker maker, bool discard) {
+  const bool takes_slot = maker == Maker::compiler;
+  store::Fetch request{.id = id,
+                       .compile_jobs = takes_slot ? options_.compile_jobs : store::Fetch::kNoSlot,
+                       .discard = discard};
   Duration waited{};  // For other processes, not for our own threads.
   for (bool first = true; first || waited < options_.lease_patience; first = false) {
     Lease lease;
-    lease.job_ = jobs_.wait();
+    if (takes_slot) lease.job_ = jobs_.wait();
     const Stopwatch asking;
     auto reply = ask(lease.connection_, request);
     if (!reply || std::holds_alternative<store::Fetch::Leased>(*reply)) return lease;
@@ -99,6 +118,11 @@ void DiskTier::put(Lease lease, const ReadableKey& key, const Artifact& artifact
 std::vector<ReadableKey> DiskTier::related(const Digest& request, const std::string& function) {
   return ask_briefly(store::Related{.request = request, .function = function})
       .value_or(std::vector<ReadableKey>());
+}
+
+std::vector<std::string> DiskTier::values_of_field(const Digest& request, std::string_view field) {
+  return ask_briefly(store::FieldValues{.request = request, .field = std::string(field)})
+      .value_or(std::vector<std::string>());
 }
 
 DiskTier::Totals DiskTier::totals() const {

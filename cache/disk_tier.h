@@ -40,6 +40,10 @@ class DiskTier {
     std::optional<store::Connection> connection_;
   };
 
+  /// Who will make a missing entry. A user's builder takes no compile slot, as it may itself wait
+  /// for a compile.
+  enum class Maker : std::uint8_t { compiler, builder };
+
   struct Totals {
     std::uint64_t writes = 0;
     std::uint64_t faults = 0;
@@ -49,23 +53,33 @@ class DiskTier {
   /// `report` gives this process's counters to cachectl, on a background thread.
   DiskTier(Options options, Log log, std::function<store::Counters()> report);
 
+  /// Never waits. A damaged entry counts as absent, and the next `put` replaces it.
+  std::optional<Artifact> get(const EntryId& id);
+
   /// If the entry is not stored, waits while another process compiles it, or while this process or
   /// the host has no compile slot free.
-  std::variant<Artifact, Lease> fetch(const EntryId& id);
+  std::variant<Artifact, Lease> fetch(const EntryId& id, Maker maker = Maker::compiler);
 
   /// Drops an entry that `fetch` gave but that could not be used. The caller compiles it again.
-  Lease replace_damaged(const EntryId& id, std::string_view reason);
+  Lease replace_damaged(const EntryId& id, std::string_view reason, Maker maker = Maker::compiler);
+
+  /// For an entry from `get` that could not be used.
+  void note_damage(const EntryId& id, std::string_view reason);
+
+  /// For an object that its owner's serialiser refused.
+  void note_unstorable(std::string_view title, std::string_view reason);
 
   void put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir);
 
   std::vector<ReadableKey> related(const Digest& request, const std::string& function);
+  std::vector<std::string> values_of_field(const Digest& request, std::string_view field);
 
   Totals totals() const;
 
  private:
-  enum class Fault : std::uint8_t { unusable, refused, damaged, lease_timeout };
+  enum class Fault : std::uint8_t { unusable, refused, damaged, lease_timeout, unstorable };
 
-  std::variant<Bytes, Lease> claim(const EntryId& id, bool discard);
+  std::variant<Bytes, Lease> claim(const EntryId& id, Maker maker, bool discard);
   template <class Message>
   std::optional<typename Message::Reply> ask_briefly(const Message& message);
   template <class Message>

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "support/codec.h"
 
@@ -18,7 +19,7 @@ std::vector<std::string> changes(std::span<const Field> before, std::span<const 
   const auto compare = [&](const Field& field) {
     const std::string_view old_value = find_field(before, field.name).value_or("(none)");
     const std::string_view new_value = find_field(after, field.name).value_or("(none)");
-    if (old_value == new_value) return;
+    if (old_value == new_value || field.is_data()) return;
     (field.derived ? derived : plain)
         .push_back(fmt::format("{} changed from {} to {}", field.name, old_value, new_value));
   };
@@ -30,12 +31,14 @@ std::vector<std::string> changes(std::span<const Field> before, std::span<const 
 }
 
 std::vector<std::string> changes(const ReadableKey& before, const ReadableKey& after) {
-  std::vector<std::string> all = changes(before.variant, after.variant);
   // Equal requests can differ in words, by a static argument that the graph does not depend on.
-  if (before.id.request != after.id.request) {
-    const std::vector<std::string> in_request = changes(before.request, after.request);
-    all.insert(all.begin(), in_request.begin(), in_request.end());
-  }
+  if (before.id.request == after.id.request) return changes(before.variant, after.variant);
+  // The headers of a new request are not known before it is compiled.
+  std::vector<Field> comparable = before.variant;
+  std::erase_if(comparable,
+                [&](const Field& field) { return !find_field(after.variant, field.name); });
+  std::vector<std::string> all = changes(before.request, after.request);
+  std::ranges::move(changes(comparable, after.variant), std::back_inserter(all));
   return all;
 }
 

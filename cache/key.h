@@ -34,6 +34,9 @@ struct Field {
   /// A summary of other fields, such as a digest: worth naming only when nothing else differs.
   bool derived = false;
 
+  /// A derived field of several lines is kept for programs, and is not shown.
+  bool is_data() const { return derived && value.find('\n') != std::string::npos; }
+
   static auto fields(auto& self) { return std::tie(self.name, self.value, self.derived); }
   friend bool operator==(const Field&, const Field&) = default;
 };

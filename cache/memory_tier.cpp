@@ -13,13 +13,22 @@ MemoryTier::MemoryTier(Limits limits, PolicyFactory make_policy)
       bytes_per_entry_(hash_node_cost<Entries>() + policy_->bytes_per_entry()) {}
 
 std::shared_ptr<const Resident> MemoryTier::find(const Digest& key) {
-  const Lock lock(mutex_);
-  const auto found = entries_.find(key);
-  if (found == entries_.end()) return nullptr;
-  drain_hits();
-  policy_->touch(key);
+  Lock lock(mutex_);
+  if (const auto found = entries_.find(key); found != entries_.end()) {
+    drain_hits();
+    policy_->touch(key);
+    ++entry_hits_;
+    return found->second.object;
+  }
+
+  const auto stray = strays_.find(key);
+  auto object = stray != strays_.end() ? stray->second.object.lock() : nullptr;
+  if (!object) return nullptr;
+  const Duration miss_cost = stray->second.miss_cost;
   ++entry_hits_;
-  return found->second.object;
+  lock.unlock();
+  insert(key, object, miss_cost);
+  return object;
 }
 
 Charge MemoryTier::charge(ByteCount size) {
@@ -33,18 +42,33 @@ Charge MemoryTier::charge(ByteCount size) {
 void MemoryTier::insert(const Digest& key, std::shared_ptr<const Resident> object,
                         Duration miss_cost) {
   const ByteCount size = object->charged();
-  if (size > limit() || max_entries_ == 0) return;
   Lock lock(mutex_);
   if (entries_.contains(key)) return;
+  if (size > limit() || max_entries_ == 0) {
+    add_stray(key, {.object = object, .miss_cost = miss_cost});
+    return;
+  }
   drain_hits();
   if (entries_.size() >= max_entries_) evict_entry();
-  entries_[key].object = std::move(object);
+  strays_.erase(key);
+  Entry& entry = entries_[key];
+  entry.object = std::move(object);
+  entry.miss_cost = miss_cost;
   entry_bytes_ += size;
   policy_->insert({.key = key, .size = size, .miss_cost = miss_cost});
   // Charges that were forced while there was nothing to evict are made good here.
   const ByteCount excess = budget_.kept() - limit();  // Or zero.
   const ByteCount room = entry_bytes_ - excess;
   while (entry_bytes_ > room) evict_entry();
+  collect(std::move(lock));
+}
+
+void MemoryTier::erase(const Digest& key) {
+  Lock lock(mutex_);
+  const auto found = entries_.find(key);
+  if (found == entries_.end()) return;
+  policy_->erase(key);
+  remove(found);
   collect(std::move(lock));
 }
 
@@ -87,6 +111,7 @@ void MemoryTier::clear() {
   while (!entries_.empty()) remove(entries_.begin());
   // Fresh containers, as empty ones keep their buckets.
   entries_ = Entries();
+  forget_dead_strays();
   policy_ = make_policy_();
   collect(std::move(lock));
 }
@@ -148,11 +173,26 @@ bool MemoryTier::evict_entry() {
 }
 
 void MemoryTier::remove(Entries::iterator entry) {
-  auto& [object, shortcuts] = entry->second;
-  while (!shortcuts.empty()) unlink(shortcuts.front());
+  auto& [object, miss_cost, shortcuts] = entry->second;
+  long our_references = 1;
+  for (; !shortcuts.empty(); ++our_references) unlink(shortcuts.front());
+  if (object.use_count() > our_references) {
+    add_stray(entry->first, {.object = object, .miss_cost = miss_cost});
+  }
   entry_bytes_ -= object->charged();
   removed_.push_back(std::move(object));
   entries_.erase(entry);
+}
+
+void MemoryTier::add_stray(const Digest& key, Stray stray) {
+  if (strays_.size() > 2 * strays_after_sweep_) forget_dead_strays();
+  strays_[key] = std::move(stray);
+}
+
+void MemoryTier::forget_dead_strays() {
+  std::erase_if(strays_, [](const auto& stray) { return stray.second.object.expired(); });
+  strays_.rehash(0);
+  strays_after_sweep_ = strays_.size();
 }
 
 void MemoryTier::unlink(Shortcut& shortcut) {

@@ -1,9 +1,10 @@
 // The memory tier: entries by content, shortcuts to them, and one byte budget over both.
 //
 // An entry is any object under a digest. Entries are found under the lock and shared by reference
-// count, so one that is evicted lives until its last user is done. A shortcut is found with no
-// lock and held with a hazard pointer. It keeps its entry's object alive and leaves when the entry
-// does, or its owner, or on its own when shortcuts crowd out entries.
+// count, so one that is evicted lives until its last user is done, and until then it can still be
+// found. A shortcut is found with no lock and held with a hazard pointer. It keeps its entry's
+// object alive and leaves when the entry does, or its owner, or on its own when shortcuts crowd out
+// entries.
 //
 // Invariants:
 //   - Bytes are charged before they are taken and refunded when they are really freed. The total
@@ -92,6 +93,7 @@ class MemoryTier {
   /// The hit path. It never waits, and writes only memory of the calling thread.
   Pin pin(const ShortcutKey& key) { return {*this, key}; }
 
+  /// An object that was evicted but is still in use becomes an entry again.
   std::shared_ptr<const Resident> find(const Digest& key);
 
   /// Evicts until `size` fits, then charges it. More than the whole limit evicts nothing.
@@ -102,6 +104,9 @@ class MemoryTier {
 
   /// Keeps the object unless it is above the limit or the key is present.
   void insert(const Digest& key, std::shared_ptr<const Resident> object, Duration miss_cost);
+
+  /// Does not count as an eviction. An absent key is ignored.
+  void erase(const Digest& key);
 
   /// Charges and keeps the shortcut, unless it is present, its entry is gone, or the two cannot
   /// fit together. `size` is its own memory; `shared` is what it keeps alive under other charges.
@@ -115,12 +120,19 @@ class MemoryTier {
   void clear();
 
   ByteCount limit() const { return budget_.limit(); }
+  ByteCount used() const { return budget_.used(); }
   Totals totals();
 
  private:
   struct Entry {
     std::shared_ptr<const Resident> object;
+    Duration miss_cost{};
     IntrusiveList<Shortcut, ByEntry> shortcuts;
+  };
+  /// An object that only its users keep alive.
+  struct Stray {
+    std::weak_ptr<const Resident> object;
+    Duration miss_cost{};
   };
   using Entries = SlabMap<Digest, Entry>;
   using Lock = std::unique_lock<std::mutex>;
@@ -139,6 +151,8 @@ class MemoryTier {
   void drain_hits();
   bool evict_entry();
   void remove(Entries::iterator entry);
+  void add_stray(const Digest& key, Stray stray);
+  void forget_dead_strays();
   void unlink(Shortcut& shortcut);
   /// Releases the lock, then frees all garbage that no thread has pinned.
   void collect(Lock lock);
@@ -157,6 +171,8 @@ class MemoryTier {
   const ByteCount bytes_per_entry_;
   Entries entries_;
   ByteCount entry_bytes_;
+  SlabMap<Digest, Stray> strays_;
+  std::size_t strays_after_sweep_ = 0;
   IntrusiveList<Shortcut, ByAge> shortcuts_;  ///< Owns them. Least recently used first.
   std::vector<std::unique_ptr<Shortcut>> unlinked_;
   std::vector<std::shared_ptr<const Resident>> removed_;

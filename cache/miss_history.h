@@ -15,8 +15,10 @@ class MissHistory {
  public:
   explicit MissHistory(MemoryTier& memory) : memory_(memory) {}
 
-  /// Records the key. Returns the earlier ones with its function or its request, newest first.
-  std::vector<ReadableKey> record(const ReadableKey& key);
+  void record(const ReadableKey& key);
+
+  /// The recorded keys with its function or its request, newest first.
+  std::vector<ReadableKey> related(const ReadableKey& key);
 
   void clear();
 

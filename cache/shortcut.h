@@ -29,6 +29,15 @@ class ShortcutKey {
   std::uint64_t hash_ = 0;
 };
 
+/// Pads the last word with zeros.
+void append_as_words(ByteView bytes, auto& words) {
+  for (std::size_t done = 0; done < bytes.size(); done += sizeof(std::uint64_t)) {
+    std::uint64_t word = 0;
+    bytes.copy(reinterpret_cast<char*>(&word), sizeof word, done);
+    words.push_back(word);
+  }
+}
+
 struct ByAge;
 struct ByEntry;
 struct ByOwner;

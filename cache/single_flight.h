@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <thread>
 #include <unordered_map>
 #include <utility>
 
@@ -16,7 +17,8 @@
 namespace jitkeep {
 
 /// Lets one thread make the value for a key while the others that want it wait. They all get its
-/// value, or its error. Nothing is remembered afterwards, so a failure is tried again next time.
+/// value, or what it threw. Nothing is remembered afterwards, so a failure is tried again next
+/// time.
 template <class Value>
 class SingleFlight {
  public:
@@ -25,14 +27,18 @@ class SingleFlight {
     bool joined;  ///< Another thread made it.
   };
 
-  /// `make` runs with no lock held.
+  /// `make` runs with no lock held. If it asks for its own key, that is an Error.
   Outcome run(const Digest& key, auto&& make) {
     std::unique_lock lock(mutex_);
     const auto [position, leading] = flights_.try_emplace(key, std::make_shared<Flight>());
     const std::shared_ptr<Flight> flight = position->second;
     if (!leading) {
+      if (flight->leader == std::this_thread::get_id()) {
+        throw Error(ErrorCode::invalid_argument, "its builder needs the very thing that it builds");
+      }
       ++flight->waiters;
       flight->landed.wait(lock, [&] { return flight->done; });
+      if (flight->foreign_error) std::rethrow_exception(flight->foreign_error);
       if (!flight->value) throw Error(flight->error_code, flight->error_message);
       return {*flight->value, true};
     }
@@ -45,8 +51,8 @@ class SingleFlight {
       flight->error_code = error.code();
       flight->error_message = error.what();
       throw;
-    } catch (const std::exception& error) {
-      flight->error_message = error.what();
+    } catch (...) {
+      flight->foreign_error = std::current_exception();
       throw;
     }
   }
@@ -60,12 +66,14 @@ class SingleFlight {
 
  private:
   struct Flight {
+    std::thread::id leader = std::this_thread::get_id();
     std::condition_variable landed;
     std::size_t waiters = 0;
     bool done = false;
     std::optional<Value> value;
     ErrorCode error_code = ErrorCode::system;
     std::string error_message = "the thread that was building it gave up";
+    std::exception_ptr foreign_error;  ///< From a user's builder.
   };
 
   class Landing {

@@ -3,17 +3,21 @@ jitkeep_layer(jit
     graph/canonicalize.cpp graph/graph.cpp graph/op.cpp
     trace/elementwise.cpp trace/operation.cpp trace/reductions.cpp trace/trace.cpp trace/views.cpp
     plan/fusion.cpp plan/place.cpp plan/plan.cpp plan/tidy.cpp
+    cuda/cuda_image.cpp cuda/headers.cpp cuda/toolkit.cpp
     worker/pool.cpp worker/serve.cpp
     kernel_image.cpp toolchain.cpp
   USES jitkeep_cache jitkeep_support)
 
-if(JITKEEP_PREBUILT_WORKER)
-  add_custom_target(jitkeep-mlir ALL
-    COMMAND ${CMAKE_COMMAND} -E make_directory ${JITKEEP_HELPER_OUTPUT}
-    COMMAND ${CMAKE_COMMAND} -E create_symlink ${JITKEEP_PREBUILT_WORKER}
-            ${JITKEEP_HELPER_OUTPUT}/jitkeep-mlir
-    DEPENDS ${JITKEEP_PREBUILT_WORKER})
-  install(PROGRAMS ${JITKEEP_PREBUILT_WORKER} DESTINATION ${JITKEEP_HELPER_SUBDIR})
+if(JITKEEP_PREBUILT_WORKERS)
+  foreach(worker jitkeep-mlir jitkeep-nvrtc)
+    add_custom_target(${worker} ALL
+      COMMAND ${CMAKE_COMMAND} -E make_directory ${JITKEEP_HELPER_OUTPUT}
+      COMMAND ${CMAKE_COMMAND} -E create_symlink ${JITKEEP_PREBUILT_WORKERS}/${worker}
+              ${JITKEEP_HELPER_OUTPUT}/${worker}
+      DEPENDS ${JITKEEP_PREBUILT_WORKERS}/${worker})
+    install(PROGRAMS ${JITKEEP_PREBUILT_WORKERS}/${worker} DESTINATION ${JITKEEP_HELPER_SUBDIR})
+  endforeach()
 else()
   add_subdirectory(mlir)
+  add_subdirectory(nvrtc)
 endif()

@@ -7,6 +7,17 @@
 #include "support/fail.h"
 
 namespace jitkeep {
+namespace {
+
+/// What MLIR's math dialect, or LLVM after it, may call. Each has a twin for floats.
+constexpr auto kScalarMath = std::to_array<std::string_view>(
+    {"acos",      "acosh", "asin",   "asinh", "atan",      "atan2", "atanh", "cbrt",
+     "ceil",      "cos",   "cosh",   "erf",   "erfc",      "exp",   "exp10", "exp2",
+     "expm1",     "fabs",  "floor",  "fma",   "fmax",      "fmin",  "fmod",  "ldexp",
+     "log",       "log10", "log1p",  "log2",  "nearbyint", "pow",   "rint",  "round",
+     "roundeven", "sin",   "sincos", "sinh",  "sqrt",      "tan",   "tanh",  "trunc"});
+
+}  // namespace
 
 KernelImage open_image(ByteView sealed) {
   auto image = unseal_record<KernelImage>(sealed);
@@ -22,6 +33,10 @@ KernelImage open_image(ByteView sealed) {
 
 std::optional<std::string_view> library_of_import(std::string_view symbol) {
   if (symbol == "memcpy" || symbol == "memmove" || symbol == "memset") return "libc.so.6";
+  if (symbol == kAllocateImport || symbol == kFreeImport || symbol == kFailImport) return "";
+  for (const std::string_view function : kScalarMath) {
+    if (symbol == function || symbol == std::string(function) + "f") return "libm.so.6";
+  }
   for (const CpuTarget& target : cpu_targets()) {
     for (const std::string_view function : {"exp", "log", "log1p", "sin", "cos", "tanh", "pow"}) {
       for (const unsigned element_bytes : {4U, 8U}) {

@@ -38,7 +38,13 @@ struct KernelImage {
 /// Throws ErrorCode::corrupt_data unless the image is whole and all its offsets lie within it.
 KernelImage open_image(ByteView sealed);
 
-/// The shared library that has a symbol, if kernels may import it.
+// What a user's MLIR may import from the runtime. The first two names are MLIR's.
+inline constexpr std::string_view kAllocateImport = "_mlir_memref_to_llvm_alloc";
+inline constexpr std::string_view kFreeImport = "_mlir_memref_to_llvm_free";
+inline constexpr std::string_view kFailImport =
+    "jitkeep_fail";  ///< Takes a message; never returns.
+
+/// The shared library that has a symbol, if kernels may import it. Empty for the runtime's own.
 std::optional<std::string_view> library_of_import(std::string_view symbol);
 
 }  // namespace jitkeep

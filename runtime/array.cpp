@@ -5,18 +5,13 @@
 #include <jitkeep/array.h>
 
 #include "runtime/array_data.h"
+#include "runtime/cuda/device_array.h"
 #include "support/fail.h"
 
 namespace jitkeep {
 namespace {
 
 using detail::ArrayData;
-
-void check_shape(std::string_view operation, const Shape& shape) {
-  if (const auto problem = shape_problem(shape)) {
-    fail(ErrorCode::invalid_argument, "Array::{}: {}", operation, *problem);
-  }
-}
 
 void check_count(std::string_view operation, const Shape& shape, std::size_t count) {
   if (std::cmp_not_equal(element_count(shape), count)) {
@@ -25,26 +20,8 @@ void check_count(std::string_view operation, const Shape& shape, std::size_t cou
   }
 }
 
-void check_dtype(std::string_view operation, const ArrayData& data, DType wanted) {
-  if (data.dtype() != wanted) {
-    fail(ErrorCode::wrong_dtype, "Array::{}: the array is {}, but was read as {}", operation,
-         to_string(data.type()), name_of(wanted));
-  }
-}
-
-/// The lowest and highest index of a view that is not empty; nothing if they are absurd.
-std::optional<std::pair<std::int64_t, std::int64_t>> reach(const Shape& shape,
-                                                           const Strides& strides) {
-  std::pair<std::int64_t, std::int64_t> ends;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    std::int64_t distance = 0;
-    if (__builtin_mul_overflow(strides[axis], shape[axis] - 1, &distance) ||
-        distance < -kMaxElements || distance > kMaxElements) {
-      return std::nullopt;
-    }
-    (distance < 0 ? ends.first : ends.second) += distance;
-  }
-  return ends;
+[[noreturn]] void fail_for_null() {
+  fail(ErrorCode::invalid_argument, "Array::view: the pointer is null");
 }
 
 /// Copies the axes from `axis` on in row-major order. Returns where the next element goes.
@@ -67,7 +44,7 @@ Array::Array(const Array& other) noexcept : data_(other.data_) {
 void Array::release() noexcept { data_->release(); }
 
 Array Array::allocate(DType dtype, const Shape& shape, std::size_t count, void*& elements) {
-  check_shape("copy_of", shape);
+  check_shape("Array::copy_of", shape);
   check_count("copy_of", shape, count);
   Array array;
   elements = ArrayData::allocate(Layout({dtype, shape}), array);
@@ -75,14 +52,15 @@ Array Array::allocate(DType dtype, const Shape& shape, std::size_t count, void*&
 }
 
 Array Array::borrow(DType dtype, const void* values, std::size_t count, const Shape& shape) {
-  check_shape("view", shape);
+  check_shape("Array::view", shape);
   if (count != kUnknownSize) check_count("view", shape, count);
-  return borrow(dtype, values, count, shape, contiguous_strides(shape), 0);
+  if (values == nullptr && element_count(shape) > 0) fail_for_null();
+  return ArrayData::borrow(Layout({dtype, shape}), values);
 }
 
 Array Array::borrow(DType dtype, const void* values, std::size_t count, const Shape& shape,
                     const Strides& strides, std::int64_t offset) {
-  check_shape("view", shape);
+  check_shape("Array::view", shape);
   if (strides.size() != shape.size()) {
     fail(ErrorCode::shape_mismatch, "Array::view: shape {} needs {} strides, not {}",
          to_string(shape), shape.size(), to_string(strides));
@@ -98,7 +76,7 @@ Array Array::borrow(DType dtype, const void* values, std::size_t count, const Sh
          "Array::view: shape {} with strides {} and offset {} reaches outside the values",
          to_string(shape), to_string(strides), offset);
   }
-  if (values == nullptr) fail(ErrorCode::invalid_argument, "Array::view: the pointer is null");
+  if (values == nullptr) fail_for_null();
   return ArrayData::borrow(Layout({dtype, shape}, strides),
                            static_cast<const char*>(values) + offset * size_of(dtype));
 }
@@ -109,10 +87,16 @@ Strides Array::strides() const { return ArrayData::of(*this).strides(); }
 std::size_t Array::rank() const { return ArrayData::of(*this).rank(); }
 std::size_t Array::size() const { return element_count(shape()); }
 bool Array::is_contiguous() const { return ArrayData::of(*this).is_contiguous(); }
+std::optional<int> Array::device() const { return ArrayData::of(*this).device(); }
 
 const void* Array::contiguous_elements(DType wanted) const {
   const ArrayData& data = ArrayData::of(*this);
-  check_dtype("values", data, wanted);
+  check_dtype("Array::values", data, wanted);
+  if (data.device()) {
+    fail(ErrorCode::invalid_argument,
+         "Array::values: the {} is on GPU {}; use to_vector or to_host", to_string(data.type()),
+         *data.device());
+  }
   if (!data.is_contiguous()) {
     fail(ErrorCode::invalid_argument, "Array::values: the {} has strides {}; use to_vector or copy",
          to_string(data.type()), to_string(data.strides()));
@@ -122,7 +106,7 @@ const void* Array::contiguous_elements(DType wanted) const {
 
 const void* Array::only_element(DType wanted) const {
   const ArrayData& data = ArrayData::of(*this);
-  check_dtype("item", data, wanted);
+  check_dtype("Array::item", data, wanted);
   if (size() != 1) {
     fail(ErrorCode::shape_mismatch, "Array::item: the {} has {} elements, not one",
          to_string(data.type()), size());
@@ -130,8 +114,11 @@ const void* Array::only_element(DType wanted) const {
   return data.elements();
 }
 
+Array Array::to_host() const { return device() ? gpu::download(*this) : *this; }
+
 Array Array::copy() const {
   const ArrayData& data = ArrayData::of(*this);
+  if (data.device()) return cuda::to_device(to_host(), data.device());
   const TensorType type = data.type();
   Array result;
   auto* const to = static_cast<char*>(ArrayData::allocate(Layout(type), result));

@@ -6,21 +6,32 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string_view>
 
 #include <jitkeep/array.h>
+#include <jitkeep/detail/function.h>
 
 #include "support/shape.h"
 
 namespace jitkeep {
 
-/// An array's dtype, shape and strides as the very words that go into a signature:
+namespace gpu {
+class DeviceMemory;
+}
+
+/// An array's dtype, shape, strides and device as the very words that go into a signature:
 ///
-///   layout = (dtype | rank << 8 | strided << 16) length* stride*     no strides if contiguous
+///   layout = (dtype | rank << 8 | strided << 16 | place << 32) length* stride*
+///
+/// A contiguous array has no strides. The place is 0 for the host, or 1 more than a GPU's number.
 class Layout {
  public:
   explicit Layout(const TensorType& type);
   Layout(const TensorType& type, const Strides& strides);
+
+  Layout on(std::optional<int> device) const;
 
   std::span<const std::uint64_t> words() const { return {words_.data(), size_}; }
   ByteCount bytes() const { return bytes_; }
@@ -55,6 +66,10 @@ class ArrayData {
 
   static Array borrow(const Layout& layout, const void* elements);
 
+  /// The layout must be on the memory's GPU.
+  static Array adopt(const Layout& layout, void* elements,
+                     std::shared_ptr<const gpu::DeviceMemory> memory);
+
   std::span<const std::uint64_t> layout() const {
     return {reinterpret_cast<const std::uint64_t*>(this + 1), layout_size_};
   }
@@ -64,13 +79,20 @@ class ArrayData {
   TensorType type() const { return {dtype(), shape()}; }
   bool is_contiguous() const { return layout_size_ == 1 + rank(); }
   Strides strides() const;
+  std::optional<int> device() const {
+    const auto place = static_cast<int>(layout()[0] >> 32U);
+    return place == 0 ? std::nullopt : std::optional(place - 1);
+  }
 
   /// Element (0, 0, ...). Not const, only because kernels take all their buffers alike.
   void* elements() const { return elements_; }
   bool owns_elements() const { return owns_elements_; }
   bool is_shared() const { return references_.load(std::memory_order_acquire) > 1; }
 
-  /// Of a contiguous array.
+  /// Null unless the array owns elements on a GPU.
+  const std::shared_ptr<const gpu::DeviceMemory>& device_memory() const { return device_memory_; }
+
+  /// Of a contiguous array on the host.
   ByteView content() const { return {static_cast<const char*>(elements_), type().bytes().value}; }
 
   /// Tells the cache's references from the program's.
@@ -80,7 +102,10 @@ class ArrayData {
   void retain() { references_.fetch_add(1, std::memory_order_relaxed); }
   void release() {
     // A sole owner needs no atomic write: nobody is left who could make a copy.
-    if (!is_shared() || references_.fetch_sub(1, std::memory_order_acq_rel) == 1) std::free(this);
+    if (!is_shared() || references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+      std::destroy_at(this);
+      std::free(this);
+    }
   }
 
  private:
@@ -104,11 +129,28 @@ class ArrayData {
   std::uint16_t layout_size_ = 0;
   bool owns_elements_ = false;
   void* elements_ = nullptr;
+  std::shared_ptr<const gpu::DeviceMemory> device_memory_;
 };
 
 }  // namespace detail
 
-/// Both must be contiguous.
+inline const detail::ArrayData& array_in(const detail::Argument& argument) {
+  return detail::ArrayData::of(*static_cast<const Array*>(argument.pointer));
+}
+
+/// Both must be contiguous. An array on a GPU equals only itself.
 bool same_content(const Array& a, const Array& b);
+
+/// Whichever is a GPU. Two different ones are an Error.
+std::optional<int> common_device(std::string_view function, std::optional<int> a,
+                                 std::optional<int> b);
+
+// Checks of what the user passed to `operation`. Each throws an Error that names it.
+void check_shape(std::string_view operation, const Shape& shape);
+void check_dtype(std::string_view operation, const detail::ArrayData& data, DType wanted);
+
+/// The lowest and highest index of a view that is not empty; nothing if they are absurd.
+std::optional<std::pair<std::int64_t, std::int64_t>> reach(const Shape& shape,
+                                                           const Strides& strides);
 
 }  // namespace jitkeep

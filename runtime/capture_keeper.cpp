@@ -28,7 +28,7 @@ Captures CaptureKeeper::keep(std::vector<Array> arrays, MemoryTier& memory,
   if (arrays.empty()) return captures;
   ByteCount ours_alone;
   for (const Array& array : arrays) {
-    if (!ArrayData::of(array).is_shared()) ours_alone += bytes_of(array);
+    if (!ArrayData::of(array).is_shared() && !array.device()) ours_alone += bytes_of(array);
   }
 
   const std::scoped_lock lock(mutex_);
@@ -49,7 +49,7 @@ Captures CaptureKeeper::keep(std::vector<Array> arrays, MemoryTier& memory,
 std::shared_ptr<const Capture> CaptureKeeper::adopt(Array array, bool affordable,
                                                     MemoryTier& memory) {
   const ByteCount size = bytes_of(array);
-  const bool charged = affordable && !ArrayData::of(array).is_shared();
+  const bool charged = affordable && !ArrayData::of(array).is_shared() && !array.device();
   auto capture =
       std::allocate_shared<Capture>(SlabAllocator<Capture>(), std::move(array),
                                     charged ? memory.charge(heap_cost(size.value)) : Charge());

@@ -1,10 +1,10 @@
 // Who pays for a function's captured arrays.
 //
-// One that only the cache holds is charged to the memory tier. Two kinds are the function's own
+// One that only the cache holds is charged to the memory tier. Three kinds are the function's own
 // instead, like the rest of its closure: one that the program holds too, which costs nothing to
-// keep, and one so large that charging it would push the kernels out. Those must not pile up. So
-// when the function has moved on to other arrays, and nobody else holds an old one any more, its
-// earlier signatures are dropped.
+// keep, one on a GPU, and one so large that charging it would push the kernels out. Those must not
+// pile up. So when the function has moved on to other arrays, and nobody else holds an old one any
+// more, its earlier signatures are dropped.
 #pragma once
 
 #include <memory>
@@ -14,6 +14,7 @@
 #include <jitkeep/array.h>
 
 #include "cache/memory_tier.h"
+#include "runtime/cuda/replicas.h"
 
 namespace jitkeep {
 
@@ -26,10 +27,12 @@ class Capture {
 
   const Array& array() const { return array_; }
   ByteCount charged() const { return charge_.size(); }
+  gpu::Replicas& replicas() const { return replicas_; }
 
  private:
   Charge charge_;
   Array array_;
+  mutable gpu::Replicas replicas_;
 };
 
 using Captures = SlabVector<std::shared_ptr<const Capture>>;

@@ -21,7 +21,7 @@ constinit thread_local CaptureList* current_list = nullptr;
 Tensor constant(const Array& array) {
   const Operation operation("constant", {});
   const TensorType type = ArrayData::of(array).type();
-  if (type.bytes() > kLargestBaked) {
+  if (type.bytes() > kLargestBaked || array.device()) {
     return operation.add(Op::capture, type, {},
                          {static_cast<std::int64_t>(current_list->add(array))});
   }
@@ -36,7 +36,8 @@ CaptureList::~CaptureList() { current_list = outer_; }
 
 std::size_t CaptureList::add(const Array& array) {
   const ArrayData& data = ArrayData::of(array);
-  Array kept = data.owns_elements() ? array : array.copy();
+  device_ = common_device("constant", device_, data.device());
+  Array kept = data.owns_elements() ? array : data.device() ? array.to_host() : array.copy();
   const auto [known, fresh] = by_address_.try_emplace(data.elements());
   if (fresh || !same_content(arrays_[known->second], kept)) {
     known->second = arrays_.size();

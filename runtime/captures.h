@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -17,14 +18,19 @@ class CaptureList {
   CaptureList& operator=(const CaptureList&) = delete;
   ~CaptureList();
 
-  /// Returns the array's position. A view is copied, as what it borrows may change or go.
+  /// Returns the array's position. A view is copied to the host, as what it borrows may change or
+  /// go.
   std::size_t add(const Array& array);
+
+  /// The GPU that any of them was on.
+  std::optional<int> device() const { return device_; }
 
   Array take(std::size_t position) { return std::move(arrays_[position]); }
 
  private:
   std::vector<Array> arrays_;
   std::unordered_map<const void*, std::size_t> by_address_;
+  std::optional<int> device_;
   CaptureList* outer_;
 };
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "runtime/mlir/hosted_call.h"
 #include "support/fail.h"
 #include "support/text.h"
 
@@ -16,6 +17,7 @@ namespace {
 void* look_up(const std::string& symbol) {
   const std::optional<std::string_view> name = library_of_import(symbol);
   if (!name) fail(ErrorCode::corrupt_data, "it imports {}, which no kernel may", printable(symbol));
+  if (name->empty()) return HostedCall::import(symbol);
   void* const library = dlopen(std::string(*name).c_str(), RTLD_NOW | RTLD_LOCAL);
   void* const address = library != nullptr ? dlsym(library, symbol.c_str()) : nullptr;
   if (address == nullptr) {
@@ -45,8 +47,8 @@ void add_to_pointer(char* place, const void* base) {
 
 std::shared_ptr<const CpuKernel> CpuKernel::load(const KernelImage& image, MemoryTier& memory,
                                                  CodeArena& arena) {
-  const ByteCount size = whole_pages({image.memory.size()}) +
-                         heap_cost(sizeof(CpuKernel) + sizeof(std::shared_ptr<CpuKernel>));
+  const ByteCount size =
+      pages_of(image) + heap_cost(sizeof(CpuKernel) + sizeof(std::shared_ptr<CpuKernel>));
   return std::allocate_shared<CpuKernel>(SlabAllocator<CpuKernel>(), image,
                                          memory.charge_entry(size), arena);
 }

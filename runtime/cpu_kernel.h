@@ -10,11 +10,13 @@
 namespace jitkeep {
 
 /// A kernel that is ready to run. Its pages are freed when its last user drops it.
-class CpuKernel final : public Resident {
+class CpuKernel : public Resident {
  public:
   /// Makes room in the tier first, so that memory never passes the limit on the way.
   static std::shared_ptr<const CpuKernel> load(const KernelImage& image, MemoryTier& memory,
                                                CodeArena& arena);
+
+  static ByteCount pages_of(const KernelImage& image) { return whole_pages({image.memory.size()}); }
 
   CpuKernel(const KernelImage& image, Charge charge, CodeArena& arena);
 

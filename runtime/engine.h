@@ -7,13 +7,15 @@
 #include <jitkeep/stats.h>
 
 #include "cache/memory_tier.h"
-#include "cache/single_flight.h"
 #include "runtime/code_arena.h"
+#include "runtime/cuda/device_tiers.h"
+#include "runtime/cuda/lookup_index.h"
 #include "runtime/function_state.h"
-#include "runtime/kernel_source.h"
 #include "runtime/scratch_pool.h"
 #include "runtime/settings.h"
 #include "runtime/signature.h"
+#include "runtime/supply/compilers.h"
+#include "runtime/supply/supplier.h"
 
 namespace jitkeep {
 
@@ -31,29 +33,56 @@ class Engine {
 
   void call(FunctionState& function, const detail::Call& call);
 
-  /// Drops the signatures of a function that is being destroyed.
-  void forget(FunctionState& function) { memory_.unlink_all(function.signatures); }
+  /// The other ways in. Gives the object that the shortcut leads to; or if it is new, the one that
+  /// `make_recipe()` describes.
+  template <class Object>
+  std::shared_ptr<const Object> obtain(ShortcutOwner& owner, const ShortcutKey& shortcut,
+                                       const auto& make_recipe) {
+    std::shared_ptr<const Resident> object = follow(shortcut);
+    if (!object) {
+      auto recipe = make_recipe();
+      object = supply_and_link(owner, shortcut, recipe);
+    }
+    return std::static_pointer_cast<const Object>(std::move(object));
+  }
+
+  Supplier::Supplied supply(Recipe& recipe) { return supplier_.supply(recipe); }
 
   Stats stats();
   void clear();
 
+  // For recipes.
+  const Settings& settings() const { return settings_; }
+  CodeArena& arena() { return arena_; }
+  gpu::DeviceTiers& devices() { return devices_; }
+  gpu::LookupIndex& lookups() { return lookups_; }
+  MemoryTier& memory() { return memory_; }
+  Compilers& compilers() { return compilers_; }
+
  private:
   void call_with_new_signature(FunctionState& function, const detail::Call& call,
                                const ShortcutKey& signature);
-  std::shared_ptr<const CpuKernel> find_or_supply(const KernelRequest& request);
   inline void run(const Signature& signature, const FunctionState& function,
                   const detail::Call& call);
+  std::shared_ptr<const Resident> follow(const ShortcutKey& shortcut);
+  std::shared_ptr<const Resident> supply_and_link(ShortcutOwner& owner, const ShortcutKey& shortcut,
+                                                  Recipe& recipe);
 
   // Each member outlives the later ones, which use it.
   const Settings settings_;
   CodeArena arena_;
+  gpu::DeviceTiers devices_;
+  gpu::LookupIndex lookups_;
   MemoryTier memory_;
   ScratchPool scratch_;
-  SingleFlight<std::shared_ptr<const CpuKernel>> flights_;
   std::atomic<std::uint64_t> traces_ = 0;
-  std::atomic<std::uint64_t> joined_flights_ = 0;
   TimeTally trace_time_;
-  KernelSource source_;
+  Compilers compilers_;
+  Supplier supplier_;
 };
+
+inline Engine& engine_or_default(const std::shared_ptr<Engine>& engine) {
+  return engine ? *engine : Engine::default_engine();
+}
 
 }  // namespace jitkeep

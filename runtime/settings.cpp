@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 #include "support/fail.h"
+#include "support/file.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -28,12 +30,6 @@ Origin resolve(const Setting& setting, Config& config) {
   return Origin::environment;
 }
 
-/// Anchored now, as the program may change its directory before the first miss.
-void make_absolute(std::filesystem::path& path) {
-  std::error_code no_current_directory;
-  if (!path.empty()) path = absolute(path, no_current_directory);
-}
-
 void check_fields(const Config& given) {
   if (given.compile_jobs == 0U) fail(ErrorCode::bad_config, "Config::compile_jobs cannot be 0");
   if (given.compile_timeout && *given.compile_timeout <= Duration()) {
@@ -49,8 +45,10 @@ void check_fields(const Config& given) {
 Settings::Settings(Config given) : config_(std::move(given)) {
   check_fields(config_);
   for (const Setting& setting : settings_table()) origins_.push_back(resolve(setting, config_));
-  make_absolute(*config_.directory);
-  make_absolute(*config_.helper_directory);
+  for (auto* const path :
+       {&config_.directory, &config_.helper_directory, &config_.cuda_directory}) {
+    *path = anchored(**path);
+  }
   config_.compile_timeout = std::min(*config_.compile_timeout, kForever);
 }
 
@@ -78,6 +76,12 @@ std::vector<std::string> unknown_variable_warnings() {
                                    printable(name), nearest(name, known)));
   }
   return warnings;
+}
+
+void warn_once_of_unknown_variables(const std::function<void(std::string_view)>& warn) {
+  static std::atomic<bool> warned = false;
+  const std::vector<std::string> warnings = unknown_variable_warnings();
+  if (!warnings.empty() && !warned.exchange(true)) std::ranges::for_each(warnings, warn);
 }
 
 std::string to_string(const SettingValue& value) {

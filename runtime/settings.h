@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -52,6 +53,9 @@ class Settings {
   const std::string& salt() const { return *config_.salt; }
   LogLevel log_level() const { return *config_.log_level; }
   const std::filesystem::path& helper_directory() const { return *config_.helper_directory; }
+  ByteCount device_limit() const { return {*config_.device_limit}; }
+  /// Absolute; empty to look in the usual places.
+  const std::filesystem::path& cuda_directory() const { return *config_.cuda_directory; }
 
   /// The disk limit, unless it is the directory's own or the default.
   std::optional<ByteCount> explicit_disk_limit() const;
@@ -67,6 +71,9 @@ class Settings {
 
 /// One warning for each JITKEEP_ variable of the environment that is no setting.
 std::vector<std::string> unknown_variable_warnings();
+
+/// Gives those warnings, unless this process has had them.
+void warn_once_of_unknown_variables(const std::function<void(std::string_view)>& warn);
 
 std::string to_string(const SettingValue& value);
 std::string_view name_of(Setting::Origin origin);

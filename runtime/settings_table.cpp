@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "cache/store/directory.h"
+#include "runtime/cuda/driver.h"
 #include "runtime/locations.h"
 #include "runtime/settings.h"
 #include "support/install_layout.h"
@@ -70,8 +71,19 @@ constexpr auto kTable = std::to_array<Setting>({
          },
      .get = get<ByteCount, &Config::memory_limit>},
 
+    {.name = "JITKEEP_DEVICE_LIMIT",
+     .meaning = "loaded GPU code, for each device",
+     .default_text = "256MiB",
+     .examples = "64M, 1GiB, 1% or unlimited",
+     .parse =
+         [](auto text, Config& c) {
+           return assign(c.device_limit, parse_size(text, gpu::smallest_memory));
+         },
+     .set_default = [](Config& c) { return built_in(c.device_limit, (256_MiB).value); },
+     .get = get<ByteCount, &Config::device_limit>},
+
     {.name = "JITKEEP_MAX_ENTRIES",
-     .meaning = "most kernels in the memory tier",
+     .meaning = "most entries in the memory tier",
      .default_text = "unlimited",
      .examples = "1000 or unlimited",
      .parse = [](auto text, Config& c) { return assign(c.max_entries, parse_count(text)); },
@@ -141,13 +153,22 @@ constexpr auto kTable = std::to_array<Setting>({
      .get = get<std::string, &Config::log_level>},
 
     {.name = "JITKEEP_HELPER_DIR",
-     .meaning = "the folder of jitkeep-mlir and jitkeep-store",
+     .meaning = "the folder of the helper programs",
      .default_text = "../libexec/jitkeep, from the library",
      .examples = "/opt/jitkeep/libexec/jitkeep",
      .parse = parse_path<&Config::helper_directory>,
      .set_default =
          [](Config& c) { return built_in(c.helper_directory, default_helper_directory()); },
      .get = get<std::string, &Config::helper_directory>},
+
+    {.name = "JITKEEP_CUDA_DIR",
+     .meaning = "the CUDA toolkit whose NVRTC and headers are used",
+     .default_text = "the first with NVRTC of $CUDA_HOME, $CUDA_PATH, $CONDA_PREFIX, "
+                     "/usr/local/cuda, /opt/cuda and /usr",
+     .examples = "/usr/local/cuda-13.0",
+     .parse = parse_path<&Config::cuda_directory>,
+     .set_default = [](Config& c) { return built_in(c.cuda_directory, ""); },
+     .get = get<std::string, &Config::cuda_directory>},
 });
 
 }  // namespace

@@ -13,15 +13,22 @@ constexpr ByteCount kStackScratch = 8_KiB;
 }  // namespace
 
 Signature::Signature(const ShortcutKey& key, const Digest& entry,
-                     std::shared_ptr<const CpuKernel> kernel, const Region& graph,
+                     std::shared_ptr<const Resident> kernel, const TracedCall& traced,
                      Captures captures)
     : Shortcut(key, entry),
-      entry_(kernel->entry()),
-      needs_scratch_(kernel->scratch() > ByteCount{}),
+      device_(traced.device),
       captures_(std::move(captures)),
       kernel_(std::move(kernel)) {
+  if (!device_) {
+    const auto& for_cpu = static_cast<const CpuKernel&>(*kernel_);
+    entry_ = for_cpu.entry();
+    scratch_ = for_cpu.scratch();
+  }
+  const Region& graph = traced.graph.main;
   results_.reserve(graph.results.size());
-  for (const NodeId result : graph.results) results_.emplace_back(graph.nodes[result].type);
+  for (const NodeId result : graph.results) {
+    results_.push_back(Layout(graph.nodes[result].type).on(device_));
+  }
 }
 
 ByteCount Signature::own_bytes() const {
@@ -38,11 +45,11 @@ ByteCount Signature::capture_bytes() const {
 }
 
 std::int32_t Signature::run_with_scratch(void* const* buffers, ScratchPool& scratch) const {
-  if (kernel_->scratch() <= kStackScratch) {
+  if (scratch_ <= kStackScratch) {
     alignas(kScratchAlignment) std::array<char, kStackScratch.value> on_stack;
     return entry_(buffers, nullptr, on_stack.data(), nullptr);
   }
-  const ScratchPool::Loan loan(scratch, kernel_->scratch());
+  const ScratchPool::Loan loan(scratch, scratch_);
   return entry_(buffers, nullptr, loan.data(), nullptr);
 }
 

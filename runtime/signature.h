@@ -6,18 +6,14 @@
 
 #include <jitkeep/detail/function.h>
 
-#include "jit/graph/graph.h"
 #include "runtime/array_data.h"
 #include "runtime/capture_keeper.h"
 #include "runtime/cpu_kernel.h"
 #include "runtime/scratch_pool.h"
 #include "runtime/small_buffer.h"
+#include "runtime/traced_call.h"
 
 namespace jitkeep {
-
-inline const detail::ArrayData& array_in(const detail::Argument& argument) {
-  return detail::ArrayData::of(*static_cast<const Array*>(argument.pointer));
-}
 
 /// All that a trace can depend on, as words: the function, the C++ types of the arguments, each
 /// array's layout and each static value.
@@ -53,12 +49,7 @@ class SignatureWords {
   void add_static(const detail::Argument& argument) {
     words_.push_back(argument.bits);
     if (!argument.points_to_bytes()) return;
-    const std::string_view text(static_cast<const char*>(argument.pointer), argument.bits);
-    for (std::size_t done = 0; done < text.size(); done += sizeof(std::uint64_t)) {
-      std::uint64_t word = 0;
-      text.copy(reinterpret_cast<char*>(&word), sizeof word, done);
-      words_.push_back(word);
-    }
+    append_as_words({static_cast<const char*>(argument.pointer), argument.bits}, words_);
   }
 
   SmallBuffer<std::uint64_t> words_;
@@ -67,10 +58,16 @@ class SignatureWords {
 /// What a call needs once its words are known: the kernel, its captures and its results' layouts.
 class Signature final : public Shortcut {
  public:
-  Signature(const ShortcutKey& key, const Digest& entry, std::shared_ptr<const CpuKernel> kernel,
-            const Region& graph, Captures captures);
+  /// The kernel is a CudaBinary if the call is on a GPU, and else a CpuKernel.
+  Signature(const ShortcutKey& key, const Digest& entry, std::shared_ptr<const Resident> kernel,
+            const TracedCall& traced, Captures captures);
 
-  void run(const detail::Call& call, ScratchPool& scratch) const {
+  std::optional<int> device() const { return device_; }
+  const Resident& kernel() const { return *kernel_; }
+  std::span<const Layout> results() const { return results_; }
+  const Captures& captures() const { return captures_; }
+
+  void run_on_cpu(const detail::Call& call, ScratchPool& scratch) const {
     SmallBuffer<void*> buffers(results_.size() + call.arguments.size() + captures_.size());
     for (std::size_t i = 0; i < results_.size(); ++i) {
       buffers.push_back(detail::ArrayData::allocate(results_[i], call.results[i]));
@@ -83,8 +80,8 @@ class Signature final : public Shortcut {
       buffers.push_back(detail::ArrayData::of(capture->array()).elements());
     }
     void* const* const table = buffers.items().data();
-    const std::int32_t status = needs_scratch_ ? run_with_scratch(table, scratch)
-                                               : entry_(table, nullptr, nullptr, nullptr);
+    const std::int32_t status = scratch_ > ByteCount{} ? run_with_scratch(table, scratch)
+                                                       : entry_(table, nullptr, nullptr, nullptr);
     if (status != 0) throw_failure(status);
   }
 
@@ -96,11 +93,12 @@ class Signature final : public Shortcut {
   std::int32_t run_with_scratch(void* const* buffers, ScratchPool& scratch) const;
   [[noreturn]] static void throw_failure(std::int32_t status);
 
-  KernelEntry entry_;
-  bool needs_scratch_;
+  std::optional<int> device_;
+  KernelEntry entry_ = nullptr;
+  ByteCount scratch_;
   SlabVector<Layout> results_;
   Captures captures_;
-  std::shared_ptr<const CpuKernel> kernel_;
+  std::shared_ptr<const Resident> kernel_;
 };
 
 }  // namespace jitkeep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,9 @@ namespace jitkeep {
 
 struct TracedCall {
   Graph graph;  ///< Canonical.
+  Bytes encoded_graph;
   std::vector<Array> captures;
+  std::optional<int> device;  ///< The GPU that any of its arrays is on.
 };
 
 /// Runs the user's function on tensors. Whatever it throws passes through.

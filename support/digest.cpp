@@ -13,6 +13,11 @@ Digest digest_of(ByteView bytes) {
   return std::bit_cast<Digest>(canonical);
 }
 
+Digest combined(const Digest& first, const Digest& second) {
+  const std::array both{first, second};
+  return digest_of({reinterpret_cast<const char*>(both.data()), sizeof both});
+}
+
 std::uint64_t hash_of(ByteView bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
 std::string to_hex(ByteView bytes) {

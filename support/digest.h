@@ -28,6 +28,9 @@ struct Digest {
 
 Digest digest_of(ByteView bytes);
 
+/// A digest of both, in their order.
+Digest combined(const Digest& first, const Digest& second);
+
 /// XXH3-64: for checksums and tables, never for identity.
 std::uint64_t hash_of(ByteView bytes);
 

@@ -69,6 +69,12 @@ void replace_file(const std::filesystem::path& path, ByteView content) {
   fail_errno("write", path.native());
 }
 
+std::filesystem::path anchored(const std::filesystem::path& path) {
+  std::error_code no_current_directory;
+  std::filesystem::path whole = absolute(path, no_current_directory);
+  return no_current_directory ? path : whole;
+}
+
 ByteCount disk_usage(const std::filesystem::path& directory) {
   constexpr ByteCount kBlock{512};
   ByteCount total;

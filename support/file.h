@@ -39,6 +39,9 @@ Bytes read_at(const UniqueFd& file, std::uint64_t offset, std::size_t size);
 /// Readers see the old content or the new, never a part. Only one writer at a time.
 void replace_file(const std::filesystem::path& path, ByteView content);
 
+/// The path as it reads now, whatever directory the program changes to later. Empty stays empty.
+std::filesystem::path anchored(const std::filesystem::path& path);
+
 /// Blocks really allocated to the files directly in a directory; zero if it does not exist.
 ByteCount disk_usage(const std::filesystem::path& directory);
 

@@ -74,6 +74,11 @@ std::string_view unquoted(std::string_view text) {
   return quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
 std::string lowercase(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

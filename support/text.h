@@ -12,6 +12,8 @@ std::string_view trimmed(std::string_view text);
 /// Without outer spaces and one pair of enclosing quotes.
 std::string_view unquoted(std::string_view text);
 
+std::string_view without_byte_order_mark(std::string_view text);
+
 /// ASCII only, whatever the locale.
 std::string lowercase(std::string_view text);
 

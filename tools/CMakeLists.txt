@@ -1,10 +1,10 @@
 add_executable(cachectl
-  cachectl/clear.cpp cachectl/config.cpp cachectl/list.cpp cachectl/main.cpp cachectl/show.cpp
-  cachectl/stats.cpp cachectl/store_access.cpp cachectl/table.cpp)
+  cachectl/clear.cpp cachectl/compile.cpp cachectl/config.cpp cachectl/list.cpp cachectl/main.cpp
+  cachectl/show.cpp cachectl/stats.cpp cachectl/store_access.cpp cachectl/table.cpp)
 target_link_libraries(cachectl PRIVATE jitkeep_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(cachectl PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")
 target_compile_options(cachectl PRIVATE ${JITKEEP_QUICK_TO_BUILD})
-add_dependencies(cachectl jitkeep-mlir jitkeep-store)
+add_dependencies(cachectl jitkeep-mlir jitkeep-nvrtc jitkeep-store)
 install(TARGETS cachectl RUNTIME DESTINATION bin)
 
 # The benchmarks link the shared library, as users do.

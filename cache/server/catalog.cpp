@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <utility>
 
 #include "support/channel.h"
@@ -111,6 +112,23 @@ std::vector<ReadableKey> Catalog::related(const Digest& request, std::string_vie
   database_.scan(key_of(kUsage, request), {}, take);
   database_.scan(key_of(kByName, digest_of(function)), {}, take);
   return keys;
+}
+
+std::vector<std::string> Catalog::values(const Digest& request, std::string_view field) const {
+  std::map<std::string, Duration> newest;
+  database_.scan(key_of(kLabel, request), {}, [&](ByteView /*key*/, ByteView record) {
+    const auto label = unseal_record<Label>(record);
+    if (const auto value = find_field(label.key.variant, field)) {
+      Duration& created = newest[std::string(*value)];
+      created = std::max(created, label.created);
+    }
+    return true;
+  });
+  std::vector<std::string> values;
+  values.reserve(newest.size());
+  for (const auto& [value, created] : newest) values.push_back(value);
+  std::ranges::sort(values, std::greater(), [&](const auto& value) { return newest.at(value); });
+  return values;
 }
 
 std::vector<std::pair<EntryId, Usage>> Catalog::survey() {

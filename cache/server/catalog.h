@@ -45,6 +45,7 @@ class Catalog {
   std::optional<std::string> ir(const EntryId& id) const;
   std::vector<EntrySummary> list(const std::optional<EntryId>& after, std::size_t most) const;
   std::vector<ReadableKey> related(const Digest& request, std::string_view function) const;
+  std::vector<std::string> values(const Digest& request, std::string_view field) const;
 
   /// Reads the usage of every entry. Corrects the totals, which a lost file can leave wrong.
   std::vector<std::pair<EntryId, Usage>> survey();

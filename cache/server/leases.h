@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
 #include "cache/key.h"
@@ -32,16 +33,22 @@ class Leases {
 
   /// Null if the entry is leased or `slots` leases are out. It then waits first, up to `patience`,
   /// for any lease to end: the entry may be stored by then, so the caller should look again.
-  std::unique_ptr<Lease> acquire(const EntryId& id, pid_t asker, std::size_t slots,
+  /// Without `slots`, the lease neither needs a slot nor takes one.
+  std::unique_ptr<Lease> acquire(const EntryId& id, pid_t asker, std::optional<std::size_t> slots,
                                  Duration patience);
 
  private:
+  struct Holder {
+    pid_t pid;
+    bool takes_slot;
+  };
+
   bool has_free_slot(std::size_t slots) const;
   void release(const EntryId& id);
 
   std::mutex mutex_;
   std::condition_variable released_;
-  std::unordered_map<EntryId, pid_t> holders_;
+  std::unordered_map<EntryId, Holder> holders_;
 };
 
 }  // namespace jitkeep::store

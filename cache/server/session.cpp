@@ -57,7 +57,10 @@ class Session {
       }
       if (lease_) return Fetch::Leased();
       if (waited.elapsed() >= kLongestWait) return Fetch::Busy();
-      const unsigned slots = std::max(usable_cores(), request.compile_jobs);
+      std::optional<std::size_t> slots;
+      if (request.compile_jobs != Fetch::kNoSlot) {
+        slots = std::max(usable_cores(), request.compile_jobs);
+      }
       lease_ = services_.leases.acquire(request.id, channel_.peer(), slots,
                                         kLongestWait - waited.elapsed());
     }
@@ -71,6 +74,7 @@ class Session {
   }
 
   Related::Reply handle(const Related& request) { return services_.shelf.related(request); }
+  FieldValues::Reply handle(const FieldValues& request) { return services_.shelf.values(request); }
   List::Reply handle(const List& request) { return services_.shelf.list(request); }
   Inspect::Reply handle(const Inspect& request) { return services_.shelf.inspect(request.id); }
   GetTotals::Reply handle(GetTotals /*request*/) { return services_.shelf.totals(); }

@@ -81,6 +81,11 @@ Related::Reply Shelf::related(const Related& request) {
       [&](const Catalog& catalog) { return catalog.related(request.request, request.function); });
 }
 
+FieldValues::Reply Shelf::values(const FieldValues& request) {
+  return with_catalog(
+      [&](const Catalog& catalog) { return catalog.values(request.request, request.field); });
+}
+
 List::Reply Shelf::list(const List& request) {
   save_hits();
   return with_catalog(

@@ -29,6 +29,7 @@ class Shelf {
   void erase(const EntryId& id);
 
   Related::Reply related(const Related& request);
+  FieldValues::Reply values(const FieldValues& request);
   List::Reply list(const List& request);
   Inspect::Reply inspect(const EntryId& id);
   DiskTotals totals();

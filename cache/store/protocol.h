@@ -46,6 +46,9 @@ struct Fetch {
   struct Busy {};  ///< Others were compiling for a whole second. Ask again.
   using Reply = std::variant<Bytes, Leased, Busy>;
 
+  /// As `compile_jobs`: the lease is for no compiler, so the host's bound does not concern it.
+  static constexpr std::uint32_t kNoSlot = 0;
+
   EntryId id;
   std::uint32_t compile_jobs = 1;  ///< Raises the host's bound on compiles, if above it.
   bool discard = false;            ///< The stored artifact is damaged.
@@ -66,6 +69,14 @@ struct Related {
   Digest request;
   std::string function;
   static auto fields(auto& self) { return std::tie(self.request, self.function); }
+};
+
+/// The distinct values that one field has in a request's variants, the newest first.
+struct FieldValues {
+  using Reply = std::vector<std::string>;
+  Digest request;
+  std::string field;
+  static auto fields(auto& self) { return std::tie(self.request, self.field); }
 };
 
 /// One page of entries in order of their IDs; empty at the end.
@@ -141,6 +152,6 @@ struct GetProcesses {
 };
 
 using Request = std::variant<Hello, Fetch, Put, Related, List, Inspect, GetTotals, SetLimit, Clear,
-                             Register, GetProcesses, Get>;
+                             Register, GetProcesses, Get, FieldValues>;
 
 }  // namespace jitkeep::store

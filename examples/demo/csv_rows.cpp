@@ -50,7 +50,7 @@ std::string read_text(const std::filesystem::path& path) {
   std::optional<Bytes> bytes = read_file(path);
   if (!bytes) fail_errno("read", "it");
   if (bytes->starts_with("\xFF\xFE") || bytes->starts_with("\xFE\xFF")) bytes = from_utf16(*bytes);
-  if (bytes->starts_with("\xEF\xBB\xBF")) bytes->erase(0, 3);
+  *bytes = std::string(without_byte_order_mark(*bytes));
   if (bytes->ends_with('\x1A')) bytes->pop_back();  // The end-of-file mark of DOS.
   if (bytes->find('\0') != Bytes::npos) {
     fail(ErrorCode::invalid_argument, "it is not text; unpack it, or save it as CSV in UTF-8");

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <utility>
@@ -35,7 +36,8 @@ concept Viewable = ElementRange<Range> && std::ranges::contiguous_range<Range> &
 /// Data that goes into a jitted function or comes out of one. jitkeep never writes to an array,
 /// so copies share their elements and any number of threads may read them.
 ///
-/// A default-made or moved-from array is an empty f32[0].
+/// It lies on the host, or on a GPU; see device.h. A default-made or moved-from array is an empty
+/// f32[0].
 class JITKEEP_API Array {
  public:
   Array() = default;
@@ -106,9 +108,10 @@ class JITKEEP_API Array {
   std::size_t rank() const;
   std::size_t size() const;  ///< The number of elements.
   bool is_contiguous() const;
+  std::optional<int> device() const;  ///< The GPU that it is on.
 
   /// The elements in row-major order, valid while the array or a copy of it lives. An Error if T
-  /// is not the dtype or the array is a strided view. Results are never strided.
+  /// is not the dtype or the array is a strided view or on a GPU. Results are never strided.
   template <Element T>
   std::span<const T> values() const& {
     return {static_cast<const T*>(contiguous_elements(dtype_of<T>)), size()};
@@ -123,7 +126,7 @@ class JITKEEP_API Array {
   /// A row-major copy of any array.
   template <Element T>
   std::vector<T> to_vector() const {
-    const Array plain = is_contiguous() ? *this : copy();
+    const Array plain = is_contiguous() || device() ? to_host() : copy();
     const std::span<const T> elements = plain.values<T>();
     return {elements.begin(), elements.end()};
   }
@@ -131,11 +134,14 @@ class JITKEEP_API Array {
   /// The only element. An Error if there are more, or none.
   template <Element T>
   T item() const {
-    return *static_cast<const T*>(only_element(dtype_of<T>));
+    return *static_cast<const T*>(to_host().only_element(dtype_of<T>));
   }
 
-  /// A contiguous array that owns its elements.
+  /// A contiguous array that owns its elements, in the same place.
   Array copy() const;
+
+  /// Itself, or else a contiguous copy from its GPU, once the work that writes it has finished.
+  Array to_host() const;
 
  private:
   friend class detail::ArrayData;

@@ -27,6 +27,8 @@ struct Config {
   std::optional<std::string> salt = std::nullopt;    ///< JITKEEP_SALT
   std::optional<LogLevel> log_level = std::nullopt;  ///< JITKEEP_LOG
   std::optional<std::filesystem::path> helper_directory = std::nullopt;  ///< JITKEEP_HELPER_DIR
+  std::optional<std::uint64_t> device_limit = std::nullopt;  ///< JITKEEP_DEVICE_LIMIT, bytes
+  std::optional<std::filesystem::path> cuda_directory = std::nullopt;  ///< JITKEEP_CUDA_DIR
 };
 
 }  // namespace jitkeep

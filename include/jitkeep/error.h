@@ -16,7 +16,10 @@ enum class ErrorCode {
   compile_failed,  ///< The compiler refused the kernel, crashed or is not installed.
   timeout,
   corrupt_data,
-  system,  ///< The operating system refused a request.
+  system,      ///< The operating system refused a request.
+  no_gpu,      ///< There is no CUDA driver, or no such device.
+  gpu_failed,  ///< The driver refused a request, or earlier work on the GPU failed.
+  gpu_out_of_memory,
 };
 
 /// What jitkeep throws. The runtime stays usable afterwards.

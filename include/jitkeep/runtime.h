@@ -11,6 +11,12 @@
 
 namespace jitkeep {
 
+class Runtime;
+
+namespace detail {
+inline const std::shared_ptr<Engine>& engine_of(const Runtime& runtime);
+}
+
 /// A memory tier with its own budget, settings and compile workers. Thread-safe.
 ///
 /// Most programs need only the default runtime, which the free functions use. A Runtime is a
@@ -28,12 +34,16 @@ class JITKEEP_API Runtime {
   Stats stats() const;
 
   /// Empties the memory tier and returns its memory to the system. A kernel that is running is
-  /// freed when it finishes. The disk tier is left alone.
+  /// freed when it finishes. GPU code that is idle is unloaded. The disk tier is left alone.
   void clear() const;
 
  private:
+  friend const std::shared_ptr<Engine>& detail::engine_of(const Runtime& runtime);
+
   std::shared_ptr<Engine> engine_;
 };
+
+const std::shared_ptr<Engine>& detail::engine_of(const Runtime& runtime) { return runtime.engine_; }
 
 // The default runtime reads the environment when it is first used.
 JITKEEP_API Stats stats();

@@ -5,7 +5,8 @@
 
 namespace jitkeep {
 
-/// A runtime's accounts. Every call that returns counts as one compile, memory hit or disk hit.
+/// A runtime's accounts. Every call that returns counts as one compile, memory hit or disk hit. A
+/// run of your own builder counts as a compile.
 struct Stats {
   // Events since the runtime started. `clear` does not reset them.
   std::uint64_t compiles = 0;
@@ -18,7 +19,7 @@ struct Stats {
   std::uint64_t disk_faults = 0;
   std::uint64_t workers_started = 0;
 
-  // The memory tier now.
+  // The memory tier now: the host's memory.
   std::uint64_t entries = 0;
   std::uint64_t signatures = 0;
   std::uint64_t memory_bytes = 0;
@@ -33,6 +34,18 @@ struct Stats {
   std::chrono::nanoseconds trace_time{};    ///< Running bodies and making keys.
   std::chrono::nanoseconds compile_time{};  ///< In workers, their start included.
   std::chrono::nanoseconds load_time{};     ///< Fetching from disk, and making code runnable.
+
+  // GPU code that this runtime keeps loaded, summed over devices. None of it is in `memory_bytes`.
+  std::uint64_t device_entries = 0;
+  std::uint64_t device_bytes = 0;
+  std::uint64_t device_limit = 0;  ///< For each device.
+  std::uint64_t device_evictions = 0;
+
+  // What jitkeep has asked of the CUDA driver, for the whole process.
+  std::uint64_t module_loads = 0;
+  std::uint64_t module_unloads = 0;
+  std::uint64_t module_bytes = 0;  ///< Loaded now, with evicted code that is not yet unloaded.
+  std::uint64_t device_array_bytes = 0;  ///< Arrays and scratch, with freed blocks kept for reuse.
 };
 
 }  // namespace jitkeep

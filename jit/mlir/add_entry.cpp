@@ -25,13 +25,11 @@ void mark_functions(llvm::Module& module) {
 class EntryWriter {
  public:
   EntryWriter(llvm::Module& module, const Plan& plan)
-      : module_(module), plan_(plan), b_(module.getContext()), constants_(plan.buffers.size()) {
-    llvm::Type* const pointer = b_.getPtrTy();
-    auto* const type =
-        llvm::FunctionType::get(b_.getInt32Ty(), {pointer, pointer, pointer, pointer},
-                                /*isVarArg=*/false);
-    entry_ = llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, kEntrySymbol, module);
-    entry_->setDoesNotThrow();
+      : module_(module),
+        plan_(plan),
+        b_(module.getContext()),
+        entry_(&declare_entry(module)),
+        constants_(plan.buffers.size()) {
     b_.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", entry_));
   }
 
@@ -76,6 +74,17 @@ class EntryWriter {
 };
 
 }  // namespace
+
+llvm::Function& declare_entry(llvm::Module& module) {
+  llvm::Type* const pointer = llvm::PointerType::getUnqual(module.getContext());
+  auto* const type =
+      llvm::FunctionType::get(llvm::Type::getInt32Ty(module.getContext()),
+                              {pointer, pointer, pointer, pointer}, /*isVarArg=*/false);
+  auto* const entry =
+      llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, kEntrySymbol, module);
+  entry->setDoesNotThrow();
+  return *entry;
+}
 
 void add_entry(llvm::Module& module, const Plan& plan, std::span<const std::string> functions) {
   mark_functions(module);

@@ -5,6 +5,7 @@
 
 #include "jit/graph/graph.h"
 #include "jit/kernel_image.h"
+#include "jit/mlir_image.h"
 #include "support/cpu.h"
 
 namespace jitkeep::codegen {
@@ -16,6 +17,9 @@ struct Compiled {
 
 /// The same graph and target always give the same bytes.
 Compiled compile(const Graph& graph, const CpuTarget& target);
+
+/// A user's module. Diagnostics call it `name`.
+MlirImage compile(const std::string& name, const std::string& code, const CpuTarget& target);
 
 std::string disassemble(const KernelImage& image);
 

@@ -1,17 +1,20 @@
 #include <fmt/core.h>
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Support/SourceMgr.h>
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/Diagnostics.h>
 #include <mlir/IR/OwningOpRef.h>
 #include <mlir/IR/Verifier.h>
+#include <mlir/Parser/Parser.h>
 
 #include <unordered_map>
 
 #include "jit/mlir/backend.h"
-#include "jit/mlir/steps.h"
+#include "jit/mlir/module_steps.h"
 #include "support/codec.h"
 #include "support/fail.h"
+#include "support/text.h"
 
 namespace jitkeep::codegen {
 namespace {
@@ -55,26 +58,58 @@ Compiled compile_in(mlir::MLIRContext& context, const Plan& plan, const CpuTarge
   llvm_context.setDiscardValueNames(true);
   const std::unique_ptr<llvm::Module> lowered = lower_to_llvm(*module, llvm_context);
   add_entry(*lowered, plan, functions);
-  KernelImage image = link_image(emit_object(*lowered, target));
+  KernelImage image = link_image(emit_object(*lowered, target, Optimization::tidy_up));
   image.scratch = plan.scratch;
   return {.image = std::move(image), .mlir = std::move(text)};
+}
+
+MlirImage compile_in(mlir::MLIRContext& context, llvm::SourceMgr& source, const CpuTarget& target) {
+  register_source_dialects(context);
+  const auto module = mlir::parseSourceFile<mlir::ModuleOp>(source, &context);
+  if (!module) fail(ErrorCode::compile_failed, "MLIR refused it");
+  std::vector<MlirImage::Function> functions = expose_functions(*module);
+  bufferize(*module);
+  mark_written_arrays(*module, functions);
+  const std::string messages = lower_module(*module);
+
+  llvm::LLVMContext llvm_context;
+  const std::unique_ptr<llvm::Module> lowered = translate_to_llvm(*module, llvm_context);
+  add_dispatcher(*lowered, functions, messages);
+  return {.kernel = seal_record(link_image(emit_object(*lowered, target, Optimization::full))),
+          .functions = std::move(functions)};
+}
+
+/// Adds MLIR's diagnostics to an Error, with the lines of `source` that they point at.
+auto in_fresh_context(llvm::SourceMgr& source, const auto& action) {
+  // Fresh each time: a context never frees its types and constants.
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  load_dialects(context);
+  std::string diagnostics;
+  llvm::raw_string_ostream stream(diagnostics);
+  const mlir::SourceMgrDiagnosticHandler collect(source, &context, stream);
+  try {
+    return action(context);
+  } catch (const Error& error) {
+    if (diagnostics.empty()) throw;
+    fail(error.code(), "{}:\n{}", error.what(), trimmed(diagnostics));
+  }
 }
 
 }  // namespace
 
 Compiled compile(const Graph& graph, const CpuTarget& target) {
-  // Fresh each time: a context never frees its types and constants.
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  load_dialects(context);
-  std::string diagnostics;
-  const mlir::ScopedDiagnosticHandler collect(&context, [&](mlir::Diagnostic& diagnostic) {
-    diagnostics.append("\n").append(diagnostic.str());
-  });
-  try {
+  llvm::SourceMgr no_source;
+  return in_fresh_context(no_source, [&](mlir::MLIRContext& context) {
     return compile_in(context, make_plan(graph), target);
-  } catch (const Error& error) {
-    throw Error(error.code(), error.what() + diagnostics);
-  }
+  });
+}
+
+MlirImage compile(const std::string& name, const std::string& code, const CpuTarget& target) {
+  llvm::SourceMgr source;
+  source.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(code, name), {});
+  return in_fresh_context(
+      source, [&](mlir::MLIRContext& context) { return compile_in(context, source, target); });
 }
 
 }  // namespace jitkeep::codegen

@@ -4,11 +4,10 @@
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 #include "jit/mlir/scalar_ops.h"
 #include "jit/mlir/steps.h"
+#include "jit/plan/fold.h"
 
 namespace jitkeep::codegen {
 namespace {
@@ -41,17 +40,6 @@ View view_of(Builder& b, Value flat, const Nest& nest, const Walk& walk) {
   const auto loops = static_cast<unsigned>(nest.loops.size());
   return {.memref = mlir::memref::ReinterpretCastOp::create(b, type, flat, offset, sizes, strides),
           .indexing = mlir::AffineMap::get(loops, 0, axes, b.getContext())};
-}
-
-/// The value that leaves every other unchanged.
-Bytes neutral_element(Op combiner, DType dtype) {
-  if (combiner == Op::add) return element_bytes(dtype, 0);
-  const bool lowest = combiner == Op::maximum;
-  if (dtype == DType::boolean) return element_bytes(dtype, lowest ? 0 : 1);
-  if (is_floating(dtype)) return element_bytes(dtype, lowest ? -HUGE_VAL : HUGE_VAL);
-  const std::int64_t highest = dtype == DType::i32 ? std::numeric_limits<std::int32_t>::max()
-                                                   : std::numeric_limits<std::int64_t>::max();
-  return element_bytes(dtype, lowest ? -highest - 1 : highest);
 }
 
 /// One operation on the memory type, which is what `vectorize` looks for.

@@ -15,19 +15,7 @@
 namespace jitkeep::codegen {
 namespace {
 
-/// The code is already fused and vectorised, so most of -O2 would find nothing to do.
-void tidy_up(llvm::Module& module, llvm::TargetMachine& machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager call_graph;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder analyses(&machine);
-  analyses.registerLoopAnalyses(loops);
-  analyses.registerFunctionAnalyses(functions);
-  analyses.registerCGSCCAnalyses(call_graph);
-  analyses.registerModuleAnalyses(modules);
-  analyses.crossRegisterProxies(loops, functions, call_graph, modules);
-
+llvm::FunctionPassManager tidying_passes() {
   llvm::LoopPassManager in_loops;
   in_loops.addPass(llvm::LoopRotatePass());
   in_loops.addPass(llvm::LICMPass(llvm::LICMOptions()));
@@ -37,16 +25,35 @@ void tidy_up(llvm::Module& module, llvm::TargetMachine& machine) {
   passes.addPass(llvm::InstCombinePass());
   passes.addPass(llvm::createFunctionToLoopPassAdaptor(std::move(in_loops), /*UseMemorySSA=*/true));
   passes.addPass(llvm::SimplifyCFGPass());
-  llvm::createModuleToFunctionPassAdaptor(std::move(passes)).run(module, modules);
+  return passes;
+}
+
+void optimize(llvm::Module& module, llvm::TargetMachine& machine, Optimization optimization) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graph;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(call_graph);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, call_graph, modules);
+
+  if (optimization == Optimization::full) {
+    builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
+  } else {
+    llvm::createModuleToFunctionPassAdaptor(tidying_passes()).run(module, modules);
+  }
 }
 
 }  // namespace
 
-Bytes emit_object(llvm::Module& module, const CpuTarget& target) {
+Bytes emit_object(llvm::Module& module, const CpuTarget& target, Optimization optimization) {
   llvm::TargetMachine& machine = target_machine(target);
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
-  tidy_up(module, machine);
+  optimize(module, machine, optimization);
 
   llvm::SmallString<0> object;
   llvm::raw_svector_ostream stream(object);

@@ -58,7 +58,10 @@ std::unique_ptr<llvm::Module> lower_to_llvm(mlir::ModuleOp module, llvm::LLVMCon
   llvm::SmallVector<mlir::UnrealizedConversionCastOp> casts;
   module.walk([&](mlir::UnrealizedConversionCastOp cast) { casts.push_back(cast); });
   mlir::reconcileUnrealizedCasts(casts);
+  return translate_to_llvm(module, context);
+}
 
+std::unique_ptr<llvm::Module> translate_to_llvm(mlir::ModuleOp module, llvm::LLVMContext& context) {
   std::unique_ptr<llvm::Module> translated =
       mlir::translateModuleToLLVMIR(module, context, "kernel");
   if (!translated) fail(ErrorCode::compile_failed, "MLIR could not translate the kernel to LLVM");

@@ -12,6 +12,7 @@
 #include "support/cpu.h"
 
 namespace llvm {
+class Function;
 class LLVMContext;
 class Module;
 }  // namespace llvm
@@ -24,19 +25,6 @@ class ModuleOp;
 namespace jitkeep::codegen {
 
 inline constexpr const char* kEntrySymbol = "kernel";
-
-/// The elements that a walk can touch, counted from its element (0, 0, ...).
-struct Reach {
-  std::int64_t first = 0;
-  std::int64_t last = 0;
-
-  Reach(const Nest& nest, const Walk& walk) {
-    for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
-      const std::int64_t distance = walk.strides[loop] * (nest.loops[loop].extent - 1);
-      (distance < 0 ? first : last) += distance;
-    }
-  }
-};
 
 /// Adds a function that holds the nest as one linalg.generic. It takes each input, then the
 /// output, as a flat memref over its Reach.
@@ -54,11 +42,23 @@ void load_dialects(mlir::MLIRContext& context);
 /// Functions take bare pointers afterwards.
 std::unique_ptr<llvm::Module> lower_to_llvm(mlir::ModuleOp module, llvm::LLVMContext& context);
 
+/// The module must be all in the LLVM dialect.
+std::unique_ptr<llvm::Module> translate_to_llvm(mlir::ModuleOp module, llvm::LLVMContext& context);
+
+/// A KernelEntry with no body yet.
+llvm::Function& declare_entry(llvm::Module& module);
+
 /// Adds the KernelEntry, which calls `functions[i]` for stage i.
 void add_entry(llvm::Module& module, const Plan& plan, std::span<const std::string> functions);
 
+enum class Optimization : std::uint8_t {
+  tidy_up,  ///< For code that is already fused and vectorised, where most of -O2 would find
+            ///< nothing.
+  full,
+};
+
 /// Optimises the module, and gives it as an ELF object.
-Bytes emit_object(llvm::Module& module, const CpuTarget& target);
+Bytes emit_object(llvm::Module& module, const CpuTarget& target, Optimization optimization);
 
 KernelImage link_image(ByteView object);
 

@@ -15,6 +15,7 @@
 #include "jit/mlir/schedule.h"
 #include "jit/mlir/steps.h"
 #include "jit/mlir/vector_memory.h"
+#include "jit/plan/fold.h"
 
 namespace jitkeep::codegen {
 namespace {
@@ -24,10 +25,6 @@ using llvm::SmallVector;
 using mlir::Value;
 using Values = SmallVector<Value>;
 
-/// A running f32 sum of more terms than this would be far less exact than NumPy's pairwise one.
-constexpr std::int64_t kLongestF32Sum = 128;
-/// A matmul would lose its fused multiply-adds, and so waits until the error nears 1e-4.
-constexpr std::int64_t kLongestF32Product = 4096;
 constexpr unsigned kMathCost = 16;
 
 /// An operand as an index into its flat memref.

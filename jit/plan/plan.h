@@ -52,6 +52,19 @@ struct Nest {
   }
 };
 
+/// The elements that a walk can touch, counted from its element (0, 0, ...).
+struct Reach {
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+
+  Reach(const Nest& nest, const Walk& walk) {
+    for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
+      const std::int64_t distance = walk.strides[loop] * (nest.loops[loop].extent - 1);
+      (distance < 0 ? first : last) += distance;
+    }
+  }
+};
+
 struct Buffer {
   enum class Kind : std::uint8_t { parameter, constant, scratch };
 

@@ -33,7 +33,9 @@ class Pool::Worker {
       if (const std::optional<ByteView> reply = channel_.receive()) {
         ++requests_;
         last_used_ = Clock::now();
-        return Bytes(*reply);
+        Bytes bytes(*reply);
+        channel_.release_message();
+        return bytes;
       }
     } catch (const Error& error) {
       if (error.code() == ErrorCode::timeout) {
@@ -62,10 +64,8 @@ class Pool::Worker {
 /// The right to use one worker. The worker goes back to the pool only if `keep` was called.
 class Pool::Slot {
  public:
-  explicit Slot(Pool& pool) : pool_(pool) {
-    std::unique_lock lock(pool_.mutex_);
-    pool_.slot_freed_.wait(lock, [&] { return pool_.busy_ < pool_.options_.size; });
-    ++pool_.busy_;
+  explicit Slot(Pool& pool) : pool_(pool), permit_(pool.slots_.wait()) {
+    const std::scoped_lock lock(pool_.mutex_);
     if (pool_.idle_.empty()) return;
     worker_ = std::move(pool_.idle_.back());
     pool_.idle_.pop_back();
@@ -76,8 +76,6 @@ class Pool::Slot {
     if (!keep_) end_worker();
     const std::scoped_lock lock(pool_.mutex_);
     if (keep_) pool_.idle_.push_back(std::move(worker_));
-    --pool_.busy_;
-    pool_.slot_freed_.notify_one();
   }
 
   Worker& worker() {
@@ -95,11 +93,12 @@ class Pool::Slot {
   }
 
   Pool& pool_;
+  Permits::Permit permit_;
   std::unique_ptr<Worker> worker_;
   bool keep_ = false;
 };
 
-Pool::Pool(Options options) : options_(std::move(options)) {}
+Pool::Pool(Options options) : options_(std::move(options)), slots_(options_.size) {}
 
 Pool::~Pool() {
   {

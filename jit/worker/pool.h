@@ -15,6 +15,7 @@
 #include "jit/worker/protocol.h"
 #include "support/codec.h"
 #include "support/fail.h"
+#include "support/permits.h"
 #include "support/text.h"
 #include "support/time.h"
 
@@ -72,10 +73,9 @@ class Pool {
   void end_idle_workers();
 
   const Options options_;
+  Permits slots_;
   std::mutex mutex_;
-  std::condition_variable slot_freed_;
   std::condition_variable reaper_needed_;
-  unsigned busy_ = 0;
   std::uint64_t started_ = 0;
   std::unordered_set<pid_t> alive_;
   std::vector<std::unique_ptr<Worker>> idle_;  ///< The longest idle first.

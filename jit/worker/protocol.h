@@ -1,10 +1,13 @@
-// The conversation with jitkeep-mlir: one Request at a time, on its standard input.
+// The conversation with a compile worker: one request at a time, on its standard input.
 #pragma once
 
 #include <string>
 #include <tuple>
 #include <variant>
+#include <vector>
 
+#include "jit/cuda/headers.h"
+#include "jit/cuda/toolkit.h"
 #include "support/bytes.h"
 
 namespace jitkeep::worker {
@@ -17,15 +20,28 @@ struct Failure {
 template <class Message>
 using Answer = std::variant<typename Message::Reply, Failure>;
 
-struct Compile {
-  struct Reply {
-    Bytes image;     ///< A sealed KernelImage.
-    std::string ir;  ///< The graph, and its MLIR before any lowering.
-    static auto fields(auto& self) { return std::tie(self.image, self.ir); }
-  };
+struct Compiled {
+  Bytes image;     ///< A sealed record.
+  std::string ir;  ///< For `cachectl show`.
+  Findings headers{};
+  static auto fields(auto& self) { return std::tie(self.image, self.ir, self.headers); }
+};
+
+// For jitkeep-mlir. A target is the name of a CpuTarget.
+
+struct CompileGraph {
+  using Reply = Compiled;  ///< A KernelImage.
   Bytes graph;
-  std::string target;  ///< The name of a CpuTarget.
+  std::string target;
   static auto fields(auto& self) { return std::tie(self.graph, self.target); }
+};
+
+struct CompileMlir {
+  using Reply = Compiled;  ///< An MlirImage.
+  std::string name;        ///< For diagnostics.
+  std::string code;
+  std::string target;
+  static auto fields(auto& self) { return std::tie(self.name, self.code, self.target); }
 };
 
 struct Disassemble {
@@ -34,8 +50,42 @@ struct Disassemble {
   static auto fields(auto& self) { return std::tie(self.image); }
 };
 
-using Request = std::variant<Compile, Disassemble>;
+// For jitkeep-nvrtc. A target is an architecture, such as sm_80. Both give a CudaImage.
+
+/// In the IR of those, this line comes between the CUDA C++ and the PTX.
+inline constexpr std::string_view kStartOfPtx = "// ---- PTX ----\n";
+
+struct CompileGraphForGpu {
+  using Reply = Compiled;
+  Bytes graph;
+  std::string target;
+  CudaToolkit toolkit;
+  static auto fields(auto& self) { return std::tie(self.graph, self.target, self.toolkit); }
+};
+
+struct CudaSource {
+  std::string name;  ///< A file name, with no folder.
+  std::string code;
+  std::vector<std::string> options;  ///< None names an include path or the architecture.
+  std::vector<std::string> name_expressions;
+  HeaderPlaces headers;
+  static auto fields(auto& self) {
+    return std::tie(self.name, self.code, self.options, self.name_expressions, self.headers);
+  }
+};
+
+struct CompileCuda {
+  using Reply = Compiled;
+  CudaSource source;
+  std::string target;
+  CudaToolkit toolkit;
+  static auto fields(auto& self) { return std::tie(self.source, self.target, self.toolkit); }
+};
+
+using Request =
+    std::variant<CompileGraph, Disassemble, CompileMlir, CompileGraphForGpu, CompileCuda>;
 
 inline constexpr const char* kMlirProgram = "jitkeep-mlir";
+inline constexpr const char* kNvrtcProgram = "jitkeep-nvrtc";
 
 }  // namespace jitkeep::worker

@@ -12,7 +12,7 @@
 
 namespace jitkeep::worker {
 
-int serve(const std::function<Bytes(ByteView)>& answer) {
+int serve_messages(const std::function<Bytes(ByteView)>& answer) {
   struct stat input{};
   if (fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode)) {
     std::fprintf(stderr, "jitkeep starts %s by itself.\n", program_invocation_short_name);

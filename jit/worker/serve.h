@@ -2,12 +2,30 @@
 
 #include <functional>
 
-#include "support/bytes.h"
+#include "jit/worker/protocol.h"
+#include "support/codec.h"
 
 namespace jitkeep::worker {
 
 /// The main loop of a worker: answers each message on standard input. The process ends as soon as
 /// its parent hangs up or dies, even in the middle of a request. Returns the exit status.
-int serve(const std::function<Bytes(ByteView)>& answer);
+int serve_messages(const std::function<Bytes(ByteView)>& answer);
+
+/// `handle` takes each kind of request that this worker knows, and gives its reply or an Error.
+int serve(const auto& handle) {
+  const auto answer = [&]<class Message>(const Message& request) {
+    Answer<Message> outcome = Failure{"the request is for another worker"};
+    if constexpr (requires { handle(request); }) {
+      try {
+        outcome = handle(request);
+      } catch (const Error& error) {
+        outcome = Failure{error.what()};
+      }
+    }
+    return encode(outcome);
+  };
+  return serve_messages(
+      [&](ByteView message) { return std::visit(answer, decode<Request>(message)); });
+}
 
 }  // namespace jitkeep::worker

@@ -94,10 +94,11 @@ TEST(MissHistory, GivesKeysOfTheSameFunctionOrRequestNewestFirst) {
   MissHistory history(memory);
   const ReadableKey same_function = key_of({{"n", "1"}});
   const ReadableKey same_request = key_of({{"n", "3"}}, {{"target", "v3"}}, "other");
-  EXPECT_THAT(history.record(same_function), IsEmpty());
+  EXPECT_THAT(history.related(same_function), IsEmpty());
+  history.record(same_function);
   history.record(key_of({{"n", "2"}}, {}, "other"));
   history.record(same_request);
-  EXPECT_THAT(history.record(key_of({{"n", "3"}})),
+  EXPECT_THAT(history.related(key_of({{"n", "3"}})),
               ElementsAre(has_id_of(same_request), has_id_of(same_function)));
 }
 
@@ -108,11 +109,11 @@ TEST(MissHistory, TakesASixteenthOfTheBudgetAtMostAndGivesItBack) {
   history.record(key_of({{"too large to record", std::string(5000, 'x')}}));
   EXPECT_GT(memory.totals().used, 3_KiB);
   EXPECT_LE(memory.totals().used, 4_KiB);
-  EXPECT_THAT(history.record(key_of({})).at(0), has_id_of(key_of({{"n", "199"}})));
+  EXPECT_THAT(history.related(key_of({})).at(0), has_id_of(key_of({{"n", "199"}})));
 
   history.clear();
   EXPECT_EQ(memory.totals().used, ByteCount{});
-  EXPECT_THAT(history.record(key_of({})), IsEmpty());
+  EXPECT_THAT(history.related(key_of({})), IsEmpty());
 }
 
 }  // namespace

@@ -134,10 +134,36 @@ TEST(MemoryTier, CountsAnOversizeEntryButNeitherKeepsItNorEvictsForIt) {
   cache.link(2, huge);
   cache.add(3);
   EXPECT_GT(cache.used(), 1_MiB);
-  EXPECT_FALSE(cache.holds(2) || cache.hits(2));
+  EXPECT_FALSE(cache.hits(2));
+  EXPECT_TRUE(cache.holds(2)) << "while it is in use";
   EXPECT_TRUE(cache.holds(1) && cache.holds(3));
   huge.reset();
+  EXPECT_FALSE(cache.holds(2));
   EXPECT_LE(cache.used(), 100_KiB);
+}
+
+TEST(MemoryTier, FindsAnEvictedEntryAgainWhileItIsInUse) {
+  Cache cache(kThreeEntries);
+  auto in_use = cache.add(1);
+  for (int number = 2; number < 9; ++number) cache.add(number);
+  EXPECT_EQ(cache.tier.find(key(1)), in_use);
+  in_use.reset();
+  EXPECT_TRUE(cache.holds(1)) << "it is an entry again";
+  EXPECT_LE(cache.used(), 100_KiB);
+}
+
+TEST(MemoryTier, ErasesOneEntryWithItsShortcutsAndCountsNoEviction) {
+  Cache cache(kThreeEntries);
+  cache.link(1, cache.add(1));
+  cache.add(2);
+  cache.tier.erase(key(1));
+  cache.tier.erase(key(99));
+  EXPECT_FALSE(cache.holds(1) || cache.hits(1));
+  cache.add(3);
+  cache.add(4);
+  EXPECT_EQ(cache.tier.totals().evictions, 0U);
+  cache.add(5);
+  EXPECT_FALSE(cache.holds(2));
 }
 
 TEST(MemoryTier, MakesGoodAnOvershootFromLoadsThatOverlapped) {

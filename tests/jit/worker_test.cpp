@@ -22,9 +22,8 @@ Pool::Options options(Pool::Options more = {.program = {}}) {
   return more;
 }
 
-worker::Compile::Reply compile(Pool& pool, const Graph& graph,
-                               std::string_view target = "x86-64-v3") {
-  return pool.ask(worker::Compile{encode(graph), std::string(target)}).reply;
+worker::Compiled compile(Pool& pool, const Graph& graph, std::string_view target = "x86-64-v3") {
+  return pool.ask(worker::CompileGraph{encode(graph), std::string(target)}).reply;
 }
 
 TEST(Backend, GoesThroughLinalg) {

@@ -71,15 +71,15 @@ std::tuple<Array, Array> run_on(const CpuTarget& target, const RandomProgram& pr
 
   TracedCall traced = trace_call("random", call);
   const auto compiled =
-      workers.ask(worker::Compile{encode(traced.graph), std::string(target.name)});
+      workers.ask(worker::CompileGraph{traced.encoded_graph, std::string(target.name)});
   CodeArena arena;
   MemoryTier memory({}, make_lru_policy);
   ScratchPool scratch(memory);
   OwnedShortcuts none;
-  const Signature signature(
-      ShortcutKey({}), {}, CpuKernel::load(open_image(compiled.reply.image), memory, arena),
-      traced.graph.main, CaptureKeeper().keep(std::move(traced.captures), memory, none));
-  signature.run(call, scratch);
+  const Signature signature(ShortcutKey({}), {},
+                            CpuKernel::load(open_image(compiled.reply.image), memory, arena),
+                            traced, CaptureKeeper().keep(std::move(traced.captures), memory, none));
+  signature.run_on_cpu(call, scratch);
   return {results[0], results[1]};
 }
 

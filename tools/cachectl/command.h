@@ -18,14 +18,18 @@ struct Report {
   std::string text;
 };
 
-/// Does the work, or throws an Error.
+/// Does the work, or throws an Error, or a CLI::ParseError for wrong usage.
 using Action = std::function<Report(const Settings& settings)>;
+
+/// Prints a line to standard error, made safe for a terminal.
+void complain(std::string_view message);
 
 // Each command declares its options, and returns what to do once they are parsed.
 Action define_stats(CLI::App& command);
 Action define_list(CLI::App& command);
 Action define_show(CLI::App& command);
 Action define_config(CLI::App& command);
+Action define_compile(CLI::App& command);
 Action define_clear(CLI::App& command);
 
 }  // namespace jitkeep::cachectl

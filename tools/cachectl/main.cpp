@@ -27,12 +27,9 @@ constexpr auto kCommands = std::to_array<Command>({
     {"list", "The entries on disk", define_list},
     {"show", "One entry's key, IR and assembly", define_show},
     {"config", "Each setting, its value and where that came from", define_config},
+    {"compile", "Compile a .cu or .mlir file through the cache", define_compile},
     {"clear", "Remove every entry from disk; running programs keep their kernels", define_clear},
 });
-
-void complain(std::string_view message) {
-  fmt::print(stderr, "cachectl: {}\n", printable_lines(message));
-}
 
 std::string usage_problem(const CLI::App& app, const CLI::ParseError& error) {
   const std::vector<std::string> unread = app.remaining();
@@ -91,12 +88,22 @@ int run(int argc, char** argv) {
     complain("--dir is empty");
     return kWrongUsage;
   }
-  for (const std::string& warning : unknown_variable_warnings()) complain(warning);
-  print(actions.at(chosen.get_name())(Settings(config)), as_json);
+  warn_once_of_unknown_variables(complain);
+  try {
+    print(actions.at(chosen.get_name())(Settings(config)), as_json);
+  } catch (const CLI::ParseError& error) {
+    complain(error.what());
+    return kWrongUsage;
+  }
   return 0;
 }
 
 }  // namespace
+
+void complain(std::string_view message) {
+  fmt::print(stderr, "cachectl: {}\n", printable_lines(message));
+}
+
 }  // namespace jitkeep::cachectl
 
 int main(int argc, char** argv) {

@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "command.h"
+#include "jit/mlir_image.h"
 #include "jit/worker/pool.h"
 #include "store_access.h"
 #include "support/fail.h"
@@ -39,14 +40,32 @@ std::vector<EntrySummary> find_variants(std::optional<store::Connection>& store,
 }
 
 /// The rest of an entry is still worth showing where no compiler is installed.
-std::string assembly_of(const Artifact& artifact, const Settings& settings) {
+std::string disassemble(Bytes kernel, const Settings& settings) {
   worker::Pool workers({.program = settings.helper_directory() / worker::kMlirProgram,
                         .timeout = settings.compile_timeout()});
   try {
-    return workers.ask(worker::Disassemble{artifact.payload}).reply;
+    return workers.ask(worker::Disassemble{std::move(kernel)}).reply;
   } catch (const Error& error) {
     return fmt::format("(not available: {})\n", error.what());
   }
+}
+
+struct Listing {
+  std::string ir;
+  std::string assembly;
+};
+
+Listing listing_of(const store::Inspect::Contents& contents, const Settings& settings) {
+  const std::string& ir = contents.ir;
+  const Bytes payload = unseal_record<Artifact>(contents.artifact).payload;
+  if (payload.starts_with(KernelImage::kFormat.magic)) return {ir, disassemble(payload, settings)};
+  if (payload.starts_with(MlirImage::kFormat.magic)) {
+    return {ir, disassemble(unseal_record<MlirImage>(payload).kernel, settings)};
+  }
+  if (const std::size_t ptx = ir.rfind(worker::kStartOfPtx); ptx != std::string::npos) {
+    return {ir.substr(0, ptx), ir.substr(ptx + worker::kStartOfPtx.size())};
+  }
+  return {};  // An object of the user's own.
 }
 
 Report show(const Settings& settings, const std::string& digits) {
@@ -55,7 +74,7 @@ Report show(const Settings& settings, const std::string& digits) {
   const auto& [label, usage] = variants.front();
   const auto contents = store->ask(store::Inspect{label.key.id});
   if (!contents) fail(ErrorCode::invalid_argument, "entry {} has just been removed", digits);
-  const std::string assembly = assembly_of(unseal_record<Artifact>(contents->artifact), settings);
+  const auto [ir, assembly] = listing_of(*contents, settings);
 
   Json json = to_json(variants.front());
   Table summary("ll");
@@ -77,16 +96,18 @@ Report show(const Settings& settings, const std::string& digits) {
   Table key("ll");
   for (const auto* level : {&label.key.request, &label.key.variant}) {
     for (const Field& field : *level) {
-      key.add({field.name, field.value});
+      if (!field.is_data()) key.add({field.name, field.value});
       json["key"][field.name] = field.value;
     }
   }
-  json["ir"] = contents->ir;
+  json["ir"] = ir;
   json["assembly"] = assembly;
+  const auto section = [](std::string_view title, std::string_view body) {
+    return body.empty() ? "" : fmt::format("\n{}\n{}", emphasised(title), body);
+  };
   return {.json = json,
-          .text = fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", summary.text(), emphasised("KEY"),
-                              key.text(), emphasised("IR"), printable_lines(contents->ir),
-                              emphasised("ASSEMBLY"), printable_lines(assembly))};
+          .text = summary.text() + section("KEY", key.text()) + section("IR", printable_lines(ir)) +
+                  section("ASSEMBLY", printable_lines(assembly))};
 }
 
 }  // namespace

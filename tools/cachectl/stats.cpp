@@ -15,17 +15,38 @@ Json to_json(const store::LiveProcess& process) {
   return json;
 }
 
+std::string count_in(const Json& process, const char* name) {
+  return process.contains(name) ? format_count(process[name].get<std::uint64_t>()) : "?";
+}
+
+std::string size_in(const Json& process, const char* name) {
+  return process.contains(name) ? format_size({process[name].get<std::uint64_t>()}) : "?";
+}
+
+/// Empty unless a program has used a GPU.
+std::string device_table(const Json& processes) {
+  Table table("rrrrrrrr",
+              {"PID", "GPU KERNELS", "GPU CODE", "LIMIT", "LOADED", "LOADS", "UNLOADS", "ARRAYS"});
+  bool any = false;
+  for (const Json& process : processes) {
+    if (process.value("module_loads", 0ULL) + process.value("device_array_bytes", 0ULL) == 0)
+      continue;
+    any = true;
+    table.add({process["pid"].dump(), count_in(process, "device_entries"),
+               size_in(process, "device_bytes"), size_in(process, "device_limit"),
+               size_in(process, "module_bytes"), count_in(process, "module_loads"),
+               count_in(process, "module_unloads"), size_in(process, "device_array_bytes")});
+  }
+  return any ? "\n" + table.text() : "";
+}
+
 std::string process_table(const Json& processes) {
   if (processes.empty()) return "No program is using this cache now.\n";
-  Table table("rlrrrrrrrrr", {"PID", "PROGRAM", "KERNELS", "MEMORY", "LIMIT", "COMPILES",
+  Table table("rlrrrrrrrrr", {"PID", "PROGRAM", "ENTRIES", "MEMORY", "LIMIT", "COMPILES",
                               "MEMORY HITS", "DISK HITS", "EVICTIONS", "RESIDENT", "WORKERS"});
   for (const Json& process : processes) {
-    const auto count = [&](const char* name) {
-      return process.contains(name) ? format_count(process[name].get<std::uint64_t>()) : "?";
-    };
-    const auto size = [&](const char* name) {
-      return process.contains(name) ? format_size({process[name].get<std::uint64_t>()}) : "?";
-    };
+    const auto count = [&](const char* name) { return count_in(process, name); };
+    const auto size = [&](const char* name) { return size_in(process, name); };
     table.add({process["pid"].dump(), process["program"].get<std::string>(), count("entries"),
                size("memory_bytes"), size("memory_limit"), count("compiles"), count("memory_hits"),
                count("disk_hits"), count("evictions"), size("resident_bytes"),
@@ -59,7 +80,7 @@ Report stats(const Settings& settings) {
                      {"limit", disk.limit.value}}},
                    {"store", {{"resident_bytes", store_memory.value}}},
                    {"processes", processes}},
-          .text = summary.text() + "\n" + process_table(processes)};
+          .text = summary.text() + "\n" + process_table(processes) + device_table(processes)};
 }
 
 }  // namespace

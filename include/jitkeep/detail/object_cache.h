@@ -1,0 +1,120 @@
+// What the templates of cache.h hand to the library. Not for direct use.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <ranges>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include <jitkeep/detail/function.h>
+#include <jitkeep/export.h>
+
+namespace jitkeep::detail {
+
+/// Without RTTI, which programs that use LLVM often turn off.
+template <class T>
+std::string_view type_name() {
+  const std::string_view function = __PRETTY_FUNCTION__;
+  const std::string_view rest = function.substr(function.find("T = ") + 4);
+  return rest.substr(0, std::min(rest.find(';'), rest.size() - 1));
+}
+
+/// A key, flattened so that no two keys give the same words.
+class JITKEEP_API KeyWords {
+ public:
+  KeyWords();
+
+  template <class T>
+  void add(const T& part) {
+    if constexpr (Static<T>) {
+      add_value(describe(part));
+    } else if constexpr (requires { part.fields(); }) {
+      add(part.fields());
+    } else if constexpr (requires { part.native(); }) {
+      add(part.native());  // A path is a range of paths.
+    } else {
+      open();
+      add_parts(part);
+      close();
+    }
+  }
+
+ private:
+  friend class ObjectCache;
+
+  template <class T>
+  void add_parts(const T& whole) {
+    if constexpr (std::ranges::input_range<const T>) {
+      for (const auto& part : whole) add(part);
+    } else if constexpr (requires { sizeof(std::tuple_size<T>); }) {
+      std::apply([this](const auto&... parts) { (this->add(parts), ...); }, whole);
+    } else if constexpr (requires { whole.has_value(); }) {
+      if (whole.has_value()) add(*whole);
+    } else {
+      static_assert(
+          sizeof(T) == 0,
+          "a key must be a number, bool, enum, string or Shape; a range, tuple or optional "
+          "of keys; or a class with `auto fields() const { return std::tie(...); }`");
+    }
+  }
+
+  void add_value(const Argument& value);
+  void open();
+  void close();
+
+  std::vector<std::uint64_t> words_;
+};
+
+struct ObjectType {
+  std::string_view name;
+  std::size_t own_size;
+  std::string version;
+  std::function<std::size_t(const void*)> size;
+  std::function<std::string(const void*)> serialize;
+  std::function<std::shared_ptr<const void>(std::string_view)> deserialize;
+};
+
+/// An object of a runtime, which must outlive it.
+class Pinned {
+ public:
+  Pinned() = default;
+  Pinned(std::shared_ptr<Engine> engine, std::shared_ptr<const void> held)
+      : engine_(std::move(engine)), object_(std::move(held)) {}
+  Pinned(const Pinned&) = default;
+  Pinned(Pinned&&) noexcept = default;
+  /// By swapping, as assigning member by member would drop the old runtime before its object.
+  Pinned& operator=(Pinned other) noexcept {
+    engine_.swap(other.engine_);
+    object_.swap(other.object_);
+    return *this;
+  }
+  ~Pinned() = default;
+
+  const void* get() const { return object_.get(); }
+
+ private:
+  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<const void> object_;
+};
+
+/// The part of a Cache that does not depend on its types.
+class JITKEEP_API ObjectCache {
+ public:
+  using Builder = std::function<std::shared_ptr<const void>()>;
+
+  ObjectCache(std::string name, ObjectType type, std::shared_ptr<Engine> engine);
+
+  Pinned get_or_build(KeyWords key, const Builder& build) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace jitkeep::detail

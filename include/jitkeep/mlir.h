@@ -1,0 +1,110 @@
+// Functions written in MLIR's upstream dialects, run on the CPU. docs/api.md has the rules.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <ranges>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <jitkeep/array.h>
+#include <jitkeep/detail/function.h>
+#include <jitkeep/export.h>
+#include <jitkeep/provenance.h>
+#include <jitkeep/runtime.h>
+
+namespace jitkeep {
+
+/// Memory that an MLIR function may write to, through a memref parameter.
+class Writable {
+ public:
+  /// Borrows a vector, span or the like, in row-major order.
+  template <detail::Viewable Range>
+    requires std::ranges::output_range<Range, std::ranges::range_value_t<Range>>
+  Writable(Range&& values, const Shape& shape)
+      : view_(Array::view(std::forward<Range>(values), shape)) {}
+
+  const Array& view() const { return view_; }
+
+ private:
+  Array view_;
+};
+
+namespace detail {
+
+class MlirState;
+
+struct MlirArgument {
+  Argument value;
+  bool writable;
+};
+
+}  // namespace detail
+
+struct JITKEEP_API MlirSource {
+  std::string name = "module.mlir";  ///< For messages and cachectl. It is in no key.
+  std::string code = {};
+
+  static MlirSource from_file(const std::filesystem::path& file);
+};
+
+/// One public function of an MlirModule. Any number of threads may call it at once.
+class JITKEEP_API MlirFunction {
+ public:
+  /// Takes an Array for a tensor or memref, a Writable for a memref that is written to, and a
+  /// number for a number. Gives an Array for each result. Arguments that do not fit the function,
+  /// or each other, are an Error.
+  template <class... Args>
+  std::vector<Array> operator()(const Args&... args) const {
+    return call(std::array<detail::MlirArgument, sizeof...(Args)>{describe(args)...});
+  }
+
+  /// For a number of arguments that is known only at run time.
+  std::vector<Array> apply(std::span<const Array> arguments) const;
+
+ private:
+  friend class MlirModule;
+  MlirFunction(std::shared_ptr<detail::MlirState> module, std::string name)
+      : module_(std::move(module)), name_(std::move(name)) {}
+
+  template <class T>
+  static detail::MlirArgument describe(const T& argument) {
+    if constexpr (std::same_as<T, Writable>) {
+      return {detail::describe(argument.view()), true};
+    } else {
+      static_assert(std::same_as<T, Array> || std::is_arithmetic_v<T>,
+                    "an argument must be a jitkeep::Array, a jitkeep::Writable or a number");
+      return {detail::describe(argument), false};
+    }
+  }
+
+  std::vector<Array> call(std::span<const detail::MlirArgument> arguments) const;
+
+  std::shared_ptr<detail::MlirState> module_;
+  std::string name_;
+};
+
+/// A module is compiled when it is first needed, once for all its functions and all shapes.
+class JITKEEP_API MlirModule {
+ public:
+  /// In the default runtime.
+  explicit MlirModule(MlirSource source);
+  MlirModule(const Runtime& runtime, MlirSource source);
+
+  /// With no name: the module's only public function, or else `main`.
+  MlirFunction function(std::string name = {}) const { return {state_, std::move(name)}; }
+
+  /// Compiles now, unless a tier has it. A target is a level such as "x86-64-v3"; by default, the
+  /// best that this machine runs.
+  Provenance compile(std::string_view target = {}) const;
+
+ private:
+  std::shared_ptr<detail::MlirState> state_;
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,18 @@
+#include "jit/cuda/cuda_image.h"
+
+#include "support/fail.h"
+
+namespace jitkeep {
+
+CudaImage open_cuda_image(ByteView sealed) {
+  auto image = unseal_record<CudaImage>(sealed);
+  for (const CudaImage::Launch& launch : image.launches) {
+    if (launch.kernel >= image.kernels.size() ||
+        launch.operands.size() != image.kernels[launch.kernel].parameter_sizes.size()) {
+      fail(ErrorCode::corrupt_data, "a launch does not fit the image's kernels");
+    }
+  }
+  return image;
+}
+
+}  // namespace jitkeep

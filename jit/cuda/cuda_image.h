@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "support/seal.h"
+
+namespace jitkeep {
+
+/// What NVRTC made, and all that it takes to launch it.
+struct CudaImage {
+  static constexpr Format kFormat{.magic = "JKCU", .version = 1};
+
+  struct Kernel {
+    std::string symbol;
+    std::string name;  ///< As the source spells it, with its namespace and template arguments.
+    std::vector<std::uint32_t> parameter_sizes;
+
+    static auto fields(auto& self) {
+      return std::tie(self.symbol, self.name, self.parameter_sizes);
+    }
+  };
+
+  struct LoweredName {
+    std::string expression;
+    std::string symbol;
+
+    static auto fields(auto& self) { return std::tie(self.expression, self.symbol); }
+  };
+
+  /// An address that a traced function's kernel takes.
+  struct Operand {
+    /// 0 is the scratch memory. The buffers of the kernel convention follow.
+    std::uint32_t buffer = 0;
+    std::int64_t offset = 0;  ///< In bytes.
+
+    static auto fields(auto& self) { return std::tie(self.buffer, self.offset); }
+  };
+
+  struct Launch {
+    static constexpr unsigned kThreads = 256;
+
+    std::uint32_t kernel = 0;
+    std::uint32_t blocks = 1;
+    std::vector<Operand> operands;
+
+    static auto fields(auto& self) { return std::tie(self.kernel, self.blocks, self.operands); }
+  };
+
+  Bytes code;              ///< A cubin, or PTX.
+  ByteCount device_bytes;  ///< What it is expected to take once loaded.
+  std::vector<Kernel> kernels;
+  std::vector<LoweredName> lowered_names;
+  std::string log;  ///< NVRTC's warnings.
+
+  // Of a traced function only.
+  std::vector<Launch> launches;
+  ByteCount scratch;
+
+  static auto fields(auto& self) {
+    return std::tie(self.code, self.device_bytes, self.kernels, self.lowered_names, self.log,
+                    self.launches, self.scratch);
+  }
+};
+
+/// Throws ErrorCode::corrupt_data unless the image is whole and its launches fit its kernels.
+CudaImage open_cuda_image(ByteView sealed);
+
+}  // namespace jitkeep

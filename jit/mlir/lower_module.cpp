@@ -1,0 +1,189 @@
+// A user's module goes through MLIR's own passes. Our vectoriser needs every extent to be known.
+#include <fmt/core.h>
+#include <mlir/Conversion/AffineToStandard/AffineToStandard.h>
+#include <mlir/Conversion/ArithToLLVM/ArithToLLVM.h>
+#include <mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h>
+#include <mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h>
+#include <mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h>
+#include <mlir/Conversion/IndexToLLVM/IndexToLLVM.h>
+#include <mlir/Conversion/MathToFuncs/MathToFuncs.h>
+#include <mlir/Conversion/MathToLLVM/MathToLLVM.h>
+#include <mlir/Conversion/MathToLibm/MathToLibm.h>
+#include <mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h>
+#include <mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h>
+#include <mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h>
+#include <mlir/Conversion/UBToLLVM/UBToLLVM.h>
+#include <mlir/Dialect/Affine/IR/AffineOps.h>
+#include <mlir/Dialect/Arith/Transforms/BufferDeallocationOpInterfaceImpl.h>
+#include <mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h>
+#include <mlir/Dialect/Arith/Transforms/Passes.h>
+#include <mlir/Dialect/Bufferization/IR/Bufferization.h>
+#include <mlir/Dialect/Bufferization/Pipelines/Passes.h>
+#include <mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h>
+#include <mlir/Dialect/Bufferization/Transforms/Passes.h>
+#include <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
+#include <mlir/Dialect/ControlFlow/Transforms/BufferizableOpInterfaceImpl.h>
+#include <mlir/Dialect/Func/IR/FuncOps.h>
+#include <mlir/Dialect/Index/IR/IndexDialect.h>
+#include <mlir/Dialect/Linalg/IR/Linalg.h>
+#include <mlir/Dialect/Linalg/Passes.h>
+#include <mlir/Dialect/Linalg/Transforms/AllInterfaces.h>
+#include <mlir/Dialect/Linalg/Transforms/RuntimeOpVerification.h>
+#include <mlir/Dialect/MemRef/IR/MemRef.h>
+#include <mlir/Dialect/MemRef/Transforms/AllocationOpInterfaceImpl.h>
+#include <mlir/Dialect/MemRef/Transforms/Passes.h>
+#include <mlir/Dialect/MemRef/Transforms/RuntimeOpVerification.h>
+#include <mlir/Dialect/SCF/Transforms/BufferDeallocationOpInterfaceImpl.h>
+#include <mlir/Dialect/SCF/Transforms/BufferizableOpInterfaceImpl.h>
+#include <mlir/Dialect/SCF/Transforms/Passes.h>
+#include <mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h>
+#include <mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h>
+#include <mlir/Dialect/Tensor/Transforms/RuntimeOpVerification.h>
+#include <mlir/Dialect/Tensor/Transforms/SubsetInsertionOpInterfaceImpl.h>
+#include <mlir/Interfaces/RuntimeVerifiableOpInterface.h>
+#include <mlir/Pass/PassManager.h>
+#include <mlir/Transforms/Passes.h>
+
+#include "jit/mlir/module_steps.h"
+#include "support/fail.h"
+
+namespace jitkeep::codegen {
+namespace {
+
+namespace bufferization = mlir::bufferization;
+
+void run(mlir::ModuleOp module, const auto& add_passes) {
+  mlir::PassManager passes(module.getContext());
+  add_passes(passes);
+  if (mlir::failed(passes.run(module))) fail(ErrorCode::compile_failed, "MLIR could not lower it");
+}
+
+template <class Op>
+llvm::SmallVector<Op> all_in(mlir::ModuleOp module) {
+  llvm::SmallVector<Op> found;
+  module.walk([&](Op op) { found.push_back(op); });
+  return found;
+}
+
+std::string line_of(mlir::Operation* op) {
+  const auto place = op->getLoc()->findInstanceOf<mlir::FileLineColLoc>();
+  return place ? fmt::format("line {}: ", place.getLine()) : "";
+}
+
+/// Dynamic lengths that do not fit each other would otherwise read and write out of bounds.
+void add_checks(mlir::ModuleOp module) {
+  const auto message = [](mlir::Operation* op, llvm::StringRef problem) {
+    return fmt::format("{}: {}", op->getName().getStringRef().str(), problem.str());
+  };
+  mlir::OpBuilder b(module.getContext());
+  for (auto op : all_in<mlir::RuntimeVerifiableOpInterface>(module)) {
+    b.setInsertionPoint(op);
+    op.generateRuntimeVerification(b, op.getLoc(), message);
+  }
+}
+
+/// MLIR would print the message and abort the program.
+std::string replace_assertions(mlir::ModuleOp module) {
+  auto b = mlir::OpBuilder::atBlockEnd(module.getBody());
+  auto check = mlir::func::FuncOp::create(b, module.getLoc(), kCheckFunction,
+                                          b.getFunctionType({b.getI1Type(), b.getI64Type()}, {}));
+  check.setPrivate();
+  std::string messages;
+  for (auto assertion : all_in<mlir::cf::AssertOp>(module)) {
+    b.setInsertionPoint(assertion);
+    const mlir::Location location = assertion.getLoc();
+    const mlir::Value start =
+        mlir::arith::ConstantOp::create(b, location, b.getI64IntegerAttr(std::ssize(messages)));
+    mlir::func::CallOp::create(b, location, check, {assertion.getArg(), start});
+    messages.append(line_of(assertion)).append(assertion.getMsg()).push_back('\0');
+    assertion.erase();
+  }
+  return messages;
+}
+
+/// A strided memref.copy would call into MLIR's runtime library.
+void replace_copies(mlir::ModuleOp module) {
+  for (auto copy : all_in<mlir::memref::CopyOp>(module)) {
+    mlir::OpBuilder b(copy);
+    mlir::linalg::CopyOp::create(b, copy.getLoc(), copy.getSource(), copy.getTarget());
+    copy.erase();
+  }
+}
+
+}  // namespace
+
+void register_source_dialects(mlir::MLIRContext& context) {
+  mlir::DialectRegistry registry;
+  mlir::arith::registerBufferDeallocationOpInterfaceExternalModels(registry);
+  mlir::arith::registerBufferizableOpInterfaceExternalModels(registry);
+  bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(registry);
+  mlir::cf::registerBufferizableOpInterfaceExternalModels(registry);
+  mlir::linalg::registerAllDialectInterfaceImplementations(registry);
+  mlir::linalg::registerRuntimeVerifiableOpInterfaceExternalModels(registry);
+  mlir::memref::registerAllocationOpInterfaceExternalModels(registry);
+  mlir::memref::registerRuntimeVerifiableOpInterfaceExternalModels(registry);
+  mlir::scf::registerBufferDeallocationOpInterfaceExternalModels(registry);
+  mlir::scf::registerBufferizableOpInterfaceExternalModels(registry);
+  mlir::tensor::registerBufferizableOpInterfaceExternalModels(registry);
+  mlir::tensor::registerInferTypeOpInterfaceExternalModels(registry);
+  mlir::tensor::registerRuntimeVerifiableOpInterfaceExternalModels(registry);
+  mlir::tensor::registerSubsetOpInterfaceExternalModels(registry);
+  context.appendDialectRegistry(registry);
+  context.loadDialect<mlir::affine::AffineDialect, bufferization::BufferizationDialect,
+                      mlir::index::IndexDialect, mlir::tensor::TensorDialect>();
+}
+
+void bufferize(mlir::ModuleOp module) {
+  run(module, [](mlir::PassManager& passes) {
+    passes.addPass(mlir::createConvertElementwiseToLinalgPass());
+    passes.addPass(mlir::createLowerAffinePass());
+  });
+  add_checks(module);
+  run(module, [](mlir::PassManager& passes) {
+    bufferization::OneShotBufferizePassOptions options;
+    options.allowReturnAllocsFromLoops = true;
+    options.bufferizeFunctionBoundaries = true;
+    options.functionBoundaryTypeConversion = bufferization::LayoutMapOption::IdentityLayoutMap;
+    passes.addPass(mlir::createCanonicalizerPass());
+    passes.addPass(mlir::createCSEPass());
+    passes.addPass(bufferization::createOneShotBufferizePass(options));
+  });
+}
+
+std::string lower_module(mlir::ModuleOp module) {
+  // These passes refuse a module that frees or branches by itself. The runtime frees what any
+  // module leaves, when the call returns.
+  if (all_in<mlir::memref::DeallocOp>(module).empty() &&
+      all_in<mlir::BranchOpInterface>(module).empty()) {
+    run(module,
+        [](mlir::PassManager& passes) { bufferization::buildBufferDeallocationPipeline(passes); });
+  }
+  run(module, [](mlir::PassManager& passes) {
+    passes.addPass(mlir::createConvertBufferizationToMemRefPass());
+  });
+  replace_copies(module);
+  std::string messages = replace_assertions(module);
+  run(module, [](mlir::PassManager& passes) {
+    mlir::FinalizeMemRefToLLVMConversionPassOptions through_the_runtime;
+    through_the_runtime.useGenericFunctions = true;
+    passes.addPass(mlir::createConvertLinalgToLoopsPass());
+    passes.addPass(mlir::createForallToForLoopPass());
+    passes.addPass(mlir::memref::createExpandStridedMetadataPass());
+    passes.addPass(mlir::createLowerAffinePass());
+    passes.addPass(mlir::arith::createArithExpandOpsPass());
+    passes.addPass(mlir::createConvertMathToFuncs());
+    passes.addPass(mlir::createConvertMathToLibmPass());
+    passes.addPass(mlir::createSCFToControlFlowPass());
+    passes.addPass(mlir::createConvertMathToLLVMPass());
+    passes.addPass(mlir::createFinalizeMemRefToLLVMConversionPass(through_the_runtime));
+    passes.addPass(mlir::createConvertFuncToLLVMPass());
+    passes.addPass(mlir::createArithToLLVMConversionPass());
+    passes.addPass(mlir::createConvertIndexToLLVMPass());
+    passes.addPass(mlir::createConvertControlFlowToLLVMPass());
+    passes.addPass(mlir::createUBToLLVMConversionPass());
+    passes.addPass(mlir::createReconcileUnrealizedCastsPass());
+  });
+  return messages;
+}
+
+}  // namespace jitkeep::codegen

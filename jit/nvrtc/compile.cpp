@@ -1,0 +1,100 @@
+#include "jit/nvrtc/compile.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "jit/nvrtc/header_watch.h"
+#include "jit/nvrtc/inspect.h"
+#include "jit/nvrtc/library.h"
+#include "jit/nvrtc/write_program.h"
+#include "support/fail.h"
+
+namespace jitkeep::nvrtc {
+namespace {
+
+constexpr int kFirstWithOwnCache = 1209;
+constexpr std::size_t kLongestStoredLog = 8192;
+
+struct Built {
+  CudaImage image;
+  std::string ptx;
+  Findings headers;
+};
+
+/// A GPU that is newer than NVRTC gets the newest PTX that it can take. The driver compiles that.
+std::string architecture_for(const Library& library, const std::string& target) {
+  const auto number = std::strtol(target.substr(target.find('_') + 1).c_str(), nullptr, 10);
+  const std::vector<int> known = library.architectures();
+  const auto above = std::ranges::upper_bound(known, number);
+  if (above == known.begin()) {
+    fail(ErrorCode::compile_failed, "NVRTC {}.{} cannot compile for {}; it knows sm_{}",
+         library.version() / 100, library.version() % 100, target, fmt::join(known, ", sm_"));
+  }
+  return above[-1] == number ? target : fmt::format("compute_{}", above[-1]);
+}
+
+Built build(const worker::CudaSource& source, const std::string& target,
+            const CudaToolkit& toolkit) {
+  static const Library library(toolkit);  // A worker serves one runtime, and so one toolkit.
+  HeaderWatch watch(source.headers, source.name);
+  std::vector<std::string> options = watch.options();
+  options.push_back("--gpu-architecture=" + architecture_for(library, target));
+  // Its own cache would load the driver into this process, and store everything a second time.
+  if (library.version() >= kFirstWithOwnCache) options.emplace_back("--no-cache");
+  options.insert(options.end(), source.options.begin(), source.options.end());
+
+  Library::Output output;
+  try {
+    output = library.compile(watch.source_path(), source.code, options, source.name_expressions);
+  } catch (const Error& error) {
+    throw Error(error.code(), HeaderWatch::with_plain_paths(error.what()));
+  }
+
+  CudaImage image;
+  image.code = output.cubin.empty() ? output.ptx : std::move(output.cubin);
+  image.device_bytes = loaded_size(image.code);
+  image.kernels = kernels_in(output.ptx);
+  image.lowered_names = std::move(output.lowered_names);
+  image.log = HeaderWatch::with_plain_paths(output.log.substr(0, kLongestStoredLog));
+  return {.image = std::move(image), .ptx = std::move(output.ptx), .headers = watch.findings()};
+}
+
+}  // namespace
+
+worker::Compiled compile(const worker::CompileCuda& request) {
+  auto [image, ptx, headers] = build(request.source, request.target, request.toolkit);
+  return {.image = seal_record(image),
+          .ir = fmt::format("{}\n{}{}", request.source.code, worker::kStartOfPtx, ptx),
+          .headers = std::move(headers)};
+}
+
+worker::Compiled compile(const worker::CompileGraphForGpu& request) {
+  const auto graph = decode<Graph>(request.graph);
+  ProgramText program = write_program(make_plan(graph));
+  // No fused multiply-adds but those written out, so that arithmetic rounds as it does on the CPU.
+  const worker::CudaSource source{.name = "traced.cu",
+                                  .code = program.code,
+                                  .options = {"--fmad=false", "--disable-warnings"},
+                                  .name_expressions = {},
+                                  .headers = {}};
+  auto [image, ptx, builtin_only] = build(source, request.target, request.toolkit);
+
+  std::vector<CudaImage::Kernel> in_launch_order;
+  in_launch_order.reserve(program.kernels.size());
+  for (const std::string& name : program.kernels) {
+    const auto kernel = std::ranges::find(image.kernels, name, &CudaImage::Kernel::symbol);
+    if (kernel == image.kernels.end()) fail(ErrorCode::compile_failed, "NVRTC left out {}", name);
+    in_launch_order.push_back(*kernel);
+  }
+  image.kernels = std::move(in_launch_order);
+  image.launches = std::move(program.launches);
+  image.scratch = program.scratch;
+  return {
+      .image = seal_record(image),
+      .ir = fmt::format("{}\n{}\n{}{}", to_string(graph), program.code, worker::kStartOfPtx, ptx)};
+}
+
+}  // namespace jitkeep::nvrtc

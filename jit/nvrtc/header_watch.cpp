@@ -1,0 +1,101 @@
+#include "jit/nvrtc/header_watch.h"
+
+#include <filesystem>
+
+#include "jit/nvrtc/builtin_headers.h"
+
+namespace jitkeep::nvrtc {
+namespace {
+
+/// Ends each folder that NVRTC is given. It shows which one a path came through, even if folders
+/// lie inside each other or the source spells out a path into one.
+constexpr std::string_view kMark = "/./";
+constexpr std::string_view kBuiltinFolder = "/jitkeep/builtin/";
+
+constinit thread_local HeaderWatch* current_watch = nullptr;
+
+}  // namespace
+
+HeaderWatch::HeaderWatch(const HeaderPlaces& places, const std::string& source_name)
+    : places_(places), source_path_(source_name) {
+  for (const auto& [place, folder] : places_.folders) {
+    if (place == HeaderPlaces::kBesideSource) source_path_.insert(0, folder + std::string(kMark));
+  }
+  current_watch = this;
+}
+
+HeaderWatch::~HeaderWatch() { current_watch = nullptr; }
+
+HeaderWatch* HeaderWatch::current() { return current_watch; }
+
+std::vector<std::string> HeaderWatch::options() const {
+  const std::string builtin(kBuiltinFolder);
+  // Were NVRTC to read files in some other way, it would fail on this one rather than go unwatched.
+  std::vector<std::string> options{"--pre-include=" + builtin + kEmptyHeader, "-I."};
+  const auto add_folders = [&](bool of_toolkit) {
+    for (const auto& [place, folder] : places_.folders) {
+      if (place != HeaderPlaces::kBesideSource &&
+          HeaderPlaces::is_in_toolkit(place) == of_toolkit) {
+        options.push_back(("-I" + folder).append(kMark));
+      }
+    }
+  };
+  add_folders(/*of_toolkit=*/false);
+  options.push_back("-I" + builtin);  // Ahead of a toolkit in /usr, whose neighbours are glibc's.
+  add_folders(/*of_toolkit=*/true);
+  return options;
+}
+
+Findings HeaderWatch::findings() const {
+  Findings findings;
+  for (const auto& [lookup, content] : seen_) {
+    findings.push_back({lookup, content ? std::optional(digest_of(*content)) : std::nullopt});
+  }
+  return findings;
+}
+
+std::string HeaderWatch::with_plain_paths(std::string log) {
+  for (std::size_t at = 0; (at = log.find(kMark, at)) != std::string::npos;) log.erase(at, 2);
+  return log;
+}
+
+bool HeaderWatch::is_virtual(std::string_view path) {
+  return !path.starts_with('/') || path.starts_with(kBuiltinFolder);
+}
+
+std::optional<ByteView> HeaderWatch::look_up(std::string_view path) {
+  if (path.starts_with(kBuiltinFolder)) return builtin_header(path.substr(kBuiltinFolder.size()));
+  std::optional<ByteView> content;
+  for (Lookup& lookup : lookups_for(path)) {
+    const auto [seen, fresh] = seen_.try_emplace(std::move(lookup));
+    if (fresh) seen->second = places_.read(seen->first);
+    content = seen->second;
+  }
+  return content;
+}
+
+std::optional<ByteView> HeaderWatch::look_at(std::string_view path) {
+  if (path.starts_with(kBuiltinFolder)) return look_up(path);
+  const Lookup lookup = lookups_for(path).front();
+  if (path == source_path_ || lookup.place == HeaderPlaces::kRoot) return std::nullopt;
+  return seen_.contains(lookup) || places_.read(lookup) ? look_up(path) : std::nullopt;
+}
+
+/// More than one if a folder is named twice.
+std::vector<Lookup> HeaderWatch::lookups_for(std::string_view path) const {
+  if (!path.starts_with('/')) {
+    return {
+        {.path = std::filesystem::path(path).lexically_normal(), .place = HeaderPlaces::kMemory}};
+  }
+  std::vector<Lookup> lookups;
+  for (const auto& [place, folder] : places_.folders) {
+    if (path.starts_with(folder) && path.substr(folder.size()).starts_with(kMark)) {
+      lookups.push_back(
+          {.path = std::string(path.substr(folder.size() + kMark.size())), .place = place});
+    }
+  }
+  if (lookups.empty()) lookups.push_back({.path = std::string(path), .place = HeaderPlaces::kRoot});
+  return lookups;
+}
+
+}  // namespace jitkeep::nvrtc

@@ -1,0 +1,55 @@
+// NVRTC has no callback for includes, and no -M. Its time trace lists the headers that it found,
+// but not the places where it found none. It does ask for them all with `stat` and `fopen`, so
+// this program defines those functions itself (interpose.cpp).
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jit/cuda/headers.h"
+
+namespace jitkeep::nvrtc {
+
+/// While it lives, it serves every header that NVRTC asks for, and notes each lookup. NVRTC gets
+/// the very bytes that were hashed, even if the file changes meanwhile.
+///
+/// A relative path means an in-memory header, so the working directory plays no part.
+class HeaderWatch {
+ public:
+  HeaderWatch(const HeaderPlaces& places, const std::string& source_name);
+  HeaderWatch(const HeaderWatch&) = delete;
+  HeaderWatch& operator=(const HeaderWatch&) = delete;
+  ~HeaderWatch();
+
+  /// The one of this thread, or null.
+  static HeaderWatch* current();
+
+  /// The name to compile the source under, and the options that set the search.
+  const std::string& source_path() const { return source_path_; }
+  std::vector<std::string> options() const;
+
+  Findings findings() const;
+
+  /// A log of NVRTC's, with its paths as the user would write them.
+  static std::string with_plain_paths(std::string log);
+
+  /// Whether the path is of an in-memory or built-in header, if of anything.
+  static bool is_virtual(std::string_view path);
+
+  /// Notes the lookup. The content lasts as long as the watch.
+  std::optional<ByteView> look_up(std::string_view path);
+
+  /// As `look_up`, for a path that may be no header's at all: it notes only one that it finds.
+  std::optional<ByteView> look_at(std::string_view path);
+
+ private:
+  std::vector<Lookup> lookups_for(std::string_view path) const;
+
+  const HeaderPlaces& places_;
+  std::string source_path_;
+  std::map<Lookup, std::optional<Bytes>> seen_;
+};
+
+}  // namespace jitkeep::nvrtc

@@ -1,0 +1,103 @@
+#include "jit/nvrtc/inspect.h"
+
+#include <cxxabi.h>
+#include <elf.h>
+
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+
+#include "support/text.h"
+
+namespace jitkeep::nvrtc {
+namespace {
+
+constexpr std::size_t kNone = std::string_view::npos;
+
+/// Zero unless the text starts with a digit.
+std::uint32_t leading_number(std::string_view text) {
+  std::uint32_t number = 0;
+  std::from_chars(text.begin(), text.end(), number);
+  return number;
+}
+
+/// Of ".param .f32 x," or ".param .align 8 .b8 x[24]".
+std::uint32_t parameter_size(std::string_view declaration) {
+  std::uint32_t bits = 0;
+  for (const std::string_view word : split(declaration, ' ')) {
+    if (bits == 0 && word.size() > 2 && word[0] == '.') bits = leading_number(word.substr(2));
+  }
+  const std::size_t bracket = declaration.find('[');
+  return bits / 8 * (bracket == kNone ? 1 : leading_number(declaration.substr(bracket + 1)));
+}
+
+/// "void ns::scale<float>(float*, int)" becomes "ns::scale<float>".
+std::string source_name(const std::string& symbol) {
+  if (!symbol.starts_with("_Z")) return symbol;
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
+  if (!demangled) return symbol;
+  std::string name = demangled.get();
+  if (name.starts_with("void ")) name.erase(0, std::strlen("void "));
+  constexpr std::string_view kUnnamed = "(anonymous namespace)::";
+  for (std::size_t at = 0; (at = name.find(kUnnamed)) != kNone;) name.erase(at, kUnnamed.size());
+
+  int depth = 0;
+  for (std::size_t end = name.size(); end-- > 0;) {
+    if (name[end] == ')') ++depth;
+    if (name[end] == '(' && --depth == 0) return name.substr(0, end);
+  }
+  return name;
+}
+
+template <class Header>
+Header header_at(ByteView image, std::uint64_t offset) {
+  Header header{};
+  if (offset < image.size()) image.copy(reinterpret_cast<char*>(&header), sizeof header, offset);
+  return header;
+}
+
+}  // namespace
+
+std::vector<CudaImage::Kernel> kernels_in(std::string_view ptx) {
+  constexpr std::string_view kEntry = ".entry ";
+  std::vector<CudaImage::Kernel> kernels;
+  bool in_parameters = false;
+  for (const std::string_view untrimmed : split(ptx, '\n')) {
+    const std::string_view line = trimmed(untrimmed);
+    const std::size_t entry = line.find(kEntry);
+    if (entry != kNone && line.starts_with('.') && !line.starts_with(".file")) {
+      const std::string_view rest = line.substr(entry + kEntry.size());
+      const std::string symbol(rest.substr(0, rest.find('(')));
+      // A kernel is declared ahead of its definition if something takes its address.
+      std::erase_if(kernels, [&](const auto& declared) { return declared.symbol == symbol; });
+      kernels.push_back({.symbol = symbol, .name = source_name(symbol), .parameter_sizes = {}});
+      in_parameters = true;
+    } else if (in_parameters && line.starts_with(".param ")) {
+      kernels.back().parameter_sizes.push_back(parameter_size(line));
+    }
+    if (line.find(')') != kNone) in_parameters = false;
+  }
+  return kernels;
+}
+
+ByteCount loaded_size(ByteView cubin_or_ptx) {
+  std::uint64_t size = cubin_or_ptx.size();
+  if (cubin_or_ptx.starts_with(ELFMAG)) {
+    const auto elf = header_at<Elf64_Ehdr>(cubin_or_ptx, 0);
+    const auto section = [&](std::uint64_t index) {
+      return header_at<Elf64_Shdr>(cubin_or_ptx, elf.e_shoff + index * elf.e_shentsize);
+    };
+    const ByteView names = cubin_or_ptx.substr(section(elf.e_shstrndx).sh_offset);
+    for (std::uint64_t index = 0; index < elf.e_shnum; ++index) {
+      const Elf64_Shdr header = section(index);
+      if (header.sh_type == SHT_NOBITS && names.substr(header.sh_name).starts_with(".nv.global")) {
+        size += header.sh_size;
+      }
+    }
+  }
+  return {round_up(size, 4096)};
+}
+
+}  // namespace jitkeep::nvrtc

@@ -1,0 +1,16 @@
+// What the runtime needs to know of NVRTC's output, and NVRTC does not say.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "jit/cuda/cuda_image.h"
+
+namespace jitkeep::nvrtc {
+
+std::vector<CudaImage::Kernel> kernels_in(std::string_view ptx);
+
+/// An estimate, as the driver has no way to ask: the image and its zeroed variables, in pages.
+ByteCount loaded_size(ByteView cubin_or_ptx);
+
+}  // namespace jitkeep::nvrtc

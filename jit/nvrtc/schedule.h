@@ -1,0 +1,46 @@
+// How each loop nest is spread over a GPU. The three ways are those of prelude.cuh.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "jit/plan/plan.h"
+
+namespace jitkeep::nvrtc {
+
+/// Positions in a nest's loops, outermost first. One index runs over all their points.
+using LoopGroup = std::vector<std::size_t>;
+
+std::int64_t points_of(const Nest& nest, const LoopGroup& group);
+
+struct Elementwise {
+  LoopGroup points;
+};
+
+struct Reduction {
+  LoopGroup points;
+  LoopGroup terms;
+  std::int64_t team = 1;   ///< Threads that fold together.
+  std::int64_t parts = 1;  ///< Above 1, the kernel stores partial totals for another to fold.
+  DType total = DType::f32;
+};
+
+struct TiledProduct {
+  LoopGroup batches;
+  std::size_t row = 0;
+  std::size_t column = 0;
+  std::size_t depth = 0;
+  std::int64_t each = 1;  ///< Rows, and columns, of each thread.
+  DType total = DType::f32;
+};
+
+struct Schedule {
+  std::variant<Elementwise, Reduction, TiledProduct> way;
+  std::uint32_t blocks = 1;
+};
+
+Schedule choose_schedule(const Nest& nest);
+
+}  // namespace jitkeep::nvrtc

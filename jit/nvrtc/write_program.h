@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "jit/cuda/cuda_image.h"
+#include "jit/plan/plan.h"
+
+namespace jitkeep::nvrtc {
+
+struct ProgramText {
+  std::string code;
+  std::vector<std::string> kernels;  ///< The names that the launches count into.
+  std::vector<CudaImage::Launch> launches;
+  ByteCount scratch;
+};
+
+/// Lowers a plan to CUDA C++, with one launch for each stage, or more for a long reduction.
+ProgramText write_program(const Plan& plan);
+
+}  // namespace jitkeep::nvrtc

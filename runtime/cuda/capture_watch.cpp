@@ -1,0 +1,76 @@
+#include "runtime/cuda/capture_watch.h"
+
+#include <algorithm>
+
+#include <jitkeep/device.h>
+
+namespace jitkeep {
+namespace {
+
+// Held while unloading, so that no unload is still running once a DeferUnloads has been made.
+constinit std::mutex deferrals_mutex;
+constinit unsigned deferrals = 0;
+
+/// In doubt, yes. For the legacy stream it is an error to ask while a blocking stream captures.
+bool is_capturing(gpu::Stream stream) {
+  int status = gpu::kNotCapturing;
+  return gpu::driver().capture_status.attempt(stream, &status) != gpu::Status::success ||
+         status != gpu::kNotCapturing;
+}
+
+}  // namespace
+
+cuda::DeferUnloads::DeferUnloads() {
+  const std::scoped_lock lock(deferrals_mutex);
+  ++deferrals;
+}
+
+cuda::DeferUnloads::~DeferUnloads() {
+  const std::scoped_lock lock(deferrals_mutex);
+  --deferrals;
+}
+
+namespace gpu {
+
+CUgraph_st* CaptureWatch::graph_of(Stream stream) {
+  int status = kNotCapturing;
+  std::uint64_t capture = 0;
+  CUgraph_st* graph = nullptr;
+  driver().capture_info(stream, &status, &capture, &graph, nullptr, nullptr);
+  if (status != kCapturing) return nullptr;
+  send_witness(stream, capture);
+  return graph;
+}
+
+void CaptureWatch::unless_capturing(const std::function<void()>& action) {
+  const std::scoped_lock lock(deferrals_mutex, mutex_);
+  if (deferrals == 0 && !is_capturing(nullptr) &&
+      std::ranges::none_of(witnesses_, is_capturing, &Witness::stream)) {
+    action();
+  }
+}
+
+void CaptureWatch::send_witness(Stream stream, std::uint64_t capture) {
+  const std::scoped_lock lock(mutex_);
+  const auto is_there = [&](const Witness& one) {
+    return one.capture == capture && is_capturing(one.stream);
+  };
+  if (std::ranges::any_of(witnesses_, is_there)) return;
+
+  auto witness = std::ranges::find_if_not(witnesses_, is_capturing, &Witness::stream);
+  if (witness == witnesses_.end()) {
+    Witness fresh;
+    driver().create_stream(&fresh.stream, kNonBlockingStream);
+    driver().create_event(&fresh.link, kEventWithoutTiming);
+    witness = witnesses_.insert(witnesses_.end(), fresh);
+  }
+  witness->capture = capture;
+  // It forks off, and joins again at once.
+  driver().record_event(witness->link, stream);
+  driver().wait_for_event(witness->stream, witness->link, 0);
+  driver().record_event(witness->link, witness->stream);
+  driver().wait_for_event(stream, witness->link, 0);
+}
+
+}  // namespace gpu
+}  // namespace jitkeep

@@ -1,0 +1,158 @@
+#include "runtime/cuda/device_array.h"
+
+#include <bit>
+#include <utility>
+
+#include "runtime/array_data.h"
+#include "runtime/cuda/context.h"
+#include "support/fail.h"
+#include "support/units.h"
+
+namespace jitkeep {
+namespace gpu {
+namespace {
+
+using detail::ArrayData;
+
+DeviceHeap::Block take_block(Context& context, ByteCount size) {
+  if (const auto idle = context.heap.reuse(size)) return *idle;
+  context.pending.collect();
+  if (const auto idle = context.heap.reuse(size)) return *idle;
+  for (const bool last_try : {false, true}) {
+    try {
+      return context.heap.allocate(size);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::gpu_out_of_memory) throw;
+      if (!last_try) context.release_everything_idle();
+    }
+  }
+  fail(ErrorCode::gpu_out_of_memory, "GPU {} has no memory for an array of {}",
+       context.identity.device, format_size(size));
+}
+
+/// The bytes from an array's lowest element to its highest.
+struct Extent {
+  explicit Extent(const ArrayData& data) {
+    if (element_count(data.shape()) == 0) return;
+    const auto [lowest, highest] = reach(data.shape(), data.strides()).value();
+    before_first = -lowest * size_of(data.dtype());
+    size = ByteCount{size_of(data.dtype())} * (highest - lowest + 1);
+  }
+
+  std::size_t before_first = 0;  ///< Before element (0, 0, ...).
+  ByteCount size;
+};
+
+}  // namespace
+
+DeviceMemory::DeviceMemory(Context& context, ByteCount size)
+    : context_(context.shared_from_this()) {
+  if (size > ByteCount{}) block_ = take_block(context, size);
+}
+
+DeviceMemory::~DeviceMemory() {
+  if (block_.size > ByteCount{} && context_->heap.give_back(block_)) {
+    if_alive(*context_, [this] { context_->free_idle_blocks(DeviceHeap::kMostIdle / 2); });
+  }
+}
+
+void* DeviceMemory::pointer() const { return std::bit_cast<void*>(block_.address); }
+
+void DeviceMemory::check_is_in(const Context& context) const {
+  if (context_.get() == &context) return;
+  fail(ErrorCode::invalid_argument, "an array on GPU {} {}", context_->identity.device,
+       context_->is_retired() ? "was lost when its context was reset or destroyed"
+                              : "belongs to another context; make that one current");
+}
+
+Array upload(const Array& array, Context& context) {
+  const ArrayData& data = ArrayData::of(array);
+  const Extent extent(data);
+  auto memory = std::make_shared<const DeviceMemory>(context, extent.size);
+  if (extent.size > ByteCount{}) {
+    const Stream stream = context.identity.own_stream;
+    driver().copy_to_device(memory->address(),
+                            static_cast<const char*>(data.elements()) - extent.before_first,
+                            extent.size.value, stream);
+    driver().synchronize_stream(stream);
+  }
+  void* const first = static_cast<char*>(memory->pointer()) + extent.before_first;
+  return ArrayData::adopt(Layout(data.type(), data.strides()).on(context.identity.device), first,
+                          std::move(memory));
+}
+
+Array download(const Array& array) {
+  const ArrayData& data = ArrayData::of(array);
+  const EnteredContext context(data.device());
+  if (data.device_memory()) data.device_memory()->check_is_in(*context);
+  const Stream stream = cuda::current_stream();
+  if (context->captures.graph_of(stream) != nullptr) {
+    fail(ErrorCode::invalid_argument,
+         "an array cannot be read back while its stream is being captured");
+  }
+  if (data.device_memory()) context->pending.wait_for_users_of(data.device_memory().get());
+
+  const Extent extent(data);
+  const TensorType flat{data.dtype(), {extent.size.value / size_of(data.dtype())}};
+  Array copied;
+  auto* const bytes = static_cast<char*>(
+      ArrayData::allocate(Layout(data.is_contiguous() ? data.type() : flat), copied));
+  if (extent.size > ByteCount{}) {
+    driver().copy_to_host(bytes,
+                          reinterpret_cast<DeviceAddress>(data.elements()) - extent.before_first,
+                          extent.size.value, stream);
+    driver().synchronize_stream(stream);
+  }
+  if (data.is_contiguous()) return copied;
+  return ArrayData::borrow(Layout(data.type(), data.strides()), bytes + extent.before_first).copy();
+}
+
+}  // namespace gpu
+
+Array cuda::to_device(const Array& array, std::optional<int> device) {
+  const gpu::EnteredContext context(device);
+  if (array.device() == context->identity.device && array.is_contiguous()) return array;
+  const Array on_host = array.to_host();
+  return gpu::upload(on_host.is_contiguous() ? on_host : on_host.copy(), *context);
+}
+
+Array cuda::empty(DType dtype, const Shape& shape, std::optional<int> device) {
+  check_shape("cuda::empty", shape);
+  const gpu::EnteredContext context(device);
+  const Layout layout = Layout({dtype, shape}).on(context->identity.device);
+  auto memory = std::make_shared<const gpu::DeviceMemory>(*context, layout.bytes());
+  void* const first = memory->pointer();
+  return detail::ArrayData::adopt(layout, first, std::move(memory));
+}
+
+Array detail::view_on_gpu(DType dtype, const void* first, const Shape& shape,
+                          const std::optional<Strides>& strides) {
+  check_shape("cuda::view", shape);
+  const Strides steps = strides.value_or(contiguous_strides(shape));
+  const bool is_empty = element_count(shape) == 0;
+  if (steps.size() != shape.size() || (!is_empty && !reach(shape, steps))) {
+    fail(ErrorCode::shape_mismatch, "cuda::view: shape {} cannot have strides {}", to_string(shape),
+         to_string(steps));
+  }
+  const gpu::EnteredContext context(std::nullopt);
+  int device = context->identity.device;
+  if (!is_empty && gpu::driver().pointer_attribute.attempt(
+                       &device, gpu::kPointerDeviceOrdinal,
+                       reinterpret_cast<gpu::DeviceAddress>(first)) != gpu::Status::success) {
+    fail(ErrorCode::invalid_argument,
+         "cuda::view: the driver does not know the address; for host memory, use cuda::to_device");
+  }
+  return ArrayData::borrow(Layout({dtype, shape}, steps).on(device), first);
+}
+
+void* detail::address_on_gpu(const Array& array, DType dtype) {
+  const ArrayData& data = ArrayData::of(array);
+  check_dtype("cuda::data", data, dtype);
+  if (!data.device()) {
+    fail(ErrorCode::invalid_argument, "cuda::data: the {} is on the host; use cuda::to_device",
+         to_string(data.type()));
+  }
+  return data.elements();
+}
+
+}  // namespace jitkeep

@@ -1,0 +1,42 @@
+// Arrays on a GPU.
+#pragma once
+
+#include <memory>
+
+#include <jitkeep/device.h>
+
+#include "runtime/cuda/device_heap.h"
+
+namespace jitkeep::gpu {
+
+class Context;
+
+/// Owns a block of a context's heap. Work that uses the block holds this, so it is idle once this
+/// dies.
+class DeviceMemory {
+ public:
+  /// The context must be entered. Throws ErrorCode::gpu_out_of_memory.
+  DeviceMemory(Context& context, ByteCount size);
+  DeviceMemory(const DeviceMemory&) = delete;
+  DeviceMemory& operator=(const DeviceMemory&) = delete;
+  ~DeviceMemory();
+
+  DeviceAddress address() const { return block_.address; }
+  void* pointer() const;
+  const Context& context() const { return *context_; }
+
+  /// An Error unless it can be used in that context.
+  void check_is_in(const Context& context) const;
+
+ private:
+  std::shared_ptr<Context> context_;
+  DeviceHeap::Block block_;
+};
+
+/// Copies a host array with its strides as they are. The context must be entered.
+Array upload(const Array& array, Context& context);
+
+/// A contiguous copy on the host.
+Array download(const Array& array);
+
+}  // namespace jitkeep::gpu

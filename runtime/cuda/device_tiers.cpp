@@ -1,0 +1,114 @@
+#include "runtime/cuda/device_tiers.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <jitkeep/device.h>
+
+#include "runtime/cuda/context.h"
+#include "runtime/cuda/cuda_binary.h"
+
+namespace jitkeep::gpu {
+namespace {
+
+/// So many idle modules are unloaded even if the device has room, as they take host memory too.
+constexpr std::size_t kBatch = 16;
+
+Digest entry_key(const Digest& binary, const Context& context) {
+  return combined(binary, context.serial);
+}
+
+}  // namespace
+
+std::shared_ptr<const DeviceEntry> DeviceTiers::obtain(Context& context, const CudaBinary& binary) {
+  MemoryTier& tier = tier_for(context);
+  const Digest key = entry_key(binary.key(), context);
+  const auto find = [&] { return std::static_pointer_cast<const DeviceEntry>(tier.find(key)); };
+  if (auto entry = find()) return entry;
+
+  const std::scoped_lock lock(context.modules.loading());
+  if (auto entry = find()) return entry;
+  const Stopwatch loading;
+  std::shared_ptr<const Module> module = context.modules.find(binary.key(), context);
+  Charge charge = make_room(tier, binary.image().device_bytes);
+  if (!module) module = load(context, binary, tier);
+  auto entry = std::make_shared<const DeviceEntry>(std::move(charge), std::move(module));
+  tier.insert(key, entry, loading.elapsed());
+  return entry;
+}
+
+/// A full tier evicts an eighth more than it must, so that unloads come in batches.
+Charge DeviceTiers::make_room(MemoryTier& tier, ByteCount size) {
+  if (size <= limit_ && tier.used() + size > limit_)
+    tier.charge(std::min(size + limit_ / 8, limit_));
+  return tier.charge(size);
+}
+
+std::shared_ptr<const Module> DeviceTiers::load(Context& context, const CudaBinary& binary,
+                                                MemoryTier& tier) {
+  context.pending.collect();
+  const ModuleTable::Totals modules = context.modules.totals();
+  if (modules.idle >= kBatch || (modules.idle > 0 && tier.used() + modules.idle_bytes > limit_)) {
+    context.unload_idle_modules();
+  }
+  try {
+    return context.modules.load(binary.key(), binary.image(), context);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::gpu_out_of_memory) throw;
+  }
+  tier.clear();
+  context.release_everything_idle();
+  return context.modules.load(binary.key(), binary.image(), context);
+}
+
+MemoryTier& DeviceTiers::tier_for(Context& context) {
+  const std::scoped_lock lock(mutex_);
+  auto& [tier, contexts] = devices_.try_emplace(context.identity.device, limit_).first->second;
+  if (std::ranges::count(contexts, &context, &std::shared_ptr<Context>::get) == 0) {
+    // The modules of the contexts that live on are still loaded, and will be found again.
+    if (std::erase_if(contexts, [](const auto& earlier) { return earlier->is_retired(); }) > 0)
+      tier.clear();
+    contexts.push_back(context.shared_from_this());
+  }
+  return tier;
+}
+
+void DeviceTiers::forget(const Digest& binary) {
+  const std::scoped_lock lock(mutex_);
+  for (auto& [number, device] : devices_) {
+    for (const auto& context : device.contexts) device.tier.erase(entry_key(binary, *context));
+  }
+}
+
+void DeviceTiers::clear() {
+  {
+    const std::scoped_lock lock(mutex_);
+    for (auto& [number, device] : devices_) device.tier.clear();
+  }
+  for (const std::shared_ptr<Context>& context : known_contexts()) {
+    if_alive(*context, [&] {
+      context->pending.collect();
+      context->unload_idle_modules();
+      context->free_idle_blocks({});
+    });
+  }
+}
+
+void DeviceTiers::add_totals(Stats& stats) {
+  stats.device_limit = limit_.value;
+  stats.module_loads = ModuleTable::loads_in_process();
+  stats.module_unloads = ModuleTable::unloads_in_process();
+  for (const std::shared_ptr<Context>& context : known_contexts()) {
+    stats.module_bytes += context->modules.totals().bytes.value;
+    stats.device_array_bytes += context->heap.total().value;
+  }
+  const std::scoped_lock lock(mutex_);
+  for (auto& [number, device] : devices_) {
+    const MemoryTier::Totals totals = device.tier.totals();
+    stats.device_entries += totals.entries;
+    stats.device_bytes += totals.used.value;
+    stats.device_evictions += totals.evictions;
+  }
+}
+
+}  // namespace jitkeep::gpu

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <jitkeep/stats.h>
+
+#include "cache/memory_tier.h"
+
+namespace jitkeep::gpu {
+
+class Context;
+class CudaBinary;
+struct Module;
+
+/// A module as an entry of a device's tier.
+struct DeviceEntry final : Resident {
+  DeviceEntry(Charge charge, std::shared_ptr<const Module> loaded)
+      : Resident(std::move(charge)), module(std::move(loaded)) {}
+
+  std::shared_ptr<const Module> module;
+};
+
+/// The code that one runtime keeps loaded: a tier for each device. Thread-safe.
+///
+/// Evicting only lets go of a module. Unloading can stall the device, so it is done in batches, and
+/// only beside a load, which stalls too, or in `clear`. A launch of loaded code never unloads.
+class DeviceTiers {
+ public:
+  explicit DeviceTiers(ByteCount limit) : limit_(limit) {}
+  DeviceTiers(const DeviceTiers&) = delete;
+  DeviceTiers& operator=(const DeviceTiers&) = delete;
+  ~DeviceTiers() { clear(); }
+
+  /// The context must be entered. Loads the binary if need be.
+  std::shared_ptr<const DeviceEntry> obtain(Context& context, const CudaBinary& binary);
+
+  /// Lets go of a binary's modules. It does not call the driver.
+  void forget(const Digest& binary);
+
+  /// Lets go of all, and unloads what is idle in the contexts that can be reached.
+  void clear();
+
+  void add_totals(Stats& stats);
+
+ private:
+  struct Device {
+    explicit Device(ByteCount limit) : tier({.bytes = limit}, make_lru_policy) {}
+
+    MemoryTier tier;
+    std::vector<std::shared_ptr<Context>> contexts;  ///< That it may have entries in.
+  };
+
+  MemoryTier& tier_for(Context& context);
+  Charge make_room(MemoryTier& tier, ByteCount size);
+  std::shared_ptr<const Module> load(Context& context, const CudaBinary& binary, MemoryTier& tier);
+
+  const ByteCount limit_;
+  std::mutex mutex_;
+  std::map<int, Device> devices_;
+};
+
+}  // namespace jitkeep::gpu

@@ -1,0 +1,152 @@
+#include "runtime/cuda/source.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <span>
+
+#include "runtime/source_text.h"
+#include "support/fail.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace jitkeep {
+namespace gpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kDigits = "0123456789";
+
+struct Refusal {
+  std::string_view option;  ///< Without its dashes.
+  std::string_view reason;
+};
+
+constexpr std::string_view kNeedsLinking = "its output would have to be linked";
+constexpr std::string_view kHidesHeaders =
+    "a precompiled header would hide its inputs from the key";
+constexpr auto kRefusals = std::to_array<Refusal>({
+    {"dc", kNeedsLinking},
+    {"device-c", kNeedsLinking},
+    {"rdc=true", kNeedsLinking},
+    {"relocatable-device-code=true", kNeedsLinking},
+    {"dlto", kNeedsLinking},
+    {"dlink-time-opt", kNeedsLinking},
+    {"optix-ir", "its output cannot be launched"},
+    {"pch", kHidesHeaders},
+    {"create-pch", kHidesHeaders},
+    {"use-pch", kHidesHeaders},
+});
+
+class OptionReader {
+ public:
+  OptionReader(std::string_view source_name, std::span<const std::string> words)
+      : source_name_(source_name), rest_(words) {}
+
+  bool done() const { return rest_.empty(); }
+
+  /// Takes "-Ix", "-I x", "-I=x" or "--include-path=x", in one word or two.
+  std::optional<std::string> take_value(std::string_view brief, std::string_view full) {
+    std::string_view word = trimmed(rest_.front());
+    const std::string_view name = word.starts_with(full) ? full : brief;
+    if (!word.starts_with(name)) return std::nullopt;
+    word.remove_prefix(name.size());
+    rest_ = rest_.subspan(1);
+    if (!word.empty()) return std::string(trimmed(word.substr(word.starts_with('=') ? 1 : 0)));
+    if (done())
+      fail(ErrorCode::invalid_argument, "{}: the option {} needs a value", source_name_, name);
+    return take();
+  }
+
+  std::string take() {
+    const std::string_view word = trimmed(rest_.front());
+    rest_ = rest_.subspan(1);
+    const std::string_view bare = word.substr(std::min(word.find_first_not_of('-'), word.size()));
+    for (const auto& [option, reason] : kRefusals) {
+      if (word.starts_with('-') && (bare == option || bare.substr(0, bare.find('=')) == option)) {
+        fail(ErrorCode::invalid_argument, "{}: jitkeep cannot take the option {}: {}", source_name_,
+             printable(word), reason);
+      }
+    }
+    return std::string(word);
+  }
+
+ private:
+  std::string_view source_name_;
+  std::span<const std::string> rest_;
+};
+
+std::string folder_text(const fs::path& folder) {
+  std::string text = anchored(folder.empty() ? "." : folder);
+  while (text.ends_with('/') || text.ends_with("/.")) text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+CheckedSource::CheckedSource(const cuda::Source& given) {
+  const std::string name = printable(given.name);
+  // A folder in the name would move NVRTC's search, and the name is in no key.
+  source.name = fs::path(given.name).filename();
+  if (source.name.empty()) source.name = cuda::Source().name;
+  source.code = checked_source(given.name, given.code);
+
+  std::vector<fs::path> include_paths = given.include_paths;
+  for (OptionReader options(name, given.options); !options.done();) {
+    if (const auto folder = options.take_value("-I", "--include-path")) {
+      include_paths.emplace_back(*folder);
+    } else if (const auto target = options.take_value("-arch", "--gpu-architecture")) {
+      architecture = checked_architecture(given.name, *target);
+    } else if (const auto definition = options.take_value("-D", "--define-macro")) {
+      source.options.push_back("-D" + *definition);
+    } else {
+      source.options.push_back(options.take());
+    }
+  }
+  for (const auto& [macro, value] : given.defines)
+    source.options.push_back(fmt::format("-D{}={}", macro, value));
+
+  source.name_expressions = given.name_expressions;
+  std::ranges::sort(source.name_expressions);
+  source.name_expressions.erase(std::ranges::unique(source.name_expressions).begin(),
+                                source.name_expressions.end());
+
+  for (const auto& [header, content] : given.headers) {
+    if (header.empty() || header.starts_with('/')) {
+      fail(ErrorCode::invalid_argument, "{}: an in-memory header needs a relative name, not \"{}\"",
+           name, printable(header));
+    }
+    source.headers.in_memory.push_back({fs::path(header).lexically_normal(), content});
+  }
+  auto& folders = source.headers.folders;
+  if (!given.folder.empty())
+    folders.push_back({HeaderPlaces::kBesideSource, folder_text(given.folder)});
+  for (std::size_t i = 0; i < include_paths.size(); ++i) {
+    folders.push_back({std::to_string(i), folder_text(include_paths[i])});
+  }
+}
+
+std::string checked_architecture(std::string_view source_name, std::string_view text) {
+  std::string name = lowercase(trimmed(text));
+  std::erase(name, '.');
+  if (name.find_first_of(kDigits) == 0) name.insert(0, "sm_");
+  std::string_view number = std::string_view(name).substr(name.find('_') + 1);
+  if (number.ends_with('a') || number.ends_with('f')) number.remove_suffix(1);
+  if (!(name.starts_with("sm_") || name.starts_with("compute_")) || number.size() < 2 ||
+      number.size() > 3 || number.find_first_not_of(kDigits) != std::string_view::npos) {
+    fail(ErrorCode::invalid_argument,
+         "{}: the architecture cannot be \"{}\"; write it like sm_90 or compute_80",
+         printable(source_name), printable(text));
+  }
+  return name;
+}
+
+}  // namespace gpu
+
+cuda::Source cuda::Source::from_file(const std::filesystem::path& file) {
+  return {
+      .name = file.filename(), .code = read_source(file), .folder = anchored(file).parent_path()};
+}
+
+}  // namespace jitkeep

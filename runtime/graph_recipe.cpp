@@ -1,0 +1,91 @@
+#include "runtime/graph_recipe.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "runtime/cuda/context.h"
+#include "runtime/cuda/cuda_binary.h"
+#include "runtime/engine.h"
+#include "runtime/supply/words.h"
+
+namespace jitkeep {
+namespace {
+
+// Readable keys are stored with every entry, so they list only so much.
+constexpr std::size_t kMostListed = 16;
+
+/// The others come and go with shapes and dtypes, which have fields of their own.
+bool is_written_by_user(Op op) {
+  return info(op).kind != OpKind::source && op != Op::broadcast && op != Op::reshape &&
+         op != Op::convert;
+}
+
+void add_graph_fields(const Region& graph, std::vector<Field>& fields) {
+  std::size_t constants = 0;
+  std::size_t captures = 0;
+  std::vector<std::string_view> operations;
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::capture && captures < kMostListed) {
+      fields.push_back({fmt::format("capture {}", captures++), to_string(node.type)});
+    } else if (!node.data.empty() && constants < kMostListed) {
+      fields.push_back(
+          {fmt::format("constant {}", constants++), format_elements(node.type.dtype, node.data)});
+    } else if (is_written_by_user(node.op) && operations.size() <= kMostListed) {
+      operations.push_back(operations.size() < kMostListed ? info(node.op).name : "...");
+    }
+  }
+  fields.push_back({"operations", fmt::format("[{}]", fmt::join(operations, " "))});
+}
+
+const Toolchain& toolchain_for(std::optional<int> device, Compilers& compilers) {
+  return device ? compilers.gpu(gpu::architecture_of(*device)) : compilers.cpu();
+}
+
+}  // namespace
+
+GraphRecipe::GraphRecipe(Engine& engine, const std::string& function, const detail::Call& call,
+                         const TracedCall& traced)
+    : KernelRecipe(function,
+                   digest_fields({{"graph version", Graph::kVersion},
+                                  {"graph", traced.encoded_graph},
+                                  {"salt", engine.settings().salt()}}),
+                   engine.compilers(), toolchain_for(traced.device, engine.compilers())),
+      engine_(engine),
+      call_(call),
+      traced_(traced) {}
+
+Recipe::Loaded GraphRecipe::load(const Artifact& artifact) {
+  const Digest key = memory_key(id());
+  if (traced_.device) {
+    return {gpu::CudaBinary::load(artifact.payload, key, engine_.memory(), engine_.devices()), key};
+  }
+  return {CpuKernel::load(open_image(artifact.payload), engine_.memory(), engine_.arena()), key};
+}
+
+Compilers::Compiled GraphRecipe::compile() {
+  if (!traced_.device) {
+    return compilers().ask_mlir(worker::CompileGraph{traced_.encoded_graph, toolchain().target()});
+  }
+  return compilers().ask_nvrtc(worker::CompileGraphForGpu{
+      traced_.encoded_graph, toolchain().target(), compilers().required_toolkit()});
+}
+
+std::string GraphRecipe::signature() const {
+  std::vector<std::string> arguments;
+  for (const detail::Argument& argument : call_.arguments) arguments.push_back(in_words(argument));
+  return fmt::format("({})", fmt::join(arguments, ", "));
+}
+
+std::vector<Field> GraphRecipe::request_fields() const {
+  std::vector<Field> fields;
+  for (const detail::Argument& argument : call_.arguments) {
+    fields.push_back({fmt::format("argument {}", fields.size()), in_words(argument)});
+  }
+  add_graph_fields(traced_.graph.main, fields);
+  fields.push_back({"graph", to_short_hex(digest_of(traced_.encoded_graph)), /*derived=*/true});
+  add_salt_field(engine_.settings().salt(), fields);
+  return fields;
+}
+
+}  // namespace jitkeep

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <jitkeep/detail/function.h>
+
+#include "runtime/supply/kernel_recipe.h"
+#include "runtime/traced_call.h"
+
+namespace jitkeep {
+
+/// The kernel of a traced call, for the CPU or a GPU. It borrows all its arguments.
+///
+/// Static arguments are in the digest only through the graph that they led to.
+class GraphRecipe final : public KernelRecipe {
+ public:
+  GraphRecipe(Engine& engine, const std::string& function, const detail::Call& call,
+              const TracedCall& traced);
+
+  Loaded load(const Artifact& artifact) override;
+
+ private:
+  Compilers::Compiled compile() override;
+  std::string signature() const override;
+  std::vector<Field> request_fields() const override;
+
+  Engine& engine_;
+  const detail::Call& call_;
+  const TracedCall& traced_;
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,147 @@
+// A user's MLIR as an entry.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <jitkeep/mlir.h>
+
+#include "runtime/engine.h"
+#include "runtime/mlir/call.h"
+#include "runtime/source_text.h"
+#include "runtime/supply/kernel_recipe.h"
+#include "runtime/supply/words.h"
+#include "support/cpu.h"
+
+namespace jitkeep {
+
+class detail::MlirState : public ShortcutOwner {
+ public:
+  MlirState(MlirSource source, std::shared_ptr<Engine> engine)
+      : ShortcutOwner(std::move(source.name), std::move(engine)),
+        code(checked_source(name(), std::move(source.code))) {}
+
+  const std::string code;
+};
+
+namespace {
+
+using Functions = std::vector<MlirImage::Function>;
+
+struct LoadedModule final : CpuKernel {
+  LoadedModule(const KernelImage& image, Functions exposed, Charge charge, CodeArena& arena)
+      : CpuKernel(image, std::move(charge), arena), functions(std::move(exposed)) {}
+
+  Functions functions;
+};
+
+ByteCount bytes_of(const Functions& functions) {
+  ByteCount total = heap_cost(functions.capacity() * sizeof(MlirImage::Function));
+  for (const auto& [name, parameters, results, problem] : functions) {
+    total += heap_cost(name.size()) + heap_cost(problem.size()) +
+             heap_cost((parameters.capacity() + results.capacity()) * sizeof(MlirImage::Value));
+  }
+  return total;
+}
+
+class MlirRecipe final : public KernelRecipe {
+ public:
+  MlirRecipe(Engine& engine, const detail::MlirState& source, std::string_view target)
+      : KernelRecipe(source.name(),
+                     digest_fields({{"mlir format", encode(MlirImage::kFormat.version)},
+                                    {"mlir", source.code},
+                                    {"salt", engine.settings().salt()}}),
+                     engine.compilers(), engine.compilers().cpu(target)),
+        engine_(engine),
+        source_(source) {}
+
+  Loaded load(const Artifact& artifact) override {
+    auto [sealed_kernel, functions] = unseal_record<MlirImage>(artifact.payload);
+    const KernelImage image = open_image(sealed_kernel);
+    Charge charge = engine_.memory().charge_entry(
+        CpuKernel::pages_of(image) + heap_cost(sizeof(LoadedModule)) + bytes_of(functions));
+    return {std::make_shared<LoadedModule>(image, std::move(functions), std::move(charge),
+                                           engine_.arena()),
+            memory_key(id())};
+  }
+
+  using KernelRecipe::toolchain;
+
+ private:
+  Compilers::Compiled compile() override {
+    return compilers().ask_mlir(
+        worker::CompileMlir{source_.name(), source_.code, toolchain().target()});
+  }
+
+  std::string signature() const override { return {}; }
+
+  std::vector<Field> request_fields() const override {
+    std::vector<Field> fields{{"source", to_short_hex(digest_of(source_.code))}};
+    add_salt_field(engine_.settings().salt(), fields);
+    return fields;
+  }
+
+  Engine& engine_;
+  const detail::MlirState& source_;
+};
+
+std::size_t position_of(std::string_view name, const Functions& functions,
+                        std::string_view module) {
+  if (name.empty() && functions.size() == 1) return 0;
+  const auto found =
+      std::ranges::find(functions, name.empty() ? "main" : name, &MlirImage::Function::name);
+  if (found != functions.end()) return found - functions.begin();
+
+  std::vector<std::string> names;
+  for (const MlirImage::Function& function : functions) names.push_back(printable(function.name));
+  fail(ErrorCode::invalid_argument, "{} has no public function {}; name one of: {}",
+       printable(module), name.empty() ? "main" : printable(name), fmt::join(names, ", "));
+}
+
+}  // namespace
+
+MlirSource MlirSource::from_file(const std::filesystem::path& file) {
+  return {.name = file.filename(), .code = read_source(file)};
+}
+
+MlirModule::MlirModule(MlirSource source)
+    : state_(std::make_shared<detail::MlirState>(std::move(source), nullptr)) {}
+
+MlirModule::MlirModule(const Runtime& runtime, MlirSource source)
+    : state_(std::make_shared<detail::MlirState>(std::move(source), detail::engine_of(runtime))) {}
+
+Provenance MlirModule::compile(std::string_view target) const {
+  if (!target.empty() && std::ranges::count(cpu_targets(), target, &CpuTarget::name) == 0) {
+    fail(ErrorCode::invalid_argument,
+         "{}: the target cannot be \"{}\"; it is a level from {} to {}", printable(state_->name()),
+         printable(target), cpu_targets().front().name, cpu_targets().back().name);
+  }
+  Engine& engine = engine_or_default(state_->engine());
+  MlirRecipe recipe(engine, *state_, target);
+  return {.digest = to_hex(recipe.id().request),
+          .target = recipe.toolchain().target(),
+          .origin = engine.supply(recipe).origin};
+}
+
+std::vector<Array> MlirFunction::apply(std::span<const Array> arguments) const {
+  std::vector<detail::MlirArgument> described;
+  for (const Array& argument : arguments) described.push_back(describe(argument));
+  return call(described);
+}
+
+std::vector<Array> MlirFunction::call(std::span<const detail::MlirArgument> arguments) const {
+  Engine& engine = engine_or_default(module_->engine());
+  const std::uint64_t id = module_->id();
+  const auto loaded = engine.obtain<LoadedModule>(*module_, ShortcutKey({&id, 1}),
+                                                  [&] { return MlirRecipe(engine, *module_, {}); });
+  const std::size_t position = position_of(name_, loaded->functions, module_->name());
+  const MlirImage::Function& function = loaded->functions[position];
+  try {
+    return call_mlir(loaded->entry(), position, function, arguments);
+  } catch (const Error& error) {
+    fail(error.code(), "{} in {}: {}", printable(function.name), printable(module_->name()),
+         error.what());
+  }
+}
+
+}  // namespace jitkeep

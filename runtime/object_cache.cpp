@@ -1,0 +1,177 @@
+// The user's own objects as entries.
+#include <fmt/format.h>
+
+#include <exception>
+#include <utility>
+
+#include <jitkeep/detail/object_cache.h>
+
+#include "runtime/engine.h"
+#include "runtime/supply/words.h"
+#include "support/fail.h"
+#include "support/text.h"
+
+namespace jitkeep::detail {
+namespace {
+
+//   key  = part
+//   part = kind bits [bytes, padded to words] | kOpen part* kClose
+constexpr std::uint64_t kOpen = '[';
+constexpr std::uint64_t kClose = ']';
+
+using Words = std::span<const std::uint64_t>;
+
+ByteView bytes_of(Words words) {
+  return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
+}
+
+/// "3, [16, 16], "relu""
+std::string key_in_words(Words key) {
+  constexpr std::size_t kLongest = 200;
+  if (key.front() == kOpen) key = key.subspan(1, key.size() - 2);
+  std::string text;
+  for (std::size_t at = 0; at < key.size() && text.size() < kLongest;) {
+    const std::uint64_t kind = key[at++];
+    if (kind != kClose && !text.empty() && text.back() != '[') text += ", ";
+    if (kind == kOpen || kind == kClose) {
+      text += static_cast<char>(kind);
+      continue;
+    }
+    const Argument part{static_cast<Argument::Kind>(kind), key[at], key.data() + at + 1};
+    text += in_words(part);
+    at += 1 + (part.points_to_bytes() ? round_up(part.bits, sizeof kind) / sizeof kind : 0);
+  }
+  return text.size() < kLongest ? text : text + "...";
+}
+
+struct Object final : Resident {
+  Object(Charge charge, std::shared_ptr<const void> built)
+      : Resident(std::move(charge)), value(std::move(built)) {}
+
+  std::shared_ptr<const void> value;
+};
+
+class ObjectRecipe final : public Recipe {
+ public:
+  ObjectRecipe(Engine& engine, const std::string& name, const ObjectType& type, Words key,
+               const ObjectCache::Builder& builder)
+      : Recipe(name, {.request = digest_fields({{"cache", name},
+                                                {"type", encode(type.name, type.own_size)},
+                                                {"key", bytes_of(key)},
+                                                {"salt", engine.settings().salt()}}),
+                      .variant = digest_fields({{"version", type.version}})}),
+        engine_(engine),
+        type_(type),
+        key_(key),
+        builder_(builder) {}
+
+  bool is_for_disk() const override { return type_.serialize != nullptr; }
+  DiskTier::Maker maker() const override { return DiskTier::Maker::builder; }
+
+  Loaded load(const Artifact& artifact) override {
+    try {
+      value_ = type_.deserialize(unseal(kObjectFormat, artifact.payload));
+    } catch (const std::exception& error) {
+      fail(ErrorCode::corrupt_data, "the deserialiser of {} failed: {}", title(), error.what());
+    }
+    return admit();
+  }
+
+  Built build() override {
+    const Stopwatch building;
+    value_ = builder_();
+    const Duration time = building.elapsed();
+    return {.loaded = admit(), .compile_time = time};
+  }
+
+  std::optional<Stored> take_stored_form(DiskTier& disk) override {
+    try {
+      return Stored{.payload = seal(kObjectFormat, type_.serialize(value_.get())), .ir = {}};
+    } catch (const std::exception& error) {
+      disk.note_unstorable(title(), error.what());
+      return std::nullopt;
+    }
+  }
+
+ private:
+  static constexpr Format kObjectFormat{.magic = "JKOB", .version = 1};
+
+  Loaded admit() {
+    // Far above any real size, and far from overflow.
+    constexpr std::size_t kLargest = std::size_t{1} << 56U;
+    constexpr ByteCount kOverhead = heap_cost(sizeof(Object)) + heap_cost(4 * sizeof(void*)) * 2;
+    const std::size_t stated = std::clamp(type_.size(value_.get()), type_.own_size, kLargest);
+    return {std::allocate_shared<Object>(
+                SlabAllocator<Object>(),
+                engine_.memory().charge_entry(ByteCount{stated} + kOverhead), value_),
+            memory_key(id())};
+  }
+
+  std::string signature() const override { return "(" + key_in_words(key_) + ")"; }
+
+  std::vector<Field> request_fields() const override {
+    std::vector<Field> fields{{"key", signature()}, {"type", std::string(type_.name)}};
+    add_salt_field(engine_.settings().salt(), fields);
+    return fields;
+  }
+
+  std::vector<Field> variant_fields() const override {
+    return {{"version", in_words(type_.version)}};
+  }
+
+  Engine& engine_;
+  const ObjectType& type_;
+  Words key_;
+  const ObjectCache::Builder& builder_;
+  std::shared_ptr<const void> value_;
+};
+
+}  // namespace
+
+// The first word is kept for the cache's ID.
+KeyWords::KeyWords() {
+  words_.reserve(32);
+  words_.push_back(0);
+}
+
+void KeyWords::add_value(const Argument& value) {
+  words_.insert(words_.end(), {static_cast<std::uint64_t>(value.kind), value.bits});
+  if (value.points_to_bytes())
+    append_as_words({static_cast<const char*>(value.pointer), value.bits}, words_);
+}
+
+void KeyWords::open() { words_.push_back(kOpen); }
+void KeyWords::close() { words_.push_back(kClose); }
+
+struct ObjectCache::State : ShortcutOwner {
+  State(std::string name, std::shared_ptr<Engine> engine, ObjectType of_values)
+      : ShortcutOwner(std::move(name), std::move(engine)), type(std::move(of_values)) {}
+
+  ObjectType type;
+};
+
+ObjectCache::ObjectCache(std::string name, ObjectType type, std::shared_ptr<Engine> engine) {
+  if (!type.size) {
+    fail(ErrorCode::invalid_argument, "{}: a cache needs `size`, to know what its values take",
+         printable(name));
+  }
+  if (!type.serialize != !type.deserialize) {
+    fail(ErrorCode::invalid_argument, "{}: give both `serialize` and `deserialize`, or neither",
+         printable(name));
+  }
+  state_ = std::make_shared<State>(std::move(name), std::move(engine), std::move(type));
+}
+
+Pinned ObjectCache::get_or_build(KeyWords key, const Builder& build) const {
+  Engine& engine = engine_or_default(state_->engine());
+  key.words_[0] = state_->id();
+  std::shared_ptr<const Object> object =
+      engine.obtain<Object>(*state_, ShortcutKey(key.words_), [&] {
+        return ObjectRecipe(engine, state_->name(), state_->type, Words(key.words_).subspan(1),
+                            build);
+      });
+  const void* const value = object->value.get();
+  return {state_->engine(), {std::move(object), value}};
+}
+
+}  // namespace jitkeep::detail

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cache/disk_tier.h"
+#include "cache/memory_tier.h"
+
+namespace jitkeep {
+
+/// The key of an entry in the memory tier.
+Digest memory_key(const EntryId& id);
+
+/// All that the Supplier must know of one thing that memory may lack: how to name it, to load it
+/// and to make it. Each way into the cache has its kind. It serves one request, on one thread.
+class Recipe {
+ public:
+  struct Loaded {
+    std::shared_ptr<const Resident> object;
+    Digest key;  ///< In the memory tier.
+  };
+
+  struct Built {
+    Loaded loaded;
+    Duration compile_time{};
+    Duration load_time{};
+  };
+
+  struct Stored {
+    Bytes payload;
+    std::string ir;
+  };
+
+  Recipe(const std::string& function, const EntryId& id) : function_(function), id_(id) {}
+  Recipe(const Recipe&) = delete;
+  Recipe& operator=(const Recipe&) = delete;
+  virtual ~Recipe() = default;
+
+  /// Its entry's ID as far as that is known before it is made. Leases go by it.
+  const EntryId& id() const { return id_; }
+
+  /// Requests with the same flight get the same object.
+  virtual Digest flight() const { return memory_key(id_); }
+
+  /// The keys that memory may hold it under.
+  virtual std::vector<Digest> memory_keys() { return {memory_key(id_)}; }
+
+  virtual bool is_for_disk() const { return true; }
+  virtual DiskTier::Maker maker() const = 0;
+
+  /// Entries that would serve as well as the one with `id()`.
+  virtual std::vector<EntryId> other_entries(DiskTier& /*disk*/) { return {}; }
+
+  /// Throws ErrorCode::corrupt_data if the artifact is of no use.
+  virtual Loaded load(const Artifact& artifact) = 0;
+
+  virtual Built build() = 0;
+
+  /// Of what `build` made, once. Nothing if that should not be stored.
+  virtual std::optional<Stored> take_stored_form(DiskTier& disk) = 0;
+
+  // In words. These take time, so a hit never asks for them.
+  std::string title() const;  ///< "layer(f32[32, 16], 3)", safe for a terminal
+  virtual ReadableKey key() const;
+
+ protected:
+  const std::string& function() const { return function_; }
+  virtual std::string signature() const = 0;  ///< "(f32[32, 16], 3)"
+  virtual std::vector<Field> request_fields() const = 0;
+  virtual std::vector<Field> variant_fields() const = 0;
+
+ private:
+  const std::string& function_;
+  EntryId id_;
+};
+
+}  // namespace jitkeep

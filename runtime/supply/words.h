@@ -1,0 +1,22 @@
+// Parts of keys, put into words for people.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <jitkeep/detail/function.h>
+
+#include "cache/key.h"
+
+namespace jitkeep {
+
+/// In quotes. Of a long text, its start and its digest.
+std::string in_words(std::string_view text);
+
+/// "3", "f32[32, 16] on GPU 0"
+std::string in_words(const detail::Argument& argument);
+
+void add_salt_field(const std::string& salt, std::vector<Field>& fields);
+
+}  // namespace jitkeep
