@@ -34,7 +34,8 @@ class SingleFlight {
     const std::shared_ptr<Flight> flight = position->second;
     if (!leading) {
       if (flight->leader == std::this_thread::get_id()) {
-        throw Error(ErrorCode::invalid_argument, "its builder needs the very thing that it builds");
+        throw Error(ErrorCode::invalid_argument,
+                    "a builder asked for the very key that it is building");
       }
       ++flight->waiters;
       flight->landed.wait(lock, [&] { return flight->done; });

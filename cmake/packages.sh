@@ -18,6 +18,7 @@ readonly build_packages=(
   'libcli11-dev header CLI/Version.hpp'
   'nlohmann-json3-dev header nlohmann/json_fwd.hpp'
   'libcsv-dev header csv.h'
+  'libdnnl-dev header oneapi/dnnl/dnnl_version.h'
   'libgtest-dev header gtest/gtest.h'
   'libgmock-dev header gmock/gmock.h'
   'librapidcheck-dev header rapidcheck.h'
@@ -28,6 +29,11 @@ readonly lint_packages=(
   'clang-format-22 command clang-format-22'
   'clang-tidy-22 command clang-tidy-22'
   'shellcheck command shellcheck'
+)
+
+readonly cuda_wheels=(
+  nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88
+  nvidia-cuda-cccl==13.0.85
 )
 
 has_optional() { true; }

@@ -11,3 +11,11 @@ target_compile_options(jitkeep-demo PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 
 add_executable(jitkeep-quickstart quickstart/main.cpp)
 target_link_libraries(jitkeep-quickstart PRIVATE jitkeep)
+
+add_executable(jitkeep-cuda-kernel cuda_kernel/main.cpp)
+target_link_libraries(jitkeep-cuda-kernel PRIVATE jitkeep)
+
+find_library(JITKEEP_ONEDNN_LIBRARY dnnl REQUIRED)
+add_executable(jitkeep-onednn-plans onednn_plans/main.cpp)
+target_link_libraries(jitkeep-onednn-plans PRIVATE jitkeep ${JITKEEP_ONEDNN_LIBRARY})
+target_compile_options(jitkeep-onednn-plans PRIVATE ${JITKEEP_QUICK_TO_BUILD})

@@ -8,22 +8,31 @@ target_include_directories(jitkeep_test_helpers PUBLIC ${CMAKE_CURRENT_SOURCE_DI
 target_link_libraries(jitkeep_test_helpers PUBLIC jitkeep_support GTest::gmock rapidcheck)
 target_compile_definitions(jitkeep_test_helpers INTERFACE JITKEEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-# jitkeep_test(NAME SOURCES ... USES ... [NEEDS ...]): NEEDS names programs that the tests start.
-function(jitkeep_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;NEEDS")
-  add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE jitkeep_test_helpers ${arg_USES})
+# jitkeep_test_objects(NAME SOURCES ... [USES ...]): test code that several programs link.
+function(jitkeep_test_objects name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  add_library(${name} OBJECT ${arg_SOURCES})
+  target_link_libraries(${name} PUBLIC jitkeep_test_helpers ${arg_USES})
   # Several times quicker to build. The code under test keeps its own options.
   target_compile_options(${name} PRIVATE -O0)
   if(JITKEEP_SANITIZE MATCHES undefined)
     target_compile_options(${name} PRIVATE -fno-sanitize=undefined)
   endif()
+endfunction()
+
+# jitkeep_test(NAME SOURCES ... USES ... [NEEDS ...] [PREFIX TEXT]): NEEDS names programs that the
+# tests start, and PREFIX goes before their names.
+function(jitkeep_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PREFIX" "SOURCES;USES;NEEDS")
+  jitkeep_test_objects(${name}_objects SOURCES ${arg_SOURCES} USES ${arg_USES})
+  add_executable(${name})
+  target_link_libraries(${name} PRIVATE ${name}_objects ${arg_USES})
   # One level down, like bin/, so that the tests find the helper programs.
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   if(arg_NEEDS)
     add_dependencies(${name} ${arg_NEEDS})
   endif()
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  gtest_discover_tests(${name} TEST_PREFIX "${arg_PREFIX}" DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
 add_subdirectory(support)
@@ -31,6 +40,7 @@ add_subdirectory(policies)
 add_subdirectory(cache)
 add_subdirectory(jit)
 add_subdirectory(runtime)
+add_subdirectory(gpu)
 if(JITKEEP_BUILD_TOOLS)
   add_subdirectory(tools)
 endif()

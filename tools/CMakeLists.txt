@@ -8,10 +8,11 @@ add_dependencies(cachectl jitkeep-mlir jitkeep-nvrtc jitkeep-store)
 install(TARGETS cachectl RUNTIME DESTINATION bin)
 
 # The benchmarks link the shared library, as users do.
-if(JITKEEP_BUILD_BENCHMARKS)
+if(JITKEEP_BUILD_BENCHMARKS AND NOT JITKEEP_PREBUILT_WORKERS)
   find_package(benchmark REQUIRED)
   add_executable(jitkeep-bench-speed bench/baselines.cpp bench/speed.cpp)
-  target_link_libraries(jitkeep-bench-speed PRIVATE jitkeep jitkeep_support benchmark::benchmark)
+  target_link_libraries(jitkeep-bench-speed
+    PRIVATE jitkeep jitkeep_nvrtc_library benchmark::benchmark)
   add_executable(jitkeep-bench-memory bench/memory.cpp)
-  target_link_libraries(jitkeep-bench-memory PRIVATE jitkeep jitkeep_support)
+  target_link_libraries(jitkeep-bench-memory PRIVATE jitkeep jitkeep_jit)
 endif()

@@ -1,5 +1,4 @@
 // A user's module goes through MLIR's own passes. Our vectoriser needs every extent to be known.
-#include <fmt/core.h>
 #include <mlir/Conversion/AffineToStandard/AffineToStandard.h>
 #include <mlir/Conversion/ArithToLLVM/ArithToLLVM.h>
 #include <mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h>
@@ -21,14 +20,13 @@
 #include <mlir/Dialect/Bufferization/Pipelines/Passes.h>
 #include <mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h>
 #include <mlir/Dialect/Bufferization/Transforms/Passes.h>
-#include <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
 #include <mlir/Dialect/ControlFlow/Transforms/BufferizableOpInterfaceImpl.h>
-#include <mlir/Dialect/Func/IR/FuncOps.h>
 #include <mlir/Dialect/Index/IR/IndexDialect.h>
 #include <mlir/Dialect/Linalg/IR/Linalg.h>
 #include <mlir/Dialect/Linalg/Passes.h>
 #include <mlir/Dialect/Linalg/Transforms/AllInterfaces.h>
 #include <mlir/Dialect/Linalg/Transforms/RuntimeOpVerification.h>
+#include <mlir/Dialect/Math/Transforms/Passes.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/Dialect/MemRef/Transforms/AllocationOpInterfaceImpl.h>
 #include <mlir/Dialect/MemRef/Transforms/Passes.h>
@@ -40,10 +38,10 @@
 #include <mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h>
 #include <mlir/Dialect/Tensor/Transforms/RuntimeOpVerification.h>
 #include <mlir/Dialect/Tensor/Transforms/SubsetInsertionOpInterfaceImpl.h>
-#include <mlir/Interfaces/RuntimeVerifiableOpInterface.h>
 #include <mlir/Pass/PassManager.h>
 #include <mlir/Transforms/Passes.h>
 
+#include "jit/mlir/checks.h"
 #include "jit/mlir/module_steps.h"
 #include "support/fail.h"
 
@@ -56,49 +54,6 @@ void run(mlir::ModuleOp module, const auto& add_passes) {
   mlir::PassManager passes(module.getContext());
   add_passes(passes);
   if (mlir::failed(passes.run(module))) fail(ErrorCode::compile_failed, "MLIR could not lower it");
-}
-
-template <class Op>
-llvm::SmallVector<Op> all_in(mlir::ModuleOp module) {
-  llvm::SmallVector<Op> found;
-  module.walk([&](Op op) { found.push_back(op); });
-  return found;
-}
-
-std::string line_of(mlir::Operation* op) {
-  const auto place = op->getLoc()->findInstanceOf<mlir::FileLineColLoc>();
-  return place ? fmt::format("line {}: ", place.getLine()) : "";
-}
-
-/// Dynamic lengths that do not fit each other would otherwise read and write out of bounds.
-void add_checks(mlir::ModuleOp module) {
-  const auto message = [](mlir::Operation* op, llvm::StringRef problem) {
-    return fmt::format("{}: {}", op->getName().getStringRef().str(), problem.str());
-  };
-  mlir::OpBuilder b(module.getContext());
-  for (auto op : all_in<mlir::RuntimeVerifiableOpInterface>(module)) {
-    b.setInsertionPoint(op);
-    op.generateRuntimeVerification(b, op.getLoc(), message);
-  }
-}
-
-/// MLIR would print the message and abort the program.
-std::string replace_assertions(mlir::ModuleOp module) {
-  auto b = mlir::OpBuilder::atBlockEnd(module.getBody());
-  auto check = mlir::func::FuncOp::create(b, module.getLoc(), kCheckFunction,
-                                          b.getFunctionType({b.getI1Type(), b.getI64Type()}, {}));
-  check.setPrivate();
-  std::string messages;
-  for (auto assertion : all_in<mlir::cf::AssertOp>(module)) {
-    b.setInsertionPoint(assertion);
-    const mlir::Location location = assertion.getLoc();
-    const mlir::Value start =
-        mlir::arith::ConstantOp::create(b, location, b.getI64IntegerAttr(std::ssize(messages)));
-    mlir::func::CallOp::create(b, location, check, {assertion.getArg(), start});
-    messages.append(line_of(assertion)).append(assertion.getMsg()).push_back('\0');
-    assertion.erase();
-  }
-  return messages;
 }
 
 /// A strided memref.copy would call into MLIR's runtime library.
@@ -138,7 +93,7 @@ void bufferize(mlir::ModuleOp module) {
     passes.addPass(mlir::createConvertElementwiseToLinalgPass());
     passes.addPass(mlir::createLowerAffinePass());
   });
-  add_checks(module);
+  check_shapes(module);
   run(module, [](mlir::PassManager& passes) {
     bufferization::OneShotBufferizePassOptions options;
     options.allowReturnAllocsFromLoops = true;
@@ -151,6 +106,7 @@ void bufferize(mlir::ModuleOp module) {
 }
 
 std::string lower_module(mlir::ModuleOp module) {
+  check_accesses(module);
   // These passes refuse a module that frees or branches by itself. The runtime frees what any
   // module leaves, when the call returns.
   if (all_in<mlir::memref::DeallocOp>(module).empty() &&
@@ -171,6 +127,7 @@ std::string lower_module(mlir::ModuleOp module) {
     passes.addPass(mlir::memref::createExpandStridedMetadataPass());
     passes.addPass(mlir::createLowerAffinePass());
     passes.addPass(mlir::arith::createArithExpandOpsPass());
+    passes.addPass(mlir::math::createMathExpandOpsPass({{"rsqrt", "clampf"}}));  // Not in libm.
     passes.addPass(mlir::createConvertMathToFuncs());
     passes.addPass(mlir::createConvertMathToLibmPass());
     passes.addPass(mlir::createSCFToControlFlowPass());

@@ -25,13 +25,13 @@ void register_source_dialects(mlir::MLIRContext& context);
 /// function gets kUserPrefix.
 std::vector<MlirImage::Function> expose_functions(mlir::ModuleOp module);
 
-/// Adds checks of sizes and bounds, and turns tensors into memrefs.
+/// Adds checks of shapes, and turns tensors into memrefs.
 void bufferize(mlir::ModuleOp module);
 
 /// Notes which arrays each function may write to.
 void mark_written_arrays(mlir::ModuleOp module, std::span<MlirImage::Function> functions);
 
-/// Lowers to the LLVM dialect. Gives the messages of the checks, each ended by a zero byte.
+/// Adds checks of bounds, and lowers to the LLVM dialect. Gives the messages of all the checks.
 std::string lower_module(mlir::ModuleOp module);
 
 /// Adds the KernelEntry that MlirImage describes, and the body of kCheckFunction.

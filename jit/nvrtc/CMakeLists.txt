@@ -4,12 +4,16 @@ file(READ prelude.cuh prelude)
 file(CONFIGURE OUTPUT prelude.inc CONTENT "R\"cuda(@prelude@)cuda\"" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS prelude.cuh)
 
+# The benchmarks use this too, as their baseline.
+add_library(jitkeep_nvrtc_library STATIC library.cpp)
+target_link_libraries(jitkeep_nvrtc_library PUBLIC jitkeep_jit PRIVATE ${CMAKE_DL_LIBS})
+
 jitkeep_helper(jitkeep-nvrtc
-  builtin_headers.cpp compile.cpp header_watch.cpp inspect.cpp interpose.cpp library.cpp main.cpp
-  schedule.cpp write_kernel.cpp write_program.cpp)
+  builtin_headers.cpp compile.cpp header_watch.cpp inspect.cpp interpose.cpp main.cpp schedule.cpp
+  write_kernel.cpp write_program.cpp)
 target_include_directories(jitkeep-nvrtc PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(jitkeep-nvrtc PRIVATE ${JITKEEP_QUICK_TO_BUILD})
-target_link_libraries(jitkeep-nvrtc PRIVATE jitkeep_jit ${CMAKE_DL_LIBS})
+target_link_libraries(jitkeep-nvrtc PRIVATE jitkeep_nvrtc_library)
 foreach(function fopen stat __xstat)
   target_link_options(jitkeep-nvrtc PRIVATE LINKER:--export-dynamic-symbol=${function})
 endforeach()

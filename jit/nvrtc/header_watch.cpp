@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "jit/nvrtc/builtin_headers.h"
+#include "support/text.h"
 
 namespace jitkeep::nvrtc {
 namespace {
@@ -69,7 +70,7 @@ std::optional<ByteView> HeaderWatch::look_up(std::string_view path) {
   for (Lookup& lookup : lookups_for(path)) {
     const auto [seen, fresh] = seen_.try_emplace(std::move(lookup));
     if (fresh) seen->second = places_.read(seen->first);
-    content = seen->second;
+    if (seen->second) content = without_byte_order_mark(*seen->second);
   }
   return content;
 }

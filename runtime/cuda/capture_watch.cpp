@@ -11,13 +11,6 @@ namespace {
 constinit std::mutex deferrals_mutex;
 constinit unsigned deferrals = 0;
 
-/// In doubt, yes. For the legacy stream it is an error to ask while a blocking stream captures.
-bool is_capturing(gpu::Stream stream) {
-  int status = gpu::kNotCapturing;
-  return gpu::driver().capture_status.attempt(stream, &status) != gpu::Status::success ||
-         status != gpu::kNotCapturing;
-}
-
 }  // namespace
 
 cuda::DeferUnloads::DeferUnloads() {
@@ -31,6 +24,12 @@ cuda::DeferUnloads::~DeferUnloads() {
 }
 
 namespace gpu {
+
+bool is_capturing(Stream stream) {
+  int status = kNotCapturing;
+  return driver().capture_status.attempt(stream, &status) != Status::success ||
+         status != kNotCapturing;
+}
 
 CUgraph_st* CaptureWatch::graph_of(Stream stream) {
   int status = kNotCapturing;

@@ -12,6 +12,9 @@
 
 namespace jitkeep::gpu {
 
+/// In doubt, yes. So the legacy stream counts as capturing while any blocking stream is.
+bool is_capturing(Stream stream);
+
 /// Knows of the graph captures under way in one context. Thread-safe.
 class CaptureWatch {
  public:

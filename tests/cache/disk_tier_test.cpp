@@ -255,6 +255,33 @@ TEST_F(Store, BoundsTheCompilesOfTheHost) {
   EXPECT_TRUE(is_leased(connect().ask(Fetch{.id = id_of(-1), .compile_jobs = usable_cores() + 1})));
 }
 
+TEST_F(Store, GivesABuilderALeaseThatNeitherNeedsNorTakesASlot) {
+  std::vector<Connection> holders;
+  const auto leases = [&](int number, std::uint32_t jobs) {
+    return is_leased(
+        holders.emplace_back(connect()).ask(Fetch{.id = id_of(number), .compile_jobs = jobs}));
+  };
+  EXPECT_TRUE(leases(-1, Fetch::kNoSlot));
+  for (int number = 0; std::cmp_less(number, usable_cores()); ++number)
+    EXPECT_TRUE(leases(number, 1));
+  EXPECT_TRUE(leases(-2, Fetch::kNoSlot));
+  EXPECT_FALSE(leases(-2, Fetch::kNoSlot));
+}
+
+TEST_F(Store, GivesEachValueOfAFieldOnceHoweverManyVariantsThereAre) {
+  DiskTier tier = open_tier();
+  for (int variant = 0; variant < 100; ++variant) {
+    ReadableKey key = test::key_of(id_of(1, std::to_string(variant)));
+    key.variant = {{"lookups", variant < 99 ? "old" : "new"}};
+    tier.put({}, key, {.id = key.id, .payload = "code"}, "");
+  }
+  EXPECT_TRUE(compiles(tier, 2));
+  EXPECT_THAT(tier.values_of_field(id_of(1).request, "lookups"), ElementsAre("new", "old"));
+  EXPECT_THAT(tier.values_of_field(id_of(2).request, "lookups"), testing::IsEmpty());
+  EXPECT_EQ(tier.get(id_of(1, "7")).value().payload, "code");
+  EXPECT_FALSE(tier.get(id_of(3)));
+}
+
 TEST_F(Store, LetsNoForkedChildKeepItsParentsConnections) {
   Connection holder = connect();
   const Fork child([&] {

@@ -382,7 +382,8 @@ TEST(SingleFlight, GivesItsErrorToAllWaitersAndThenForgetsIt) {
 TEST(SingleFlight, WakesWaitersWhateverTheMakerThrows) {
   SingleFlight<int> flights;
   const auto give_up = []() -> int { throw std::bad_alloc(); };
-  in_threads(kCallers, [&](unsigned) { EXPECT_ANY_THROW(run_together(flights, give_up)); });
+  in_threads(kCallers,
+             [&](unsigned) { EXPECT_THROW(run_together(flights, give_up), std::bad_alloc); });
 }
 
 TEST(SingleFlight, LetsOtherKeysProceedMeanwhile) {

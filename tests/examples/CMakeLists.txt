@@ -3,4 +3,15 @@ set(JITKEEP_REQUEST_TRACE ${PROJECT_SOURCE_DIR}/../shared/traces/AzureLLMInferen
 
 jitkeep_test(examples_test SOURCES demo_test.cpp
              USES jitkeep_demo_input nlohmann_json::nlohmann_json NEEDS jitkeep-demo)
-target_compile_definitions(examples_test PRIVATE JITKEEP_REQUEST_TRACE="${JITKEEP_REQUEST_TRACE}")
+target_compile_definitions(examples_test_objects
+                           PRIVATE JITKEEP_REQUEST_TRACE="${JITKEEP_REQUEST_TRACE}")
+
+add_test(NAME OnednnPlans.AreRightAndEvictedUnderTheLimit COMMAND jitkeep-onednn-plans)
+set_tests_properties(OnednnPlans.AreRightAndEvictedUnderTheLimit PROPERTIES
+  ENVIRONMENT "JITKEEP_MEMORY_LIMIT=4MiB;OMP_NUM_THREADS=1"
+  PASS_REGULAR_EXPRESSION "1200 +600 +[0-9][0-9]?[0-9]? +[34]\\.[0-9] ")
+
+add_test(NAME CudaKernelExample.CompilesOrRuns COMMAND jitkeep-cuda-kernel)
+set_tests_properties(CudaKernelExample.CompilesOrRuns PROPERTIES
+  ENVIRONMENT JITKEEP_DISK_LIMIT=0 SKIP_REGULAR_EXPRESSION "there is no NVRTC"
+  PASS_REGULAR_EXPRESSION "_Z4rampIfEvPT_i, [0-9]+ bytes|The mean is 249.75")

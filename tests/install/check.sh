@@ -28,6 +28,7 @@ expect "$(project/build/quickstart)" "compiles: 2, memory hits: 1, disk hits: 0"
 expect "$(project/build/quickstart)" "compiles: 0, memory hits: 1, disk hits: 2"
 expect "$("$prefix/bin/cachectl" list)" "softmax"
 expect "$("$prefix/bin/cachectl" config)" "moved here/libexec/jitkeep"
+[[ -x $prefix/libexec/jitkeep/jitkeep-nvrtc ]]
 
 library=$prefix/lib/libjitkeep.so
 expect_nothing "the tree leads back to the checkout" "$(
@@ -36,5 +37,5 @@ expect_nothing "the tree leads back to the checkout" "$(
 )"
 expect_nothing "the library exports symbols of others" \
   "$(nm -D --defined-only "$library" | grep -Ev ' _Z(T[ISV])?NK?7jitkeep' || true)"
-expect_nothing "the library links a helper's library" \
-  "$(ldd "$library" | grep -Ei 'libllvm|libmlir|librocksdb' || true)"
+expect_nothing "the library links a helper's library or the driver" \
+  "$(ldd "$library" | grep -Ei 'libllvm|libmlir|librocksdb|libcuda|libnvrtc' || true)"

@@ -1,10 +1,12 @@
-// The real jitkeep-mlir, and the pool that runs it.
+// The real workers, and the pool that runs them.
 #include <gmock/gmock.h>
 
 #include <thread>
 
 #include "helpers/errors.h"
+#include "jit/cuda/cuda_image.h"
 #include "jit/kernel_image.h"
+#include "jit/mlir_image.h"
 #include "jit/worker/pool.h"
 #include "support/cpu.h"
 #include "support/digest.h"
@@ -74,6 +76,58 @@ TEST(Backend, GivesTheSameBytesInEveryWorker) {
   const Bytes first = compile(pool, graph).image;
   for (int round = 0; round < 4; ++round)
     EXPECT_EQ(to_hex(compile(pool, graph).image), to_hex(first));
+}
+
+TEST(CudaBackend, ChoosesTheWayThatSuitsEachNestAndItCompiles) {
+  const std::optional<CudaToolkit> toolkit = find_cuda_toolkit({});
+  if (!toolkit) GTEST_SKIP() << "there is no CUDA toolkit";
+  const Body twice = [](Inputs in) { return in[0] * 2; };
+  const Body rows = [](Inputs in) { return sum(in[0], 1); };
+  const Body columns = [](Inputs in) { return sum(in[0], 0); };
+  const Body product = [](Inputs in) { return matmul(in[0], in[1]); };
+  const std::vector<std::tuple<Graph, std::string, std::string>> cases{
+      {graph_of(twice, {{30, 40}}), "for_each<Index, 1200>", "out[i0] ="},
+      {graph_of(twice, {{1 << 20, 1 << 12}}), "Index = i64", "setp.lt.s64"},
+      {graph_of(rows, {{5000, 100}}), "reduce<Index, 5000, 100, 1, 32>", "shfl.sync"},
+      {graph_of(rows, {{500, 4000}}), "reduce<Index, 500, 4000, 1, 256>", "bar.sync"},
+      {graph_of(columns, {{4000, 500}}), "reduce<Index, 500, 4000, 131, 1>",
+       "reduce<Index, 500, 131, 8, 1>"},
+      {graph_of(product, {{512, 300}, {300, 400}}), "1, 512, 400, 300, 4, true, false>",
+       "ld.shared"}};
+
+  Pool pool({.program = default_helper_directory() / worker::kNvrtcProgram});
+  for (const auto& [graph, in_source, further] : cases) {
+    for (const char* architecture : {"sm_80", "sm_90"}) {
+      const auto compiled =
+          pool.ask(worker::CompileGraphForGpu{encode(graph), architecture, *toolkit}).reply;
+      EXPECT_THAT(compiled.ir, testing::AllOf(HasSubstr(in_source), HasSubstr(further)));
+      EXPECT_THAT(open_cuda_image(compiled.image).code, testing::StartsWith("\177ELF"));
+    }
+  }
+}
+
+TEST(CudaImage, KeepsItsVersionOneBytesAndIsRefusedIfALaunchDoesNotFit) {
+  CudaImage image{.code = "cubin",
+                  .device_bytes = {4096},
+                  .kernels = {{"_Z1kPf", "k", {8}}},
+                  .lowered_names = {{"k", "_Z1kPf"}},
+                  .log = "fine",
+                  .launches = {{.kernel = 0, .blocks = 3, .operands = {{1, -4}}}},
+                  .scratch = {64}};
+  EXPECT_EQ(to_hex(seal_record(image)),
+            "4a4b43550105637562696e802001065f5a316b5066016b010801016b065f5a316b50660466696e65"
+            "0100030101074075ca098a519b4ff8");
+  image.launches[0].operands.clear();
+  EXPECT_THAT([&] { open_cuda_image(seal_record(image)); },
+              fails_with(ErrorCode::corrupt_data, "launch"));
+}
+
+TEST(MlirImage, KeepsItsVersionOneBytes) {
+  const MlirImage::Value array{MlirImage::Value::Kind::written_array,
+                               {DType::f32, {MlirImage::kAnyLength, 2}}};
+  const MlirImage image{.kernel = "kernel", .functions = {{"f", {array}, {{}}, "none"}}};
+  EXPECT_EQ(to_hex(seal_record(image)),
+            "4a4b4d4c01066b65726e656c01016601020302010401000300046e6f6e65595f8caf17907875");
 }
 
 TEST(KernelImage, KeepsItsVersionOneBytes) {

@@ -2,7 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <cstdint>
+#include <limits>
 #include <numeric>
 #include <vector>
 
@@ -27,6 +29,22 @@ Array counting(const Shape& shape, T first = 0) {
       std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies()));
   std::iota(values.begin(), values.end(), first);
   return Array::copy_of(values, shape);
+}
+
+template <class T>
+Array awkward_and_ordinary_numbers() {
+  using Limits = std::numeric_limits<T>;
+  std::vector<T> numbers{Limits::quiet_NaN()};
+  std::vector<T> sizes{
+      0, 1, Limits::infinity(), Limits::denorm_min(), Limits::min(), Limits::max()};
+  for (int step = -600; step < 300; ++step) sizes.push_back(static_cast<T>(std::exp(step / 30.0)));
+  for (const T size : sizes) numbers.insert(numbers.end(), {size, -size});
+  return Array::copy_of(numbers, {numbers.size()});
+}
+
+inline std::vector<std::pair<std::string, Tensor (*)(const Tensor&)>> real_functions() {
+  return {{"exp", exp}, {"log", log}, {"log1p", log1p}, {"sqrt", sqrt},
+          {"sin", sin}, {"cos", cos}, {"tanh", tanh},   {"sigmoid", sigmoid}};
 }
 
 inline std::vector<float> floats(const Array& array) { return array.to_vector<float>(); }

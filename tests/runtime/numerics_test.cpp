@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 
 #include "fixture.h"
 #include "reference.h"
@@ -7,25 +6,11 @@
 namespace jitkeep::test {
 namespace {
 
-template <class T>
-Array awkward_and_ordinary_numbers() {
-  using Limits = std::numeric_limits<T>;
-  std::vector<T> numbers{Limits::quiet_NaN()};
-  std::vector<T> sizes{
-      0, 1, Limits::infinity(), Limits::denorm_min(), Limits::min(), Limits::max()};
-  for (int step = -600; step < 300; ++step) sizes.push_back(static_cast<T>(std::exp(step / 30.0)));
-  for (const T size : sizes) numbers.insert(numbers.end(), {size, -size});
-  return Array::copy_of(numbers, {numbers.size()});
-}
-
 TEST(Numerics, FunctionsAreWithinEightUlpsAndKeepInfinitiesAndNans) {
   const Runtime runtime(without_disk());
-  const std::vector<std::pair<std::string, Tensor (*)(const Tensor&)>> functions{
-      {"exp", exp}, {"log", log}, {"log1p", log1p}, {"sqrt", sqrt},
-      {"sin", sin}, {"cos", cos}, {"tanh", tanh},   {"sigmoid", sigmoid}};
   for (const Array& x :
        {awkward_and_ordinary_numbers<float>(), awkward_and_ordinary_numbers<double>()}) {
-    for (const auto& [name, function] : functions) {
+    for (const auto& [name, function] : real_functions()) {
       const reference::Value wanted = reference::unary(name, reference::from_array(x));
       EXPECT_EQ(reference::compare(runtime.jit(name, function)(x), wanted).mismatch, "")
           << name << " of " << name_of(x.dtype());

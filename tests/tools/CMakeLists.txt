@@ -1,10 +1,14 @@
 jitkeep_test(tools_test SOURCES cachectl_test.cpp USES jitkeep nlohmann_json::nlohmann_json
              NEEDS cachectl)
 
-# Smaller runs of the memory benchmarks, to catch a leak or a wrong charge.
-if(JITKEEP_BUILD_BENCHMARKS)
+# The memory benchmarks, the first two in smaller runs, to catch a leak or a wrong charge.
+if(TARGET jitkeep-bench-memory)
   add_test(NAME ResidentMemory.FollowsTheAccountsAndReturnsOnClear
            COMMAND jitkeep-bench-memory kernels 400)
   add_test(NAME ResidentMemory.StaysFlatUnderFreshClosures
            COMMAND jitkeep-bench-memory closures 100000)
+  add_test(NAME ResidentMemory.StaysUnderItsLimitOverAThousandNvrtcKernels
+           COMMAND jitkeep-bench-memory nvrtc 1000)
+  set_tests_properties(ResidentMemory.StaysUnderItsLimitOverAThousandNvrtcKernels
+                       PROPERTIES SKIP_REGULAR_EXPRESSION Skipped COST 60)
 endif()

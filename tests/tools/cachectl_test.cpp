@@ -139,8 +139,70 @@ TEST_F(Cachectl, KeepsNamesAsTextInTablesAndJson) {
   }
 }
 
+TEST_F(Cachectl, CompilesMlirForAProgramToFind) {
+  const std::filesystem::path file = folder / "next.mlir";
+  std::ofstream(file) << "func.func @next(%x: i32) -> i32 {\n %one = arith.constant 1 : i32\n"
+                         " %y = arith.addi %x, %one : i32\n return %y : i32\n}\n";
+  const json first = ask({"compile", file});
+  EXPECT_EQ(first["origin"], "compiled");
+  EXPECT_EQ(ask({"compile", file})["origin"], "disk");
+  EXPECT_EQ(MlirModule(runtime, MlirSource::from_file(file)).function()(1).at(0).item<int>(), 2);
+  EXPECT_EQ(runtime.stats().disk_hits, 1U);
+  EXPECT_THAT(cachectl({"show", first["digest"]}).out,
+              AllOf(HasSubstr("arith.addi"), HasSubstr("entry:")));
+
+  std::ofstream(file) << "func.func \x1b[2J";
+  const Finished broken = cachectl({"compile", file});
+  EXPECT_EQ(broken.status, 1);
+  EXPECT_THAT(broken.err, AllOf(HasSubstr("next.mlir:1:"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(cachectl({"compile", "absent.mlir"}).err, HasSubstr("cannot read absent.mlir"));
+}
+
+TEST_F(Cachectl, CompilesCudaForAProgramToFind) {
+  const std::filesystem::path file = folder / "k.cu";
+  create_directory(folder / "include");
+  std::ofstream(folder / "include/v.h") << "constexpr int kV = 1;\n";
+  std::ofstream(file)
+      << "#include <v.h>\ntemplate <class T> __global__ void k(T* x) { *x = kV + A + B; }\n";
+  const std::vector<std::string> words{"compile", "-I", folder / "include", "-DA=1", "-D",
+                                       "B",       file, "--arch",           "sm_90", "--name",
+                                       "k<int>"};
+  if (cachectl(words).err.find("no NVRTC") != std::string::npos)
+    GTEST_SKIP() << "there is no CUDA toolkit";
+  const json second = ask(words);
+  EXPECT_EQ(second["origin"], "disk");
+  EXPECT_EQ(ask({"stats"})["disk"]["entries"], 1);
+  EXPECT_THAT(cachectl({"show", second["digest"]}).out,
+              AllOf(HasSubstr("header v.h in include path 0"), HasSubstr("__global__"),
+                    HasSubstr(".entry _Z1kIiEvPT_")));
+
+  cuda::Source source = cuda::Source::from_file(file);
+  source.include_paths = {folder / "include"};
+  source.defines = {{"A", "1"}, {"B", "1"}};
+  const cuda::Binary unlisted = cuda::Program(runtime, source).compile("sm_90");
+  EXPECT_EQ(unlisted.provenance.origin, Origin::compiled);
+  source.name_expressions = {"k<int>"};
+  EXPECT_EQ(cuda::Program(runtime, source).compile("sm_90").provenance.origin, Origin::disk);
+
+  const Finished broken = cachectl({"compile", file, "--arch", "sm_90"});
+  EXPECT_EQ(broken.status, 1);
+  EXPECT_THAT(broken.err, HasSubstr("cannot open source file \"v.h\""));
+}
+
+TEST_F(Cachectl, ShowsAnObjectOfAProgramsOwn) {
+  const Cache<std::pair<int, bool>, std::string> cache(
+      runtime, "plan",
+      {.size = [](const std::string& text) { return text.size(); },
+       .serialize = [](const std::string& text) { return text; },
+       .deserialize = [](std::string_view text) { return std::string(text); },
+       .version = "7"});
+  cache.get_or_build({3, true}, [] { return "JKIM, but no image"; });
+  EXPECT_THAT(cachectl({"show", ask({"list"})["entries"][0]["digest"]}).out,
+              AllOf(HasSubstr("plan(3, true)"), HasSubstr("\"7\"")));
+}
+
 TEST_F(Cachectl, ExitsWithOneForAFailureAndTwoForWrongUsage) {
-  for (const char* command : {"stats", "list", "show", "config", "clear"}) {
+  for (const char* command : {"stats", "list", "show", "config", "compile", "clear"}) {
     const Finished help = cachectl({command, "--help"});
     EXPECT_EQ(help.status, 0);
     EXPECT_THAT(help.out, HasSubstr("--json"));
@@ -152,7 +214,10 @@ TEST_F(Cachectl, ExitsWithOneForAFailureAndTwoForWrongUsage) {
                                                     {"list", "--sort", "colour"},
                                                     {"list", "--top", "-1"},
                                                     {"clear", "--dir", ""},
-                                                    {"clear", "abc"}};
+                                                    {"clear", "abc"},
+                                                    {"compile"},
+                                                    {"compile", "k.cpp"},
+                                                    {"compile", "f.mlir", "-DX"}};
   for (const auto& words : wrong)
     EXPECT_EQ(cachectl(words).status, 2) << testing::PrintToString(words);
   EXPECT_THAT(cachectl({"stast"}).err, HasSubstr("the nearest is stats"));

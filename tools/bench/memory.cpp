@@ -30,7 +30,7 @@ void note_helpers(const Stats& stats) {
 
 bool maps_a_helpers_library() {
   const Bytes maps = read_file("/proc/self/maps").value();
-  return std::ranges::any_of(std::array{"/libLLVM", "/libMLIR", "/librocksdb"},
+  return std::ranges::any_of(std::array{"/libLLVM", "/libMLIR", "/librocksdb", "/libnvrtc"},
                              [&](const char* name) { return maps.find(name) != Bytes::npos; });
 }
 
@@ -96,12 +96,50 @@ int closures(std::int64_t count) {
   return board.exit_status();
 }
 
+/// Every tenth source has an error.
+int nvrtc(std::int64_t count) {
+  const TemporaryDirectory cache;
+  Config config = config_for(cache);
+  config.memory_limit = (2_MiB).value;
+  const ByteCount before = resident();
+  const Runtime runtime(config);
+  ByteCount peak;
+  std::uint64_t workers_at_peak = 0;
+  for (std::int64_t number = 0; number < count; ++number) {
+    const bool broken = number % 10 == 9;
+    try {
+      cuda::Program(runtime, {.code = saxpy_source(number) + (broken ? "broken" : "")})
+          .compile("sm_90");
+    } catch (const Error&) {
+      if (!broken) throw;
+    }
+    peak = std::max(peak, resident() - before);
+    workers_at_peak = std::max(workers_at_peak, runtime.stats().worker_bytes);
+  }
+
+  Scoreboard board;
+  Stats stats = runtime.stats();
+  stats.worker_bytes = workers_at_peak;
+  board.target(fmt::format("peak growth for {} NVRTC kernels under 2 MiB", format_count(count)),
+               format_size(peak), "at most 4 MiB", peak <= 4_MiB);
+  note_helpers(stats);
+  Scoreboard::note("evictions", format_count(stats.evictions));
+  board.target("compiles; failed ones",
+               fmt::format("{}; {}", stats.compiles, stats.failed_compiles), "one in ten fails",
+               std::cmp_equal(stats.failed_compiles, count / 10) &&
+                   std::cmp_equal(stats.compiles, count - count / 10));
+  const bool mapped = maps_a_helpers_library();
+  board.target("maps NVRTC", mapped ? "yes" : "no", "no", !mapped);
+  return board.exit_status();
+}
+
 int run(std::span<char*> arguments) {
   const std::string_view scenario = arguments.size() == 3 ? arguments[1] : "";
   const auto count = static_cast<std::int64_t>(parse_count(arguments.back()).value_or(0));
   if (scenario == "kernels" && count > 0) return kernels(count);
   if (scenario == "closures" && count > 0) return closures(count);
-  std::fputs("usage: jitkeep-bench-memory kernels|closures COUNT\n", stderr);
+  if (scenario == "nvrtc" && count > 0) return cuda_toolkit() ? nvrtc(count) : 0;
+  std::fputs("usage: jitkeep-bench-memory kernels|closures|nvrtc COUNT\n", stderr);
   return 2;
 }
 

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "baselines.h"
+#include "jit/nvrtc/library.h"
 #include "support/fail.h"
 #include "workload.h"
 
@@ -44,12 +45,48 @@ void measure(const std::string& name, const Operation& operation) {
   benchmark::RegisterBenchmark(name.c_str(), loop)->UseRealTime()->MinTime(0.1)->Repetitions(15);
 }
 
-void score(Scoreboard& board, const Medians& medians, std::string_view what, const char* measured,
-           const char* baseline, double most) {
+void score(Scoreboard& board, const Medians& medians, std::string_view what,
+           const std::string& measured, const std::string& baseline, double most) {
   if (!medians.nanoseconds.contains(measured) || !medians.nanoseconds.contains(baseline)) return;
   const double ratio = medians.nanoseconds.at(measured) / medians.nanoseconds.at(baseline);
-  board.target(what, fmt::format("{:.2f}", ratio), fmt::format("at most {}", most), ratio <= most);
+  board.target(what, fmt::format("{:.2g}", ratio), fmt::format("at most {}", most), ratio <= most);
 }
+
+/// Compiling one kernel with NVRTC in this process, beside getting it from the disk tier.
+class NvrtcRace {
+ public:
+  NvrtcRace(const CudaToolkit& toolkit, const Runtime& with_room_for_one, std::string header)
+      : header_(std::move(header)) {
+    const auto source =
+        [include = header_.empty() ? "" : "#include <" + header_ + ">\n"](std::size_t number) {
+          return include + saxpy_source(static_cast<std::int64_t>(number % 2));
+        };
+    measure(baseline(), [source, toolkit, library = nvrtc::Library(toolkit)](std::size_t) {
+      library.compile(
+          "kernel.cu", source(0),
+          {"-arch=sm_90", "--no-cache", "-I" + toolkit.include, "-I" + toolkit.include + "/cccl"},
+          {});
+    });
+
+    const auto calls = std::make_shared<std::size_t>(0);
+    const auto fetch = [=](std::size_t) {
+      const cuda::Binary binary =
+          cuda::Program(with_room_for_one, {.code = source(++*calls)}).compile("sm_90");
+      if (*calls > 2 && binary.provenance.origin != Origin::disk)
+        fail(ErrorCode::system, "a timed call was no disk hit");
+    };
+    fetch(0);
+    fetch(0);
+    measure(hit(), fetch);
+  }
+
+  std::string label() const { return header_.empty() ? "saxpy" : "with " + header_; }
+  std::string baseline() const { return "NVRTC --no-cache, " + label(); }
+  std::string hit() const { return "cubin from the disk tier, " + label(); }
+
+ private:
+  std::string header_;
+};
 
 int run() {
   const Echo echo;
@@ -92,8 +129,15 @@ int run() {
   while (calls < 32) call_next(0);
   measure(kDiskHit, call_next);
 
+  std::vector<NvrtcRace> races;
+  if (const auto toolkit = cuda_toolkit()) {
+    for (const char* header : {"", "cuda_fp16.h", "cooperative_groups.h"})
+      races.emplace_back(*toolkit, Runtime(cramped), header);
+  }
+
   Medians medians;
   benchmark::RunSpecifiedBenchmarks(&medians);
+  benchmark::ClearRegisteredBenchmarks();
   const Stats stats = cold.stats();
   if (stats.disk_hits != calls - 32) fail(ErrorCode::system, "some timed calls were no disk hits");
 
@@ -106,6 +150,9 @@ int run() {
   Scoreboard board;
   score(board, medians, "warm call / LRU lookup", kWarmCall, kLookup, 1.5);
   score(board, medians, "disk hit / round trip", kDiskHit, kRoundTrip, 4);
+  for (const NvrtcRace& race : races) {
+    score(board, medians, "disk hit / NVRTC, " + race.label(), race.hit(), race.baseline(), 0.01);
+  }
   return board.exit_status();
 }
 

@@ -4,11 +4,13 @@
 #include <fmt/core.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <string_view>
 #include <vector>
 
 #include <jitkeep/jitkeep.h>
 
+#include "jit/cuda/toolkit.h"
 #include "support/temporary_directory.h"
 
 namespace jitkeep::bench {
@@ -31,6 +33,24 @@ class LayerInputs {
  private:
   std::vector<float> values_;
 };
+
+/// About the smallest useful kernel, and so the quickest compile for a disk hit to beat.
+inline std::string saxpy_source(std::int64_t number) {
+  return fmt::format(R"(extern "C" __global__ void saxpy(const float* x, float* y, int n) {{
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] += {}.5f * x[i];
+}}
+)",
+                     number);
+}
+
+/// Says so if there is none.
+inline std::optional<CudaToolkit> cuda_toolkit() {
+  const char* const named = secure_getenv("JITKEEP_CUDA_DIR");
+  std::optional<CudaToolkit> toolkit = find_cuda_toolkit(named != nullptr ? named : "");
+  if (!toolkit) fmt::print("Skipped the NVRTC figures: there is no CUDA toolkit.\n");
+  return toolkit;
+}
 
 /// The settings that a figure depends on, whatever the environment says.
 inline Config config_for(const TemporaryDirectory& cache) {

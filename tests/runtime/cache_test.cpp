@@ -1,0 +1,216 @@
+// The user's own objects under the budget.
+#include <latch>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <thread>
+
+#include "fixture.h"
+#include "support/temporary_directory.h"
+
+namespace jitkeep::test {
+namespace {
+
+using Texts = Cache<int, std::string>;
+
+CacheOptions<std::string> in_memory() {
+  return {.size = [](const std::string& text) { return text.size(); }};
+}
+
+CacheOptions<std::string> on_disk() {
+  CacheOptions<std::string> options = in_memory();
+  options.serialize = [](const std::string& text) { return text; };
+  options.deserialize = [](std::string_view bytes) { return std::string(bytes); };
+  return options;
+}
+
+std::string large(int key) { return std::string(30'000, static_cast<char>('a' + key % 26)); }
+
+std::string never() {
+  ADD_FAILURE() << "it was built again";
+  return {};
+}
+
+class OwnObjects : public testing::Test {
+ protected:
+  Runtime make_runtime(Config config = {}) const {
+    config.directory = folder.path();
+    return Runtime(config);
+  }
+
+  TemporaryDirectory folder;
+};
+
+TEST_F(OwnObjects, AreBuiltOnceAndWithNoSerialiserTouchNoDisk) {
+  const Runtime runtime = make_runtime();
+  const Texts texts(runtime, "texts", in_memory());
+  const Pin<std::string> first = texts.get_or_build(1, large);
+  EXPECT_EQ(*first, large(1));
+  EXPECT_EQ(texts.get_or_build(1, never).get(), first.get());
+  EXPECT_EQ(Texts(runtime, "texts", in_memory()).get_or_build(1, never).get(), first.get());
+  EXPECT_EQ(runtime.stats().compiles, 1U);
+  EXPECT_EQ(runtime.stats().memory_hits, 2U);
+  EXPECT_NEAR(static_cast<double>(runtime.stats().memory_bytes), 30'000, 1000);
+  EXPECT_TRUE(is_empty(folder.path()));
+}
+
+TEST_F(OwnObjects, ShareOneBudgetWithKernels) {
+  const Runtime runtime(without_disk({.memory_limit = 100'000}));
+  const auto function = runtime.jit("total", total);
+  function(counting({4}));
+  const Texts texts(runtime, "texts", in_memory());
+  for (int key = 0; key < 50; ++key) {
+    texts.get_or_build(key, large);
+    EXPECT_LE(runtime.stats().memory_bytes, 100'000U);
+  }
+  function(counting({4}));
+  EXPECT_EQ(runtime.stats().compiles, 52U) << "the kernel was evicted";
+}
+
+TEST_F(OwnObjects, APinOutlastsEvictionClearingItsCacheAndItsRuntime) {
+  Pin<std::string> pin;
+  for (int round = 0; round < 2; ++round) {
+    const Runtime runtime = make_runtime({.memory_limit = 100'000});
+    const Texts texts(runtime, "texts", in_memory());
+    pin = texts.get_or_build(0, large);
+    for (int key = 1; key < 20; ++key) texts.get_or_build(key, large);
+    runtime.clear();
+    EXPECT_GE(runtime.stats().memory_bytes, 30'000U);
+    EXPECT_EQ(texts.get_or_build(0, never).get(), pin.get());
+  }
+  EXPECT_EQ(*pin, large(0));
+}
+
+TEST_F(OwnObjects, OneAboveTheLimitIsGivenButNotKept) {
+  const Runtime runtime = make_runtime({.memory_limit = 10'000});
+  const Texts texts(runtime, "texts", in_memory());
+  EXPECT_EQ(*texts.get_or_build(1, large), large(1));
+  EXPECT_EQ(runtime.stats().memory_bytes, 0U);
+}
+
+TEST_F(OwnObjects, NeedNotBeMovableAndAreDestroyedWhenTheyLeave) {
+  struct Plan {
+    explicit Plan(int& counter) : alive(counter) { ++alive; }
+    Plan(const Plan&) = delete;
+    Plan& operator=(const Plan&) = delete;
+    ~Plan() { --alive; }
+    int& alive;
+  };
+  int alive = 0;
+  const Runtime runtime = make_runtime({.max_entries = 3});
+  const Cache<int, Plan> plans(runtime, "plans", {.size = [](const Plan&) { return 0; }});
+  for (int key = 0; key < 10; ++key) plans.get_or_build(key, [&] { return Plan(alive); });
+  EXPECT_EQ(alive, 3);
+  runtime.clear();
+  EXPECT_EQ(alive, 0);
+}
+
+TEST_F(OwnObjects, KeysAreComparedByAllTheirContent) {
+  struct Key {
+    std::vector<std::string> words;
+    std::optional<double> scale;
+    std::map<int, Shape> shapes;
+    auto fields() const { return std::tie(words, scale, shapes); }
+  };
+  const std::vector<Key> keys{
+      {{}, {}, {}},          {{""}, {}, {}},          {{"ab", "c"}, {}, {}},
+      {{"a", "bc"}, {}, {}}, {{}, 0.0, {}},           {{}, -0.0, {}},
+      {{}, {}, {{1, {}}}},   {{}, {}, {{1, {2, 3}}}}, {{std::string("\0", 1)}, {}, {}}};
+  const Runtime runtime = make_runtime({.log_level = LogLevel::info});
+  const Cache<Key, std::size_t> positions(runtime, "positions",
+                                          {.size = [](std::size_t) { return 8; }});
+  testing::internal::CaptureStderr();
+  for (int round = 0; round < 2; ++round) {
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      EXPECT_EQ(*positions.get_or_build(keys[i], [&] { return round == 0 ? i : 99; }), i);
+    }
+  }
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              HasSubstr(R"(building positions(["ab", "c"], [], []))"));
+}
+
+TEST_F(OwnObjects, AnotherNameVersionTypeOrSaltSharesNothing) {
+  const Runtime runtime = make_runtime();
+  Texts(runtime, "a", on_disk()).get_or_build(1, large);
+  Texts(runtime, "b", on_disk()).get_or_build(1, large);
+  CacheOptions<std::string> newer = on_disk();
+  newer.version = "2";
+  Texts(runtime, "a", newer).get_or_build(1, large);
+  const Cache<int, int> numbers(runtime, "a", {.size = [](int) { return 4; }});
+  EXPECT_EQ(*numbers.get_or_build(1, [] { return 5; }), 5);
+  EXPECT_EQ(runtime.stats().compiles, 4U);
+  EXPECT_EQ(
+      *Texts(make_runtime({.salt = "x"}), "a", on_disk()).get_or_build(1, [] { return "new"; }),
+      "new");
+  EXPECT_EQ(*Texts(make_runtime(), "a", on_disk()).get_or_build(1, never), large(1));
+}
+
+TEST_F(OwnObjects, ThreadsWaitForOneBuilder) {
+  const Runtime runtime = make_runtime();
+  const Texts texts(runtime, "texts", on_disk());
+  std::latch all_started(16);
+  std::vector<std::jthread> threads(16);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      all_started.count_down();
+      const auto build = [&](int key) {
+        all_started.wait();
+        return large(key);
+      };
+      EXPECT_EQ(*texts.get_or_build(3, build), large(3));
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(runtime.stats().compiles, 1U);
+  EXPECT_EQ(runtime.stats().memory_hits, 15U);
+}
+
+TEST_F(OwnObjects, ABuildersExceptionPassesThroughAndLeavesNothing) {
+  const Runtime runtime = make_runtime();
+  const Texts texts(runtime, "texts", on_disk());
+  EXPECT_THROW(texts.get_or_build(1, []() -> std::string { throw std::domain_error("no plan"); }),
+               std::domain_error);
+  EXPECT_EQ(runtime.stats().memory_bytes, 0U);
+  EXPECT_EQ(runtime.stats().failed_compiles, 1U);
+  EXPECT_EQ(*texts.get_or_build(1, large), large(1));
+}
+
+TEST_F(OwnObjects, BuildersMayNestAndCompileWithOneJobButNotNeedThemselves) {
+  const Runtime runtime =
+      make_runtime({.compile_jobs = 1, .compile_timeout = std::chrono::hours(1)});
+  const Texts texts(runtime, "texts", on_disk());
+  // Deeper than the host has compile slots.
+  const std::function<std::string(int)> build = [&](int depth) {
+    if (depth > 0) return *texts.get_or_build(depth - 1, build) + "+";
+    return std::to_string(runtime.jit("total", total)(counting<int>({4})).item<std::int64_t>());
+  };
+  const int depth = static_cast<int>(std::thread::hardware_concurrency()) + 1;
+  EXPECT_EQ(*texts.get_or_build(depth, build), "6" + std::string(depth, '+'));
+  EXPECT_THAT([&] { texts.get_or_build(-1, [&] { return *texts.get_or_build(-1, never); }); },
+              fails_with(ErrorCode::invalid_argument, "the very key"));
+}
+
+TEST_F(OwnObjects, AFaultySerialiserOrDeserialiserCostsOnlyAWarning) {
+  Texts(make_runtime(), "texts", on_disk()).get_or_build(1, large);
+  CacheOptions<std::string> faulty = on_disk();
+  faulty.serialize = [](const std::string&) -> std::string { throw std::runtime_error("too odd"); };
+  faulty.deserialize = [](std::string_view) -> std::string { throw std::runtime_error("too old"); };
+  const Runtime runtime = make_runtime();
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(*Texts(runtime, "texts", faulty).get_or_build(1, large), large(1));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::AllOf(HasSubstr("too odd"), HasSubstr("too old")));
+  EXPECT_EQ(runtime.stats().disk_faults, 2U);
+}
+
+TEST_F(OwnObjects, ACacheNeedsASizeAndBothHalvesOfASerialiser) {
+  EXPECT_THAT([] { Texts("texts", {}); },
+              fails_with(ErrorCode::invalid_argument, "texts", "`size`"));
+  CacheOptions<std::string> half = on_disk();
+  half.deserialize = nullptr;
+  EXPECT_THAT([&] { Texts("texts", half); },
+              fails_with(ErrorCode::invalid_argument, "`deserialize`"));
+}
+
+}  // namespace
+}  // namespace jitkeep::test
