@@ -27,18 +27,20 @@ class SingleFlight {
     bool joined;  ///< Another thread made it.
   };
 
-  /// `make` runs with no lock held. If it asks for its own key, that is an Error.
+  /// `make` runs with no lock held. A wait that could never end is an Error.
   Outcome run(const Digest& key, auto&& make) {
     std::unique_lock lock(mutex_);
     const auto [position, leading] = flights_.try_emplace(key, std::make_shared<Flight>());
     const std::shared_ptr<Flight> flight = position->second;
     if (!leading) {
-      if (flight->leader == std::this_thread::get_id()) {
+      if (waits_for_this_thread(*flight)) {
         throw Error(ErrorCode::invalid_argument,
-                    "a builder asked for the very key that it is building");
+                    "a builder needs the very key that it is building, directly or through others");
       }
       ++flight->waiters;
+      waiting_[std::this_thread::get_id()] = flight.get();
       flight->landed.wait(lock, [&] { return flight->done; });
+      waiting_.erase(std::this_thread::get_id());
       if (flight->foreign_error) std::rethrow_exception(flight->foreign_error);
       if (!flight->value) throw Error(flight->error_code, flight->error_message);
       return {*flight->value, true};
@@ -96,7 +98,16 @@ class SingleFlight {
     Flight& flight_;
   };
 
+  /// Needs the lock.
+  bool waits_for_this_thread(const Flight& flight) const {
+    if (flight.done) return false;
+    if (flight.leader == std::this_thread::get_id()) return true;
+    const auto next = waiting_.find(flight.leader);
+    return next != waiting_.end() && waits_for_this_thread(*next->second);
+  }
+
   std::mutex mutex_;
+  std::unordered_map<std::thread::id, const Flight*> waiting_;
   std::unordered_map<Digest, std::shared_ptr<Flight>> flights_;
 };
 

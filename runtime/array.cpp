@@ -118,7 +118,7 @@ Array Array::to_host() const { return device() ? gpu::download(*this) : *this; }
 
 Array Array::copy() const {
   const ArrayData& data = ArrayData::of(*this);
-  if (data.device()) return cuda::to_device(to_host(), data.device());
+  if (data.device()) return gpu::duplicate(*this);
   const TensorType type = data.type();
   Array result;
   auto* const to = static_cast<char*>(ArrayData::allocate(Layout(type), result));

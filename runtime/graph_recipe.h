@@ -17,11 +17,12 @@ class GraphRecipe final : public KernelRecipe {
 
   Loaded load(const Artifact& artifact) override;
 
- private:
+ protected:
   Compilers::Compiled compile() override;
   std::string signature() const override;
   std::vector<Field> request_fields() const override;
 
+ private:
   Engine& engine_;
   const detail::Call& call_;
   const TracedCall& traced_;

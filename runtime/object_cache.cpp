@@ -44,6 +44,16 @@ std::string key_in_words(Words key) {
   return text.size() < kLongest ? text : text + "...";
 }
 
+std::string what_was_thrown() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "it threw something that is no std::exception";
+  }
+}
+
 struct Object final : Resident {
   Object(Charge charge, std::shared_ptr<const void> built)
       : Resident(std::move(charge)), value(std::move(built)) {}
@@ -55,11 +65,12 @@ class ObjectRecipe final : public Recipe {
  public:
   ObjectRecipe(Engine& engine, const std::string& name, const ObjectType& type, Words key,
                const ObjectCache::Builder& builder)
-      : Recipe(name, {.request = digest_fields({{"cache", name},
-                                                {"type", encode(type.name, type.own_size)},
-                                                {"key", bytes_of(key)},
-                                                {"salt", engine.settings().salt()}}),
-                      .variant = digest_fields({{"version", type.version}})}),
+      : Recipe(name,
+               {.request = digest_fields({{"cache", name},
+                                          {"type", encode(type.key_name, type.name, type.own_size)},
+                                          {"key", bytes_of(key)},
+                                          {"salt", engine.settings().salt()}}),
+                .variant = digest_fields({{"version", type.version}})}),
         engine_(engine),
         type_(type),
         key_(key),
@@ -71,8 +82,9 @@ class ObjectRecipe final : public Recipe {
   Loaded load(const Artifact& artifact) override {
     try {
       value_ = type_.deserialize(unseal(kObjectFormat, artifact.payload));
-    } catch (const std::exception& error) {
-      fail(ErrorCode::corrupt_data, "the deserialiser of {} failed: {}", title(), error.what());
+    } catch (...) {
+      fail(ErrorCode::corrupt_data, "the deserialiser of {} failed: {}", title(),
+           what_was_thrown());
     }
     return admit();
   }
@@ -87,10 +99,24 @@ class ObjectRecipe final : public Recipe {
   std::optional<Stored> take_stored_form(DiskTier& disk) override {
     try {
       return Stored{.payload = seal(kObjectFormat, type_.serialize(value_.get())), .ir = {}};
-    } catch (const std::exception& error) {
-      disk.note_unstorable(title(), error.what());
+    } catch (...) {
+      disk.note_unstorable(title(), what_was_thrown());
       return std::nullopt;
     }
+  }
+
+ protected:
+  std::string signature() const override { return "(" + key_in_words(key_) + ")"; }
+
+  std::vector<Field> request_fields() const override {
+    std::vector<Field> fields{{"key", signature()},
+                              {"types", fmt::format("{} to {}", type_.key_name, type_.name)}};
+    add_salt_field(engine_.settings().salt(), fields);
+    return fields;
+  }
+
+  std::vector<Field> variant_fields() const override {
+    return {{"version", in_words(type_.version)}};
   }
 
  private:
@@ -105,18 +131,6 @@ class ObjectRecipe final : public Recipe {
                 SlabAllocator<Object>(),
                 engine_.memory().charge_entry(ByteCount{stated} + kOverhead), value_),
             memory_key(id())};
-  }
-
-  std::string signature() const override { return "(" + key_in_words(key_) + ")"; }
-
-  std::vector<Field> request_fields() const override {
-    std::vector<Field> fields{{"key", signature()}, {"type", std::string(type_.name)}};
-    add_salt_field(engine_.settings().salt(), fields);
-    return fields;
-  }
-
-  std::vector<Field> variant_fields() const override {
-    return {{"version", in_words(type_.version)}};
   }
 
   Engine& engine_;

@@ -71,7 +71,7 @@ void replace_file(const std::filesystem::path& path, ByteView content) {
 
 std::filesystem::path anchored(const std::filesystem::path& path) {
   std::error_code no_current_directory;
-  std::filesystem::path whole = absolute(path, no_current_directory);
+  const std::filesystem::path whole = absolute(path, no_current_directory);
   return no_current_directory ? path : whole;
 }
 

@@ -50,7 +50,7 @@ struct CacheOptions {
 ///
 /// A Key is a number, bool, enum, string or Shape; a range, tuple or optional of keys; or a class
 /// whose `fields()` gives one, such as `std::tie(a, b)`. Keys are compared by content, and floats
-/// by their bits. Caches with the same name, version and Value share their entries.
+/// by their bits. Caches with the same name, version and types share their entries.
 ///
 /// A value is destroyed by whichever thread drops it last. Its destructor may release jitkeep's
 /// objects, but must not call them.
@@ -101,7 +101,8 @@ class Cache {
   }
 
   static detail::ObjectType erase_type(CacheOptions<Value> options) {
-    detail::ObjectType type{.name = detail::type_name<Value>(),
+    detail::ObjectType type{.key_name = detail::type_name<Key>(),
+                            .name = detail::type_name<Value>(),
                             .own_size = sizeof(Value),
                             .version = std::move(options.version),
                             .size = on_object(std::move(options.size)),

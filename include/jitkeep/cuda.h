@@ -121,8 +121,8 @@ class JITKEEP_API Kernel {
     launch_with(how, std::array<detail::KernelArgument, sizeof...(Args)>{describe(args)...});
   }
 
-  /// Loads the kernel into the current context. If the stream is being captured, its graph keeps
-  /// the kernel loaded too.
+  /// Loads the kernel into the current context; a thread that has none gets device 0's. If the
+  /// stream is being captured, its graph keeps the kernel loaded too.
   PinnedKernel pin(Stream stream = current_stream()) const;
 
  private:

@@ -28,7 +28,7 @@ using Stream = CUstream_st*;
 /// Zero if there is no driver.
 JITKEEP_API int device_count();
 
-/// While it lives, this thread's traced calls and launches go to `stream`.
+/// While it lives, this thread's traced calls and launches go to `stream`, which must outlive it.
 class JITKEEP_API StreamScope {
  public:
   explicit StreamScope(Stream stream);
@@ -42,10 +42,12 @@ class JITKEEP_API StreamScope {
 
 JITKEEP_API Stream current_stream();
 
-/// Waits for the stream's work, and throws if any of it failed.
-JITKEEP_API void synchronize(Stream stream = current_stream());
-
 // A device is CUDA's number for it. The default is that of the thread's current context, or else 0.
+
+/// Waits for the stream's work, and throws if any of it failed. Each device has its own null
+/// stream.
+JITKEEP_API void synchronize(Stream stream = current_stream(),
+                             std::optional<int> device = std::nullopt);
 
 /// A contiguous array on the device, ready for any stream. One that is such already is not copied.
 JITKEEP_API Array to_device(const Array& array, std::optional<int> device = std::nullopt);
@@ -73,7 +75,7 @@ T* data(const Array& array) {
 /// While one lives, on any thread, jitkeep unloads no module and frees no device memory.
 ///
 /// jitkeep does the same by itself during a graph capture that it can see: one on a blocking
-/// stream, or one that it has launched into. Use this around any other.
+/// stream or this thread's, or one that it has launched into. Use this around any other.
 class JITKEEP_API DeferUnloads {
  public:
   DeferUnloads();

@@ -4,6 +4,10 @@
 
 namespace jitkeep {
 
+std::string format_cuda_version(int version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
 CudaImage open_cuda_image(ByteView sealed) {
   auto image = unseal_record<CudaImage>(sealed);
   for (const CudaImage::Launch& launch : image.launches) {

@@ -49,8 +49,9 @@ struct CudaImage {
     static auto fields(auto& self) { return std::tie(self.kernel, self.blocks, self.operands); }
   };
 
-  Bytes code;              ///< A cubin, or PTX.
-  ByteCount device_bytes;  ///< What it is expected to take once loaded.
+  Bytes code;                     ///< A cubin, or PTX.
+  std::int32_t cuda_version = 0;  ///< NVRTC's: 12090 for 12.9.
+  ByteCount device_bytes;         ///< What it is expected to take once loaded.
   std::vector<Kernel> kernels;
   std::vector<LoweredName> lowered_names;
   std::string log;  ///< NVRTC's warnings.
@@ -60,10 +61,13 @@ struct CudaImage {
   ByteCount scratch;
 
   static auto fields(auto& self) {
-    return std::tie(self.code, self.device_bytes, self.kernels, self.lowered_names, self.log,
-                    self.launches, self.scratch);
+    return std::tie(self.code, self.cuda_version, self.device_bytes, self.kernels,
+                    self.lowered_names, self.log, self.launches, self.scratch);
   }
 };
+
+/// "12.9"
+std::string format_cuda_version(int version);
 
 /// Throws ErrorCode::corrupt_data unless the image is whole and its launches fit its kernels.
 CudaImage open_cuda_image(ByteView sealed);

@@ -1,7 +1,10 @@
 #include "jit/cuda/headers.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <algorithm>
-#include <filesystem>
+#include <functional>
 
 #include "support/codec.h"
 #include "support/file.h"
@@ -20,17 +23,43 @@ std::string describe(const Lookup& lookup) {
   return lookup.path + " in include path " + lookup.place;
 }
 
+std::optional<Header> read_header(const std::string& path) {
+  std::optional<Bytes> content = read_file(path);
+  struct stat status{};
+  // Not `stat`, which jitkeep-nvrtc defines in terms of this.
+  if (!content || fstatat(AT_FDCWD, path.c_str(), &status, 0) != 0) return std::nullopt;
+  return Header{.content = std::move(*content), .identity = encode(status.st_dev, status.st_ino)};
+}
+
+/// Takes pairs of a lookup and its outcome, in order.
+Findings findings_in(const auto& outcomes) {
+  Findings findings;
+  std::map<std::string_view, const Lookup*> first_paths;
+  for (const SeenHeaders::value_type& outcome : outcomes) {
+    const auto& [lookup, header] = outcome;
+    Finding& finding = findings.emplace_back(Finding{lookup, std::nullopt});
+    if (!header) continue;
+    finding.content = digest_of(header->content);
+    const auto [first, fresh] = first_paths.try_emplace(header->identity, &lookup);
+    if (!fresh) finding.content = digest_of(encode(*finding.content, *first->second));
+  }
+  return findings;
+}
+
 }  // namespace
 
-std::optional<Bytes> HeaderPlaces::read(const Lookup& lookup) const {
-  if (lookup.place == kRoot) return read_file(lookup.path);
+std::optional<Header> HeaderPlaces::read(const Lookup& lookup) const {
+  if (lookup.place == kRoot) return read_header(lookup.path);
   if (lookup.place == kMemory) {
     const auto header = std::ranges::find(in_memory, lookup.path, &Named::name);
-    return header != in_memory.end() ? std::optional(header->value) : std::nullopt;
+    if (header == in_memory.end()) return std::nullopt;
+    return Header{.content = header->value, .identity = "in memory: " + lookup.path};
   }
   const auto folder = std::ranges::find(folders, lookup.place, &Named::name);
-  return folder != folders.end() ? read_file(folder->value + "/" + lookup.path) : std::nullopt;
+  return folder != folders.end() ? read_header(folder->value + "/" + lookup.path) : std::nullopt;
 }
+
+Findings findings_of(const SeenHeaders& seen) { return findings_in(seen); }
 
 std::string lookups_of(const Findings& findings) {
   std::string text;
@@ -43,20 +72,18 @@ std::string lookups_of(const Findings& findings) {
 }
 
 Findings HeaderScan::repeat(std::string_view lookups) {
-  Findings findings;
+  std::vector<std::reference_wrapper<const SeenHeaders::value_type>> outcomes;
   for (const std::string_view line : split(lookups, '\n')) {
     const std::size_t colon = line.find(':');
     if (colon == std::string_view::npos) continue;
     for (const std::string_view place : split(line.substr(0, colon), ',')) {
       const auto [known, fresh] = known_.try_emplace(
           {.path = std::string(line.substr(colon + 1)), .place = std::string(place)});
-      if (fresh) {
-        if (const auto content = places_.read(known->first)) known->second = digest_of(*content);
-      }
-      findings.push_back({known->first, known->second});
+      if (fresh) known->second = places_.read(known->first);
+      outcomes.emplace_back(*known);
     }
   }
-  return findings;
+  return findings_in(outcomes);
 }
 
 HeaderDigests::HeaderDigests(const HeaderPlaces& places, const Findings& findings) {
@@ -65,8 +92,11 @@ HeaderDigests::HeaderDigests(const HeaderPlaces& places, const Findings& finding
   const auto encoder_for = [&](std::string_view place) -> Encoder& {
     return HeaderPlaces::is_in_toolkit(place) ? of_toolkit : of_own;
   };
-  // With one more folder, NVRTC would have made lookups that are not on record.
-  for (const auto& folder : places.folders) encoder_for(folder.name).put(folder.name);
+  // With one more include path, NVRTC would have made lookups that are not on record. Those beside
+  // the source are on record even if it has no folder.
+  for (const auto& [place, folder] : places.folders) {
+    if (place != HeaderPlaces::kBesideSource) encoder_for(place).put(place);
+  }
   for (const Finding& finding : findings) encoder_for(finding.lookup.place).put(finding);
   own = digest_of(of_own.take());
   toolkit = digest_of(of_toolkit.take());

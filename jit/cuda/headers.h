@@ -26,13 +26,23 @@ struct Lookup {
 
 struct Finding {
   Lookup lookup;
-  std::optional<Digest> content;  ///< Nothing if no header was there.
+  /// Nothing if no header was there. It also covers which earlier finding is the very same file, as
+  /// `#pragma once` goes by that.
+  std::optional<Digest> content;
 
   static auto fields(auto& self) { return std::tie(self.lookup, self.content); }
 };
 
 /// In the order of their lookups.
 using Findings = std::vector<Finding>;
+
+struct Header {
+  Bytes content;
+  std::string identity;  ///< The same for every path to one file.
+};
+
+/// The outcomes of some lookups.
+using SeenHeaders = std::map<Lookup, std::optional<Header>>;
 
 /// Where one source's headers come from.
 struct HeaderPlaces {
@@ -57,12 +67,14 @@ struct HeaderPlaces {
 
   static bool is_in_toolkit(std::string_view place) { return place == kToolkit || place == kCccl; }
 
-  std::optional<Bytes> read(const Lookup& lookup) const;
+  std::optional<Header> read(const Lookup& lookup) const;
 };
 
 // The variant's fields that hold `lookups_of` its findings, and HeaderDigests::own.
 inline constexpr std::string_view kLookupsField = "lookups";
 inline constexpr std::string_view kOwnHeadersField = "headers";
+
+Findings findings_of(const SeenHeaders& seen);
 
 /// The lookups alone, as text: for each path, a line such as "0,1,m:util/math.h".
 std::string lookups_of(const Findings& findings);
@@ -76,7 +88,7 @@ class HeaderScan {
 
  private:
   const HeaderPlaces& places_;
-  std::map<Lookup, std::optional<Digest>> known_;
+  SeenHeaders known_;
 };
 
 /// What findings add to a key. The toolkit's headers stand apart, as a machine without a compiler

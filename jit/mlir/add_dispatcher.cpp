@@ -25,14 +25,14 @@ void define_check(llvm::Function& check, const std::string& messages) {
   b.SetInsertPoint(holds);
   b.CreateRetVoid();
   b.SetInsertPoint(broken);
-  llvm::Value* const message = b.CreatePtrAdd(b.CreateGlobalString(messages), check.getArg(1));
-  b.CreateCall(module.getOrInsertFunction(kFailImport, b.getVoidTy(), b.getPtrTy()), message);
+  b.CreateCall(module.getOrInsertFunction(kFailImport, b.getVoidTy(), b.getPtrTy()),
+               {b.CreatePtrAdd(b.CreateGlobalString(messages), check.getArg(1))});
   b.CreateUnreachable();
 }
 
 /// Gives each number or pointer in the value a word of its own.
 void store_words(Builder& b, llvm::Value* value, llvm::Value* words, std::uint64_t& next) {
-  llvm::Type* const type = value->getType();
+  const llvm::Type* const type = value->getType();
   if (type->isVoidTy()) return;
   if (!type->isAggregateType()) {
     b.CreateStore(type->isIntegerTy(1) ? b.CreateZExt(value, b.getInt8Ty()) : value,

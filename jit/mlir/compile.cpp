@@ -65,8 +65,15 @@ Compiled compile_in(mlir::MLIRContext& context, const Plan& plan, const CpuTarge
 
 MlirImage compile_in(mlir::MLIRContext& context, llvm::SourceMgr& source, const CpuTarget& target) {
   register_source_dialects(context);
-  const auto module = mlir::parseSourceFile<mlir::ModuleOp>(source, &context);
+  auto module = mlir::parseSourceFile<mlir::ModuleOp>(source, &context);
   if (!module) fail(ErrorCode::compile_failed, "MLIR refused it");
+  // Some exporters wrap theirs in another.
+  while (llvm::hasSingleElement(*module->getBody()) &&
+         mlir::isa<mlir::ModuleOp>(module->getBody()->front())) {
+    auto inner = mlir::cast<mlir::ModuleOp>(module->getBody()->front());
+    inner->remove();
+    module = inner;
+  }
   std::vector<MlirImage::Function> functions = expose_functions(*module);
   bufferize(*module);
   mark_written_arrays(*module, functions);

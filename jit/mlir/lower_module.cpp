@@ -26,6 +26,7 @@
 #include <mlir/Dialect/Linalg/Passes.h>
 #include <mlir/Dialect/Linalg/Transforms/AllInterfaces.h>
 #include <mlir/Dialect/Linalg/Transforms/RuntimeOpVerification.h>
+#include <mlir/Dialect/MLProgram/IR/MLProgram.h>
 #include <mlir/Dialect/Math/Transforms/Passes.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/Dialect/MemRef/Transforms/AllocationOpInterfaceImpl.h>
@@ -43,6 +44,7 @@
 
 #include "jit/mlir/checks.h"
 #include "jit/mlir/module_steps.h"
+#include "jit/mlir/replacements.h"
 #include "support/fail.h"
 
 namespace jitkeep::codegen {
@@ -56,12 +58,13 @@ void run(mlir::ModuleOp module, const auto& add_passes) {
   if (mlir::failed(passes.run(module))) fail(ErrorCode::compile_failed, "MLIR could not lower it");
 }
 
-/// A strided memref.copy would call into MLIR's runtime library.
-void replace_copies(mlir::ModuleOp module) {
-  for (auto copy : all_in<mlir::memref::CopyOp>(module)) {
-    mlir::OpBuilder b(copy);
-    mlir::linalg::CopyOp::create(b, copy.getLoc(), copy.getSource(), copy.getTarget());
-    copy.erase();
+/// What is left would otherwise fail in the translation, at a cast that the user never wrote.
+void refuse_what_is_left(mlir::ModuleOp module) {
+  for (mlir::Operation* const op : all_in<mlir::Operation*>(module)) {
+    const llvm::StringRef dialect = op->getName().getDialectNamespace();
+    if (dialect == "llvm" || dialect == "builtin") continue;
+    op->emitError() << "jitkeep cannot lower this " << op->getName();
+    fail(ErrorCode::compile_failed, "MLIR could not lower it");
   }
 }
 
@@ -85,11 +88,14 @@ void register_source_dialects(mlir::MLIRContext& context) {
   mlir::tensor::registerSubsetOpInterfaceExternalModels(registry);
   context.appendDialectRegistry(registry);
   context.loadDialect<mlir::affine::AffineDialect, bufferization::BufferizationDialect,
-                      mlir::index::IndexDialect, mlir::tensor::TensorDialect>();
+                      mlir::index::IndexDialect, mlir::ml_program::MLProgramDialect,
+                      mlir::tensor::TensorDialect>();
 }
 
 void bufferize(mlir::ModuleOp module) {
+  decompose_composites(module);
   run(module, [](mlir::PassManager& passes) {
+    passes.addPass(mlir::createSymbolDCEPass());
     passes.addPass(mlir::createConvertElementwiseToLinalgPass());
     passes.addPass(mlir::createLowerAffinePass());
   });
@@ -118,6 +124,7 @@ std::string lower_module(mlir::ModuleOp module) {
     passes.addPass(mlir::createConvertBufferizationToMemRefPass());
   });
   replace_copies(module);
+  replace_expansions(module);
   std::string messages = replace_assertions(module);
   run(module, [](mlir::PassManager& passes) {
     mlir::FinalizeMemRefToLLVMConversionPassOptions through_the_runtime;
@@ -126,10 +133,12 @@ std::string lower_module(mlir::ModuleOp module) {
     passes.addPass(mlir::createForallToForLoopPass());
     passes.addPass(mlir::memref::createExpandStridedMetadataPass());
     passes.addPass(mlir::createLowerAffinePass());
-    passes.addPass(mlir::arith::createArithExpandOpsPass());
     passes.addPass(mlir::math::createMathExpandOpsPass({{"rsqrt", "clampf"}}));  // Not in libm.
     passes.addPass(mlir::createConvertMathToFuncs());
     passes.addPass(mlir::createConvertMathToLibmPass());
+    // For bf16, LLVM would call a function that the C library lacks.
+    passes.addPass(mlir::arith::createArithEmulateUnsupportedFloats({.sourceTypeStrs = {"bf16"}}));
+    passes.addPass(mlir::arith::createArithExpandOpsPass({.includeBf16 = true}));
     passes.addPass(mlir::createSCFToControlFlowPass());
     passes.addPass(mlir::createConvertMathToLLVMPass());
     passes.addPass(mlir::createFinalizeMemRefToLLVMConversionPass(through_the_runtime));
@@ -140,6 +149,7 @@ std::string lower_module(mlir::ModuleOp module) {
     passes.addPass(mlir::createUBToLLVMConversionPass());
     passes.addPass(mlir::createReconcileUnrealizedCastsPass());
   });
+  refuse_what_is_left(module);
   return messages;
 }
 

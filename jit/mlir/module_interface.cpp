@@ -125,6 +125,7 @@ std::vector<MlirImage::Function> expose_functions(mlir::ModuleOp module) {
   mlir::SymbolTable symbols(module);
   const auto no = mlir::BoolAttr::get(module.getContext(), false);
   for (FuncOp function : module.getOps<FuncOp>()) {
+    function->removeAttr("llvm.emit_c_interface");  // The dispatcher is the only interface.
     if (function.isExternal()) continue;
     if (function.isPublic()) functions.push_back(describe(function));
     for (const mlir::BlockArgument argument : function.getArguments()) {

@@ -15,7 +15,7 @@
 namespace jitkeep::nvrtc {
 namespace {
 
-constexpr int kFirstWithOwnCache = 1209;
+constexpr int kFirstWithOwnCache = 12090;
 constexpr std::size_t kLongestStoredLog = 8192;
 
 struct Built {
@@ -30,8 +30,8 @@ std::string architecture_for(const Library& library, const std::string& target) 
   const std::vector<int> known = library.architectures();
   const auto above = std::ranges::upper_bound(known, number);
   if (above == known.begin()) {
-    fail(ErrorCode::compile_failed, "NVRTC {}.{} cannot compile for {}; it knows sm_{}",
-         library.version() / 100, library.version() % 100, target, fmt::join(known, ", sm_"));
+    fail(ErrorCode::compile_failed, "NVRTC {} cannot compile for {}; it knows sm_{}",
+         format_cuda_version(library.version()), target, fmt::join(known, ", sm_"));
   }
   return above[-1] == number ? target : fmt::format("compute_{}", above[-1]);
 }
@@ -39,6 +39,7 @@ std::string architecture_for(const Library& library, const std::string& target) 
 Built build(const worker::CudaSource& source, const std::string& target,
             const CudaToolkit& toolkit) {
   static const Library library(toolkit);  // A worker serves one runtime, and so one toolkit.
+  // NOLINTNEXTLINE(misc-const-correctness): NVRTC's lookups change it.
   HeaderWatch watch(source.headers, source.name);
   std::vector<std::string> options = watch.options();
   options.push_back("--gpu-architecture=" + architecture_for(library, target));
@@ -55,6 +56,7 @@ Built build(const worker::CudaSource& source, const std::string& target,
 
   CudaImage image;
   image.code = output.cubin.empty() ? output.ptx : std::move(output.cubin);
+  image.cuda_version = library.version();
   image.device_bytes = loaded_size(image.code);
   image.kernels = kernels_in(output.ptx);
   image.lowered_names = std::move(output.lowered_names);

@@ -1,6 +1,7 @@
 #include "jit/nvrtc/header_watch.h"
 
 #include <filesystem>
+#include <utility>
 
 #include "jit/nvrtc/builtin_headers.h"
 #include "support/text.h"
@@ -11,14 +12,16 @@ namespace {
 /// Ends each folder that NVRTC is given. It shows which one a path came through, even if folders
 /// lie inside each other or the source spells out a path into one.
 constexpr std::string_view kMark = "/./";
+/// Any other relative path is beside a source that has no folder.
+constexpr std::string_view kMemoryFolder = "././";
 constexpr std::string_view kBuiltinFolder = "/jitkeep/builtin/";
 
 constinit thread_local HeaderWatch* current_watch = nullptr;
 
 }  // namespace
 
-HeaderWatch::HeaderWatch(const HeaderPlaces& places, const std::string& source_name)
-    : places_(places), source_path_(source_name) {
+HeaderWatch::HeaderWatch(const HeaderPlaces& places, std::string source_name)
+    : places_(places), source_path_(std::move(source_name)) {
   for (const auto& [place, folder] : places_.folders) {
     if (place == HeaderPlaces::kBesideSource) source_path_.insert(0, folder + std::string(kMark));
   }
@@ -32,7 +35,8 @@ HeaderWatch* HeaderWatch::current() { return current_watch; }
 std::vector<std::string> HeaderWatch::options() const {
   const std::string builtin(kBuiltinFolder);
   // Were NVRTC to read files in some other way, it would fail on this one rather than go unwatched.
-  std::vector<std::string> options{"--pre-include=" + builtin + kEmptyHeader, "-I."};
+  std::vector<std::string> options{"--pre-include=" + builtin + kEmptyHeader,
+                                   "-I" + std::string(kMemoryFolder)};
   const auto add_folders = [&](bool of_toolkit) {
     for (const auto& [place, folder] : places_.folders) {
       if (place != HeaderPlaces::kBesideSource &&
@@ -45,14 +49,6 @@ std::vector<std::string> HeaderWatch::options() const {
   options.push_back("-I" + builtin);  // Ahead of a toolkit in /usr, whose neighbours are glibc's.
   add_folders(/*of_toolkit=*/true);
   return options;
-}
-
-Findings HeaderWatch::findings() const {
-  Findings findings;
-  for (const auto& [lookup, content] : seen_) {
-    findings.push_back({lookup, content ? std::optional(digest_of(*content)) : std::nullopt});
-  }
-  return findings;
 }
 
 std::string HeaderWatch::with_plain_paths(std::string log) {
@@ -70,7 +66,7 @@ std::optional<ByteView> HeaderWatch::look_up(std::string_view path) {
   for (Lookup& lookup : lookups_for(path)) {
     const auto [seen, fresh] = seen_.try_emplace(std::move(lookup));
     if (fresh) seen->second = places_.read(seen->first);
-    if (seen->second) content = without_byte_order_mark(*seen->second);
+    if (seen->second) content = without_byte_order_mark(seen->second->content);
   }
   return content;
 }
@@ -85,6 +81,8 @@ std::optional<ByteView> HeaderWatch::look_at(std::string_view path) {
 /// More than one if a folder is named twice.
 std::vector<Lookup> HeaderWatch::lookups_for(std::string_view path) const {
   if (!path.starts_with('/')) {
+    if (!path.starts_with(kMemoryFolder))
+      return {{.path = std::string(path), .place = HeaderPlaces::kBesideSource}};
     return {
         {.path = std::filesystem::path(path).lexically_normal(), .place = HeaderPlaces::kMemory}};
   }

@@ -3,7 +3,6 @@
 // this program defines those functions itself (interpose.cpp).
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,10 +14,10 @@ namespace jitkeep::nvrtc {
 /// While it lives, it serves every header that NVRTC asks for, and notes each lookup. NVRTC gets
 /// the very bytes that were hashed, even if the file changes meanwhile.
 ///
-/// A relative path means an in-memory header, so the working directory plays no part.
+/// No relative path leads to a file, so the working directory plays no part.
 class HeaderWatch {
  public:
-  HeaderWatch(const HeaderPlaces& places, const std::string& source_name);
+  HeaderWatch(const HeaderPlaces& places, std::string source_name);
   HeaderWatch(const HeaderWatch&) = delete;
   HeaderWatch& operator=(const HeaderWatch&) = delete;
   ~HeaderWatch();
@@ -30,7 +29,7 @@ class HeaderWatch {
   const std::string& source_path() const { return source_path_; }
   std::vector<std::string> options() const;
 
-  Findings findings() const;
+  Findings findings() const { return findings_of(seen_); }
 
   /// A log of NVRTC's, with its paths as the user would write them.
   static std::string with_plain_paths(std::string log);
@@ -49,7 +48,7 @@ class HeaderWatch {
 
   const HeaderPlaces& places_;
   std::string source_path_;
-  std::map<Lookup, std::optional<Bytes>> seen_;
+  SeenHeaders seen_;
 };
 
 }  // namespace jitkeep::nvrtc

@@ -46,7 +46,7 @@ int Library::version() const {
   int major = 0;
   int minor = 0;
   call("nvrtcVersion", &major, &minor);
-  return 100 * major + minor;
+  return 1000 * major + 10 * minor;
 }
 
 std::vector<int> Library::architectures() const {

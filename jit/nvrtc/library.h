@@ -20,7 +20,7 @@ class Library {
 
   explicit Library(const CudaToolkit& toolkit);
 
-  /// 1209 for 12.9.
+  /// 12090 for 12.9.
   int version() const;
 
   /// 80 for sm_80, and so on, in rising order.

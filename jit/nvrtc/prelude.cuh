@@ -12,8 +12,12 @@ using f64 = double;
 
 namespace jk {
 
-constexpr int kThreads = 256;
-constexpr int kWarp = 32;
+// Enumerators, as constants would become variables of every module.
+enum : int {
+  kThreads = 256,
+  kWarp = 32,
+  kSide = 16,  ///< Threads along each side of a matmul's tile, and the tile's depth.
+};
 
 template <class T>
 constexpr bool kIsBool = false;
@@ -122,9 +126,13 @@ template <class T>
 __device__ bool less_equal(T x, T y) {
   return x <= y;
 }
+
 template <class T>
 __device__ T where(bool condition, T x, T y) {
-  return condition ? x : y;
+  // Hidden, or NVRTC would turn `x < 0 ? x : 0` into a minimum, which gives -0 for -0.
+  int hidden = condition;
+  if constexpr (kIsReal<T>) asm("" : "+r"(hidden));
+  return hidden ? x : y;
 }
 
 template <class T>
@@ -225,8 +233,6 @@ __device__ void reduce(Total neutral, Fold fold, Term term, Store store) {
     if (task < kTasks && member == 0) store(task, total);
   }
 }
-
-constexpr int kSide = 16;  ///< Threads along each side of a matmul's tile, and the tile's depth.
 
 /// Copies `element(line, k)` into `slab[k][line]`, with zeros beyond the matrix. Neighbouring
 /// threads move along whichever index is closer together in memory.

@@ -14,15 +14,15 @@ int serve_messages(const std::function<Bytes(ByteView)>& answer);
 /// `handle` takes each kind of request that this worker knows, and gives its reply or an Error.
 int serve(const auto& handle) {
   const auto answer = [&]<class Message>(const Message& request) {
-    Answer<Message> outcome = Failure{"the request is for another worker"};
     if constexpr (requires { handle(request); }) {
       try {
-        outcome = handle(request);
+        return encode(Answer<Message>(handle(request)));
       } catch (const Error& error) {
-        outcome = Failure{error.what()};
+        return encode(Answer<Message>(Failure{error.what()}));
       }
+    } else {
+      return encode(Answer<Message>(Failure{"the request is for another worker"}));
     }
-    return encode(outcome);
   };
   return serve_messages(
       [&](ByteView message) { return std::visit(answer, decode<Request>(message)); });

@@ -24,12 +24,16 @@ cuda::DeferUnloads::~DeferUnloads() {
 }
 
 namespace gpu {
+namespace {
 
+/// In doubt, yes. So the legacy stream counts as capturing while any blocking stream is.
 bool is_capturing(Stream stream) {
   int status = kNotCapturing;
   return driver().capture_status.attempt(stream, &status) != Status::success ||
          status != kNotCapturing;
 }
+
+}  // namespace
 
 CUgraph_st* CaptureWatch::graph_of(Stream stream) {
   int status = kNotCapturing;
@@ -41,12 +45,14 @@ CUgraph_st* CaptureWatch::graph_of(Stream stream) {
   return graph;
 }
 
-void CaptureWatch::unless_capturing(const std::function<void()>& action) {
+void CaptureWatch::repeat_unless_capturing(const std::function<bool()>& step) {
+  while (take_step(step)) continue;
+}
+
+bool CaptureWatch::take_step(const std::function<bool()>& step) {
   const std::scoped_lock lock(deferrals_mutex, mutex_);
-  if (deferrals == 0 && !is_capturing(nullptr) &&
-      std::ranges::none_of(witnesses_, is_capturing, &Witness::stream)) {
-    action();
-  }
+  return deferrals == 0 && !is_capturing(nullptr) && !is_capturing(cuda::current_stream()) &&
+         std::ranges::none_of(witnesses_, is_capturing, &Witness::stream) && step();
 }
 
 void CaptureWatch::send_witness(Stream stream, std::uint64_t capture) {

@@ -12,9 +12,6 @@
 
 namespace jitkeep::gpu {
 
-/// In doubt, yes. So the legacy stream counts as capturing while any blocking stream is.
-bool is_capturing(Stream stream);
-
 /// Knows of the graph captures under way in one context. Thread-safe.
 class CaptureWatch {
  public:
@@ -22,8 +19,9 @@ class CaptureWatch {
   /// on.
   CUgraph_st* graph_of(Stream stream);
 
-  /// Runs `action`, unless a capture is known to be under way or the program has asked us to wait.
-  void unless_capturing(const std::function<void()>& action);
+  /// Repeats `step` while it gives true, no capture is known to be under way, and the program has
+  /// not asked us to wait.
+  void repeat_unless_capturing(const std::function<bool()>& step);
 
  private:
   struct Witness {
@@ -32,6 +30,7 @@ class CaptureWatch {
     std::uint64_t capture = 0;
   };
 
+  bool take_step(const std::function<bool()>& step);
   void send_witness(Stream stream, std::uint64_t capture);
 
   std::mutex mutex_;

@@ -147,11 +147,11 @@ void Context::retire() {
 }
 
 void Context::unload_idle_modules() {
-  captures.unless_capturing([this] { modules.unload_idle(); });
+  captures.repeat_unless_capturing([this] { return modules.unload_one_idle(); });
 }
 
 void Context::free_idle_blocks(ByteCount keep) {
-  captures.unless_capturing([&] { heap.free_idle(keep); });
+  captures.repeat_unless_capturing([&] { return heap.free_one_idle(keep); });
 }
 
 void Context::release_everything_idle() {
@@ -193,7 +193,10 @@ void if_alive(Context& context, const std::function<void()>& action) noexcept {
     const Context::Identity& identity = context.identity;
     if (current_handle() != identity.handle) {
       if (!identity.is_primary) return;
-      if (!primary_is_active(identity.device)) return Registry::instance().retire(context);
+      if (!primary_is_active(identity.device)) {
+        Registry::instance().retire(context);
+        return;
+      }
       thread.push(identity.handle);
     }
     if (Registry::instance().identify(identity.handle).get() == &context) action();

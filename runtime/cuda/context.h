@@ -66,6 +66,9 @@ class EnteredContext {
   Context& operator*() const { return *context_; }
   Context* operator->() const { return context_.get(); }
 
+  /// Leaves it current afterwards, as CUDA's runtime would.
+  void stay() { thread_.keep_pushed(); }
+
  private:
   friend void if_alive(Context& context, const std::function<void()>& action) noexcept;
 
@@ -77,6 +80,7 @@ class EnteredContext {
     ~ThreadState();
 
     void push(CUctx_st* handle);
+    void keep_pushed() { pushed_ = false; }
 
    private:
     int capture_mode_ = kRelaxedCaptureMode;

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "runtime/array_data.h"
-#include "runtime/cuda/context.h"
+#include "runtime/cuda/submission.h"
 #include "support/fail.h"
 #include "support/units.h"
 
@@ -43,6 +43,25 @@ struct Extent {
   ByteCount size;
 };
 
+/// It enters a context only if it must, as that might start a GPU that the program never uses.
+int device_of(const void* pointer) {
+  int device = 0;
+  const auto ask = [&] {
+    return driver().pointer_attribute.attempt(&device, kPointerDeviceOrdinal,
+                                              reinterpret_cast<DeviceAddress>(pointer));
+  };
+  Status status = ask();
+  if (status == Status::invalid_context) {
+    const EnteredContext any(std::nullopt);
+    status = ask();
+  }
+  if (status != Status::success) {
+    fail(ErrorCode::invalid_argument,
+         "cuda::view: the driver does not know the address; for host memory, use cuda::to_device");
+  }
+  return device;
+}
+
 }  // namespace
 
 DeviceMemory::DeviceMemory(Context& context, ByteCount size)
@@ -56,7 +75,18 @@ DeviceMemory::~DeviceMemory() {
   }
 }
 
-void* DeviceMemory::pointer() const { return std::bit_cast<void*>(block_.address); }
+Array DeviceMemory::as_array(const Layout& layout, std::size_t offset) const {
+  std::shared_ptr<const DeviceMemory> memory = shared_from_this();
+  // Work that has finished lets go only when it is collected. A large block should not wait for
+  // that.
+  if (block_.size >= 16_MiB) {
+    memory = {this, [held = memory](const DeviceMemory* /*itself*/) mutable {
+                const std::shared_ptr<Context> context = std::exchange(held, nullptr)->context_;
+                if_alive(*context, [&] { context->pending.collect(); });
+              }};
+  }
+  return ArrayData::adopt(layout, std::bit_cast<void*>(address() + offset), std::move(memory));
+}
 
 void DeviceMemory::check_is_in(const Context& context) const {
   if (context_.get() == &context) return;
@@ -68,29 +98,32 @@ void DeviceMemory::check_is_in(const Context& context) const {
 Array upload(const Array& array, Context& context) {
   const ArrayData& data = ArrayData::of(array);
   const Extent extent(data);
-  auto memory = std::make_shared<const DeviceMemory>(context, extent.size);
+  const auto memory = std::make_shared<const DeviceMemory>(context, extent.size);
   if (extent.size > ByteCount{}) {
-    const Stream stream = context.identity.own_stream;
+    Stream stream = context.identity.own_stream;
     driver().copy_to_device(memory->address(),
                             static_cast<const char*>(data.elements()) - extent.before_first,
                             extent.size.value, stream);
     driver().synchronize_stream(stream);
   }
-  void* const first = static_cast<char*>(memory->pointer()) + extent.before_first;
-  return ArrayData::adopt(Layout(data.type(), data.strides()).on(context.identity.device), first,
-                          std::move(memory));
+  return memory->as_array(Layout(data.type(), data.strides()).on(context.identity.device),
+                          extent.before_first);
 }
 
 Array download(const Array& array) {
   const ArrayData& data = ArrayData::of(array);
   const EnteredContext context(data.device());
   if (data.device_memory()) data.device_memory()->check_is_in(*context);
-  const Stream stream = cuda::current_stream();
+  Stream stream = cuda::current_stream();
   if (context->captures.graph_of(stream) != nullptr) {
     fail(ErrorCode::invalid_argument,
          "an array cannot be read back while its stream is being captured");
   }
-  if (data.device_memory()) context->pending.wait_for_users_of(data.device_memory().get());
+  if (data.device_memory()) {
+    context->pending.wait_for_users_of(data.device_memory().get());
+  } else {
+    context->pending.wait_for_all();  // Any of it may write to borrowed memory.
+  }
 
   const Extent extent(data);
   const TensorType flat{data.dtype(), {extent.size.value / size_of(data.dtype())}};
@@ -107,6 +140,18 @@ Array download(const Array& array) {
   return ArrayData::borrow(Layout(data.type(), data.strides()), bytes + extent.before_first).copy();
 }
 
+Array duplicate(const Array& array) {
+  const ArrayData& data = ArrayData::of(array);
+  if (!data.is_contiguous()) return cuda::to_device(download(array), data.device());
+  const EnteredContext context(data.device());
+  const Layout layout = Layout(data.type()).on(data.device());
+  Submission submission(*context, cuda::current_stream());
+  const DeviceAddress from = submission.use(array);
+  const std::shared_ptr<const DeviceMemory> memory = submission.allocate(layout.bytes());
+  submission.copy(memory->address(), from, layout.bytes());
+  return memory->as_array(layout);
+}
+
 }  // namespace gpu
 
 Array cuda::to_device(const Array& array, std::optional<int> device) {
@@ -120,9 +165,7 @@ Array cuda::empty(DType dtype, const Shape& shape, std::optional<int> device) {
   check_shape("cuda::empty", shape);
   const gpu::EnteredContext context(device);
   const Layout layout = Layout({dtype, shape}).on(context->identity.device);
-  auto memory = std::make_shared<const gpu::DeviceMemory>(*context, layout.bytes());
-  void* const first = memory->pointer();
-  return detail::ArrayData::adopt(layout, first, std::move(memory));
+  return std::make_shared<const gpu::DeviceMemory>(*context, layout.bytes())->as_array(layout);
 }
 
 Array detail::view_on_gpu(DType dtype, const void* first, const Shape& shape,
@@ -134,14 +177,8 @@ Array detail::view_on_gpu(DType dtype, const void* first, const Shape& shape,
     fail(ErrorCode::shape_mismatch, "cuda::view: shape {} cannot have strides {}", to_string(shape),
          to_string(steps));
   }
-  const gpu::EnteredContext context(std::nullopt);
-  int device = context->identity.device;
-  if (!is_empty && gpu::driver().pointer_attribute.attempt(
-                       &device, gpu::kPointerDeviceOrdinal,
-                       reinterpret_cast<gpu::DeviceAddress>(first)) != gpu::Status::success) {
-    fail(ErrorCode::invalid_argument,
-         "cuda::view: the driver does not know the address; for host memory, use cuda::to_device");
-  }
+  const int device =
+      is_empty ? gpu::EnteredContext(std::nullopt)->identity.device : gpu::device_of(first);
   return ArrayData::borrow(Layout({dtype, shape}, steps).on(device), first);
 }
 

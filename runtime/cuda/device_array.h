@@ -7,13 +7,17 @@
 
 #include "runtime/cuda/device_heap.h"
 
+namespace jitkeep {
+class Layout;
+}
+
 namespace jitkeep::gpu {
 
 class Context;
 
 /// Owns a block of a context's heap. Work that uses the block holds this, so it is idle once this
 /// dies.
-class DeviceMemory {
+class DeviceMemory : public std::enable_shared_from_this<DeviceMemory> {
  public:
   /// The context must be entered. Throws ErrorCode::gpu_out_of_memory.
   DeviceMemory(Context& context, ByteCount size);
@@ -22,8 +26,10 @@ class DeviceMemory {
   ~DeviceMemory();
 
   DeviceAddress address() const { return block_.address; }
-  void* pointer() const;
   const Context& context() const { return *context_; }
+
+  /// An array over it, with element (0, 0, ...) at `offset`.
+  Array as_array(const Layout& layout, std::size_t offset = 0) const;
 
   /// An Error unless it can be used in that context.
   void check_is_in(const Context& context) const;
@@ -38,5 +44,8 @@ Array upload(const Array& array, Context& context);
 
 /// A contiguous copy on the host.
 Array download(const Array& array);
+
+/// A contiguous copy on the same GPU, in the order of the thread's stream.
+Array duplicate(const Array& array);
 
 }  // namespace jitkeep::gpu

@@ -20,11 +20,15 @@ DeviceHeap::Block DeviceHeap::allocate(ByteCount size) {
   return block;
 }
 
-void DeviceHeap::free_idle(ByteCount keep) {
-  while (const std::optional<Block> block = take_largest_above(keep)) {
-    total_ -= block->size.value;
-    driver().free(block->address);
+bool DeviceHeap::free_one_idle(ByteCount keep) {
+  const std::optional<Block> block = take_largest_above(keep);
+  if (!block) return false;
+  if (is_about_capture(driver().free.attempt(block->address))) {
+    give_back(*block);
+    return false;
   }
+  total_ -= block->size.value;
+  return true;
 }
 
 std::optional<DeviceHeap::Block> DeviceHeap::reuse(ByteCount size) {

@@ -22,7 +22,8 @@ class DeviceHeap {
 
   /// Throws ErrorCode::gpu_out_of_memory.
   Block allocate(ByteCount size);
-  void free_idle(ByteCount keep);
+  /// Frees one idle block if they take more than `keep`. Says whether it did.
+  bool free_one_idle(ByteCount keep);
 
   // These do not call the driver.
   std::optional<Block> reuse(ByteCount size);

@@ -1,10 +1,7 @@
 #include "runtime/cuda/device_tiers.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
-
-#include <jitkeep/device.h>
 
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/cuda_binary.h"
@@ -82,13 +79,6 @@ void DeviceTiers::forget(const Digest& binary) {
 }
 
 void DeviceTiers::clear() {
-  std::optional<cuda::DeferUnloads> not_now;
-  const Stream stream = cuda::current_stream();
-  if (stream != nullptr && driver_is_loaded() && is_capturing(stream)) not_now.emplace();
-  release_all();
-}
-
-void DeviceTiers::release_all() {
   {
     const std::scoped_lock lock(mutex_);
     for (auto& [number, device] : devices_) device.tier.clear();

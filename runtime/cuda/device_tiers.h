@@ -32,7 +32,7 @@ class DeviceTiers {
   explicit DeviceTiers(ByteCount limit) : limit_(limit) {}
   DeviceTiers(const DeviceTiers&) = delete;
   DeviceTiers& operator=(const DeviceTiers&) = delete;
-  ~DeviceTiers() { release_all(); }
+  ~DeviceTiers() { clear(); }
 
   /// The context must be entered. Loads the binary if need be.
   std::shared_ptr<const DeviceEntry> obtain(Context& context, const CudaBinary& binary);
@@ -53,7 +53,6 @@ class DeviceTiers {
     std::vector<std::shared_ptr<Context>> contexts;  ///< That it may have entries in.
   };
 
-  void release_all();
   MemoryTier& tier_for(Context& context);
   Charge make_room(MemoryTier& tier, ByteCount size);
   std::shared_ptr<const Module> load(Context& context, const CudaBinary& binary, MemoryTier& tier);

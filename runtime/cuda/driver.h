@@ -26,13 +26,15 @@ using DeviceAddress = unsigned long long;
 enum class Status : int {
   success = 0,
   out_of_memory = 2,
-  no_device = 100,
-  invalid_device = 101,
   invalid_context = 201,
   not_ready = 600,
   context_destroyed = 709,
-  capture_implicit = 906,
 };
+
+/// Refused because of a graph capture: the same call may work later.
+inline bool is_about_capture(Status status) {
+  return static_cast<int>(status) >= 900 && static_cast<int>(status) <= 908;
+}
 
 // Values from cuda.h.
 inline constexpr int kComputeCapabilityMajor = 75;
@@ -80,6 +82,7 @@ struct Driver {
   void* library;
 
   F<U> init{library, "cuInit"};
+  F<int*> version{library, "cuDriverGetVersion"};
   F<int*> device_count{library, "cuDeviceGetCount"};
   F<int*, int, int> device_attribute{library, "cuDeviceGetAttribute"};
   F<std::size_t*, int> device_memory{library, "cuDeviceTotalMem_v2"};
@@ -110,6 +113,8 @@ struct Driver {
   F<DeviceAddress, const void*, std::size_t, Stream> copy_to_device{library,
                                                                     "cuMemcpyHtoDAsync_v2"};
   F<void*, DeviceAddress, std::size_t, Stream> copy_to_host{library, "cuMemcpyDtoHAsync_v2"};
+  F<DeviceAddress, DeviceAddress, std::size_t, Stream> copy_on_device{library,
+                                                                      "cuMemcpyDtoDAsync_v2"};
   F<void*, int, DeviceAddress> pointer_attribute{library, "cuPointerGetAttribute"};
 
   F<Stream*, U> create_stream{library, "cuStreamCreate"};

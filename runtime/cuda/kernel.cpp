@@ -36,6 +36,7 @@ std::size_t position_of(const std::string& name, const CudaImage& image) {
          printable(name));
   }
   std::vector<std::string_view> names;
+  names.reserve(kernels.size());
   for (const CudaImage::Kernel& kernel : kernels) names.push_back(kernel.name);
   fail(ErrorCode::invalid_argument, "the source has no such __global__ function{}",
        names.empty() ? "; a template needs its arguments, as in scale<float>"
@@ -112,14 +113,17 @@ struct PinnedKernel::State {
 };
 
 PinnedKernel Kernel::pin(Stream stream) const {
-  const gpu::EnteredContext context(std::nullopt);
+  gpu::EnteredContext context(std::nullopt);
+  context.stay();
   const auto binary = program_->binary_for(name_, context->architecture);
   return about(name_, *program_, [&] {
     const std::size_t kernel = position_of(name_, binary->image());
-    gpu::Submission submission(*context, stream);
+    // The legacy stream is never captured, and may not be asked while another stream is.
+    std::optional<gpu::Submission> submission;
+    if (stream != nullptr) submission.emplace(*context, stream);
     const auto entry = engine_or_default(program_->engine()).devices().obtain(*context, *binary);
     entry->module->was_pinned = true;
-    submission.hold(entry->module);
+    if (submission) submission->hold(entry->module);
     return PinnedKernel(std::make_shared<PinnedKernel::State>(PinnedKernel::State{
         program_->engine(), context->shared_from_this(), binary, entry, kernel}));
   });

@@ -1,9 +1,9 @@
 #include "runtime/cuda/module_table.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "runtime/cuda/context.h"
+#include "support/fail.h"
 
 namespace jitkeep::gpu {
 namespace {
@@ -11,11 +11,25 @@ namespace {
 constinit std::atomic<std::uint64_t> loads = 0;
 constinit std::atomic<std::uint64_t> unloads = 0;
 
+/// The likeliest cause is a toolkit that is newer than the driver, which the driver does not say.
+[[noreturn]] void fail_to_load(const CudaImage& image, Status status) {
+  int version = 0;
+  driver().version(&version);
+  if (status == Status::out_of_memory || version >= image.cuda_version)
+    fail_in_driver("cuModuleLoadData", status);
+  fail(ErrorCode::gpu_failed,
+       "the driver is for CUDA {}, and cannot load the code of NVRTC {} (error {}); update it, or "
+       "set JITKEEP_CUDA_DIR to an older toolkit",
+       format_cuda_version(version), format_cuda_version(image.cuda_version),
+       static_cast<int>(status));
+}
+
 std::unique_ptr<Module> load_module(const CudaImage& image) {
   auto module = std::make_unique<Module>();
   module->size = image.device_bytes;
   module->functions.resize(image.kernels.size());
-  driver().load_module(&module->handle, image.code.c_str());
+  const Status status = driver().load_module.attempt(&module->handle, image.code.c_str());
+  if (status != Status::success) fail_to_load(image, status);
   try {
     // The driver may put off loading a function until this, and so may run out of memory here.
     for (std::size_t kernel = 0; kernel < image.kernels.size(); ++kernel) {
@@ -51,26 +65,39 @@ std::shared_ptr<const Module> ModuleTable::load(const Digest& binary, const Cuda
   return lend(binary, slot, context);
 }
 
-void ModuleTable::unload_idle() {
-  std::vector<std::unique_ptr<Module>> batch;
-  {
-    const std::scoped_lock lock(mutex_);
-    for (const Digest& binary : std::exchange(idle_, {})) {
-      batch.push_back(std::move(slots_.extract(binary).mapped().module));
-    }
-    totals_.bytes -= std::exchange(totals_.idle_bytes, {});
+bool ModuleTable::unload_one_idle() {
+  std::unique_ptr<Module> module = take_idle();
+  if (!module) return false;
+  Status status = module->was_pinned ? driver().synchronize_context.attempt() : Status::success;
+  if (!is_about_capture(status)) status = driver().unload_module.attempt(module->handle);
+
+  // Any other failure means that the context is broken, and then nothing runs in it any more.
+  const std::scoped_lock lock(mutex_);
+  if (is_about_capture(status)) {
+    refused_.push_back(std::move(module));
+    return false;
   }
-  // A failure means that the context is broken, and then nothing runs in it any more.
-  if (std::ranges::any_of(batch, [](const auto& module) { return module->was_pinned.load(); })) {
-    driver().synchronize_context.attempt();
+  totals_.bytes -= module->size;
+  totals_.idle_bytes -= module->size;
+  ++unloads;
+  return true;
+}
+
+std::unique_ptr<Module> ModuleTable::take_idle() {
+  const std::scoped_lock lock(mutex_);
+  std::unique_ptr<Module> module;
+  if (!refused_.empty()) {
+    module = std::move(refused_.back());
+    refused_.pop_back();
+  } else if (!idle_.empty()) {
+    module = std::move(slots_.extract(idle_.extract(idle_.begin()).value()).mapped().module);
   }
-  for (const auto& module : batch) driver().unload_module.attempt(module->handle);
-  unloads += batch.size();
+  return module;
 }
 
 ModuleTable::Totals ModuleTable::totals() {
   const std::scoped_lock lock(mutex_);
-  totals_.idle = idle_.size();
+  totals_.idle = idle_.size() + refused_.size();
   return totals_;
 }
 

@@ -28,7 +28,7 @@ struct Module {
 /// The modules of one context, one for each binary. Thread-safe.
 ///
 /// A module is idle when no tier, launch, graph or pin holds it. Letting go of it calls no driver:
-/// it stays loaded, and can be found again, until `unload_idle`.
+/// it stays loaded, and can be found again, until it is unloaded.
 class ModuleTable {
  public:
   struct Totals {
@@ -47,7 +47,8 @@ class ModuleTable {
   std::shared_ptr<const Module> load(const Digest& binary, const CudaImage& image,
                                      Context& context);
 
-  void unload_idle();
+  /// Says whether it did.
+  bool unload_one_idle();
 
   // These do not call the driver.
   Totals totals();
@@ -62,12 +63,15 @@ class ModuleTable {
   };
 
   std::shared_ptr<const Module> lend(const Digest& binary, Slot& slot, Context& context);
+  std::unique_ptr<Module> take_idle();
   void take_back(const Digest& binary, std::uint64_t loan);
 
   std::mutex loading_;
   std::mutex mutex_;  ///< Never held across a call of the driver.
   std::unordered_map<Digest, Slot> slots_;
   std::unordered_set<Digest> idle_;
+  std::vector<std::unique_ptr<Module>>
+      refused_;  ///< By the driver, during a capture that we could not see.
   Totals totals_;
   std::uint64_t loans_ = 0;
 };

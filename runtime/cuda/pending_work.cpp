@@ -12,7 +12,7 @@ constexpr ByteCount kLongestRunAhead = 256_MiB;
 }  // namespace
 
 void PendingWork::add(Stream stream, Holds&& holds, ByteCount fresh) {
-  const Event done = take_event();
+  Event done = take_event();
   // If this fails, the stream or the context is broken, and the launches have failed too.
   driver().record_event.attempt(done, stream);
   std::unique_lock lock(mutex_);
@@ -31,7 +31,9 @@ void PendingWork::collect() {
   std::vector<Stream> busy;  // A stream finishes its work in order.
   std::erase_if(oldest_first_, [&](Work& work) {
     if (std::ranges::count(busy, work.stream) > 0) return false;
-    if (driver().query_event.attempt(work.done) == Status::not_ready) {
+    // Any other error means that the context is broken, and then nothing runs in it any more.
+    const Status status = driver().query_event.attempt(work.done);
+    if (status == Status::not_ready || is_about_capture(status)) {
       busy.push_back(work.stream);
       return false;
     }
@@ -96,7 +98,7 @@ void PendingWork::wait_for(const std::function<bool(const Work&)>& wanted) {
       if (wanted(work)) events.push_back(work.done);
     }
   }
-  for (const Event event : events) driver().synchronize_event(event);
+  for (Event event : events) driver().synchronize_event(event);
   collect();
 }
 

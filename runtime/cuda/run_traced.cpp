@@ -20,7 +20,7 @@ void run_traced(const Signature& signature, const detail::Call& call, DeviceTier
     const Layout& layout = signature.results()[i];
     const std::shared_ptr<const DeviceMemory> memory = submission.allocate(layout.bytes());
     buffers.push_back(memory->address());
-    call.results[i] = detail::ArrayData::adopt(layout, memory->pointer(), memory);
+    call.results[i] = memory->as_array(layout);
   }
   for (const detail::Argument& argument : call.arguments) {
     if (argument.kind != detail::Argument::Kind::array) continue;

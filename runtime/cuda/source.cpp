@@ -29,8 +29,6 @@ constexpr std::string_view kHidesHeaders =
 constexpr auto kRefusals = std::to_array<Refusal>({
     {"dc", kNeedsLinking},
     {"device-c", kNeedsLinking},
-    {"rdc=true", kNeedsLinking},
-    {"relocatable-device-code=true", kNeedsLinking},
     {"dlto", kNeedsLinking},
     {"dlink-time-opt", kNeedsLinking},
     {"optix-ir", "its output cannot be launched"},
@@ -64,12 +62,14 @@ class OptionReader {
     rest_ = rest_.subspan(1);
     const std::string_view bare = word.substr(std::min(word.find_first_not_of('-'), word.size()));
     for (const auto& [option, reason] : kRefusals) {
-      if (word.starts_with('-') && (bare == option || bare.substr(0, bare.find('=')) == option)) {
-        fail(ErrorCode::invalid_argument, "{}: jitkeep cannot take the option {}: {}", source_name_,
-             printable(word), reason);
-      }
+      if (word.starts_with('-') && bare.substr(0, bare.find('=')) == option) refuse(word, reason);
     }
     return std::string(word);
+  }
+
+  [[noreturn]] void refuse(std::string_view option, std::string_view reason) const {
+    fail(ErrorCode::invalid_argument, "{}: jitkeep cannot take the option {}: {}", source_name_,
+         printable(option), reason);
   }
 
  private:
@@ -93,6 +93,7 @@ CheckedSource::CheckedSource(const cuda::Source& given) {
   source.code = checked_source(given.name, given.code);
 
   std::vector<fs::path> include_paths = given.include_paths;
+  std::string pre_includes;
   for (OptionReader options(name, given.options); !options.done();) {
     if (const auto folder = options.take_value("-I", "--include-path")) {
       include_paths.emplace_back(*folder);
@@ -100,10 +101,18 @@ CheckedSource::CheckedSource(const cuda::Source& given) {
       architecture = checked_architecture(given.name, *target);
     } else if (const auto definition = options.take_value("-D", "--define-macro")) {
       source.options.push_back("-D" + *definition);
+    } else if (const auto header = options.take_value("-include", "--pre-include")) {
+      // NVRTC would look for it in the working directory.
+      if (header->find_first_of("\"\n") != std::string::npos)
+        options.refuse(*header, "no header has such a name");
+      pre_includes += fmt::format("#include \"{}\"\n", *header);
+    } else if (const auto relocatable = options.take_value("-rdc", "--relocatable-device-code")) {
+      if (*relocatable != "false") options.refuse("-rdc=" + *relocatable, kNeedsLinking);
     } else {
       source.options.push_back(options.take());
     }
   }
+  if (!pre_includes.empty()) source.code.insert(0, pre_includes + "#line 1\n");
   for (const auto& [macro, value] : given.defines)
     source.options.push_back(fmt::format("-D{}={}", macro, value));
 

@@ -28,12 +28,13 @@ class SourceRecipe final : public KernelRecipe {
   Loaded load(const Artifact& artifact) override;
   ReadableKey key() const override;
 
- private:
+ protected:
   Compilers::Compiled compile() override;
   Loaded load_compiled(const worker::Compiled& compiled) override;
   std::string signature() const override;
   std::vector<Field> request_fields() const override;
 
+ private:
   EntryId id_with(const Findings& findings) const;
 
   Engine& engine_;

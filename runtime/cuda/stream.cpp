@@ -17,8 +17,8 @@ StreamScope::~StreamScope() { stream_of_thread = outer_; }
 
 Stream current_stream() { return stream_of_thread; }
 
-void synchronize(Stream stream) {
-  const gpu::EnteredContext context(std::nullopt);
+void synchronize(Stream stream, std::optional<int> device) {
+  const gpu::EnteredContext context(device);
   gpu::driver().synchronize_stream(stream);
   context->pending.collect();
 }

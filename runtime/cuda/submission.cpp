@@ -64,7 +64,7 @@ DeviceAddress Submission::use(const Array& array) {
   const detail::ArrayData& data = detail::ArrayData::of(array);
   if (data.device_memory()) {
     data.device_memory()->check_is_in(context_);
-    hold(data.device_memory());
+    hold(data.device_memory()->shared_from_this());
   }
   return reinterpret_cast<DeviceAddress>(data.elements());
 }
@@ -90,6 +90,12 @@ void Submission::launch(CUfunc_st* function, const cuda::Launch& how, void** par
     driver().launch(function, grid_x, grid_y, grid_z, x, y, z, shared, stream_, parameters,
                     nullptr);
   }
+  launched_ = true;
+}
+
+void Submission::copy(DeviceAddress to, DeviceAddress from, ByteCount size) {
+  if (size == ByteCount{}) return;
+  driver().copy_on_device(to, from, size.value, stream_);
   launched_ = true;
 }
 

@@ -32,6 +32,8 @@ class Submission {
   /// The module must be held. The stream of `how` is ignored.
   void launch(CUfunc_st* function, const cuda::Launch& how, void** parameters);
 
+  void copy(DeviceAddress to, DeviceAddress from, ByteCount size);
+
  private:
   void give_holds_to_graph();
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <cfloat>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -43,8 +45,10 @@ std::optional<Bytes> number_as(DType dtype, const detail::Argument& number) {
   using enum detail::Argument::Kind;
   if ((number.kind == boolean) != (dtype == DType::boolean)) return std::nullopt;
   if (number.kind == real) {
-    if (!is_floating(dtype)) return std::nullopt;
-    return element_bytes(dtype, std::bit_cast<double>(number.bits));
+    const auto value = std::bit_cast<double>(number.bits);
+    const bool overflows = dtype == DType::f32 && std::isfinite(value) && std::abs(value) > FLT_MAX;
+    if (!is_floating(dtype) || overflows) return std::nullopt;
+    return element_bytes(dtype, value);
   }
   const auto whole = static_cast<std::int64_t>(number.bits);
   if (number.kind == unsigned_integer && whole < 0) return std::nullopt;
@@ -115,7 +119,8 @@ class Arguments {
 
   [[noreturn]] void refuse(ErrorCode code, const Value& parameter, const MlirArgument& argument,
                            std::string_view where = {}) const {
-    fail(code, "argument {} must be {}{}, not {}", position_, in_words(parameter), where,
+    fail(code, "argument {} must be {}{}, not {}{}", position_, in_words(parameter), where,
+         argument.value.kind == detail::Argument::Kind::real ? "the floating-point " : "",
          jitkeep::in_words(argument.value));
   }
 
@@ -150,6 +155,7 @@ std::vector<Array> call_mlir(KernelEntry entry, std::size_t position,
   }
   if (arguments.size() != function.parameters.size()) {
     std::vector<std::string> wanted;
+    wanted.reserve(function.parameters.size());
     for (const Value& parameter : function.parameters) wanted.push_back(in_words(parameter));
     fail(ErrorCode::invalid_argument, "it takes {} argument{} ({}), not {}", wanted.size(),
          wanted.size() == 1 ? "" : "s", fmt::join(wanted, "; "), arguments.size());

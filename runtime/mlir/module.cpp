@@ -67,7 +67,7 @@ class MlirRecipe final : public KernelRecipe {
 
   using KernelRecipe::toolchain;
 
- private:
+ protected:
   Compilers::Compiled compile() override {
     return compilers().ask_mlir(
         worker::CompileMlir{source_.name(), source_.code, toolchain().target()});
@@ -81,6 +81,7 @@ class MlirRecipe final : public KernelRecipe {
     return fields;
   }
 
+ private:
   Engine& engine_;
   const detail::MlirState& source_;
 };

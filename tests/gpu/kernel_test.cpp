@@ -107,7 +107,7 @@ TEST_F(Kernels, ARawFunctionLastsAsLongAsItsPinAndItsLaunchesLonger) {
   {
     const cuda::PinnedKernel pin = adder(runtime, 7).kernel("add").pin();
     runtime.clear();
-    int* address = cuda::data<int>(x);
+    const int* address = cuda::data<int>(x);
     std::array<void*, 1> parameters{static_cast<void*>(&address)};
     JITKEEP_CU(cuLaunchKernel, pin.function(), 1, 1, 1, 32, 1, 1, 0, stream, parameters.data(),
                nullptr);
@@ -115,6 +115,29 @@ TEST_F(Kernels, ARawFunctionLastsAsLongAsItsPinAndItsLaunchesLonger) {
   EXPECT_EQ(module_bytes_after_clearing(runtime), before);
   cuda::synchronize(stream);
   EXPECT_EQ(first_of(x), 7);
+}
+
+TEST_F(Kernels, APinServesAThreadWithNoContextAndDisturbsNoCapture) {
+  const cuda::Kernel kernel = adder(make_runtime(), 7).kernel("add");
+  const Array x = zeros();
+  std::jthread([&] {
+    const cuda::PinnedKernel pin = kernel.pin();
+    const int* address = cuda::data<int>(x);
+    std::array<void*, 1> parameters{static_cast<void*>(&address)};
+    JITKEEP_CU(cuLaunchKernel, pin.function(), 1, 1, 1, 32, 1, 1, 0, nullptr, parameters.data(),
+               nullptr);
+  }).join();
+  EXPECT_EQ(first_of(x), 7);
+  const OwnedStream blocking(CU_STREAM_DEFAULT);
+  const CapturedGraph graph(blocking, [&] { EXPECT_NE(kernel.pin().function(), nullptr); });
+}
+
+TEST_F(Kernels, ReadingAViewWaitsForALaunchOnAnotherStream) {
+  const Array owner = zeros();
+  const Array view = cuda::view(cuda::data<int>(owner), {32});
+  const OwnedStream stream;
+  adder(make_runtime(), 7).kernel("add").launch({.stream = stream}, view);
+  EXPECT_EQ(first_of(view), 7);
 }
 
 TEST_F(Kernels, AVariableKeepsItsValueUnderAPin) {

@@ -51,7 +51,7 @@ TEST_F(Strict, TheDoubleComplainsOfWhatJitkeepMustNeverDo) {
   CUfunction function = nullptr;
   JITKEEP_CU(cuModuleLoadData, &module, cubin.data());
   JITKEEP_CU(cuModuleGetFunction, &function, module, "_Z3addPi");
-  int* address = cuda::data<int>(x);
+  const int* address = cuda::data<int>(x);
   std::array<void*, 1> parameters{static_cast<void*>(&address)};
   const OwnedStream stream;
   const auto launch = [&] {
@@ -151,6 +151,7 @@ TEST_F(Strict, NorDuringOneOnTheThreadsStreamOrUnderADeferral) {
   const CapturedGraph scoped(stream, [&] {
     const cuda::StreamScope scope(stream);
     runtime.clear();
+    make_runtime().clear();
     EXPECT_THAT([&] { first_of(x); }, fails_with(ErrorCode::invalid_argument, "captured"));
   });
   const CapturedGraph deferred(stream, [&] {
@@ -216,6 +217,19 @@ TEST_F(Strict, ALargeArrayIsFreedAsSoonAsItsWorkHasFinished) {
   EXPECT_GT(counts().bytes_in_use, before + (256 << 20U));
   cuda::synchronize();
   EXPECT_LT(counts().bytes_in_use, before + (1 << 20U));
+
+  Array large = cuda::empty(DType::boolean, {257 << 20U});
+  adder(runtime, 1).kernel("add").launch({}, large);
+  JITKEEP_CU(cuCtxSynchronize);
+  large = Array();
+  EXPECT_LT(counts().bytes_in_use, before + (1 << 20U)) << "with no further call of jitkeep";
+}
+
+TEST_F(Strict, ADriverThatIsOlderThanNvrtcIsNamedAsTheCause) {
+  driver_double::set_version(11080);
+  EXPECT_THAT([&] { adder(runtime, 1).kernel("add").launch({}, x); },
+              fails_with(ErrorCode::gpu_failed, "CUDA 11.8", "JITKEEP_CUDA_DIR"));
+  driver_double::set_version(CUDA_VERSION);
 }
 
 TEST_F(Strict, TheHostWaitsRatherThanRunFarAheadOfItsOwnStream) {
@@ -260,6 +274,9 @@ TEST_F(Strict, ArraysOfTwoDevicesAreAnErrorAndTheThreadKeepsItsContext) {
         MlirModule(runtime, {.code = "func.func @f(%x: tensor<?xi32>) { return }"}).function()(x);
       },
       fails_with(ErrorCode::invalid_argument, "on the host"));
+  adder(runtime, 1).kernel("add").launch({}, elsewhere);
+  cuda::synchronize(nullptr, 1);
+  EXPECT_EQ(counts().unfinished_work, 0U);
   JITKEEP_CU(cuCtxGetCurrent, &after);
   EXPECT_EQ(after, before);
 }

@@ -178,6 +178,14 @@ TEST_F(Traced, IntegersWrapAndAFloatOutOfRangeBecomesTheLowest) {
   EXPECT_THAT(power.to_vector<int>(), ElementsAre(-1, 0, 0));
 }
 
+TEST_F(Traced, ZerosKeepTheirSigns) {
+  const auto [chosen, least, most] = runtime.jit("zeros", [](const Tensor& x) {
+    return std::tuple(1 / where(x < 0, x, 0), 1 / minimum(x, 0), 1 / maximum(x, 0));
+  })(cuda::to_device(Array::scalar(-0.0F)));
+  EXPECT_THAT((std::array{chosen.item<float>(), least.item<float>(), most.item<float>()}),
+              ElementsAre(HUGE_VALF, -HUGE_VALF, HUGE_VALF));
+}
+
 TEST_F(Traced, AgreesColdFromMemoryAndFromDiskOnABorrowedView) {
   const Array owner = cuda::to_device(counting({2, 3}));
   const Array reversed = cuda::view(cuda::data<float>(owner) + 2, {3, 2}, {-1, 3});
@@ -220,7 +228,7 @@ TEST_F(Traced, ACapturedCallRunsAgainAfterAClear) {
   Array y;
   const CapturedGraph graph(stream, [&] {
     adder(runtime, 1).kernel("add").launch({.block = 32}, x);
-    y = runtime.jit("spread", [](const Tensor& v) { return sum(v - min(v) + v); })(x);
+    y = runtime.jit("spread", [](const Tensor& v) { return sum(v - min(v) + v); })(x.copy());
   });
   for (const int wanted : {32, 64}) {
     runtime.clear();

@@ -87,7 +87,7 @@ TEST(CudaBackend, ChoosesTheWayThatSuitsEachNestAndItCompiles) {
   const Body product = [](Inputs in) { return matmul(in[0], in[1]); };
   const std::vector<std::tuple<Graph, std::string, std::string>> cases{
       {graph_of(twice, {{30, 40}}), "for_each<Index, 1200>", "out[i0] ="},
-      {graph_of(twice, {{1 << 20, 1 << 12}}), "Index = i64", "setp.lt.s64"},
+      {graph_of(twice, {{1 << 20, 1 << 12}}), "Index = i64", "4294967296"},
       {graph_of(rows, {{5000, 100}}), "reduce<Index, 5000, 100, 1, 32>", "shfl.sync"},
       {graph_of(rows, {{500, 4000}}), "reduce<Index, 500, 4000, 1, 256>", "bar.sync"},
       {graph_of(columns, {{4000, 500}}), "reduce<Index, 500, 4000, 131, 1>",
@@ -106,8 +106,18 @@ TEST(CudaBackend, ChoosesTheWayThatSuitsEachNestAndItCompiles) {
   }
 }
 
+TEST(CudaBackend, KeepsAChoiceBetweenFloatsAsItIsAndAddsNoVariables) {
+  const std::optional<CudaToolkit> toolkit = find_cuda_toolkit({});
+  if (!toolkit) GTEST_SKIP() << "there is no CUDA toolkit";
+  const Graph graph = graph_of([](Inputs in) { return where(in[0] < 0, in[0], 0); }, {{9}});
+  Pool pool({.program = default_helper_directory() / worker::kNvrtcProgram});
+  EXPECT_THAT(pool.ask(worker::CompileGraphForGpu{encode(graph), "sm_80", *toolkit}).reply.ir,
+              testing::Not(testing::AnyOf(HasSubstr("min.f32"), HasSubstr("\n.global"))));
+}
+
 TEST(CudaImage, KeepsItsVersionOneBytesAndIsRefusedIfALaunchDoesNotFit) {
   CudaImage image{.code = "cubin",
+                  .cuda_version = 13000,
                   .device_bytes = {4096},
                   .kernels = {{"_Z1kPf", "k", {8}}},
                   .lowered_names = {{"k", "_Z1kPf"}},
@@ -115,8 +125,8 @@ TEST(CudaImage, KeepsItsVersionOneBytesAndIsRefusedIfALaunchDoesNotFit) {
                   .launches = {{.kernel = 0, .blocks = 3, .operands = {{1, -4}}}},
                   .scratch = {64}};
   EXPECT_EQ(to_hex(seal_record(image)),
-            "4a4b43550105637562696e802001065f5a316b5066016b010801016b065f5a316b50660466696e65"
-            "0100030101074075ca098a519b4ff8");
+            "4a4b43550105637562696e90cb01802001065f5a316b5066016b010801016b065f5a316b506604"
+            "66696e65010003010107401f2cbaf73044f04e");
   image.launches[0].operands.clear();
   EXPECT_THAT([&] { open_cuda_image(seal_record(image)); },
               fails_with(ErrorCode::corrupt_data, "launch"));

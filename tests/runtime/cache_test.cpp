@@ -129,6 +129,35 @@ TEST_F(OwnObjects, KeysAreComparedByAllTheirContent) {
               HasSubstr(R"(building positions(["ab", "c"], [], []))"));
 }
 
+TEST_F(OwnObjects, ACharacterArrayInAKeyCountsWholeAndSoDoesTheKeysType) {
+  struct Tagged {
+    char tag[2];  // NOLINT(modernize-avoid-c-arrays)
+    auto fields() const { return std::tie(tag); }
+  };
+  struct Alike : Tagged {};
+  const Runtime runtime = make_runtime();
+  const Cache<Tagged, std::string> tagged(runtime, "texts", in_memory());
+  tagged.get_or_build({{0, 1}}, [] { return "first"; });
+  EXPECT_EQ(*tagged.get_or_build({{0, 2}}, [] { return "second"; }), "second");
+  const Cache<Alike, std::string> alike(runtime, "texts", in_memory());
+  EXPECT_EQ(*alike.get_or_build({{{0, 1}}}, [] { return "third"; }), "third");
+}
+
+TEST_F(OwnObjects, BuildersOnTwoThreadsThatNeedEachOtherGetAnError) {
+  const Texts texts(make_runtime(), "texts", in_memory());
+  std::latch both_building(2);
+  const auto ask = [&](int key) {
+    const auto build = [&] {
+      both_building.arrive_and_wait();
+      return *texts.get_or_build(1 - key, never);
+    };
+    EXPECT_THAT([&] { texts.get_or_build(key, build); },
+                fails_with(ErrorCode::invalid_argument, "through others"));
+  };
+  const std::jthread other(ask, 0);
+  ask(1);
+}
+
 TEST_F(OwnObjects, AnotherNameVersionTypeOrSaltSharesNothing) {
   const Runtime runtime = make_runtime();
   Texts(runtime, "a", on_disk()).get_or_build(1, large);
@@ -194,12 +223,14 @@ TEST_F(OwnObjects, AFaultySerialiserOrDeserialiserCostsOnlyAWarning) {
   Texts(make_runtime(), "texts", on_disk()).get_or_build(1, large);
   CacheOptions<std::string> faulty = on_disk();
   faulty.serialize = [](const std::string&) -> std::string { throw std::runtime_error("too odd"); };
-  faulty.deserialize = [](std::string_view) -> std::string { throw std::runtime_error("too old"); };
+  faulty.deserialize = [](std::string_view) -> std::string {
+    throw 7;  // NOLINT(bugprone-std-exception-baseclass)
+  };
   const Runtime runtime = make_runtime();
   testing::internal::CaptureStderr();
   EXPECT_EQ(*Texts(runtime, "texts", faulty).get_or_build(1, large), large(1));
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
-              testing::AllOf(HasSubstr("too odd"), HasSubstr("too old")));
+              testing::AllOf(HasSubstr("too odd"), HasSubstr("no std::exception")));
   EXPECT_EQ(runtime.stats().disk_faults, 2U);
 }
 

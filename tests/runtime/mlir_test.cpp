@@ -117,7 +117,10 @@ TEST_F(Mlir, ArgumentsThatDoNotFitTheFunctionAreErrors) {
               fails_with(ErrorCode::shape_mismatch, "not f32[3]"));
   EXPECT_THAT([&] { product(counting({3, 3}), counting({3, 3})); },
               fails_with(ErrorCode::shape_mismatch, "argument 1"));
-  EXPECT_THAT([&] { product(1.0F, x); }, fails_with(ErrorCode::invalid_argument, "not 1"));
+  EXPECT_THAT([&] { product(1.0F, x); },
+              fails_with(ErrorCode::invalid_argument, "not the floating-point 1"));
+  EXPECT_THAT([&] { module.function("kernel")(1e300, x, x); },
+              fails_with(ErrorCode::wrong_dtype, "a number of f32"));
   EXPECT_THAT([&] { pick(x, 0.5, true, 1); },
               fails_with(ErrorCode::wrong_dtype, "a number of i64"));
   EXPECT_THAT([&] { pick(x, 0, true, 1LL << 40); },
@@ -213,6 +216,57 @@ TEST_F(Mlir, CopiesThatOnlyLoweringMakesAreCheckedToo) {
   }
 }
 
+TEST_F(Mlir, ReshapesAndAllocationsAreCheckedAgainstTheirElements) {
+  const MlirModule shapes(runtime, {.code = R"(
+    func.func @expand(%x: tensor<?x2xf32>, %a: index, %b: index) -> tensor<?x?x2xf32> {
+      %y = tensor.expand_shape %x [[0, 1], [2]] output_shape [%a, %b, 2] : tensor<?x2xf32> into tensor<?x?x2xf32>
+      %z = arith.negf %y : tensor<?x?x2xf32>
+      return %z : tensor<?x?x2xf32>
+    }
+    func.func @reshape(%x: tensor<?xf32>, %shape: tensor<2xi64>) -> tensor<?x?xf32> {
+      %y = tensor.reshape %x(%shape) : (tensor<?xf32>, tensor<2xi64>) -> tensor<?x?xf32>
+      return %y : tensor<?x?xf32>
+    }
+    func.func @square(%n: index) -> tensor<?x?xf32> {
+      %one = arith.constant 1.0 : f32
+      %y = tensor.splat %one[%n, %n] : tensor<?x?xf32>
+      return %y : tensor<?x?xf32>
+    })"});
+  const auto refused = [](const char* words) {
+    return fails_with(ErrorCode::invalid_argument, words);
+  };
+  const Array expanded = shapes.function("expand")(counting({6, 2}, -11.0F), 3, 2).at(0);
+  EXPECT_EQ(expanded.shape(), Shape(3, 2, 2));
+  EXPECT_THAT(floats(expanded), ElementsAre(11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0));
+  EXPECT_THAT([&] { shapes.function("expand")(counting({6, 2}), 3, 100'000); },
+              refused("number of elements"));
+  const Array shape = Array::copy_of<std::int64_t>({2, 3}, {2});
+  EXPECT_EQ(shapes.function("reshape")(counting({6}), shape).at(0).shape(), Shape(2, 3));
+  EXPECT_THAT([&] { shapes.function("reshape")(counting({2}), shape); },
+              refused("number of elements"));
+  EXPECT_THAT([&] { shapes.function("square")(1LL << 31); }, refused("too large"));
+}
+
+TEST_F(Mlir, TakesWhatExportersWrite) {
+  const MlirFunction exported = only_function(R"(module { module @model {
+    ml_program.global private mutable @global_seed(dense<0> : tensor<i64>) : tensor<i64>
+    func.func private @sqrtf(f32) -> f32 attributes {llvm.emit_c_interface}
+    func.func @forward(%x: tensor<2x2xf32>, %s: f32) -> (tensor<2x1x1x2xf32>, f32) attributes {llvm.emit_c_interface} {
+      %soft = linalg.softmax dimension(1) ins(%x : tensor<2x2xf32>) outs(%x : tensor<2x2xf32>) -> tensor<2x2xf32>
+      %empty = tensor.empty() : tensor<2x1x1x2xf32>
+      %packed = linalg.pack %soft inner_dims_pos = [0, 1] inner_tiles = [1, 2] into %empty : tensor<2x2xf32> -> tensor<2x1x1x2xf32>
+      %root = call @sqrtf(%s) : (f32) -> f32
+      %half = arith.truncf %root : f32 to bf16
+      %twice = arith.addf %half, %half : bf16
+      %wide = arith.extf %twice : bf16 to f32
+      return %packed, %wide : tensor<2x1x1x2xf32>, f32
+    }}})");
+  const std::vector<Array> results =
+      exported(Array::copy_of({3.0F, 3.0F, 0.0F, 200.0F}, {2, 2}), 2.0F);
+  EXPECT_THAT(floats(results.at(0)), ElementsAre(0.5F, 0.5F, 0, 1));
+  EXPECT_EQ(results.at(1).item<float>(), 2.828125F);
+}
+
 TEST_F(Mlir, WhatAModuleLeavesAllocatedIsFreedEvenIfACheckFails) {
   const MlirFunction leaky = only_function(R"(
     func.func @leaky(%n: index, %fine: i1) -> memref<?xi32> {
@@ -247,6 +301,11 @@ TEST_F(Mlir, ABadModuleGivesMlirsDiagnosticsOrTheCause) {
   };
   EXPECT_THAT(refusal_of("func.func @f() {\n  %x = arith.addf %y, %y : f32\n  return\n}"),
               refused("module.mlir:2:19", "undeclared SSA value", "arith.addf %y"));
+  EXPECT_THAT(
+      refusal_of(
+          "func.func @f(%x: memref<2xf32>) {\n"
+          "linalg.softmax dimension(0) ins(%x : memref<2xf32>) outs(%x : memref<2xf32>)\nreturn }"),
+      refused("module.mlir:2:", "cannot lower this linalg.softmax"));
   EXPECT_THAT(refusal_of("module {}"), refused("no public func.func"));
   EXPECT_THAT(
       refusal_of("func.func private @puts()\nfunc.func @f() { call @puts() : () -> ()\nreturn }"),

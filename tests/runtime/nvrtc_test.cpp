@@ -109,7 +109,7 @@ TEST_F(Nvrtc, ABadRequestNamesItsCause) {
     return fails_with(ErrorCode::invalid_argument, words...);
   };
   EXPECT_THAT([&] { compile({.code = kKernel}, "hopper"); }, refused("hopper", "sm_90"));
-  EXPECT_THAT([&] { compile({.code = kKernel, .options = {"-rdc=true"}}); },
+  EXPECT_THAT([&] { compile({.code = kKernel, .options = {"-rdc", "true"}}); },
               refused("-rdc=true", "linked"));
   EXPECT_THAT([&] { compile({.code = kKernel, .options = {"--use-pch=x"}}); },
               refused("precompiled"));
@@ -190,6 +190,64 @@ TEST_F(Nvrtc, FoldersThatAreNestedOrTheSameAreToldApart) {
   EXPECT_THAT(probing("one", "two"), came(Origin::compiled, 102));
 }
 
+TEST_F(Nvrtc, APreIncludeIsSoughtLikeAnyOtherHeader) {
+  const fs::path before = fs::current_path();
+  for (const int value : {101, 102}) {
+    const fs::path project = std::to_string(value);
+    write(project / "src/k.cu", kKernel);
+    write(project / "v.h", "#define VALUE " + project.string());
+    fs::current_path(folder / project);
+    cuda::Source source = cuda::Source::from_file("src/k.cu");
+    source.options = {"-I.", "--pre-include=v.h"};
+    EXPECT_THAT(compile(source), came(Origin::compiled, value));
+  }
+  fs::current_path(before);
+}
+
+TEST_F(Nvrtc, ALinkThatBecomesACopyIsAMissAsPragmaOnceTellsThemApart) {
+  write("a.h",
+        "#pragma once\n#ifdef VALUE\n#undef VALUE\n#define VALUE 102\n#else\n#define VALUE "
+        "101\n#endif\n");
+  fs::create_symlink(folder / "a.h", folder / "b.h");
+  const cuda::Source source{.code = std::string("#include <a.h>\n#include <b.h>\n") + kKernel,
+                            .include_paths = {folder.path()}};
+  EXPECT_THAT(compile(source), came(Origin::compiled, 101));
+  fs::remove(folder / "b.h");
+  fs::copy(folder / "a.h", folder / "b.h");
+  EXPECT_THAT(compile(source), came(Origin::compiled, 102));
+}
+
+TEST_F(Nvrtc, TheSourcesFolderCountsOnlyIfAHeaderIsFoundThere) {
+  for (const char* name : {"v.h", "./v.h"}) {
+    cuda::Source source{.code = std::string("#include \"") + name + "\"\n" + kKernel,
+                        .headers = {{"v.h", "#define VALUE 101"}}};
+    EXPECT_THAT(compile(source), came(Origin::compiled, 101));
+    source.folder = folder / "beside";
+    EXPECT_THAT(compile(source), came(Origin::disk, 101));
+    write("beside/v.h", "#define VALUE 102");
+    EXPECT_THAT(compile(source), came(Origin::compiled, 102));
+    fs::remove(folder / "beside/v.h");
+  }
+}
+
+TEST_F(Nvrtc, TheStandInsHaveWhatKernelsUseThemFor) {
+  std::string includes;
+  for (const char* name : {"cassert", "cfloat", "climits", "cmath", "cstddef", "cstdint", "cstdio",
+                           "cstdlib", "cstring", "cuda_runtime.h"}) {
+    includes += std::string("#include <") + name + ">\n";
+  }
+  const std::string kernel = R"(
+    using namespace std;
+    struct Pair { int8_t a; int64_t b; };
+    static_assert(offsetof(Pair, b) == 8 && INT32_MIN == INT_MIN && UINT64_MAX == ~0ULL && 1 + FLT_EPSILON > 1);
+    __global__ void k(float* x) {
+      assert(x != nullptr);
+      std::memcpy(x, x + 1, sizeof(std::size_t));
+      std::printf("%f", sqrt(*x) + std::pow(*x, M_PI) + std::fmin(FLT_MAX, INFINITY) + std::isnan(NAN) + DBL_MIN);
+    })";
+  EXPECT_EQ(compile({.code = includes + kernel}).log, "");
+}
+
 TEST_F(Nvrtc, InMemoryHeadersCountOnlyIfTheyAreIncludedEvenWithNoDiskTier) {
   const Runtime runtime(without_disk());
   const auto with = [&](const char* value, const char* unused) {
@@ -221,6 +279,7 @@ TEST_F(Nvrtc, TheWorkingDirectoryIsNotSearchedButAnchorsRelativePaths) {
 TEST_F(Nvrtc, TheToolkitsAndTheUsualStandardHeadersNeedNoFlags) {
   const cuda::Source source{.code = R"(
     #include <cstdint>
+    #include <cfloat>
     #include <cmath>
     #include <limits>
     #include <stdio.h>
@@ -235,7 +294,9 @@ TEST_F(Nvrtc, TheToolkitsAndTheUsualStandardHeadersNeedNoFlags) {
       const cuda::std::array<float, 1> least{std::numeric_limits<float>::min()};
       *out = Reduce(storage).Sum(i < n ? std::sqrt(__half2float(x[i])) : least[0]);
     })"};
-  EXPECT_THAT(compile(source, "sm_90").kernels, testing::Contains("total"));
+  const cuda::Binary binary = compile(source, "sm_90");
+  EXPECT_THAT(binary.kernels, testing::Contains("total"));
+  EXPECT_EQ(binary.log, "") << "the stand-ins agree with CCCL";
   EXPECT_EQ(compile(source, "sm_90").provenance.origin, Origin::disk);
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <type_traits>
 #include <vector>
 
 #include <jitkeep/detail/function.h>
@@ -32,7 +33,7 @@ class JITKEEP_API KeyWords {
 
   template <class T>
   void add(const T& part) {
-    if constexpr (Static<T>) {
+    if constexpr (Static<T> && !std::is_array_v<T>) {  // A char[N] may hold zeros, or none.
       add_value(describe(part));
     } else if constexpr (requires { part.fields(); }) {
       add(part.fields());
@@ -72,6 +73,7 @@ class JITKEEP_API KeyWords {
 };
 
 struct ObjectType {
+  std::string_view key_name;
   std::string_view name;
   std::size_t own_size;
   std::string version;

@@ -33,6 +33,10 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
 
 CUresult cuGetErrorString(CUresult error, const char** text) { return cuGetErrorName(error, text); }
 
+CUresult cuDriverGetVersion(int* version) {
+  return api(__func__, [&](State& state) { *version = state.version; });
+}
+
 CUresult cuDeviceGetCount(int* count) {
   return api(__func__, [&](State&) { *count = std::ssize(kArchitectures); });
 }

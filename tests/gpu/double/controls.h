@@ -26,6 +26,9 @@ std::vector<std::string> take_complaints();
 /// Of each device. Modules and allocations count against it.
 void set_memory(std::size_t bytes);
 
+/// One below that of cuda.h loads no module.
+void set_version(int version);
+
 struct Counts {
   std::size_t modules = 0;  ///< Loaded now.
   std::size_t loads = 0;

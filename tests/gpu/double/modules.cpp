@@ -92,6 +92,17 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
   });
 }
 
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return api(__func__, [&](State&) {
+    enqueue(stream_for(stream), {.run =
+                                     [=] {
+                                       std::memcpy(std::bit_cast<void*>(to),
+                                                   std::bit_cast<const void*>(from), bytes);
+                                     },
+                                 .uses = {&holding(to, bytes), &holding(from, bytes)}});
+  });
+}
+
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
   return api(__func__, [&](State&) {
     insist(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "an unknown attribute");
@@ -104,6 +115,7 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return api(__func__, [&](State& state) {
     insist_is_safe_for_captures();
+    require(state.version >= CUDA_VERSION, CUDA_ERROR_INVALID_IMAGE);
     Cubin cubin;
     insist(cubin.read(image), "the double takes only cubins");
     require(cubin.architecture == kArchitectures.at(current_context().device),

@@ -185,6 +185,11 @@ void set_memory(std::size_t bytes) {
   State::get().memory = bytes;
 }
 
+void set_version(int version) {
+  const std::scoped_lock lock(State::get().mutex);
+  State::get().version = version;
+}
+
 Counts counts() {
   State& state = State::get();
   const std::scoped_lock lock(state.mutex);

@@ -120,6 +120,7 @@ struct State {
   std::vector<std::shared_ptr<void>> dying_user_objects;
   unsigned long long last_id = 0;
   std::size_t memory = std::size_t{16} << 30U;
+  int version = CUDA_VERSION;
   KernelFinder find_kernel;
   Counts counts;
   std::vector<std::string> complaints;

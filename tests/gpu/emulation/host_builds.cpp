@@ -63,7 +63,9 @@ void HostBuilds::build_new_entries() {
        page = store.ask(store::List{page.back().label.key.id})) {
     for (const EntrySummary& entry : page) {
       const auto contents = store.ask(store::Inspect{entry.label.key.id}).value();
-      const CudaImage image = open_cuda_image(unseal_record<Artifact>(contents.artifact).payload);
+      const Bytes payload = unseal_record<Artifact>(contents.artifact).payload;
+      if (!payload.starts_with(CudaImage::kFormat.magic)) continue;
+      const CudaImage image = open_cuda_image(payload);
       const std::string source = source_in(contents.ir);
       // The builds for several architectures share one for the host.
       const auto [build, fresh] =
