@@ -14,12 +14,12 @@
 namespace jitkeep {
 namespace {
 
-using Origin = Setting::Origin;
+using Source = Setting::Source;
 
 constexpr std::string_view kPrefix = "JITKEEP_";
 
-Origin resolve(const Setting& setting, Config& config) {
-  if (setting.get(config)) return Origin::program;
+Source resolve(const Setting& setting, Config& config) {
+  if (setting.get(config)) return Source::program;
   const char* const variable = secure_getenv(std::string(setting.name).c_str());
   const std::string_view text = unquoted(variable != nullptr ? variable : "");
   if (text.empty()) return setting.set_default(config);
@@ -27,7 +27,7 @@ Origin resolve(const Setting& setting, Config& config) {
     fail(ErrorCode::bad_config, "{} cannot be \"{}\"; write it like {}", setting.name,
          printable(text), setting.examples);
   }
-  return Origin::environment;
+  return Source::environment;
 }
 
 void check_fields(const Config& given) {
@@ -44,7 +44,7 @@ void check_fields(const Config& given) {
 
 Settings::Settings(Config given) : config_(std::move(given)) {
   check_fields(config_);
-  for (const Setting& setting : settings_table()) origins_.push_back(resolve(setting, config_));
+  for (const Setting& setting : settings_table()) sources_.push_back(resolve(setting, config_));
   for (auto* const path :
        {&config_.directory, &config_.helper_directory, &config_.cuda_directory}) {
     *path = anchored(**path);
@@ -53,14 +53,14 @@ Settings::Settings(Config given) : config_(std::move(given)) {
 }
 
 std::optional<ByteCount> Settings::explicit_disk_limit() const {
-  const Origin origin =
-      origin_of(*std::ranges::find(settings_table(), "JITKEEP_DISK_LIMIT", &Setting::name));
-  if (origin != Origin::program && origin != Origin::environment) return std::nullopt;
+  const Source source =
+      source_of(*std::ranges::find(settings_table(), "JITKEEP_DISK_LIMIT", &Setting::name));
+  if (source != Source::program && source != Source::environment) return std::nullopt;
   return disk_limit();
 }
 
-Origin Settings::origin_of(const Setting& setting) const {
-  return origins_.at(&setting - settings_table().data());
+Source Settings::source_of(const Setting& setting) const {
+  return sources_.at(&setting - settings_table().data());
 }
 
 std::vector<std::string> unknown_variable_warnings() {
@@ -91,12 +91,12 @@ std::string to_string(const SettingValue& value) {
   return std::get<std::string>(value);
 }
 
-std::string_view name_of(Origin origin) {
-  switch (origin) {
-    case Origin::program: return "program";
-    case Origin::environment: return "environment";
-    case Origin::directory: return "directory";
-    case Origin::built_in: break;
+std::string_view name_of(Source source) {
+  switch (source) {
+    case Source::program: return "program";
+    case Source::environment: return "environment";
+    case Source::directory: return "directory";
+    case Source::built_in: break;
   }
   return "default";
 }

@@ -21,7 +21,7 @@ namespace jitkeep {
 using SettingValue = std::variant<ByteCount, std::uint64_t, Duration, std::string>;
 
 struct Setting {
-  enum class Origin : std::uint8_t { program, environment, directory, built_in };
+  enum class Source : std::uint8_t { program, environment, directory, built_in };
 
   std::string_view name;
   std::string_view meaning;
@@ -31,7 +31,7 @@ struct Setting {
   /// Sets the field. False for text that it cannot read.
   bool (*parse)(std::string_view text, Config& config);
   /// Sets the field, and may use those of earlier rows.
-  Origin (*set_default)(Config& config);
+  Source (*set_default)(Config& config);
   std::optional<SettingValue> (*get)(const Config& config);
 };
 
@@ -62,11 +62,11 @@ class Settings {
 
   /// `setting` is a row of the table.
   SettingValue value_of(const Setting& setting) const { return *setting.get(config_); }
-  Setting::Origin origin_of(const Setting& setting) const;
+  Setting::Source source_of(const Setting& setting) const;
 
  private:
   Config config_;
-  std::vector<Setting::Origin> origins_;
+  std::vector<Setting::Source> sources_;
 };
 
 /// One warning for each JITKEEP_ variable of the environment that is no setting.
@@ -76,6 +76,6 @@ std::vector<std::string> unknown_variable_warnings();
 void warn_once_of_unknown_variables(const std::function<void(std::string_view)>& warn);
 
 std::string to_string(const SettingValue& value);
-std::string_view name_of(Setting::Origin origin);
+std::string_view name_of(Setting::Source source);
 
 }  // namespace jitkeep

@@ -14,7 +14,7 @@
 namespace jitkeep {
 namespace {
 
-using Origin = Setting::Origin;
+using Source = Setting::Source;
 
 template <class Field, class Parsed>
 bool assign(std::optional<Field>& field, const std::optional<Parsed>& parsed) {
@@ -27,9 +27,9 @@ bool assign(std::optional<Field>& field, const std::optional<Parsed>& parsed) {
 }
 
 template <class Field>
-Origin built_in(std::optional<Field>& field, std::type_identity_t<Field> value) {
+Source built_in(std::optional<Field>& field, std::type_identity_t<Field> value) {
   field = std::move(value);
-  return Origin::built_in;
+  return Source::built_in;
 }
 
 template <class Shown, auto Field>
@@ -49,11 +49,11 @@ bool parse_path(std::string_view text, Config& config) {
   return true;
 }
 
-Origin default_disk_limit(Config& config) {
+Source default_disk_limit(Config& config) {
   const std::filesystem::path& directory = *config.directory;
   if (!directory.empty() &&
       assign(config.disk_limit, store::remembered_limit(store::store_path(directory)))) {
-    return Origin::directory;
+    return Source::directory;
   }
   return built_in(config.disk_limit, store::kDefaultDiskLimit.value);
 }

@@ -14,7 +14,7 @@
 namespace jitkeep {
 namespace {
 
-constexpr std::uint64_t kLargest = std::numeric_limits<std::uint64_t>::max();
+constexpr std::uint64_t kLargestNumber = std::numeric_limits<std::uint64_t>::max();
 
 struct Quantity {
   double number = 0;
@@ -88,12 +88,12 @@ std::optional<ByteCount> parse_size(std::string_view text,
     }
     bytes = std::round(quantity->number * *scale);
   }
-  if (bytes >= static_cast<double>(kLargest)) return std::nullopt;
+  if (bytes >= static_cast<double>(kLargestNumber)) return std::nullopt;
   return ByteCount{static_cast<std::uint64_t>(bytes)};
 }
 
 std::optional<std::uint64_t> parse_count(std::string_view text) {
-  if (means_unlimited(text)) return kLargest;
+  if (means_unlimited(text)) return kLargestNumber;
   text = trimmed(text);
   std::uint64_t count = 0;
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), count);
@@ -122,7 +122,7 @@ std::string format_size(ByteCount size) {
 }
 
 std::string format_count(std::uint64_t count) {
-  if (count == kLargest) return "unlimited";
+  if (count == kLargestNumber) return "unlimited";
   std::string digits = std::to_string(count);
   for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
   return digits;

@@ -6,19 +6,19 @@
 namespace jitkeep::codegen {
 namespace {
 
-using Builder = llvm::IRBuilder<>;
+using IrBuilder = llvm::IRBuilder<>;
 
 llvm::BasicBlock* new_block(llvm::Function& function) {
   return llvm::BasicBlock::Create(function.getContext(), "", &function);
 }
 
-llvm::Value* word_at(Builder& b, llvm::Value* words, std::uint64_t position) {
+llvm::Value* word_at(IrBuilder& b, llvm::Value* words, std::uint64_t position) {
   return b.CreateConstGEP1_64(b.getInt64Ty(), words, position);
 }
 
 void define_check(llvm::Function& check, const std::string& messages) {
   llvm::Module& module = *check.getParent();
-  Builder b(new_block(check));
+  IrBuilder b(new_block(check));
   llvm::BasicBlock* const holds = new_block(check);
   llvm::BasicBlock* const broken = new_block(check);
   b.CreateCondBr(check.getArg(0), holds, broken);
@@ -31,7 +31,7 @@ void define_check(llvm::Function& check, const std::string& messages) {
 }
 
 /// Gives each number or pointer in the value a word of its own.
-void store_words(Builder& b, llvm::Value* value, llvm::Value* words, std::uint64_t& next) {
+void store_words(IrBuilder& b, llvm::Value* value, llvm::Value* words, std::uint64_t& next) {
   const llvm::Type* const type = value->getType();
   if (type->isVoidTy()) return;
   if (!type->isAggregateType()) {
@@ -46,7 +46,7 @@ void store_words(Builder& b, llvm::Value* value, llvm::Value* words, std::uint64
   }
 }
 
-void call_with_words(Builder& b, llvm::Function& function, llvm::Function& entry) {
+void call_with_words(IrBuilder& b, llvm::Function& function, llvm::Function& entry) {
   llvm::SmallVector<llvm::Value*> arguments;
   for (const llvm::Argument& parameter : function.args()) {
     arguments.push_back(
@@ -74,7 +74,7 @@ void add_dispatcher(llvm::Module& module, std::span<const MlirImage::Function> f
   }
 
   llvm::Function& entry = declare_entry(module);
-  Builder b(new_block(entry));
+  IrBuilder b(new_block(entry));
   llvm::BasicBlock* const no_such_function = new_block(entry);
   llvm::SwitchInst* const choice =
       b.CreateSwitch(b.CreateLoad(b.getInt64Ty(), entry.getArg(1)), no_such_function);

@@ -13,12 +13,12 @@
 #include <map>
 
 #include "jit/mlir/module_steps.h"
+#include "jit/mlir/scalar_ops.h"
 
 namespace jitkeep::codegen {
 namespace {
 
 namespace arith = mlir::arith;
-using Builder = mlir::ImplicitLocOpBuilder;
 
 std::string line_of(mlir::Operation* op) {
   const auto place = op->getLoc()->findInstanceOf<mlir::FileLineColLoc>();

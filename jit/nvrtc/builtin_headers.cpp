@@ -97,6 +97,8 @@ using ::isinf; using ::isnan; using ::ldexp; using ::lgamma; using ::log; using 
 using ::log1p; using ::log2; using ::modf; using ::nearbyint; using ::pow; using ::rint;
 using ::round; using ::signbit; using ::sin; using ::sinh; using ::sqrt; using ::tan; using ::tanh;
 using ::tgamma; using ::trunc;
+inline __device__ double pow(float x, double y) { return ::pow(double(x), y); }
+inline __device__ double pow(double x, float y) { return ::pow(x, double(y)); }
 }
 )";
 

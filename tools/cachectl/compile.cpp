@@ -16,7 +16,7 @@ namespace {
 /// For a build machine with no GPU.
 constexpr const char* kFallbackArchitecture = "sm_80";
 
-struct Options {
+struct CompileOptions {
   std::string file;
   std::string architecture;
   std::vector<std::string> include_paths;
@@ -34,7 +34,7 @@ std::string check_extension(const std::string& file) {
                                                                     : "give a .cu or .mlir file";
 }
 
-cuda::Binary compile_cuda(const Runtime& runtime, const Options& options) {
+cuda::Binary compile_cuda(const Runtime& runtime, const CompileOptions& options) {
   cuda::Source source = cuda::Source::from_file(options.file);
   source.options = options.nvrtc_options;
   source.include_paths.assign(options.include_paths.begin(), options.include_paths.end());
@@ -55,7 +55,7 @@ cuda::Binary compile_cuda(const Runtime& runtime, const Options& options) {
   }
 }
 
-Provenance compile_mlir(const Runtime& runtime, const Options& options) {
+Provenance compile_mlir(const Runtime& runtime, const CompileOptions& options) {
   if (!options.include_paths.empty() || !options.defines.empty() ||
       !options.name_expressions.empty() || !options.nvrtc_options.empty()) {
     throw CLI::ValidationError("-I, -D, --name and --option are only for .cu files");
@@ -63,7 +63,7 @@ Provenance compile_mlir(const Runtime& runtime, const Options& options) {
   return MlirModule(runtime, MlirSource::from_file(options.file)).compile(options.architecture);
 }
 
-Report compile(const Settings& settings, const Options& options) {
+Report compile(const Settings& settings, const CompileOptions& options) {
   Config config;
   if (!settings.directory().empty()) config.directory = settings.directory();
   const Runtime runtime(config);
@@ -102,7 +102,7 @@ Report compile(const Settings& settings, const Options& options) {
 }  // namespace
 
 Action define_compile(CLI::App& command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<CompileOptions>();
   command.add_option("FILE", options->file, "CUDA C++ (.cu) or MLIR (.mlir)")
       ->required()
       ->check(check_extension);

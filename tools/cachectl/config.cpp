@@ -5,7 +5,7 @@ namespace jitkeep::cachectl {
 namespace {
 
 /// Sizes in bytes and times in seconds. No limit is null, which every JSON reader can hold.
-Json to_json(const SettingValue& value) {
+Json value_as_json(const SettingValue& value) {
   const auto limit = [](std::uint64_t number) {
     return number == kUnlimited ? Json() : Json(number);
   };
@@ -24,9 +24,9 @@ Report config(const Settings& settings) {
     const SettingValue value = settings.value_of(setting);
     const std::string name(setting.name);
     const std::string text = to_string(value);
-    const Setting::Origin origin = settings.origin_of(setting);
-    const std::string source(origin == Setting::Origin::program ? "option" : name_of(origin));
-    json[name] = {{"value", to_json(value)},
+    const Setting::Source from = settings.source_of(setting);
+    const std::string source(from == Setting::Source::program ? "option" : name_of(from));
+    json[name] = {{"value", value_as_json(value)},
                   {"text", text},
                   {"source", source},
                   {"default", setting.default_text},

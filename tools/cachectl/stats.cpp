@@ -7,7 +7,7 @@
 namespace jitkeep::cachectl {
 namespace {
 
-Json to_json(const store::LiveProcess& process) {
+Json process_as_json(const store::LiveProcess& process) {
   Json json{{"pid", process.identity.pid},
             {"program", process.identity.program},
             {"answered", process.counters.has_value()}};
@@ -63,7 +63,7 @@ Report stats(const Settings& settings) {
   if (store) {
     disk = store->ask(store::GetTotals());
     for (const auto& process : store->ask(store::GetProcesses()))
-      processes.push_back(to_json(process));
+      processes.push_back(process_as_json(process));
     store_memory = resident_bytes(store->store_pid());
   }
 
