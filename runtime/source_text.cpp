@@ -23,7 +23,7 @@ std::string checked_source(std::string_view name, std::string code) {
     fail(ErrorCode::invalid_argument, "{} is not UTF-8 text: line {} has a zero byte",
          printable(name), 1 + std::count(code.begin(), zero, '\n'));
   }
-  code.erase(0, code.size() - without_byte_order_mark(code).size());
+  code = as_unix_text(std::move(code));
   if (trimmed(code).empty()) fail(ErrorCode::invalid_argument, "{} is empty", printable(name));
   return code;
 }

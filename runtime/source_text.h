@@ -9,8 +9,8 @@ namespace jitkeep {
 /// Throws an Error that says why the file cannot be read.
 std::string read_source(const std::filesystem::path& file);
 
-/// Without a byte-order mark. An Error if it is no text: a compiler would stop at the first zero
-/// byte, and ignore the rest.
+/// As Unix text, which is all that compilers read rightly. An Error if it is no text: a compiler
+/// would stop at the first zero byte, and ignore the rest.
 std::string checked_source(std::string_view name, std::string code);
 
 }  // namespace jitkeep

@@ -79,6 +79,18 @@ std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
 }
 
+std::string as_unix_text(std::string text) {
+  text.erase(0, text.size() - without_byte_order_mark(text).size());
+  std::size_t kept = std::min(text.find('\r'), text.size());
+  for (std::size_t at = kept; at < text.size(); ++at) {
+    const bool ends_line = text[at] == '\r';
+    text[kept++] = ends_line ? '\n' : text[at];
+    if (ends_line && text[at + 1] == '\n') ++at;
+  }
+  text.resize(kept);
+  return text;
+}
+
 std::string lowercase(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

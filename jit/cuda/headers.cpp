@@ -28,7 +28,8 @@ std::optional<Header> read_header(const std::string& path) {
   struct stat status{};
   // Not `stat`, which jitkeep-nvrtc defines in terms of this.
   if (!content || fstatat(AT_FDCWD, path.c_str(), &status, 0) != 0) return std::nullopt;
-  return Header{.content = std::move(*content), .identity = encode(status.st_dev, status.st_ino)};
+  return Header{.content = as_unix_text(std::move(*content)),
+                .identity = encode(status.st_dev, status.st_ino)};
 }
 
 /// Takes pairs of a lookup and its outcome, in order.
@@ -53,7 +54,7 @@ std::optional<Header> HeaderPlaces::read(const Lookup& lookup) const {
   if (lookup.place == kMemory) {
     const auto header = std::ranges::find(in_memory, lookup.path, &Named::name);
     if (header == in_memory.end()) return std::nullopt;
-    return Header{.content = header->value, .identity = "in memory: " + lookup.path};
+    return Header{.content = as_unix_text(header->value), .identity = "in memory: " + lookup.path};
   }
   const auto folder = std::ranges::find(folders, lookup.place, &Named::name);
   return folder != folders.end() ? read_header(folder->value + "/" + lookup.path) : std::nullopt;

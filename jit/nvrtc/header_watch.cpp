@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "jit/nvrtc/builtin_headers.h"
-#include "support/text.h"
 
 namespace jitkeep::nvrtc {
 namespace {
@@ -66,7 +65,7 @@ std::optional<ByteView> HeaderWatch::look_up(std::string_view path) {
   for (Lookup& lookup : lookups_for(path)) {
     const auto [seen, fresh] = seen_.try_emplace(std::move(lookup));
     if (fresh) seen->second = places_.read(seen->first);
-    if (seen->second) content = without_byte_order_mark(seen->second->content);
+    if (seen->second) content = seen->second->content;
   }
   return content;
 }

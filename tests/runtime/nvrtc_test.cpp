@@ -1,4 +1,6 @@
 // CUDA C++ through real NVRTC, which needs no GPU: options, names, and the headers in the key.
+#include <fmt/core.h>
+
 #include <atomic>
 #include <fstream>
 #include <thread>
@@ -265,15 +267,27 @@ TEST_F(Nvrtc, InMemoryHeadersCountOnlyIfTheyAreIncludedEvenWithNoDiskTier) {
 }
 
 TEST_F(Nvrtc, TheWorkingDirectoryIsNotSearchedButAnchorsRelativePaths) {
-  write("here/v.h", "\xEF\xBB\xBF#define VALUE 101\r\n");
+  write("here/v.h", "#define VALUE 101\n");
   const fs::path before = fs::current_path();
   fs::current_path(folder / "here");
-  cuda::Source source{.code = std::string("\xEF\xBB\xBF#include \"v.h\"\r\n") + kKernel};
+  cuda::Source source{.code = std::string("#include \"v.h\"\n") + kKernel};
   EXPECT_THAT([&] { compile(source); }, fails_with(ErrorCode::compile_failed, "v.h"));
   source.options = {"-I."};
   const cuda::Program program(Runtime(config()), source);
   fs::current_path(before);
   EXPECT_THAT(program.compile("compute_80"), came(Origin::compiled, 101));
+}
+
+TEST_F(Nvrtc, LineEndsAndAByteOrderMarkChangeNothing) {
+  Origin origin = Origin::compiled;
+  for (const std::string end : {"\r", "\r\n", "\n"}) {
+    const std::string mark = end == "\r\n" ? "\xEF\xBB\xBF" : "";
+    write("v.h", fmt::format("{1}// A comment{0}#define VALUE \\{0}101{0}", end, mark));
+    const std::string code =
+        fmt::format("{1}// A comment{0}{0}#include <v.h>{0}{2}", end, mark, kKernel);
+    EXPECT_THAT(compile({.code = code, .include_paths = {folder.path()}}),
+                came(std::exchange(origin, Origin::disk), 101));
+  }
 }
 
 TEST_F(Nvrtc, TheToolkitsAndTheUsualStandardHeadersNeedNoFlags) {

@@ -9,14 +9,14 @@ find_path(CUDA_INCLUDE cuda.h REQUIRED
   HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 file(GLOB sources tests/*/*.cpp)
-file(GLOB fmt ${lib}/libfmt.so*)
+file(GLOB for_support ${lib}/libfmt.so* ${lib}/libspdlog.so*)
 
 add_executable(gpu_test ${sources})
 target_compile_features(gpu_test PRIVATE cxx_std_20)
 target_include_directories(gpu_test PRIVATE include tests ${CUDA_INCLUDE})
 target_link_options(gpu_test PRIVATE LINKER:-rpath-link,${lib})
 target_link_libraries(gpu_test PRIVATE
-  ${lib}/libjitkeep.so ${lib}/libjitkeep_support.a ${fmt} ${lib}/libgmock_main.a ${lib}/libgmock.a
+  ${lib}/libjitkeep.so ${lib}/libjitkeep_support.a ${for_support} ${lib}/libgmock_main.a ${lib}/libgmock.a
   ${lib}/libgtest.a Threads::Threads ${CMAKE_DL_LIBS})
 
 enable_testing()
