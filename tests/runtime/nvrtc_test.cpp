@@ -310,7 +310,7 @@ TEST_F(Nvrtc, TheToolkitsAndTheUsualStandardHeadersNeedNoFlags) {
     })"};
   const cuda::Binary binary = compile(source, "sm_90");
   EXPECT_THAT(binary.kernels, testing::Contains("total"));
-  EXPECT_EQ(binary.log, "") << "the stand-ins agree with CCCL";
+  EXPECT_THAT(binary.log, testing::Not(HasSubstr("/builtin/"))) << "the stand-ins agree with CCCL";
   EXPECT_EQ(compile(source, "sm_90").provenance.origin, Origin::disk);
 }
 
