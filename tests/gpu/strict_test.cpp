@@ -10,16 +10,34 @@
 #include "runtime/cuda/pending_work.h"
 
 namespace jitkeep::test {
+namespace {
+
+std::optional<HostBuilds> host_builds;
+
+/// So that NVRTC sees every generated kernel for both, whichever device a test used.
+void compile_for_the_other_architecture(const HostBuilds& builds) {
+  const Runtime compiler(without_disk());
+  for (const auto& [code, compiled_for] : builds.generated()) {
+    for (const char* architecture : {"sm_80", "sm_90"}) {
+      if (compiled_for.contains(architecture)) continue;
+      const cuda::Program program(compiler, {.code = code, .options = {"--fmad=false"}});
+      EXPECT_THAT(program.compile(architecture).kernels, testing::Not(testing::IsEmpty()));
+    }
+  }
+}
+
+}  // namespace
 
 void start_using_driver(const std::filesystem::path& cache) {
+  host_builds.emplace(cache);
   driver_double::find_kernels_with(
-      [builds = std::make_shared<HostBuilds>(cache)](auto cubin, const auto& symbol) {
-        return builds->kernel(cubin, symbol);
-      });
+      [](auto cubin, const auto& symbol) { return host_builds->kernel(cubin, symbol); });
 }
 
 std::vector<std::string> stop_using_driver() {
   driver_double::find_kernels_with(nullptr);
+  compile_for_the_other_architecture(*host_builds);
+  host_builds.reset();
   driver_double::set_memory(std::size_t{16} << 30U);
   return driver_double::take_complaints();
 }

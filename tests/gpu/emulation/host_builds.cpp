@@ -5,6 +5,7 @@
 
 #include <fstream>
 #include <stdexcept>
+#include <utility>
 
 #include "cache/store/connection.h"
 #include "cache/store/directory.h"
@@ -18,12 +19,18 @@ namespace {
 
 constexpr std::string_view kPreludeLine = "#include <jitkeep/prelude.cuh>\n";
 
-/// Without the graph before it, the PTX after it, or what cannot stand in a namespace.
-std::string source_in(std::string ir) {
+/// Without the graph and the prelude before it, or the PTX after it.
+std::string source_with_linkage(std::string ir) {
   ir.erase(ir.rfind(worker::kStartOfPtx));
   if (const auto prelude = ir.find(kPreludeLine); prelude != std::string::npos) {
     ir.erase(0, prelude + kPreludeLine.size());
   }
+  return ir;
+}
+
+/// As it can stand in a namespace.
+std::string source_in(std::string ir) {
+  ir = source_with_linkage(std::move(ir));
   constexpr std::string_view kLinkage = "extern \"C\"";
   for (std::size_t at = 0; (at = ir.find(kLinkage, at)) != std::string::npos;)
     ir.erase(at, kLinkage.size());
@@ -67,6 +74,10 @@ void HostBuilds::build_new_entries() {
       if (!payload.starts_with(CudaImage::kFormat.magic)) continue;
       const CudaImage image = open_cuda_image(payload);
       const std::string source = source_in(contents.ir);
+      if (!image.launches.empty()) {
+        generated_[std::string(kPreludeLine) + source_with_linkage(contents.ir)].emplace(
+            find_field(entry.label.key.variant, "target").value());
+      }
       // The builds for several architectures share one for the host.
       const auto [build, fresh] =
           by_source_.try_emplace(digest_of(encode(source, image.lowered_names)),

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,10 @@ class HostBuilds {
   /// On a miss, builds all that the cache has gained, in one run of the compiler.
   emulation::Kernel kernel(std::string_view cubin, const std::string& symbol);
 
+  /// Each traced function's source that it has seen, and the architectures that it was compiled
+  /// for.
+  const auto& generated() const { return generated_; }
+
  private:
   struct Build {
     std::size_t library;
@@ -31,6 +36,7 @@ class HostBuilds {
 
   std::filesystem::path cache_;
   TemporaryDirectory work_;
+  std::map<std::string, std::set<std::string>> generated_;
   std::vector<void*> libraries_;
   std::map<Digest, Build> by_source_;
   std::map<Digest, Build> by_cubin_;
