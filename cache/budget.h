@@ -39,6 +39,8 @@ class Budget {
   explicit Budget(ByteCount limit) : limit_(limit) {}
 
   ByteCount limit() const { return limit_; }
+  void set_limit(ByteCount limit) { limit_ = limit; }
+
   ByteCount kept() const { return {kept_.load()}; }
   ByteCount used() const { return kept() + ByteCount{passing_.load()}; }
 
@@ -46,7 +48,7 @@ class Budget {
   bool try_charge(ByteCount size, Charge& charge, bool force = false) {
     std::uint64_t before = kept_.load();
     do {
-      if (!force && size > limit_ - ByteCount{before}) return false;
+      if (!force && size > limit() - ByteCount{before}) return false;
     } while (!kept_.compare_exchange_weak(before, before + size.value));
     charge = Charge(kept_, size);
     return true;
@@ -58,8 +60,10 @@ class Budget {
     return {passing_, size};
   }
 
+  bool is_in_passing(const Charge& charge) const { return charge.account_ == &passing_; }
+
  private:
-  ByteCount limit_;
+  std::atomic<ByteCount> limit_;
   std::atomic<std::uint64_t> kept_ = 0;
   std::atomic<std::uint64_t> passing_ = 0;
 };

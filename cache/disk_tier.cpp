@@ -105,14 +105,16 @@ std::variant<Bytes, DiskTier::Lease> DiskTier::claim(const EntryId& id, Maker ma
   return Lease();
 }
 
-void DiskTier::put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir) {
-  if (ByteCount{artifact.payload.size() + ir.size()} > kLargestEntry) return;
+bool DiskTier::put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir) {
+  if (ByteCount{artifact.payload.size() + ir.size()} > kLargestEntry) return false;
   const store::Put request{
       .label = {.key = key, .compile_time = artifact.compile_time, .created = unix_time()},
       .artifact = seal_record(artifact),
       .ir = std::move(ir)};
-  if (ask(lease.connection_, request).value_or(false)) ++writes_;
+  const bool stored = ask(lease.connection_, request).value_or(false);
+  if (stored) ++writes_;
   give_back(lease.connection_);
+  return stored;
 }
 
 std::vector<ReadableKey> DiskTier::related(const Digest& request, const std::string& function) {
@@ -123,6 +125,12 @@ std::vector<ReadableKey> DiskTier::related(const Digest& request, const std::str
 std::vector<std::string> DiskTier::values_of_field(const Digest& request, std::string_view field) {
   return ask_briefly(store::FieldValues{.request = request, .field = std::string(field)})
       .value_or(std::vector<std::string>());
+}
+
+void DiskTier::set_limit(ByteCount limit) {
+  limit_ = limit;
+  limit_unsent_ = true;
+  ask_briefly(store::Hello());  // Any request takes the limit along.
 }
 
 DiskTier::Totals DiskTier::totals() const {
@@ -193,7 +201,7 @@ store::Connection DiskTier::connect() {
   store_pid_ = connection.store_pid();
   // The limit that was set last wins, not the process that reconnected last. But a directory that
   // was deleted meanwhile has forgotten it.
-  if (options_.limit && !store::remembered_limit(location.store)) limit_unsent_ = true;
+  if (limit_.load() > ByteCount{} && !store::remembered_limit(location.store)) limit_unsent_ = true;
   try {
     if (!registration_ || !registration_->alive()) {
       registration_ =
@@ -209,7 +217,7 @@ store::Connection DiskTier::connect() {
 void DiskTier::send_limit(store::Connection& connection) {
   if (!limit_unsent_) return;
   try {
-    connection.ask(store::SetLimit{*options_.limit});
+    connection.ask(store::SetLimit{limit_});
     limit_unsent_ = false;
   } catch (const store::Refusal& refusal) {
     note_refusal(refusal);

@@ -69,10 +69,13 @@ class DiskTier {
   /// For an object that its owner's serialiser refused.
   void note_unstorable(std::string_view title, std::string_view reason);
 
-  void put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir);
+  /// Says whether it is now on disk.
+  bool put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir);
 
   std::vector<ReadableKey> related(const Digest& request, const std::string& function);
   std::vector<std::string> values_of_field(const Digest& request, std::string_view field);
+
+  void set_limit(ByteCount limit);
 
   Totals totals() const;
 
@@ -103,6 +106,7 @@ class DiskTier {
   std::atomic<std::uint64_t> faults_ = 0;
   std::atomic<unsigned> warned_ = 0;  ///< One bit for each Fault.
   std::atomic<pid_t> store_pid_ = 0;
+  std::atomic<ByteCount> limit_ = options_.limit.value_or(ByteCount{});  ///< Zero if unset.
   std::atomic<bool> limit_unsent_ = options_.limit.has_value();
 
   // These bound the connections, however many threads miss at once.

@@ -50,6 +50,14 @@ std::string changed_digest(const EntryId& before, const EntryId& after) {
                      to_short_hex(before.*level), to_short_hex(after.*level));
 }
 
+std::string abridged(std::vector<std::string> found) {
+  if (found.size() > kChangesShown) {
+    found[kChangesShown] = fmt::format("and {} more", found.size() - kChangesShown);
+    found.resize(kChangesShown + 1);
+  }
+  return fmt::format("{}", fmt::join(found, "; "));
+}
+
 }  // namespace
 
 Digest digest_fields(std::initializer_list<std::pair<std::string_view, ByteView>> fields) {
@@ -78,11 +86,25 @@ std::string explain_miss(const ReadableKey& missed, std::span<const ReadableKey>
 
   std::vector<std::string> found = changes(nearest, missed);
   if (found.empty()) return changed_digest(nearest.id, missed.id);
-  if (found.size() > kChangesShown) {
-    found[kChangesShown] = fmt::format("and {} more", found.size() - kChangesShown);
-    found.resize(kChangesShown + 1);
+  return abridged(std::move(found));
+}
+
+std::string describe_variation(std::span<const ReadableKey> keys) {
+  std::vector<std::string> plain;
+  std::vector<std::string> derived;
+  for (const auto level : {&ReadableKey::request, &ReadableKey::variant}) {
+    for (const Field& field : keys.back().*level) {
+      std::vector<std::string_view> values;
+      for (const ReadableKey& key : keys) {
+        const std::string_view value = find_field(key.*level, field.name).value_or("(none)");
+        if (std::ranges::count(values, value) == 0) values.push_back(value);
+      }
+      if (values.size() == 1 || field.is_data()) continue;
+      (field.derived ? derived : plain)
+          .push_back(fmt::format("{} varies ({}, ...)", field.name, fmt::join(values, ", ")));
+    }
   }
-  return fmt::format("{}", fmt::join(found, "; "));
+  return abridged(plain.empty() ? derived : plain);
 }
 
 }  // namespace jitkeep

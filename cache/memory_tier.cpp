@@ -1,3 +1,4 @@
+// How entries and shortcuts come and go. memory_tier_eviction.cpp says which go, and when.
 #include "cache/memory_tier.h"
 
 #include <algorithm>
@@ -5,115 +6,155 @@
 
 namespace jitkeep {
 
-MemoryTier::MemoryTier(Limits limits, PolicyFactory make_policy)
-    : budget_(limits.bytes),
-      max_entries_(limits.entries),
-      make_policy_(make_policy),
-      policy_(make_policy()),
-      bytes_per_entry_(hash_node_cost<Entries>() + policy_->bytes_per_entry()) {}
+MemoryTier::MemoryTier(Options options)
+    : budget_(options.limits.bytes),
+      charges_history_(options.charges_history),
+      max_entries_(options.limits.entries),
+      ranking_(
+          std::move(options.policy), [this](const Digest& key) { return entry_at(key); },
+          [log = options.log](std::string_view fault) { log.warn(fault); }) {}
 
 std::shared_ptr<const Resident> MemoryTier::find(const Digest& key) {
   Lock lock(mutex_);
-  if (const auto found = entries_.find(key); found != entries_.end()) {
+  if (MemoryEntry* const entry = entry_at(key)) {
     drain_hits();
-    policy_->touch(key);
+    note_use(*entry);
     ++entry_hits_;
-    return found->second.object;
+    return entry->object;
   }
 
-  const auto stray = strays_.find(key);
-  auto object = stray != strays_.end() ? stray->second.object.lock() : nullptr;
-  if (!object) return nullptr;
-  const Duration miss_cost = stray->second.miss_cost;
+  const Strays::Found stray = strays_.find(key);
+  if (!stray.object) return nullptr;
   ++entry_hits_;
   lock.unlock();
-  insert(key, object, miss_cost);
-  return object;
-}
-
-Charge MemoryTier::charge(ByteCount size) {
-  if (size > limit()) return budget_.charge_in_passing(size);
-  Charge charge;
-  bool nothing_left = false;
-  while (!budget_.try_charge(size, charge, /*force=*/nothing_left)) nothing_left = !evict_one();
-  return charge;
+  insert(key, stray.object, stray.miss_cost);
+  return stray.object;
 }
 
 void MemoryTier::insert(const Digest& key, std::shared_ptr<const Resident> object,
                         Duration miss_cost) {
-  const ByteCount size = object->charged();
   Lock lock(mutex_);
   if (entries_.contains(key)) return;
-  if (size > limit() || max_entries_ == 0) {
-    add_stray(key, {.object = object, .miss_cost = miss_cost});
+  if (!can_keep(*object)) {
+    strays_.add(key, object, miss_cost);
     return;
   }
+  const ByteCount history_size = history_per_entry();
+  lock.unlock();
+  Charge history = charge(history_size);
+  lock.lock();
+  if (entries_.contains(key)) return;
+
   drain_hits();
-  if (entries_.size() >= max_entries_) evict_entry();
-  strays_.erase(key);
-  Entry& entry = entries_[key];
-  entry.object = std::move(object);
-  entry.miss_cost = miss_cost;
-  entry_bytes_ += size;
-  policy_->insert({.key = key, .size = size, .miss_cost = miss_cost});
   // Charges that were forced while there was nothing to evict are made good here.
-  const ByteCount excess = budget_.kept() - limit();  // Or zero.
-  const ByteCount room = entry_bytes_ - excess;
-  while (entry_bytes_ > room) evict_entry();
+  if (make_room_for_entry(budget_.kept() - limit())) {
+    ranking_.add(add(key, std::move(object), miss_cost, std::move(history)));
+  } else {
+    strays_.add(key, object, miss_cost);
+  }
   collect(std::move(lock));
 }
 
-void MemoryTier::erase(const Digest& key) {
-  Lock lock(mutex_);
-  const auto found = entries_.find(key);
-  if (found == entries_.end()) return;
-  policy_->erase(key);
-  remove(found);
-  collect(std::move(lock));
-}
-
-void MemoryTier::link(std::unique_ptr<Shortcut> shortcut, OwnedShortcuts& owner, ByteCount size,
+void MemoryTier::link(std::unique_ptr<Shortcut> shortcut, Belongings& owner, ByteCount size,
                       ByteCount shared) {
   size +=
       heap_cost(shortcut->words_.size() * sizeof(std::uint64_t)) + ShortcutTable::kBytesPerShortcut;
-  const auto entry_to_join = [&]() -> Entry* {
-    const auto found = entries_.find(shortcut->entry_);
-    const bool wanted = found != entries_.end() &&
-                        found->second.object->charged() + size + shared <= limit() &&
+  const auto entry_to_join = [&] {
+    MemoryEntry* const entry = entry_at(shortcut->entry_);
+    const bool wanted = entry != nullptr &&
+                        entry->size + entry->history.size() + size + shared <= limit() &&
                         !table_.contains(ShortcutKey(shortcut->words_));
-    return wanted ? &found->second : nullptr;
+    return wanted ? entry : nullptr;
   };
 
   Lock lock(mutex_);
   if (entry_to_join() == nullptr) return;
   lock.unlock();
-  shortcut->charge_ = charge(size);
+  shortcut->charge_ = charge(size, /*spared=*/&shortcut->entry_);
   lock.lock();
-  Entry* const entry = entry_to_join();
+  MemoryEntry* const entry = entry_to_join();
   if (entry == nullptr) return;
 
   table_.insert(*shortcut);
-  shortcut->linked_ = true;
+  shortcut->linked_to_ = entry;
   entry->shortcuts.push_back(*shortcut);
-  owner.push_back(*shortcut);
+  entry->shortcut_bytes += size;
+  shortcut_bytes_ += size;
+  owner.entries.push_back(*entry);
+  owner.shortcuts.push_back(*shortcut);
   shortcuts_.push_back(*shortcut.release());
 }
 
-void MemoryTier::unlink_all(OwnedShortcuts& owner) {
+void MemoryTier::claim(const Digest& key, Belongings& owner) {
+  const Lock lock(mutex_);
+  if (MemoryEntry* const entry = entry_at(key)) owner.entries.push_back(*entry);
+}
+
+void MemoryTier::unlink_all(Belongings& owner) {
   Lock lock(mutex_);
   drain_hits();
-  while (!owner.empty()) unlink(owner.front());
+  while (!owner.shortcuts.empty()) unlink(owner.shortcuts.front());
+  collect(std::move(lock));
+}
+
+void MemoryTier::forget(Belongings& owner) {
+  unlink_all(owner);
+  const Lock lock(mutex_);
+  while (!owner.entries.empty()) IntrusiveList<MemoryEntry, ByOwner>::remove(owner.entries.front());
+}
+
+void MemoryTier::erase(const Digest& key) {
+  Lock lock(mutex_);
+  MemoryEntry* const entry = entry_at(key);
+  if (entry == nullptr || entry->holds > 0) return;
+  remove(*entry);
   collect(std::move(lock));
 }
 
 void MemoryTier::clear() {
+  remove_all();
+  const Lock lock(mutex_);
+  entries_.rehash(0);
+  strays_.forget_dead();
+  evicted_ = {};
+  ranking_.restart();
+}
+
+void MemoryTier::clear(Belongings& owner) {
   Lock lock(mutex_);
-  while (!entries_.empty()) remove(entries_.begin());
-  // Fresh containers, as empty ones keep their buckets.
-  entries_ = Entries();
-  forget_dead_strays();
-  policy_ = make_policy_();
+  drain_hits();
+  owner.shortcuts.for_each([&](Shortcut& shortcut) {
+    MemoryEntry& entry = *shortcut.linked_to_;
+    if (entry.holds > 0) return;
+    owner.entries.push_back(entry);
+    unlink(shortcut);
+  });
+  // Until they are freed, those shortcuts would make their entries look in use.
   collect(std::move(lock));
+
+  lock = Lock(mutex_);
+  owner.entries.for_each([&](MemoryEntry& entry) {
+    if (entry.holds == 0 && entry.shortcuts.empty()) remove(entry);
+  });
+  collect(std::move(lock));
+}
+
+std::optional<EvictionPolicy::Entry> MemoryTier::weigh(const Digest& key) {
+  Strays::Found stray;  // Outlives the lock.
+  const Lock lock(mutex_);
+  const MemoryEntry* const entry = entry_at(key);
+  if (entry == nullptr) {
+    stray = strays_.find(key);
+    if (!stray.object) return std::nullopt;
+    return {{key, (stray.object->charged() + history_per_entry()).value, stray.miss_cost}};
+  }
+  const ByteCount loose =
+      std::min(budget_.kept() - (object_bytes_ + history_bytes_ + shortcut_bytes_), limit() / 2);
+  const double share = static_cast<double>(loose.value) /
+                       static_cast<double>(std::max(limit() - loose, ByteCount{1}).value);
+  const std::uint64_t own = entry->bytes().value;
+  return {
+      {key, own + static_cast<std::uint64_t>(static_cast<double>(own) * share), entry->miss_cost}};
 }
 
 MemoryTier::Totals MemoryTier::totals() {
@@ -123,7 +164,9 @@ MemoryTier::Totals MemoryTier::totals() {
           .evictions = evictions_,
           .entries = entries_.size(),
           .shortcuts = table_.size(),
-          .used = budget_.used()};
+          .held = held_,
+          .used = budget_.used(),
+          .history = history_bytes_};
 }
 
 Reader& MemoryTier::enrol() {
@@ -143,62 +186,79 @@ void MemoryTier::collect_after_pin(Reader& reader) noexcept {
   collect(Lock(mutex_));
 }
 
-bool MemoryTier::evict_one() {
+void MemoryTier::remove_all() {
   Lock lock(mutex_);
-  drain_hits();
-  // Many signatures can lead to few kernels. They are far cheaper to remake than a kernel is.
-  const bool crowded = !shortcuts_.empty() && budget_.kept() - entry_bytes_ > entry_bytes_;
-  if (crowded) unlink(shortcuts_.front());
-  const bool evicted = crowded || evict_entry();
+  while (Ranking::Member* const member = ranking_.least_recent()) {
+    remove(static_cast<MemoryEntry&>(*member));
+  }
   collect(std::move(lock));
-  return evicted;
+}
+
+MemoryEntry* MemoryTier::entry_at(const Digest& key) {
+  const auto found = entries_.find(key);
+  return found != entries_.end() ? &found->second : nullptr;
+}
+
+bool MemoryTier::is_in_use(const MemoryEntry& entry) const {
+  long our_references = 1;
+  bool running = false;
+  entry.shortcuts.for_each([&](const Shortcut& shortcut) {
+    ++our_references;
+    for (const auto& reader : readers_.all()) running = running || reader->hazard == &shortcut;
+  });
+  return running || entry.object.use_count() > our_references;
+}
+
+MemoryEntry& MemoryTier::add(const Digest& key, std::shared_ptr<const Resident> object,
+                             Duration miss_cost, Charge history) {
+  strays_.erase(key);
+  evicted_.take(key);
+  auto& [stable_key, entry] = *entries_.try_emplace(key).first;
+  entry.key = &stable_key;
+  entry.size = object->charged();
+  entry.miss_cost = miss_cost;
+  entry.object = std::move(object);
+  entry.last_used = ticks_;
+  entry.history = std::move(history);
+  object_bytes_ += entry.size;
+  history_bytes_ += entry.history.size();
+  charge_history(entry);
+  return entry;
+}
+
+void MemoryTier::note_use(MemoryEntry& entry) {
+  entry.last_used = ticks_;
+  ranking_.use(entry);
 }
 
 void MemoryTier::apply_hit(Shortcut& shortcut) {
-  if (!shortcut.linked_) return;
+  if (shortcut.linked_to_ == nullptr) return;
   shortcuts_.push_back(shortcut);
-  policy_->touch(shortcut.entry_);
+  note_use(*shortcut.linked_to_);
 }
 
 void MemoryTier::drain_hits() {
   readers_.drain([this](Shortcut& shortcut) { apply_hit(shortcut); });
 }
 
-bool MemoryTier::evict_entry() {
-  const std::optional<Digest> victim = policy_->evict();
-  if (!victim) return false;
-  remove(entries_.find(*victim));
-  ++evictions_;
-  return true;
-}
-
-void MemoryTier::remove(Entries::iterator entry) {
-  auto& [object, miss_cost, shortcuts] = entry->second;
-  long our_references = 1;
-  for (; !shortcuts.empty(); ++our_references) unlink(shortcuts.front());
-  if (object.use_count() > our_references) {
-    add_stray(entry->first, {.object = object, .miss_cost = miss_cost});
-  }
-  entry_bytes_ -= object->charged();
-  removed_.push_back(std::move(object));
-  entries_.erase(entry);
-}
-
-void MemoryTier::add_stray(const Digest& key, Stray stray) {
-  if (strays_.size() > 2 * strays_after_sweep_) forget_dead_strays();
-  strays_[key] = std::move(stray);
-}
-
-void MemoryTier::forget_dead_strays() {
-  std::erase_if(strays_, [](const auto& stray) { return stray.second.object.expired(); });
-  strays_.rehash(0);
-  strays_after_sweep_ = strays_.size();
+void MemoryTier::remove(MemoryEntry& entry) {
+  const Digest key = *entry.key;
+  if (is_in_use(entry)) strays_.add(key, entry.object, entry.miss_cost);
+  ranking_.remove(entry);
+  IntrusiveList<MemoryEntry, ByOwner>::remove(entry);
+  while (!entry.shortcuts.empty()) unlink(entry.shortcuts.front());
+  object_bytes_ -= entry.size;
+  history_bytes_ -= entry.history.size();
+  removed_.push_back(std::move(entry.object));
+  entries_.erase(key);
+  shed_buckets(entries_);
 }
 
 void MemoryTier::unlink(Shortcut& shortcut) {
   unlinked_.emplace_back(&shortcut);
   table_.erase(shortcut);
-  shortcut.linked_ = false;
+  std::exchange(shortcut.linked_to_, nullptr)->shortcut_bytes -= shortcut.charge_.size();
+  shortcut_bytes_ -= shortcut.charge_.size();
   IntrusiveList<Shortcut, ByAge>::remove(shortcut);
   IntrusiveList<Shortcut, ByEntry>::remove(shortcut);
   IntrusiveList<Shortcut, ByOwner>::remove(shortcut);

@@ -4,7 +4,7 @@
 // count, so one that is evicted lives until its last user is done, and until then it can still be
 // found. A shortcut is found with no lock and held with a hazard pointer. It keeps its entry's
 // object alive and leaves when the entry does, or its owner, or on its own when shortcuts crowd out
-// entries.
+// entries. An entry that is held is out of the policy's reach.
 //
 // Invariants:
 //   - Bytes are charged before they are taken and refunded when they are really freed. The total
@@ -17,32 +17,22 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "cache/budget.h"
+#include "cache/memory_entry.h"
 #include "cache/readers.h"
-#include "cache/shortcut.h"
 #include "cache/shortcut_table.h"
-#include "policies/policy.h"
+#include "cache/strays.h"
+#include "policies/ghost_table.h"
+#include "policies/ranking.h"
+#include "support/log.h"
 #include "support/slab.h"
 
 namespace jitkeep {
 
-/// The base of an entry's object, and the holder of its charge.
-class Resident {
- public:
-  explicit Resident(Charge charge) : charge_(std::move(charge)) {}
-  Resident(const Resident&) = delete;
-  Resident& operator=(const Resident&) = delete;
-  virtual ~Resident() = default;
-
-  ByteCount charged() const { return charge_.size(); }
-
- private:
-  Charge charge_;
-};
-
-/// Thread-safe. It must outlive every charge, pin and entry object that it gave out.
+/// Thread-safe. It must outlive every charge, pin, hold and entry object that it gave out.
 class MemoryTier {
  public:
   struct Limits {
@@ -50,12 +40,21 @@ class MemoryTier {
     std::uint64_t entries = std::numeric_limits<std::uint64_t>::max();
   };
 
+  struct Options {
+    Limits limits = {};
+    Policy policy;
+    Log log = Log(LogLevel::warn);
+    bool charges_history = true;  ///< Not where the budget is of another memory than the host's.
+  };
+
   struct Totals {
     std::uint64_t hits = 0;
     std::uint64_t evictions = 0;
     std::uint64_t entries = 0;
     std::uint64_t shortcuts = 0;
+    std::uint64_t held = 0;
     ByteCount used;
+    ByteCount history;  ///< Part of `used`.
   };
 
   /// Keeps a shortcut, and so its entry's object, alive. One at a time for each thread and tier.
@@ -85,10 +84,24 @@ class MemoryTier {
     Shortcut* shortcut_;
   };
 
-  MemoryTier(Limits limits, PolicyFactory make_policy);
+  /// Keeps an entry from being evicted or cleared, whatever the limits.
+  class Hold {
+   public:
+    /// Makes the object an entry if need be.
+    Hold(MemoryTier& tier, const Digest& key, std::shared_ptr<const Resident> object);
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold() { tier_.release(entry_); }
+
+   private:
+    MemoryTier& tier_;
+    MemoryEntry& entry_;
+  };
+
+  explicit MemoryTier(Options options);
   MemoryTier(const MemoryTier&) = delete;
   MemoryTier& operator=(const MemoryTier&) = delete;
-  ~MemoryTier() { clear(); }
+  ~MemoryTier() { remove_all(); }
 
   /// The hit path. It never waits, and writes only memory of the calling thread.
   Pin pin(const ShortcutKey& key) { return {*this, key}; }
@@ -97,44 +110,58 @@ class MemoryTier {
   std::shared_ptr<const Resident> find(const Digest& key);
 
   /// Evicts until `size` fits, then charges it. More than the whole limit evicts nothing.
-  Charge charge(ByteCount size);
+  Charge charge(ByteCount size) { return charge(size, nullptr); }
 
   /// As `charge`, plus the tier's own bookkeeping for one entry.
-  Charge charge_entry(ByteCount size) { return charge(size + bytes_per_entry_); }
+  Charge charge_entry(ByteCount size);
 
-  /// Keeps the object unless it is above the limit or the key is present.
+  /// Keeps the object unless there can be no room for it or the key is present.
   void insert(const Digest& key, std::shared_ptr<const Resident> object, Duration miss_cost);
-
-  /// Does not count as an eviction. An absent key is ignored.
-  void erase(const Digest& key);
 
   /// Charges and keeps the shortcut, unless it is present, its entry is gone, or the two cannot
   /// fit together. `size` is its own memory; `shared` is what it keeps alive under other charges.
-  void link(std::unique_ptr<Shortcut> shortcut, OwnedShortcuts& owner, ByteCount size,
+  void link(std::unique_ptr<Shortcut> shortcut, Belongings& owner, ByteCount size,
             ByteCount shared = {});
 
-  /// Must be called before the list is destroyed.
-  void unlink_all(OwnedShortcuts& owner);
+  /// Makes the entry one of the owner's, as `link` does too. An absent key is ignored.
+  void claim(const Digest& key, Belongings& owner);
 
-  /// What is in use is freed when its user is done.
+  void unlink_all(Belongings& owner);
+
+  /// Must be called before the belongings are destroyed.
+  void forget(Belongings& owner);
+
+  // These count no eviction, and leave held entries. What is in use is freed when its user is done.
+  void erase(const Digest& key);
   void clear();
+  /// The owner's shortcuts, and those of its entries that no other's lead to.
+  void clear(Belongings& owner);
+
+  /// Evicts down to them. Gives the number of entries and shortcuts that had to go.
+  std::uint64_t set_limits(Limits limits);
+
+  /// Keeps the entries, as far as they fit beside its history.
+  void set_policy(Policy policy);
+
+  /// Lets time pass. An entry is idle once it has gone unused for two whole ticks.
+  void tick();
+
+  /// Evicts idle entries until no more than `target` is kept. Gives their number.
+  std::uint64_t evict_idle(ByteCount target);
+
+  /// Whether the key is absent because of a recent eviction. Now and then it is wrong.
+  bool evicted_lately(const Digest& key);
+
+  /// What a key takes of the limit: its entry's bytes, and its share of those that belong to no
+  /// entry. Nothing if its object is gone.
+  std::optional<EvictionPolicy::Entry> weigh(const Digest& key);
 
   ByteCount limit() const { return budget_.limit(); }
   ByteCount used() const { return budget_.used(); }
   Totals totals();
 
  private:
-  struct Entry {
-    std::shared_ptr<const Resident> object;
-    Duration miss_cost{};
-    IntrusiveList<Shortcut, ByEntry> shortcuts;
-  };
-  /// An object that only its users keep alive.
-  struct Stray {
-    std::weak_ptr<const Resident> object;
-    Duration miss_cost{};
-  };
-  using Entries = SlabMap<Digest, Entry>;
+  using Entries = SlabMap<Digest, MemoryEntry>;
   using Lock = std::unique_lock<std::mutex>;
 
   Reader& reader() {
@@ -144,38 +171,58 @@ class MemoryTier {
   Reader& enrol();
   void offer_hits(Reader& reader);
   void collect_after_pin(Reader& reader) noexcept;
-  bool evict_one();
+  /// The entry under `spared`, if any, goes last.
+  Charge charge(ByteCount size, const Digest* spared);
+  bool evict_one(const Digest* spared);
+  bool evict_one_idle(ByteCount target);
+  std::uint64_t enforce_limits();
+  MemoryEntry& hold(const Digest& key, std::shared_ptr<const Resident> object);
+  void release(MemoryEntry& entry) noexcept;
+  void remove_all();
 
   // These need the lock.
+  MemoryEntry* entry_at(const Digest& key);
+  ByteCount history_per_entry() const;
+  bool can_keep(const Resident& object) const;
+  bool is_in_use(const MemoryEntry& entry) const;
+  MemoryEntry& add(const Digest& key, std::shared_ptr<const Resident> object, Duration miss_cost,
+                   Charge history);
+  void charge_history(MemoryEntry& entry);
+  void note_use(MemoryEntry& entry);
   void apply_hit(Shortcut& shortcut);
   void drain_hits();
-  bool evict_entry();
-  void remove(Entries::iterator entry);
-  void add_stray(const Digest& key, Stray stray);
-  void forget_dead_strays();
+  MemoryEntry* next_victim(const Digest* spared = nullptr);
+  bool make_room_for_entry(ByteCount excess);
+  void evict(MemoryEntry& entry);
+  void remove(MemoryEntry& entry);
   void unlink(Shortcut& shortcut);
   /// Releases the lock, then frees all garbage that no thread has pinned.
   void collect(Lock lock);
 
   // First, so that it outlives the charges below.
   alignas(64) Budget budget_;
-  const std::uint64_t max_entries_;
-  const PolicyFactory make_policy_;
+  const bool charges_history_;
 
   // What hits read is kept apart from what misses write.
   alignas(64) ShortcutTable table_;
   Readers readers_;
 
   alignas(64) std::mutex mutex_;
-  std::unique_ptr<EvictionPolicy> policy_;
-  const ByteCount bytes_per_entry_;
+  std::uint64_t max_entries_;
   Entries entries_;
-  ByteCount entry_bytes_;
-  SlabMap<Digest, Stray> strays_;
-  std::size_t strays_after_sweep_ = 0;
+  Ranking ranking_;
+  Strays strays_;
+  GhostTable evicted_;
   IntrusiveList<Shortcut, ByAge> shortcuts_;  ///< Owns them. Least recently used first.
   std::vector<std::unique_ptr<Shortcut>> unlinked_;
   std::vector<std::shared_ptr<const Resident>> removed_;
+  // Sums over the entries.
+  ByteCount object_bytes_;
+  ByteCount history_bytes_;
+  ByteCount shortcut_bytes_;
+  std::uint64_t held_ = 0;
+
+  std::uint32_t ticks_ = 0;
   std::uint64_t entry_hits_ = 0;
   std::uint64_t evictions_ = 0;
 };

@@ -41,6 +41,7 @@ void append_as_words(ByteView bytes, auto& words) {
 struct ByAge;
 struct ByEntry;
 struct ByOwner;
+struct MemoryEntry;
 
 /// A way to reach an entry of the memory tier without computing its key and without a lock.
 /// Derive from it to add what a hit needs. Immutable once the tier has it.
@@ -57,6 +58,7 @@ class Shortcut : public ListHook<ByAge>, public ListHook<ByEntry>, public ListHo
   static void operator delete(void* block, std::size_t size) { slab_free(block, size); }
 
   std::uint64_t hash() const { return hash_; }
+  const Digest& entry() const { return entry_; }
 
   bool matches(const ShortcutKey& key) const {
     if (words_.size() != key.words().size()) return false;
@@ -72,10 +74,7 @@ class Shortcut : public ListHook<ByAge>, public ListHook<ByEntry>, public ListHo
   SlabVector<std::uint64_t> words_;
   Digest entry_;
   Charge charge_;
-  bool linked_ = false;  ///< Guarded by the tier's lock, as are the hooks.
+  MemoryEntry* linked_to_ = nullptr;  ///< Guarded by the tier's lock, as are the hooks.
 };
-
-/// The shortcuts that go when their owner goes. Guarded by the tier's lock.
-using OwnedShortcuts = IntrusiveList<Shortcut, ByOwner>;
 
 }  // namespace jitkeep

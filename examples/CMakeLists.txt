@@ -1,8 +1,6 @@
-find_library(JITKEEP_CSV_LIBRARY csv REQUIRED)
-
-add_library(jitkeep_demo_input STATIC demo/csv_rows.cpp demo/lengths.cpp)
+add_library(jitkeep_demo_input STATIC demo/lengths.cpp)
 target_include_directories(jitkeep_demo_input INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(jitkeep_demo_input PUBLIC jitkeep_support PRIVATE ${JITKEEP_CSV_LIBRARY})
+target_link_libraries(jitkeep_demo_input PUBLIC jitkeep_csv)
 
 add_executable(jitkeep-demo demo/fresh_process.cpp demo/main.cpp demo/report.cpp demo/serve.cpp)
 target_link_libraries(jitkeep-demo

@@ -1,1 +1,3 @@
-jitkeep_layer(policies SOURCES lru.cpp USES jitkeep_support)
+jitkeep_layer(policies
+  SOURCES adaptive.cpp built_in.cpp ghost_table.cpp lower_bound.cpp ranking.cpp replay.cpp
+  USES jitkeep_support)

@@ -3,14 +3,14 @@ jitkeep_layer(runtime
     array.cpp array_data.cpp capture_keeper.cpp captures.cpp code_arena.cpp counters.cpp
     cpu_kernel.cpp engine.cpp graph_recipe.cpp locations.cpp object_cache.cpp runtime.cpp
     scratch_pool.cpp settings.cpp settings_table.cpp shortcut_owner.cpp signature.cpp
-    source_text.cpp traced_call.cpp
+    source_text.cpp steward.cpp traced_call.cpp
     cuda/capture_watch.cpp cuda/context.cpp cuda/cuda_binary.cpp cuda/device_array.cpp
     cuda/device_heap.cpp cuda/device_tiers.cpp cuda/driver.cpp cuda/kernel.cpp cuda/lookup_index.cpp
     cuda/module_table.cpp cuda/pending_work.cpp cuda/program.cpp cuda/replicas.cpp
     cuda/run_traced.cpp cuda/source.cpp cuda/source_recipe.cpp cuda/stream.cpp cuda/submission.cpp
     mlir/call.cpp mlir/hosted_call.cpp mlir/module.cpp
-    supply/compilers.cpp supply/kernel_recipe.cpp supply/recipe.cpp supply/supplier.cpp
-    supply/words.cpp
+    supply/compilers.cpp supply/kernel_recipe.cpp supply/miss_reporter.cpp supply/recipe.cpp
+    supply/supplier.cpp supply/words.cpp
   USES jitkeep_jit
   PRIVATE ${CMAKE_DL_LIBS})
 

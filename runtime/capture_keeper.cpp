@@ -23,7 +23,7 @@ Capture::Capture(Array array, Charge charge)
 Capture::~Capture() { ArrayData::of(array_).count_capture(-1); }
 
 Captures CaptureKeeper::keep(std::vector<Array> arrays, MemoryTier& memory,
-                             OwnedShortcuts& signatures) {
+                             Belongings& signatures) {
   Captures captures;
   if (arrays.empty()) return captures;
   ByteCount ours_alone;

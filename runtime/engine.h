@@ -6,6 +6,7 @@
 #include <jitkeep/detail/function.h>
 #include <jitkeep/stats.h>
 
+#include "cache/access_log.h"
 #include "cache/memory_tier.h"
 #include "runtime/code_arena.h"
 #include "runtime/cuda/device_tiers.h"
@@ -14,6 +15,7 @@
 #include "runtime/scratch_pool.h"
 #include "runtime/settings.h"
 #include "runtime/signature.h"
+#include "runtime/steward.h"
 #include "runtime/supply/compilers.h"
 #include "runtime/supply/supplier.h"
 
@@ -24,6 +26,8 @@ class Engine {
  public:
   explicit Engine(const Config& config);
 
+  static std::shared_ptr<Engine> make(const Config& config);
+
   /// Made on first use and never destroyed, so it serves static destructors and threads that are
   /// still running at exit.
   static Engine& default_engine() {
@@ -32,6 +36,7 @@ class Engine {
   }
 
   void call(FunctionState& function, const detail::Call& call);
+  KernelPin pin(FunctionState& function, const detail::Call& call);
 
   /// The other ways in. Gives the object that the shortcut leads to; or if it is new, the one that
   /// `make_recipe()` describes.
@@ -46,12 +51,16 @@ class Engine {
     return std::static_pointer_cast<const Object>(std::move(object));
   }
 
-  Supplier::Supplied supply(Recipe& recipe) { return supplier_.supply(recipe); }
+  /// For a request that no shortcut will lead to.
+  Supplier::Supplied supply(ShortcutOwner& owner, Recipe& recipe);
+
+  KernelPin hold(const ShortcutOwner& owner, const Recipe::Loaded& entry);
 
   Stats stats();
   void clear();
+  void configure(const Config& changes);
 
-  // For recipes.
+  // For recipes. The settings are those that it started with.
   const Settings& settings() const { return settings_; }
   CodeArena& arena() { return arena_; }
   gpu::DeviceTiers& devices() { return devices_; }
@@ -62,14 +71,25 @@ class Engine {
  private:
   void call_with_new_signature(FunctionState& function, const detail::Call& call,
                                const ShortcutKey& signature);
+  /// Calls `use` with the kernel's entry and the signature, before the tier has that.
+  void learn(FunctionState& function, const detail::Call& call, const ShortcutKey& signature,
+             const auto& use);
   inline void run(const Signature& signature, const FunctionState& function,
                   const detail::Call& call);
   std::shared_ptr<const Resident> follow(const ShortcutKey& shortcut);
   std::shared_ptr<const Resident> supply_and_link(ShortcutOwner& owner, const ShortcutKey& shortcut,
                                                   Recipe& recipe);
+  Supplier::Supplied supply(Recipe& recipe);
+  void record(const Digest& key) {
+    if (recording_) [[unlikely]]
+      write_access(key);
+  }
+  void write_access(const Digest& key);
 
   // Each member outlives the later ones, which use it.
   const Settings settings_;
+  const bool recording_;
+  PerProcess<AccessLog> access_log_;
   CodeArena arena_;
   gpu::DeviceTiers devices_;
   gpu::LookupIndex lookups_;
@@ -78,6 +98,7 @@ class Engine {
   std::atomic<std::uint64_t> traces_ = 0;
   TimeTally trace_time_;
   Compilers compilers_;
+  Steward steward_;
   Supplier supplier_;
 };
 

@@ -1,7 +1,6 @@
 // The user's own objects as entries.
 #include <fmt/format.h>
 
-#include <exception>
 #include <utility>
 
 #include <jitkeep/detail/object_cache.h>
@@ -42,16 +41,6 @@ std::string key_in_words(Words key) {
     at += 1 + (part.points_to_bytes() ? round_up(part.bits, sizeof kind) / sizeof kind : 0);
   }
   return text.size() < kLongest ? text : text + "...";
-}
-
-std::string what_was_thrown() {
-  try {
-    throw;
-  } catch (const std::exception& error) {
-    return error.what();
-  } catch (...) {
-    return "it threw something that is no std::exception";
-  }
 }
 
 struct Object final : Resident {
@@ -187,5 +176,7 @@ Pinned ObjectCache::get_or_build(KeyWords key, const Builder& build) const {
   const void* const value = object->value.get();
   return {state_->engine(), {std::move(object), value}};
 }
+
+void ObjectCache::clear() const { state_->clear(); }
 
 }  // namespace jitkeep::detail

@@ -7,13 +7,15 @@
 
 namespace jitkeep {
 
-Runtime::Runtime(const Config& config) : engine_(std::make_shared<Engine>(config)) {}
+Runtime::Runtime(const Config& config) : engine_(Engine::make(config)) {}
 
 Stats Runtime::stats() const { return engine_->stats(); }
 void Runtime::clear() const { engine_->clear(); }
+void Runtime::configure(const Config& changes) const { engine_->configure(changes); }
 
 Stats stats() { return Engine::default_engine().stats(); }
 void clear() { Engine::default_engine().clear(); }
+void configure(const Config& changes) { Engine::default_engine().configure(changes); }
 
 namespace detail {
 
@@ -27,6 +29,12 @@ const std::string& Function::name() const { return state_->name(); }
 void Function::call(const Call& call) const {
   engine_or_default(state_->engine()).call(*state_, call);
 }
+
+KernelPin Function::pin(const Call& call) const {
+  return engine_or_default(state_->engine()).pin(*state_, call);
+}
+
+void Function::clear() const { state_->clear(); }
 
 }  // namespace detail
 }  // namespace jitkeep

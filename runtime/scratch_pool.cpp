@@ -5,7 +5,7 @@
 namespace jitkeep {
 namespace {
 
-constexpr ByteCount kMostKept = 32_MiB;
+ByteCount share_of(ByteCount limit) { return std::min(limit / 8, 32_MiB); }
 
 }  // namespace
 
@@ -19,7 +19,7 @@ struct ScratchPool::Block {
 ScratchPool::Loan::Loan(ScratchPool& pool, ByteCount size) : pool_(pool), block_(pool.take(size)) {}
 
 ScratchPool::Loan::~Loan() {
-  if (!block_->kept) return;
+  if (!block_->kept || pool_.share_.kept() > pool_.share_.limit()) return;
   for (std::atomic<Block*>& slot : pool_.idle_) {
     block_.reset(slot.exchange(block_.release()));
     if (!block_) return;
@@ -28,11 +28,15 @@ ScratchPool::Loan::~Loan() {
 
 void* ScratchPool::Loan::data() const { return block_->pages.data(); }
 
-ScratchPool::ScratchPool(MemoryTier& memory)
-    : memory_(memory), share_(std::min(memory.limit() / 8, kMostKept)) {}
+ScratchPool::ScratchPool(MemoryTier& memory) : memory_(memory), share_(share_of(memory.limit())) {}
 
 void ScratchPool::clear() {
   for (std::atomic<Block*>& slot : idle_) delete slot.exchange(nullptr);
+}
+
+void ScratchPool::follow_limit(ByteCount limit) {
+  share_.set_limit(share_of(limit));
+  if (share_.kept() > share_.limit()) clear();
 }
 
 std::unique_ptr<ScratchPool::Block> ScratchPool::take(ByteCount size) {

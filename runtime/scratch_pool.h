@@ -37,6 +37,9 @@ class ScratchPool {
 
   void clear();
 
+  /// Call it before the tier's limit changes.
+  void follow_limit(ByteCount limit);
+
  private:
   std::unique_ptr<Block> take(ByteCount size);
   std::unique_ptr<Block> make_block(ByteCount size);

@@ -46,21 +46,30 @@ Settings::Settings(Config given) : config_(std::move(given)) {
   check_fields(config_);
   for (const Setting& setting : settings_table()) sources_.push_back(resolve(setting, config_));
   for (auto* const path :
-       {&config_.directory, &config_.helper_directory, &config_.cuda_directory}) {
+       {&config_.directory, &config_.helper_directory, &config_.cuda_directory, &config_.record}) {
     *path = anchored(**path);
   }
   config_.compile_timeout = std::min(*config_.compile_timeout, kForever);
 }
 
-std::optional<ByteCount> Settings::explicit_disk_limit() const {
-  const Source source =
-      source_of(*std::ranges::find(settings_table(), "JITKEEP_DISK_LIMIT", &Setting::name));
+std::optional<ByteCount> Settings::explicit_limit(std::string_view variable) const {
+  const Setting& setting = *std::ranges::find(settings_table(), variable, &Setting::name);
+  const Source source = source_of(setting);
   if (source != Source::program && source != Source::environment) return std::nullopt;
-  return disk_limit();
+  return std::get<ByteCount>(value_of(setting));
 }
 
 Source Settings::source_of(const Setting& setting) const {
   return sources_.at(&setting - settings_table().data());
+}
+
+void check_changeable(const Config& changes) {
+  for (const Setting& setting : settings_table()) {
+    if (setting.changeable || !setting.get(changes)) continue;
+    fail(ErrorCode::bad_config,
+         "{} cannot change while a runtime runs; only limits, the policy and on_compile can",
+         setting.name);
+  }
 }
 
 std::vector<std::string> unknown_variable_warnings() {

@@ -33,9 +33,16 @@ struct Setting {
   /// Sets the field, and may use those of earlier rows.
   Source (*set_default)(Config& config);
   std::optional<SettingValue> (*get)(const Config& config);
+
+  bool changeable = false;  ///< While the program runs.
 };
 
 std::span<const Setting> settings_table();
+
+ByteCount default_memory_limit(ByteCount cgroup_limit);
+
+/// Throws ErrorCode::bad_config if it sets a field that cannot change while the program runs.
+void check_changeable(const Config& changes);
 
 /// A Config with every field set, from the program, the environment or the defaults.
 class Settings {
@@ -56,9 +63,13 @@ class Settings {
   ByteCount device_limit() const { return {*config_.device_limit}; }
   /// Absolute; empty to look in the usual places.
   const std::filesystem::path& cuda_directory() const { return *config_.cuda_directory; }
+  const Policy& policy() const { return *config_.policy; }
+  OnCompile on_compile() const { return *config_.on_compile; }
+  /// Absolute; empty for no log.
+  const std::filesystem::path& record() const { return *config_.record; }
 
-  /// The disk limit, unless it is the directory's own or the default.
-  std::optional<ByteCount> explicit_disk_limit() const;
+  /// A limit such as "JITKEEP_DISK_LIMIT", if the program or the environment set it.
+  std::optional<ByteCount> explicit_limit(std::string_view variable) const;
 
   /// `setting` is a row of the table.
   SettingValue value_of(const Setting& setting) const { return *setting.get(config_); }

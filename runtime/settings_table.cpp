@@ -3,18 +3,22 @@
 #include <limits>
 
 #include "cache/store/directory.h"
+#include "policies/built_in.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/locations.h"
 #include "runtime/settings.h"
 #include "support/install_layout.h"
 #include "support/log.h"
 #include "support/machine.h"
+#include "support/text.h"
 #include "support/units.h"
 
 namespace jitkeep {
 namespace {
 
 using Source = Setting::Source;
+
+constexpr auto kOnCompileNames = std::to_array<std::string_view>({"allow", "warn", "error"});
 
 template <class Field, class Parsed>
 bool assign(std::optional<Field>& field, const std::optional<Parsed>& parsed) {
@@ -38,6 +42,10 @@ std::optional<SettingValue> get(const Config& config) {
   if (!field) return std::nullopt;
   if constexpr (std::same_as<decltype(*field), const LogLevel&>) {
     return std::string(name_of(*field));
+  } else if constexpr (std::same_as<decltype(*field), const OnCompile&>) {
+    return std::string(kOnCompileNames.at(static_cast<std::size_t>(*field)));
+  } else if constexpr (std::same_as<decltype(*field), const Policy&>) {
+    return field->name();
   } else {
     return Shown{*field};
   }
@@ -46,6 +54,13 @@ std::optional<SettingValue> get(const Config& config) {
 template <auto Field>
 bool parse_path(std::string_view text, Config& config) {
   config.*Field = expand_home(text);
+  return true;
+}
+
+bool parse_on_compile(std::string_view text, Config& config) {
+  const auto* const found = std::ranges::find(kOnCompileNames, lowercase(text));
+  if (found == kOnCompileNames.end()) return false;
+  config.on_compile = static_cast<OnCompile>(found - kOnCompileNames.begin());
   return true;
 }
 
@@ -67,9 +82,22 @@ constexpr auto kTable = std::to_array<Setting>({
                  Config& c) { return assign(c.memory_limit, parse_size(text, usable_memory)); },
      .set_default =
          [](Config& c) {
-           return built_in(c.memory_limit, std::min(256_MiB, cgroup_memory_limit() / 20).value);
+           return built_in(c.memory_limit, default_memory_limit(cgroup_memory_limit()).value);
          },
-     .get = get<ByteCount, &Config::memory_limit>},
+     .get = get<ByteCount, &Config::memory_limit>,
+     .changeable = true},
+
+    {.name = "JITKEEP_MEMORY_SOFT_LIMIT",
+     .meaning = "idle entries are released in the background down to this",
+     .default_text = "the hard limit",
+     .examples = "64M, 1GiB, 10% or 0",
+     .parse =
+         [](auto text, Config& c) {
+           return assign(c.memory_soft_limit, parse_size(text, usable_memory));
+         },
+     .set_default = [](Config& c) { return built_in(c.memory_soft_limit, *c.memory_limit); },
+     .get = get<ByteCount, &Config::memory_soft_limit>,
+     .changeable = true},
 
     {.name = "JITKEEP_DEVICE_LIMIT",
      .meaning = "loaded GPU code, for each device",
@@ -80,7 +108,8 @@ constexpr auto kTable = std::to_array<Setting>({
            return assign(c.device_limit, parse_size(text, gpu::smallest_memory));
          },
      .set_default = [](Config& c) { return built_in(c.device_limit, (256_MiB).value); },
-     .get = get<ByteCount, &Config::device_limit>},
+     .get = get<ByteCount, &Config::device_limit>,
+     .changeable = true},
 
     {.name = "JITKEEP_MAX_ENTRIES",
      .meaning = "most entries in the memory tier",
@@ -88,7 +117,17 @@ constexpr auto kTable = std::to_array<Setting>({
      .examples = "1000 or unlimited",
      .parse = [](auto text, Config& c) { return assign(c.max_entries, parse_count(text)); },
      .set_default = [](Config& c) { return built_in(c.max_entries, kUnlimited); },
-     .get = get<std::uint64_t, &Config::max_entries>},
+     .get = get<std::uint64_t, &Config::max_entries>,
+     .changeable = true},
+
+    {.name = "JITKEEP_POLICY",
+     .meaning = "who is evicted next from memory and from GPUs",
+     .default_text = kDefaultPolicy,
+     .examples = "lru, sieve, s3fifo, gdsf, tinylfu or adaptive",
+     .parse = [](auto text, Config& c) { return assign(c.policy, find_policy(text)); },
+     .set_default = [](Config& c) { return built_in(c.policy, kDefaultPolicy); },
+     .get = get<std::string, &Config::policy>,
+     .changeable = true},
 
     {.name = "JITKEEP_DIR",
      .meaning = "the cache directory",
@@ -108,7 +147,8 @@ constexpr auto kTable = std::to_array<Setting>({
                          parse_size(text, [&] { return filesystem_size(*c.directory); }));
          },
      .set_default = default_disk_limit,
-     .get = get<ByteCount, &Config::disk_limit>},
+     .get = get<ByteCount, &Config::disk_limit>,
+     .changeable = true},
 
     {.name = "JITKEEP_COMPILE_JOBS",
      .meaning = "compile workers at once",
@@ -136,6 +176,15 @@ constexpr auto kTable = std::to_array<Setting>({
      .set_default = [](Config& c) { return built_in(c.compile_timeout, std::chrono::minutes(10)); },
      .get = get<Duration, &Config::compile_timeout>},
 
+    {.name = "JITKEEP_ON_COMPILE",
+     .meaning = "what a compile leads to: for serving after warm-up",
+     .default_text = "allow",
+     .examples = "allow, warn or error",
+     .parse = parse_on_compile,
+     .set_default = [](Config& c) { return built_in(c.on_compile, OnCompile::allow); },
+     .get = get<std::string, &Config::on_compile>,
+     .changeable = true},
+
     {.name = "JITKEEP_SALT",
      .meaning = "text added to every key",
      .default_text = "none",
@@ -143,6 +192,14 @@ constexpr auto kTable = std::to_array<Setting>({
      .parse = [](auto text, Config& c) { return assign(c.salt, std::optional(text)); },
      .set_default = [](Config& c) { return built_in(c.salt, ""); },
      .get = get<std::string, &Config::salt>},
+
+    {.name = "JITKEEP_RECORD",
+     .meaning = "write an access log to this file, for cachectl simulate",
+     .default_text = "none",
+     .examples = "access.csv",
+     .parse = parse_path<&Config::record>,
+     .set_default = [](Config& c) { return built_in(c.record, ""); },
+     .get = get<std::string, &Config::record>},
 
     {.name = "JITKEEP_LOG",
      .meaning = "what goes to standard error; info explains every miss",
@@ -174,5 +231,9 @@ constexpr auto kTable = std::to_array<Setting>({
 }  // namespace
 
 std::span<const Setting> settings_table() { return kTable; }
+
+ByteCount default_memory_limit(ByteCount cgroup_limit) {
+  return std::min(256_MiB, cgroup_limit / 20);
+}
 
 }  // namespace jitkeep

@@ -18,7 +18,13 @@ ShortcutOwner::ShortcutOwner(std::string name, std::shared_ptr<Engine> engine)
     : id_(next_id()), engine_(std::move(engine)), name_(std::move(name)) {}
 
 ShortcutOwner::~ShortcutOwner() {
-  if (may_have_shortcuts_) engine_or_default(engine_).memory().unlink_all(shortcuts_);
+  if (may_have_belongings_) engine_or_default(engine_).memory().forget(belongings_);
+}
+
+void ShortcutOwner::clear() {
+  if (!may_have_belongings_) return;
+  engine_or_default(engine_).memory().clear(belongings_);
+  return_free_memory();
 }
 
 }  // namespace jitkeep

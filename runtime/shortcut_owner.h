@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "cache/shortcut.h"
+#include "cache/memory_entry.h"
 
 namespace jitkeep {
 
@@ -27,17 +27,20 @@ class ShortcutOwner {
 
   const std::shared_ptr<Engine>& engine() const { return engine_; }
 
-  OwnedShortcuts& shortcuts() {
-    may_have_shortcuts_ = true;
-    return shortcuts_;
+  Belongings& belongings() {
+    may_have_belongings_ = true;
+    return belongings_;
   }
+
+  /// Removes from memory what only it uses.
+  void clear();
 
  private:
   std::uint64_t id_;
   std::shared_ptr<Engine> engine_;
   std::string name_;
-  std::atomic<bool> may_have_shortcuts_ = false;
-  OwnedShortcuts shortcuts_;
+  std::atomic<bool> may_have_belongings_ = false;
+  Belongings belongings_;
 };
 
 }  // namespace jitkeep

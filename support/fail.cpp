@@ -13,4 +13,14 @@ void fail_errno(std::string_view action, std::string_view subject) {
        printable(subject), reason);
 }
 
+std::string what_was_thrown() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "it threw something that is no std::exception";
+  }
+}
+
 }  // namespace jitkeep

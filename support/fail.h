@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -16,5 +17,8 @@ template <class... Args>
 
 /// Throws "cannot <action> <subject>: <what errno says>".
 [[noreturn]] void fail_errno(std::string_view action, std::string_view subject = {});
+
+/// In a catch block: the message of what it caught.
+std::string what_was_thrown();
 
 }  // namespace jitkeep

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <memory>
+#include <mutex>
 #include <vector>
 
 namespace jitkeep {
@@ -17,7 +19,7 @@ class ForkHandlers {
     return *handlers;
   }
 
-  std::mutex background_work;
+  std::shared_mutex background_work;
   std::mutex descriptors_mutex;
   std::vector<int> descriptors;
 
@@ -41,7 +43,9 @@ class ForkHandlers {
       close(nowhere);
     }
     instance().descriptors.clear();
-    after();
+    instance().descriptors_mutex.unlock();
+    // It knows its writer by a thread ID that the child does not have, so it cannot be unlocked.
+    std::construct_at(&instance().background_work);
   }
 };
 
@@ -58,8 +62,12 @@ KeptFromForks::~KeptFromForks() {
   std::erase(ForkHandlers::instance().descriptors, fd_);
 }
 
-std::unique_lock<std::mutex> hold_off_forks() {
-  return std::unique_lock(ForkHandlers::instance().background_work);
+std::shared_lock<std::shared_mutex> hold_off_forks() {
+  return std::shared_lock(ForkHandlers::instance().background_work);
+}
+
+void wait_for_background_work() {
+  const std::scoped_lock lock(ForkHandlers::instance().background_work);
 }
 
 }  // namespace jitkeep

@@ -1,7 +1,7 @@
 // What keeps a host's `fork` harmless, though it knows nothing of our sockets and threads.
 #pragma once
 
-#include <mutex>
+#include <shared_mutex>
 #include <utility>
 
 namespace jitkeep {
@@ -24,6 +24,10 @@ class KeptFromForks {
 };
 
 /// Makes `fork` wait. A background thread holds it while it takes locks that a child will need.
-std::unique_lock<std::mutex> hold_off_forks();
+/// Any number may at once, as one may be waiting for another to end.
+std::shared_lock<std::shared_mutex> hold_off_forks();
+
+/// Returns at a moment when no thread holds off forks.
+void wait_for_background_work();
 
 }  // namespace jitkeep

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 namespace jitkeep {
 
 /// A base class that lets an object sit in one IntrusiveList for each Tag, with no allocation.
@@ -25,6 +27,18 @@ class IntrusiveList {
  public:
   bool empty() const { return head_.next_ == &head_; }
   T& front() const { return static_cast<T&>(*head_.next_); }
+
+  T* first() const { return after(head_); }  ///< Null if it is empty.
+
+  /// Null after the last.
+  T* after(const ListHook<Tag>& item) const {
+    return item.next_ != &head_ ? static_cast<T*>(item.next_) : nullptr;
+  }
+
+  /// `visit` may remove the item that it is given.
+  void for_each(const auto& visit) const {
+    for (T* next = first(); next != nullptr;) visit(*std::exchange(next, after(*next)));
+  }
 
   /// Moves the item here if it is already in a list.
   void push_back(ListHook<Tag>& item) {

@@ -19,15 +19,48 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Version 1 spells "no limit" as a number just under 2^63.
-constexpr std::uint64_t kNoCgroupLimit = std::uint64_t{1} << 62U;
+constexpr ByteCount kNoCgroupLimit{std::uint64_t{1} << 62U};
+
+struct CgroupFiles {
+  std::array<const char*, 2> limits;  ///< The lower one counts.
+  const char* usage;
+  std::array<std::string_view, 2> page_cache;  ///< Lines of memory.stat.
+};
+
+constexpr CgroupFiles kVersion1{{"memory.limit_in_bytes", "memory.limit_in_bytes"},
+                                "memory.usage_in_bytes",
+                                {"total_active_file", "total_inactive_file"}};
+constexpr CgroupFiles kVersion2{
+    {"memory.max", "memory.high"}, "memory.current", {"active_file", "inactive_file"}};
+
+ByteCount number_in(const fs::path& file, ByteCount otherwise) {
+  return {parse_count(read_file(file).value_or("")).value_or(otherwise.value)};
+}
+
+ByteCount used_without_page_cache(const fs::path& group, const CgroupFiles& files) {
+  ByteCount used = number_in(group / files.usage, {});
+  const Bytes statistics = read_file(group / "memory.stat").value_or("");
+  for (const std::string_view line : split(statistics, '\n')) {
+    const auto words = split(line, ' ');
+    if (words.size() == 2 && std::ranges::count(files.page_cache, words[0]) > 0) {
+      used -= {parse_count(words[1]).value_or(0)};
+    }
+  }
+  return used;
+}
 
 /// A container often sees its own group at the mount's root, so every level is tried.
-ByteCount tightest_limit(const fs::path& mount, fs::path group, std::string_view file) {
-  ByteCount tightest = ByteCount::unlimited();
+void add_limited_groups(const fs::path& mount, fs::path group, const CgroupFiles& files,
+                        std::vector<Cgroup>& found) {
   for (;; group = group.parent_path()) {
-    const auto limit = parse_count(read_file(mount / group / file).value_or(""));
-    if (limit && *limit < kNoCgroupLimit) tightest = std::min(tightest, ByteCount{*limit});
-    if (group.empty()) return tightest;
+    ByteCount limit = kNoCgroupLimit;
+    for (const char* const file : files.limits) {
+      limit = std::min(limit, number_in(mount / group / file, limit));
+    }
+    if (limit < kNoCgroupLimit) {
+      found.push_back({.limit = limit, .used = used_without_page_cache(mount / group, files)});
+    }
+    if (group.empty()) return;
   }
 }
 
@@ -46,21 +79,26 @@ unsigned usable_cores() {
   return static_cast<unsigned>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
 }
 
-ByteCount cgroup_memory_limit(const fs::path& root) {
+std::vector<Cgroup> limited_cgroups(const fs::path& root) {
   const fs::path mount = root / "sys/fs/cgroup";
   const Bytes memberships = read_file(root / "proc/self/cgroup").value_or("");
-  ByteCount limit = ByteCount::unlimited();
+  std::vector<Cgroup> found;
   for (const std::string_view line : split(memberships, '\n')) {
     const auto parts = split(line, ':');  // id:controllers:path
     if (parts.size() < 3) continue;
     const fs::path group = fs::path(std::string_view(parts[2].begin(), line.end())).relative_path();
     if (parts[1].empty()) {
-      limit = std::min(limit, tightest_limit(mount, group, "memory.max"));
+      add_limited_groups(mount, group, kVersion2, found);
     } else if (std::ranges::count(split(parts[1], ','), "memory") > 0) {
-      limit = std::min(limit, tightest_limit(mount / "memory", group, "memory.limit_in_bytes"));
+      add_limited_groups(mount / "memory", group, kVersion1, found);
     }
   }
-  return limit;
+  return found;
+}
+
+ByteCount tightest_limit(std::span<const Cgroup> groups) {
+  return groups.empty() ? ByteCount::unlimited()
+                        : std::ranges::min(groups, {}, &Cgroup::limit).limit;
 }
 
 ByteCount usable_memory() {

@@ -4,6 +4,8 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <span>
+#include <vector>
 
 #include "support/bytes.h"
 
@@ -12,8 +14,19 @@ namespace jitkeep {
 /// Cores that this process may run on.
 unsigned usable_cores();
 
-/// The tightest memory limit of this process's cgroup (v1 or v2) and its ancestors.
-ByteCount cgroup_memory_limit(const std::filesystem::path& root = "/");
+struct Cgroup {
+  ByteCount limit;
+  ByteCount used;  ///< By all its processes, without the page cache, which the kernel can drop.
+};
+
+/// Those that have a memory limit, of this process's cgroup (v1 or v2) and its ancestors.
+std::vector<Cgroup> limited_cgroups(const std::filesystem::path& root = "/");
+
+ByteCount tightest_limit(std::span<const Cgroup> groups);
+
+inline ByteCount cgroup_memory_limit(const std::filesystem::path& root = "/") {
+  return tightest_limit(limited_cgroups(root));
+}
 
 /// Physical memory, or the cgroup's limit if that is less.
 ByteCount usable_memory();

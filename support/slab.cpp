@@ -1,5 +1,7 @@
 #include "support/slab.h"
 
+#include <malloc.h>
+
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -154,6 +156,9 @@ void slab_free(void* block, std::size_t size) noexcept {
   }
 }
 
-void trim_slabs() { Slabs::instance().trim(); }
+void return_free_memory() {
+  Slabs::instance().trim();
+  malloc_trim(0);
+}
 
 }  // namespace jitkeep

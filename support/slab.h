@@ -17,8 +17,9 @@ namespace jitkeep {
 void* slab_allocate(std::size_t size);
 void slab_free(void* block, std::size_t size) noexcept;
 
-/// One empty page of each size is kept for reuse. This returns those too.
-void trim_slabs();
+/// One empty page of each size is kept for reuse. This returns those to the system, and what
+/// malloc holds free.
+void return_free_memory();
 
 template <class T>
 struct SlabAllocator {
@@ -44,5 +45,11 @@ using SlabVector = std::vector<T, SlabAllocator<T>>;
 template <class Key, class Value>
 using SlabMap = std::unordered_map<Key, Value, std::hash<Key>, std::equal_to<>,
                                    SlabAllocator<std::pair<const Key, Value>>>;
+
+/// A table keeps its buckets when it empties. Call this after erasing, so that they follow its
+/// size.
+void shed_buckets(auto& table) {
+  if (table.bucket_count() > 3 * table.size() + 16) table.rehash(table.size() * 3 / 2);
+}
 
 }  // namespace jitkeep

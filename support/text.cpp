@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cctype>
 #include <cstdint>
 #include <numeric>
 
@@ -97,6 +98,12 @@ std::string lowercase(std::string_view text) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
   return lower;
+}
+
+std::string simplified(std::string_view name) {
+  std::string letters = lowercase(name);
+  std::erase_if(letters, [](unsigned char c) { return c < 0x80 && std::isalnum(c) == 0; });
+  return letters;
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

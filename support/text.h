@@ -20,6 +20,9 @@ std::string as_unix_text(std::string text);
 /// ASCII only, whatever the locale.
 std::string lowercase(std::string_view text);
 
+/// For names that match whatever their letter case, spaces and punctuation.
+std::string simplified(std::string_view name);
+
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 /// Safe to show on one line of a terminal: control characters and invalid UTF-8 become `\xNN`.

@@ -1,7 +1,9 @@
 add_executable(cachectl
   cachectl/clear.cpp cachectl/compile.cpp cachectl/config.cpp cachectl/list.cpp cachectl/main.cpp
-  cachectl/show.cpp cachectl/stats.cpp cachectl/store_access.cpp cachectl/table.cpp)
-target_link_libraries(cachectl PRIVATE jitkeep_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+  cachectl/read_log.cpp cachectl/show.cpp cachectl/simulate.cpp cachectl/stats.cpp
+  cachectl/store_access.cpp cachectl/survey.cpp cachectl/table.cpp)
+target_link_libraries(cachectl
+  PRIVATE jitkeep_runtime jitkeep_csv CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(cachectl PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")
 target_compile_options(cachectl PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 add_dependencies(cachectl jitkeep-mlir jitkeep-nvrtc jitkeep-store)
@@ -15,4 +17,6 @@ if(JITKEEP_BUILD_BENCHMARKS AND NOT JITKEEP_PREBUILT_WORKERS)
     PRIVATE jitkeep jitkeep_nvrtc_library benchmark::benchmark)
   add_executable(jitkeep-bench-memory bench/memory.cpp)
   target_link_libraries(jitkeep-bench-memory PRIVATE jitkeep jitkeep_jit)
+  add_executable(jitkeep-bench-replay bench/replay.cpp)
+  target_link_libraries(jitkeep-bench-replay PRIVATE jitkeep_jit)
 endif()

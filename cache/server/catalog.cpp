@@ -15,6 +15,7 @@ namespace {
 
 // The first byte of a key.
 constexpr char kArtifact = 'a';
+constexpr char kHistory = 'h';
 constexpr char kIr = 'i';
 constexpr char kLabel = 'l';
 constexpr char kByName = 'n';
@@ -23,6 +24,7 @@ constexpr ByteView kTotalsKey = "t";
 
 constexpr Format kIrFormat{.magic = "JKIR", .version = 1};
 constexpr std::size_t kRelatedKeys = 32;
+constexpr std::size_t kUsesRemembered = 8;
 /// A smaller database is compacted in one go.
 constexpr ByteCount kSlicedFrom = 16_MiB;
 
@@ -131,15 +133,34 @@ std::vector<std::string> Catalog::values(const Digest& request, std::string_view
   return values;
 }
 
-std::vector<std::pair<EntryId, Usage>> Catalog::survey() {
-  std::vector<std::pair<EntryId, Usage>> entries;
+std::vector<Catalog::Sampled> Catalog::sample(const EntryId& start, std::size_t most) {
+  const auto in_turn = [&](const EntryId& id) { return std::pair(id < start, id); };
+  std::vector<Sampled> found;
   ByteCount bytes;
-  database_.scan({&kUsage, 1}, {}, [&](ByteView key, ByteView value) {
-    bytes += entries.emplace_back(id_in(key), unseal_record<Usage>(value)).second.size;
+  scan_round(kUsage, start, [&](const EntryId& id, ByteView record) {
+    const auto usage = unseal_record<Usage>(record);
+    found.push_back({id, {usage.size, usage.compile_time, {usage.last_used}}, /*stored=*/true});
+    bytes += usage.size;
+    return found.size() < most;
+  });
+  const std::size_t entries = found.size();
+  const bool is_all = entries < most;
+  if (is_all) totals_ = {.entries = entries, .bytes = bytes};  // The next commit stores them.
+
+  std::size_t next = 0;
+  scan_round(kHistory, start, [&](const EntryId& id, ByteView record) {
+    while (next < entries && in_turn(found[next].id) < in_turn(id)) ++next;
+    if (next == entries && !is_all) return false;
+    auto history = unseal_record<History>(record);
+    if (next < entries && found[next].id == id) {
+      std::vector<Duration>& uses = found[next].history.uses;
+      uses.insert(uses.begin(), history.uses.begin(), history.uses.end());
+    } else {
+      found.push_back({id, std::move(history)});
+    }
     return true;
   });
-  totals_ = {.entries = entries.size(), .bytes = bytes};  // The next commit stores them.
-  return entries;
+  return found;
 }
 
 void Catalog::add(Packed entry) {
@@ -150,7 +171,7 @@ void Catalog::add(Packed entry) {
 void Catalog::erase(const EntryId& id) {
   const auto usage = read<Usage>(key_of(kUsage, id));
   if (!usage) return;
-  std::vector<Database::Change> changes;
+  std::vector<Database::Change> changes{with_last_use(id, *usage)};
   for (const char kind : {kArtifact, kIr, kLabel, kUsage})
     changes.push_back({key_of(kind, id), {}});
   if (const auto label = read<Label>(key_of(kLabel, id))) changes.push_back({name_key(*label), {}});
@@ -158,11 +179,18 @@ void Catalog::erase(const EntryId& id) {
          {.entries = totals_.entries - 1, .bytes = totals_.bytes - usage->size});
 }
 
+void Catalog::erase_ghosts(std::span<const EntryId> ids) {
+  std::vector<Database::Change> changes;
+  for (const EntryId& id : ids) changes.push_back({key_of(kHistory, id), {}});
+  database_.write(changes);
+}
+
 void Catalog::add_hits(const std::unordered_map<EntryId, Hits>& hits) {
   std::vector<Database::Change> changes;
   for (const auto& [id, recent] : hits) {
     auto usage = read<Usage>(key_of(kUsage, id));
     if (!usage) continue;
+    changes.push_back(with_last_use(id, *usage));
     usage->hits += recent.count;
     usage->last_used = recent.latest;
     changes.push_back({key_of(kUsage, id), seal_record(*usage)});
@@ -178,7 +206,7 @@ void Catalog::reclaim(const std::function<bool()>& enough) {
   }
   // Digests spread keys evenly, so slices are alike, and the one visited longest ago holds the
   // most garbage.
-  constexpr std::array kKinds{kArtifact, kIr, kLabel, kByName, kUsage};
+  constexpr std::array kKinds{kArtifact, kHistory, kIr, kLabel, kByName, kUsage};
   constexpr unsigned kSlicesPerKind = 16;
   constexpr unsigned kSlices = kKinds.size() * kSlicesPerKind;
   const auto start_of = [&](unsigned slice) {
@@ -196,6 +224,25 @@ template <class Record>
 std::optional<Record> Catalog::read(ByteView key) const {
   const std::optional<Bytes> sealed = database_.get(key);
   return sealed ? std::optional(unseal_record<Record>(*sealed)) : std::nullopt;
+}
+
+Database::Change Catalog::with_last_use(const EntryId& id, const Usage& usage) const {
+  const Bytes key = key_of(kHistory, id);
+  std::vector<Duration> uses = read<History>(key).value_or(History()).uses;
+  if (uses.size() >= kUsesRemembered) uses.erase(uses.begin());
+  uses.push_back(usage.last_used);
+  return {key, seal_record(History{usage.size, usage.compile_time, std::move(uses)})};
+}
+
+void Catalog::scan_round(char kind, const EntryId& start,
+                         const std::function<bool(const EntryId&, ByteView)>& visit) const {
+  bool going = true;
+  database_.scan({&kind, 1}, key_of(kind, start),
+                 [&](ByteView key, ByteView value) { return going = visit(id_in(key), value); });
+  if (!going) return;
+  database_.scan({&kind, 1}, {}, [&](ByteView key, ByteView value) {
+    return id_in(key) < start && visit(id_in(key), value);
+  });
 }
 
 void Catalog::commit(std::vector<Database::Change> changes, Totals totals) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -36,6 +37,13 @@ class Catalog {
     Duration latest{};
   };
 
+  /// An entry, or the ghost of one: a history alone.
+  struct Sampled {
+    EntryId id;
+    History history;  ///< With its last use.
+    bool stored = false;
+  };
+
   Catalog(const std::filesystem::path& path, ByteCount disk_limit);
 
   static Packed pack(Put entry);
@@ -47,12 +55,15 @@ class Catalog {
   std::vector<ReadableKey> related(const Digest& request, std::string_view function) const;
   std::vector<std::string> values(const Digest& request, std::string_view field) const;
 
-  /// Reads the usage of every entry. Corrects the totals, which a lost file can leave wrong.
-  std::vector<std::pair<EntryId, Usage>> survey();
+  /// Up to `most` entries in order of their IDs, from `start` on and round again, and the ghosts
+  /// among them. If that is all, it corrects the totals, which a lost file can leave wrong.
+  std::vector<Sampled> sample(const EntryId& start, std::size_t most);
 
   /// The ID must be absent.
   void add(Packed entry);
+  /// It leaves a ghost.
   void erase(const EntryId& id);
+  void erase_ghosts(std::span<const EntryId> ids);
   void add_hits(const std::unordered_map<EntryId, Hits>& hits);
 
   /// Gives back the space of erased entries, a slice at a time, until `enough` says so.
@@ -61,6 +72,9 @@ class Catalog {
  private:
   template <class Record>
   std::optional<Record> read(ByteView key) const;
+  Database::Change with_last_use(const EntryId& id, const Usage& usage) const;
+  void scan_round(char kind, const EntryId& start,
+                  const std::function<bool(const EntryId&, ByteView)>& visit) const;
   void commit(std::vector<Database::Change> changes, Totals totals);
 
   Database database_;

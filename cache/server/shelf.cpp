@@ -13,8 +13,8 @@ namespace {
 
 constexpr const char* kDiscardedFolder = "discarded";
 constexpr std::size_t kPageSize = 1000;
-
-Digest policy_key(const EntryId& id) { return digest_of(encode(id)); }
+/// A hit rewrites an entry's usage and history.
+constexpr ByteCount kWrittenForHit{256};
 
 }  // namespace
 
@@ -49,7 +49,7 @@ std::optional<Bytes> Shelf::fetch(const EntryId& id) {
     if (artifact) {
       Catalog::Hits& hits = unsaved_hits_[id];
       hits = {.count = hits.count + 1, .latest = unix_time()};
-      if (ranking_) ranking_->policy->touch(policy_key(id));
+      victims_.spare(id);
     }
     return artifact;
   });
@@ -58,15 +58,14 @@ std::optional<Bytes> Shelf::fetch(const EntryId& id) {
 bool Shelf::put(Put entry) {
   Catalog::Packed packed = Catalog::pack(std::move(entry));
   const EntryId id = packed.id;
-  const Usage usage = packed.usage;
-  if (const std::scoped_lock lock(mutex_); usage.size > plan_.largest_entry()) return false;
+  const ByteCount size = packed.usage.size;
+  if (const std::scoped_lock lock(mutex_); size > plan_.largest_entry()) return false;
   return with_catalog(
       [&](Catalog& catalog) {
         forget(catalog, id);
-        evict_down_to(catalog, plan_.capacity() - usage.size);
-        make_room(catalog, usage.size);
+        evict_down_to(catalog, plan_.capacity() - size);
+        make_room(catalog, size);
         catalog.add(std::move(packed));
-        if (ranking_) ranking_->insert(id, usage);
         return true;
       },
       IfAbsent::create);
@@ -133,14 +132,9 @@ void Shelf::clear() {
 void Shelf::save_hits() {
   if (const std::scoped_lock lock(mutex_); unsaved_hits_.empty()) return;
   with_catalog([&](Catalog& catalog) {
-    make_room(catalog, ByteCount{sizeof(EntryId) + sizeof(Usage)} * unsaved_hits_.size());
+    make_room(catalog, kWrittenForHit * unsaved_hits_.size());
     write_hits(catalog);
   });
-}
-
-void Shelf::Ranking::insert(const EntryId& id, const Usage& usage) {
-  ids.emplace(policy_key(id), id);
-  policy->insert({.key = policy_key(id), .size = usage.size, .miss_cost = usage.compile_time});
 }
 
 std::filesystem::path Shelf::database_path() const { return path_ / kDatabaseFolder; }
@@ -153,30 +147,19 @@ ByteCount Shelf::disk_used() const {
 void Shelf::forget(Catalog& catalog, const EntryId& id) {
   catalog.erase(id);
   unsaved_hits_.erase(id);
-  if (!ranking_) return;
-  ranking_->policy->erase(policy_key(id));
-  ranking_->ids.erase(policy_key(id));
+  victims_.spare(id);
 }
 
 void Shelf::write_hits(Catalog& catalog) { catalog.add_hits(std::exchange(unsaved_hits_, {})); }
 
-Shelf::Ranking& Shelf::ranking(Catalog& catalog) {
-  if (ranking_) return *ranking_;
-  write_hits(catalog);
-  std::vector<std::pair<EntryId, Usage>> entries = catalog.survey();
-  std::ranges::sort(entries, {}, [](const auto& entry) { return entry.second.last_used; });
-  Ranking& ranked = ranking_.emplace();
-  for (const auto& [id, usage] : entries) ranked.insert(id, usage);
-  return ranked;
-}
-
 void Shelf::evict_down_to(Catalog& catalog, ByteCount bytes) {
-  if (catalog.totals().bytes <= bytes) return;
-  Ranking& ranked = ranking(catalog);
   while (catalog.totals().bytes > bytes) {
-    const std::optional<Digest> victim = ranked.policy->evict();
-    if (!victim) fail(ErrorCode::corrupt_data, "the totals count entries that are not there");
-    forget(catalog, EntryId(ranked.ids.at(*victim)));
+    if (const std::optional<EntryId> victim = victims_.take()) {
+      forget(catalog, *victim);
+    } else {
+      write_hits(catalog);
+      victims_.choose(catalog, bytes);
+    }
   }
 }
 
@@ -199,7 +182,7 @@ void Shelf::make_room(Catalog& catalog, ByteCount to_write) {
 
 void Shelf::close() {
   catalog_.reset();
-  ranking_.reset();
+  victims_ = {};
   unsaved_hits_.clear();
   writable_unmeasured_ = {};
 }

@@ -1,15 +1,13 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
-#include <vector>
 
 #include "cache/server/catalog.h"
 #include "cache/server/disk_plan.h"
-#include "policies/policy.h"
+#include "cache/server/victims.h"
 
 namespace jitkeep::store {
 
@@ -41,14 +39,6 @@ class Shelf {
   void save_hits();
 
  private:
-  /// Who goes next. Read from the catalog when the first eviction needs it.
-  struct Ranking {
-    std::unique_ptr<EvictionPolicy> policy = make_lru_policy();
-    std::unordered_map<Digest, EntryId> ids;
-
-    void insert(const EntryId& id, const Usage& usage);
-  };
-
   enum class IfAbsent : std::uint8_t { skip, create };
 
   /// Runs `action` under the lock with the catalog open, or gives a default-made result.
@@ -60,7 +50,6 @@ class Shelf {
   ByteCount disk_used() const;
   void forget(Catalog& catalog, const EntryId& id);
   void write_hits(Catalog& catalog);
-  Ranking& ranking(Catalog& catalog);
   void evict_down_to(Catalog& catalog, ByteCount bytes);
   void make_room(Catalog& catalog, ByteCount to_write);
   void close();
@@ -70,7 +59,7 @@ class Shelf {
   std::mutex mutex_;
   DiskPlan plan_;
   std::optional<Catalog> catalog_;
-  std::optional<Ranking> ranking_;
+  Victims victims_;
   std::unordered_map<EntryId, Catalog::Hits> unsaved_hits_;
   ByteCount writable_unmeasured_;  ///< How much may be written before the files are measured again.
 };

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <tuple>
+#include <vector>
 
 #include "cache/key.h"
 #include "support/seal.h"
@@ -44,6 +45,17 @@ struct Usage {
   static auto fields(auto& self) {
     return std::tie(self.size, self.compile_time, self.hits, self.last_used);
   }
+};
+
+/// An entry's latest uses before `Usage::last_used`. It outlives the entry, and then has them all.
+struct History {
+  static constexpr Format kFormat{.magic = "JKHI", .version = 1};
+
+  ByteCount size;
+  Duration compile_time{};
+  std::vector<Duration> uses;  ///< Unix times, oldest first.
+
+  static auto fields(auto& self) { return std::tie(self.size, self.compile_time, self.uses); }
 };
 
 struct EntrySummary {

@@ -3,83 +3,52 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <cmath>
 #include <optional>
 #include <random>
 #include <span>
 
-#include "csv_rows.h"
+#include "support/csv.h"
 #include "support/fail.h"
 #include "support/text.h"
 
 namespace jitkeep::demo {
 namespace {
 
-constexpr std::int64_t kLongest = 1'000'000;
-constexpr std::string_view kSeparators = ",;\t|";
+using csv::Row;
 
-/// Names match whatever their letter case, spaces and punctuation.
-std::string simplified(std::string_view name) {
-  std::string letters = lowercase(name);
-  std::erase_if(letters, [](unsigned char c) { return c < 0x80 && std::isalnum(c) == 0; });
-  return letters;
+constexpr std::uint64_t kLongest = 1'000'000;
+
+std::optional<std::uint64_t> parse_length(std::string_view text) {
+  return csv::parse_whole_number(text, kLongest);
 }
 
-/// Takes `374`, `374.0` and `3.74e+02`. It leaves `1.000` and `1,234` alone, as they can be read in
-/// two ways.
-std::optional<std::int64_t> parse_length(std::string text) {
-  std::ranges::replace(text, ',', '.');
-  const std::size_t point = text.find('.');
-  if (point != std::string::npos && text.size() - point == 4) return std::nullopt;
-  double number = 0;
-  const char* const end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, number);
-  const bool whole = error == std::errc() && rest == end && number == std::floor(number);
-  if (!whole || number < 0 || number > kLongest) return std::nullopt;
-  return static_cast<std::int64_t>(number);
-}
-
-/// A comment, or the row that a spreadsheet adds at the foot of a table.
-bool is_remark(const Row& row) {
-  const std::string label = simplified(row.cells[0]);
-  return label == "total" || label == "grandtotal" || label == "sum" ||
-         row.cells[0].starts_with("# ");
+std::vector<Row> rows_of(const std::string& text, char separator) {
+  std::vector<Row> rows;
+  csv::for_each_row(text, separator, [&](const Row& row) {
+    rows.push_back(row);
+    return true;
+  });
+  return rows;
 }
 
 bool is_name(std::string_view text) {
   return text.find_first_not_of("+-0123456789.,e ") != std::string_view::npos;
 }
 
-std::string cell(const Row& row, std::size_t column) {
-  return column < row.cells.size() ? row.cells[column] : "";
-}
-
-std::size_t filled_width(const Row& row) {
-  const auto last =
-      std::ranges::find_if_not(row.cells.rbegin(), row.cells.rend(), &std::string::empty);
-  return row.cells.rend() - last;
-}
-
 Lengths read_column(const Row& header, std::span<const Row> rows, std::size_t column) {
   Lengths lengths;
   for (const Row& row : rows) {
-    if (row.unclosed)
-      fail(ErrorCode::invalid_argument, "a quote after line {} is never closed", row.line);
-    if (row.cells == header.cells && is_name(cell(row, column))) continue;  // Joined files.
-    if (is_remark(row)) continue;
-    if (filled_width(row) > header.cells.size()) {
-      fail(ErrorCode::invalid_argument, "line {} has {} cells, but line {} has {}", row.line,
-           filled_width(row), header.line, header.cells.size());
-    }
-    const std::optional<std::int64_t> length = parse_length(cell(row, column));
+    if (row.cells == header.cells && is_name(row.cell(column))) continue;  // Joined files.
+    if (row.is_remark()) continue;
+    row.check_against(header);
+    const std::optional<std::uint64_t> length = parse_length(row.cell(column));
     if (!length) {
       fail(ErrorCode::invalid_argument,
            "line {}: \"{}\" is not a length; write a whole number up to {} in plain digits",
-           row.line, printable(cell(row, column)), kLongest);
+           row.line, printable(row.cell(column)), kLongest);
     }
-    lengths.push_back(*length);
+    lengths.push_back(static_cast<std::int64_t>(*length));
   }
   if (lengths.empty()) fail(ErrorCode::invalid_argument, "it has no rows of data");
   return lengths;
@@ -110,14 +79,14 @@ std::optional<Lengths> read_only_column_of_numbers(std::span<const Row> rows) {
     if (parse_length(sample.cells[column])) numeric.push_back(column);
   }
   if (numeric.size() != 1) return std::nullopt;
-  const bool has_header = is_name(cell(rows[0], numeric[0]));
+  const bool has_header = is_name(rows[0].cell(numeric[0]));
   return read_column(rows[0], rows.subspan(has_header ? 1 : 0), numeric[0]);
 }
 
 Lengths find_lengths(const std::string& text, const std::string& column) {
   // The separator that splits the first row most is tried first.
   std::vector<std::vector<Row>> readings;
-  for (const char separator : kSeparators) readings.push_back(parse_csv(text, separator));
+  for (const char separator : csv::kSeparators) readings.push_back(rows_of(text, separator));
   if (readings[0].empty()) fail(ErrorCode::invalid_argument, "it is empty");
   std::erase_if(readings, [](const auto& rows) { return rows.empty(); });
   std::ranges::stable_sort(readings, std::greater(),
@@ -152,7 +121,7 @@ Lengths made_up_lengths() {
 
 Lengths read_lengths(const std::filesystem::path& path, const std::string& column) {
   try {
-    return find_lengths(read_text(path), column);
+    return find_lengths(csv::read_text(path), column);
   } catch (const Error& error) {
     fail(error.code(), "{}: {}", printable(path.native()), error.what());
   }

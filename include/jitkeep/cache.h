@@ -80,6 +80,10 @@ class Cache {
     return Pin<Value>(cache_.get_or_build(std::move(words), std::cref(make)));
   }
 
+  /// Removes its values from memory, but for those that another cache uses. One under a Pin goes
+  /// when that does. The disk tier is left alone.
+  void clear() const { cache_.clear(); }
+
  private:
   using Object = std::shared_ptr<const void>;
 

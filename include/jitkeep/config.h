@@ -7,12 +7,17 @@
 #include <optional>
 #include <string>
 
+#include <jitkeep/policy.h>
+
 namespace jitkeep {
 
 /// For any limit of bytes or entries.
 inline constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
 
 enum class LogLevel : std::uint8_t { trace, debug, info, warn, error, critical, off };
+
+/// What happens when no tier has a kernel or object, so that it would have to be made.
+enum class OnCompile : std::uint8_t { allow, warn, error };
 
 /// Settings of a Runtime. A field that is left unset comes from its environment variable, and
 /// failing that from its default; docs/configuration.md describes them all.
@@ -29,6 +34,10 @@ struct Config {
   std::optional<std::filesystem::path> helper_directory = std::nullopt;  ///< JITKEEP_HELPER_DIR
   std::optional<std::uint64_t> device_limit = std::nullopt;  ///< JITKEEP_DEVICE_LIMIT, bytes
   std::optional<std::filesystem::path> cuda_directory = std::nullopt;  ///< JITKEEP_CUDA_DIR
+  std::optional<std::uint64_t> memory_soft_limit = std::nullopt;  ///< JITKEEP_MEMORY_SOFT_LIMIT
+  std::optional<Policy> policy = std::nullopt;         ///< JITKEEP_POLICY: a name, or your own
+  std::optional<OnCompile> on_compile = std::nullopt;  ///< JITKEEP_ON_COMPILE
+  std::optional<std::filesystem::path> record = std::nullopt;  ///< JITKEEP_RECORD; empty for none
 };
 
 }  // namespace jitkeep

@@ -159,6 +159,10 @@ class JITKEEP_API Program {
   /// for PTX) it needs no GPU. The default is that of the options, or else of the current device.
   Binary compile(std::string_view architecture = {}) const;
 
+  /// Removes its binaries from memory, but for those that are pinned or that another program uses.
+  /// Their modules are unloaded with the next batch.
+  void clear() const;
+
  private:
   std::shared_ptr<detail::ProgramState> state_;
 };

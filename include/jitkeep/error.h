@@ -20,6 +20,7 @@ enum class ErrorCode {
   no_gpu,      ///< There is no CUDA driver, or no such device.
   gpu_failed,  ///< The driver refused a request, or earlier work on the GPU failed.
   gpu_out_of_memory,
+  compile_forbidden,  ///< No tier has the kernel, and JITKEEP_ON_COMPILE is `error`.
 };
 
 /// What jitkeep throws. The runtime stays usable afterwards.

@@ -56,9 +56,22 @@ class Jitted {
     } else if constexpr ((std::same_as<Args, Tensor> || ...)) {
       return call_inline(std::index_sequence_for<Args...>(), args...);
     } else {
-      return call_compiled(std::index_sequence_for<Args...>(), args...);
+      return call_compiled(args...);
     }
   }
+
+  /// Gets the kernel that a call with these arguments would run, and pins it. It runs nothing.
+  template <class... Args>
+  KernelPin pin(const Args&... args) const {
+    static_assert(((std::same_as<Args, Array> || detail::Static<Args>) && ...),
+                  "pin takes the arguments of a call: arrays and static values");
+    std::array<Array, count_results<Returned<Args...>>()> unused;
+    return submit<&detail::Function::pin>(unused, args...);
+  }
+
+  /// Removes its signatures and kernels from memory, but for those that are pinned or that another
+  /// function uses. The disk tier is left alone.
+  void clear() const { shared_->function.clear(); }
 
  private:
   struct Shared {
@@ -94,29 +107,48 @@ class Jitted {
     return std::invoke(shared_->body, traced(&args, inputs[I])...);
   }
 
-  template <std::size_t... I, class... Args>
-  auto call_compiled(std::index_sequence<I...> /*positions*/, const Args&... args) const {
-    using Returned = std::remove_cvref_t<std::invoke_result_t<Body&, Traced<Args>...>>;
-    const auto trace = [&]([[maybe_unused]] std::span<Tensor> inputs, std::span<Tensor> outputs) {
-      store(std::invoke(shared_->body, traced(&args, inputs[I])...), outputs);
-    };
-    const std::array<detail::Argument, sizeof...(Args)> arguments{detail::describe(args)...};
-    const auto run = [&](std::span<Array> results) {
-      shared_->function.call({arguments, results, &call_closure<decltype(trace)>, &trace});
-    };
+  template <class... Args>
+  using Returned = std::remove_cvref_t<std::invoke_result_t<Body&, Traced<Args>...>>;
 
-    if constexpr (std::same_as<Returned, Tensor>) {
-      Array result;
-      run({&result, 1});
-      return result;
+  template <class Result>
+  static constexpr std::size_t count_results() {
+    if constexpr (std::same_as<Result, Tensor>) {
+      return 1;
     } else {
       static_assert(
-          requires { sizeof(std::tuple_size<Returned>); },
+          requires { sizeof(std::tuple_size<Result>); },
           "the function must return a jitkeep::Tensor or a std::tuple of them");
-      std::array<Array, std::tuple_size_v<Returned>> results;
-      run(results);
+      return std::tuple_size_v<Result>;
+    }
+  }
+
+  template <class... Args>
+  auto call_compiled(const Args&... args) const {
+    if constexpr (std::same_as<Returned<Args...>, Tensor>) {
+      Array result;
+      submit<&detail::Function::call>({&result, 1}, args...);
+      return result;
+    } else {
+      std::array<Array, count_results<Returned<Args...>>()> results;
+      submit<&detail::Function::call>(results, args...);
       return std::tuple_cat(std::move(results));
     }
+  }
+
+  /// One type whatever is asked for, as the tracer's address is part of the signature.
+  template <std::size_t... I, class... Args>
+  auto make_tracer(std::index_sequence<I...> /*positions*/, const Args&... args) const {
+    return [&]([[maybe_unused]] std::span<Tensor> inputs, std::span<Tensor> outputs) {
+      store(std::invoke(shared_->body, traced(&args, inputs[I])...), outputs);
+    };
+  }
+
+  template <auto kRequest, class... Args>
+  auto submit(std::span<Array> results, const Args&... args) const {
+    const auto trace = make_tracer(std::index_sequence_for<Args...>(), args...);
+    const std::array<detail::Argument, sizeof...(Args)> arguments{detail::describe(args)...};
+    return (shared_->function.*
+            kRequest)({arguments, results, &call_closure<decltype(trace)>, &trace});
   }
 
   template <class Closure>

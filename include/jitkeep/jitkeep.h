@@ -5,11 +5,14 @@
 #include <jitkeep/config.h>
 #include <jitkeep/cuda.h>
 #include <jitkeep/device.h>
+#include <jitkeep/digest.h>
 #include <jitkeep/dtype.h>
 #include <jitkeep/error.h>
 #include <jitkeep/jit.h>
 #include <jitkeep/mlir.h>
 #include <jitkeep/ops.h>
+#include <jitkeep/pin.h>
+#include <jitkeep/policy.h>
 #include <jitkeep/provenance.h>
 #include <jitkeep/runtime.h>
 #include <jitkeep/shape.h>

@@ -15,6 +15,7 @@
 #include <jitkeep/array.h>
 #include <jitkeep/detail/function.h>
 #include <jitkeep/export.h>
+#include <jitkeep/pin.h>
 #include <jitkeep/provenance.h>
 #include <jitkeep/runtime.h>
 
@@ -102,6 +103,12 @@ class JITKEEP_API MlirModule {
   /// Compiles now, unless a tier has it. A target is a level such as "x86-64-v3"; by default, the
   /// best that this machine runs.
   Provenance compile(std::string_view target = {}) const;
+
+  /// Compiles now, unless a tier has it, and keeps it in memory.
+  KernelPin pin() const;
+
+  /// Removes it from memory, unless it is pinned or another module uses the same code.
+  void clear() const;
 
  private:
   std::shared_ptr<detail::MlirState> state_;

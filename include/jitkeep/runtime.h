@@ -34,8 +34,14 @@ class JITKEEP_API Runtime {
   Stats stats() const;
 
   /// Empties the memory tier and returns its memory to the system. A kernel that is running is
-  /// freed when it finishes. GPU code that is idle is unloaded. The disk tier is left alone.
+  /// freed when it finishes, and one under a KernelPin stays. GPU code that is idle is unloaded.
+  /// The disk tier is left alone.
   void clear() const;
+
+  /// Changes the fields that are set, while calls go on: any limit, `policy` and `on_compile`.
+  /// Entries stay, as far as they fit. For any other field it throws ErrorCode::bad_config, and
+  /// changes nothing.
+  void configure(const Config& changes) const;
 
  private:
   friend const std::shared_ptr<Engine>& detail::engine_of(const Runtime& runtime);
@@ -48,5 +54,6 @@ const std::shared_ptr<Engine>& detail::engine_of(const Runtime& runtime) { retur
 // The default runtime reads the environment when it is first used.
 JITKEEP_API Stats stats();
 JITKEEP_API void clear();
+JITKEEP_API void configure(const Config& changes);
 
 }  // namespace jitkeep

@@ -23,8 +23,8 @@ struct Stats {
   std::uint64_t entries = 0;
   std::uint64_t signatures = 0;
   std::uint64_t memory_bytes = 0;
-  std::uint64_t memory_limit = 0;
-  std::uint64_t overshoot_bytes = 0;  ///< Above the limit, because running kernels hold them.
+  std::uint64_t memory_limit = 0;     ///< In force now: less than was set, if the cgroup is short.
+  std::uint64_t overshoot_bytes = 0;  ///< Above the limit, because they are running or pinned.
 
   // Resident memory of the helper processes, which no limit governs.
   std::uint64_t worker_bytes = 0;
@@ -46,6 +46,13 @@ struct Stats {
   std::uint64_t module_unloads = 0;
   std::uint64_t module_bytes = 0;  ///< Loaded now, with evicted code that is not yet unloaded.
   std::uint64_t device_array_bytes = 0;  ///< Arrays and scratch, with freed blocks kept for reuse.
+
+  // Eviction, in the memory tier.
+  std::uint64_t memory_soft_limit = 0;
+  std::uint64_t idle_evictions = 0;  ///< Those of `evictions` that the soft limit made.
+  std::uint64_t history_bytes = 0;   ///< The part of `memory_bytes` that is charged for the policy.
+  std::uint64_t pinned_entries = 0;  ///< Under a KernelPin.
+  std::uint64_t forbidden_compiles = 0;  ///< Refused by JITKEEP_ON_COMPILE=error.
 };
 
 }  // namespace jitkeep

@@ -37,8 +37,8 @@ std::shared_ptr<const DeviceEntry> DeviceTiers::obtain(Context& context, const C
 
 /// A full tier evicts an eighth more than it must, so that unloads come in batches.
 Charge DeviceTiers::make_room(MemoryTier& tier, ByteCount size) {
-  if (size <= limit_ && tier.used() + size > limit_)
-    tier.charge(std::min(size + limit_ / 8, limit_));
+  const ByteCount limit = tier.limit();
+  if (size <= limit && tier.used() + size > limit) tier.charge(std::min(size + limit / 8, limit));
   return tier.charge(size);
 }
 
@@ -46,7 +46,8 @@ std::shared_ptr<const Module> DeviceTiers::load(Context& context, const CudaBina
                                                 MemoryTier& tier) {
   context.pending.collect();
   const ModuleTable::Totals modules = context.modules.totals();
-  if (modules.idle >= kBatch || (modules.idle > 0 && tier.used() + modules.idle_bytes > limit_)) {
+  if (modules.idle >= kBatch ||
+      (modules.idle > 0 && tier.used() + modules.idle_bytes > tier.limit())) {
     context.unload_idle_modules();
   }
   try {
@@ -61,7 +62,7 @@ std::shared_ptr<const Module> DeviceTiers::load(Context& context, const CudaBina
 
 MemoryTier& DeviceTiers::tier_for(Context& context) {
   const std::scoped_lock lock(mutex_);
-  auto& [tier, contexts] = devices_.try_emplace(context.identity.device, limit_).first->second;
+  auto& [tier, contexts] = devices_.try_emplace(context.identity.device, options_).first->second;
   if (std::ranges::count(contexts, &context, &std::shared_ptr<Context>::get) == 0) {
     // The modules of the contexts that live on are still loaded, and will be found again.
     if (std::erase_if(contexts, [](const auto& earlier) { return earlier->is_retired(); }) > 0)
@@ -92,8 +93,19 @@ void DeviceTiers::clear() {
   }
 }
 
+void DeviceTiers::set_limit(ByteCount limit) {
+  const std::scoped_lock lock(mutex_);
+  options_.limits.bytes = limit;
+  for (auto& [number, device] : devices_) device.tier.set_limits(options_.limits);
+}
+
+void DeviceTiers::set_policy(const Policy& policy) {
+  const std::scoped_lock lock(mutex_);
+  options_.policy = policy;
+  for (auto& [number, device] : devices_) device.tier.set_policy(policy);
+}
+
 void DeviceTiers::add_totals(Stats& stats) {
-  stats.device_limit = limit_.value;
   stats.module_loads = ModuleTable::loads_in_process();
   stats.module_unloads = ModuleTable::unloads_in_process();
   for (const std::shared_ptr<Context>& context : known_contexts()) {
@@ -101,6 +113,7 @@ void DeviceTiers::add_totals(Stats& stats) {
     stats.device_array_bytes += context->heap.total().value;
   }
   const std::scoped_lock lock(mutex_);
+  stats.device_limit = options_.limits.bytes.value;
   for (auto& [number, device] : devices_) {
     const MemoryTier::Totals totals = device.tier.totals();
     stats.device_entries += totals.entries;

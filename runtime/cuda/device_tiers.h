@@ -29,7 +29,10 @@ struct DeviceEntry final : Resident {
 /// only beside a load, which stalls too, or in `clear`. A launch of loaded code never unloads.
 class DeviceTiers {
  public:
-  explicit DeviceTiers(ByteCount limit) : limit_(limit) {}
+  /// The policy's history is host memory, which each CudaBinary's charge has room for.
+  explicit DeviceTiers(MemoryTier::Options options) : options_(std::move(options)) {
+    options_.charges_history = false;
+  }
   DeviceTiers(const DeviceTiers&) = delete;
   DeviceTiers& operator=(const DeviceTiers&) = delete;
   ~DeviceTiers() { clear(); }
@@ -43,22 +46,27 @@ class DeviceTiers {
   /// Lets go of all, and unloads what is idle in the contexts that can be reached.
   void clear();
 
+  /// These let go of what no longer fits. They do not call the driver.
+  void set_limit(ByteCount limit);
+  void set_policy(const Policy& policy);
+
   void add_totals(Stats& stats);
 
  private:
   struct Device {
-    explicit Device(ByteCount limit) : tier({.bytes = limit}, make_lru_policy) {}
+    explicit Device(const MemoryTier::Options& options) : tier(options) {}
 
     MemoryTier tier;
     std::vector<std::shared_ptr<Context>> contexts;  ///< That it may have entries in.
   };
 
   MemoryTier& tier_for(Context& context);
-  Charge make_room(MemoryTier& tier, ByteCount size);
-  std::shared_ptr<const Module> load(Context& context, const CudaBinary& binary, MemoryTier& tier);
+  static Charge make_room(MemoryTier& tier, ByteCount size);
+  static std::shared_ptr<const Module> load(Context& context, const CudaBinary& binary,
+                                            MemoryTier& tier);
 
-  const ByteCount limit_;
   std::mutex mutex_;
+  MemoryTier::Options options_;
   std::map<int, Device> devices_;
 };
 

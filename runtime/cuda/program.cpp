@@ -43,7 +43,7 @@ cuda::Binary ProgramState::compile(std::string_view architecture) {
 
   Engine& runtime = engine_or_default(engine());
   gpu::SourceRecipe recipe(runtime, name(), checked_.source, target);
-  const Supplier::Supplied supplied = runtime.supply(recipe);
+  const Supplier::Supplied supplied = runtime.supply(*this, recipe);
   const CudaImage& image = static_cast<const gpu::CudaBinary&>(*supplied.object).image();
   cuda::Binary binary{.provenance = {.digest = to_hex(recipe.id().request),
                                      .target = target,
@@ -71,6 +71,8 @@ Program::Program(const Runtime& runtime, const Source& source)
 Binary Program::compile(std::string_view architecture) const {
   return state_->compile(architecture);
 }
+
+void Program::clear() const { state_->clear(); }
 
 }  // namespace cuda
 }  // namespace jitkeep

@@ -121,8 +121,16 @@ Provenance MlirModule::compile(std::string_view target) const {
   MlirRecipe recipe(engine, *state_, target);
   return {.digest = to_hex(recipe.id().request),
           .target = recipe.toolchain().target(),
-          .origin = engine.supply(recipe).origin};
+          .origin = engine.supply(*state_, recipe).origin};
 }
+
+KernelPin MlirModule::pin() const {
+  Engine& engine = engine_or_default(state_->engine());
+  MlirRecipe recipe(engine, *state_, {});
+  return engine.hold(*state_, engine.supply(*state_, recipe));
+}
+
+void MlirModule::clear() const { state_->clear(); }
 
 std::vector<Array> MlirFunction::apply(std::span<const Array> arguments) const {
   std::vector<detail::MlirArgument> described;

@@ -38,6 +38,8 @@ class Recipe {
   Recipe& operator=(const Recipe&) = delete;
   virtual ~Recipe() = default;
 
+  const std::string& function() const { return function_; }
+
   /// Its entry's ID as far as that is known before it is made. Leases go by it.
   const EntryId& id() const { return id_; }
 
@@ -66,7 +68,6 @@ class Recipe {
   virtual ReadableKey key() const;
 
  protected:
-  const std::string& function() const { return function_; }
   virtual std::string signature() const = 0;  ///< "(f32[32, 16], 3)"
   virtual std::vector<Field> request_fields() const = 0;
   virtual std::vector<Field> variant_fields() const = 0;

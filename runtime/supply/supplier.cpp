@@ -5,20 +5,32 @@
 #include "support/fail.h"
 
 namespace jitkeep {
+namespace {
+
+/// The fetch is modelled, as a timed one may have waited for the store to start or for a lease.
+Duration reload_cost(const Artifact& artifact, Duration load_time) {
+  constexpr Duration kRoundTrip = std::chrono::microseconds(50);
+  constexpr Duration kPerByte = std::chrono::nanoseconds(1);
+  return kRoundTrip + kPerByte * static_cast<Duration::rep>(artifact.payload.size()) + load_time;
+}
+
+}  // namespace
 
 Supplier::Supplier(const Settings& settings, MemoryTier& memory,
                    std::function<store::Counters()> report)
     : settings_(settings),
-      log_(settings.log_level()),
       memory_(memory),
-      history_(memory),
+      reporter_(Log(settings.log_level()), settings.on_compile(), memory),
+      disk_limit_(settings.disk_limit()),
+      disk_limit_is_explicit_(settings.explicit_limit("JITKEEP_DISK_LIMIT").has_value()),
       disk_([this, report = std::move(report)] {
-        const DiskTier::Options options{.directory = settings_.directory(),
-                                        .helpers = settings_.helper_directory(),
-                                        .limit = settings_.explicit_disk_limit(),
-                                        .compile_jobs = settings_.compile_jobs(),
-                                        .lease_patience = settings_.compile_timeout()};
-        return std::make_unique<DiskTier>(options, log_, report);
+        const DiskTier::Options options{
+            .directory = settings_.directory(),
+            .helpers = settings_.helper_directory(),
+            .limit = disk_limit_is_explicit_ ? std::optional(disk_limit_.load()) : std::nullopt,
+            .compile_jobs = settings_.compile_jobs(),
+            .lease_patience = settings_.compile_timeout()};
+        return std::make_unique<DiskTier>(options, Log(settings_.log_level()), report);
       }) {}
 
 Supplier::Supplied Supplier::supply(Recipe& recipe) {
@@ -31,6 +43,7 @@ Supplier::Supplied Supplier::supply(Recipe& recipe) {
     return supplied;
   } catch (const Error& error) {
     if (recipe.maker() == DiskTier::Maker::builder) throw;  // It is the user's own.
+    if (error.code() == ErrorCode::compile_forbidden) throw;
     fail(error.code(), "{}: cannot build its kernel: {}", recipe.title(), error.what());
   }
 }
@@ -41,14 +54,14 @@ Supplier::Supplied Supplier::lead_flight(Recipe& recipe) {
     if (auto resident = memory_.find(key)) return {{std::move(resident), key}};
   }
 
-  const bool uses_disk = recipe.is_for_disk() && settings_.disk_limit() > ByteCount{};
+  const bool uses_disk = recipe.is_for_disk() && disk_limit_.load() > ByteCount{};
   DiskTier* const disk = uses_disk ? &disk_.get() : nullptr;
   auto found = uses_disk ? load_from_disk(recipe, *disk) : DiskTier::Lease();
   if (auto* const lease = std::get_if<DiskTier::Lease>(&found)) {
     found = build(recipe, disk, std::move(*lease));
   }
   Supplied supplied = std::get<Supplied>(std::move(found));
-  memory_.insert(supplied.key, supplied.object, supplied.compile_time);
+  memory_.insert(supplied.key, supplied.object, supplied.miss_cost);
   return supplied;
 }
 
@@ -85,24 +98,18 @@ std::optional<Supplier::Supplied> Supplier::load_other_entry(Recipe& recipe, Dis
 
 Supplier::Supplied Supplier::load(Recipe& recipe, const Artifact& artifact,
                                   const Stopwatch& loading) {
-  Supplied supplied{recipe.load(artifact), Origin::disk, artifact.compile_time};
+  const Duration fetch_time = loading.elapsed();
+  Recipe::Loaded loaded = recipe.load(artifact);
+  const Duration whole_time = loading.elapsed();
   ++disk_hits_;
-  load_time_.add(loading.elapsed());
-  if (log_.enabled(LogLevel::info)) {
-    history_.record(recipe.key());
-    log_.info(fmt::format("{} was not in memory; loaded from disk", recipe.title()));
-  }
-  return supplied;
+  load_time_.add(whole_time);
+  const Duration miss_cost = reload_cost(artifact, whole_time - fetch_time);
+  reporter_.after_load(recipe, loaded.key, miss_cost);
+  return {std::move(loaded), Origin::disk, miss_cost};
 }
 
 Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, DiskTier::Lease lease) {
-  const bool explains = log_.enabled(LogLevel::info);
-  if (explains) {
-    log_.info(fmt::format("{} {}: {}",
-                          recipe.maker() == DiskTier::Maker::builder ? "building" : "compiling",
-                          recipe.title(), explain(recipe.key(), disk)));
-  }
-
+  reporter_.before_build(recipe, disk);
   Recipe::Built built;
   try {
     built = recipe.build();
@@ -114,29 +121,30 @@ Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, DiskTier::Lea
   compile_time_.add(built.compile_time);
   load_time_.add(built.load_time);
 
-  if (explains) history_.record(recipe.key());
+  Duration miss_cost = built.compile_time + built.load_time;
   if (auto stored = disk != nullptr ? recipe.take_stored_form(*disk) : std::nullopt) {
     const ReadableKey key = recipe.key();
-    disk->put(
-        std::move(lease), key,
-        {.id = key.id, .compile_time = built.compile_time, .payload = std::move(stored->payload)},
-        std::move(stored->ir));
+    const Artifact artifact{
+        .id = key.id, .compile_time = built.compile_time, .payload = std::move(stored->payload)};
+    if (disk->put(std::move(lease), key, artifact, std::move(stored->ir))) {
+      miss_cost = reload_cost(artifact, built.load_time);
+    }
   }
-  return {std::move(built.loaded), Origin::compiled, built.compile_time};
+  reporter_.after_build(recipe, built.loaded.key, built.compile_time);
+  return {std::move(built.loaded), Origin::compiled, miss_cost};
 }
 
-std::string Supplier::explain(const ReadableKey& key, DiskTier* disk) {
-  std::vector<ReadableKey> earlier = history_.related(key);
-  if (disk != nullptr) {
-    std::ranges::move(disk->related(key.id.request, key.function), std::back_inserter(earlier));
-  }
-  return explain_miss(key, earlier);
+void Supplier::set_disk_limit(ByteCount limit) {
+  disk_limit_ = limit;
+  disk_limit_is_explicit_ = true;
+  if (limit > ByteCount{}) disk_.get().set_limit(limit);
 }
 
 void Supplier::add_totals(Stats& stats) const {
   stats.memory_hits += joined_flights_;
   stats.compiles = compiles_;
   stats.failed_compiles = failed_compiles_;
+  stats.forbidden_compiles = reporter_.forbidden();
   stats.disk_hits = disk_hits_;
   stats.compile_time = compile_time_.total();
   stats.load_time = load_time_.total();

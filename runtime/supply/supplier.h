@@ -9,9 +9,9 @@
 #include <jitkeep/stats.h>
 
 #include "cache/disk_tier.h"
-#include "cache/miss_history.h"
 #include "cache/single_flight.h"
 #include "runtime/settings.h"
+#include "runtime/supply/miss_reporter.h"
 #include "runtime/supply/recipe.h"
 #include "runtime/supply/time_tally.h"
 #include "support/per_process.h"
@@ -24,7 +24,7 @@ class Supplier {
  public:
   struct Supplied : Recipe::Loaded {
     Origin origin = Origin::memory;
-    Duration compile_time{};  ///< Unless it was in memory.
+    Duration miss_cost{};  ///< Of getting it again. Unless it was in memory.
   };
 
   /// `report` tells cachectl about this process, from a background thread.
@@ -33,7 +33,11 @@ class Supplier {
   Supplied supply(Recipe& recipe);
 
   void add_totals(Stats& stats) const;
-  void forget_misses() { history_.clear(); }
+  void forget_misses() { reporter_.clear(); }
+
+  void set_on_compile(OnCompile what) { reporter_.set_on_compile(what); }
+  /// Zero only stops this runtime's use of the disk.
+  void set_disk_limit(ByteCount limit);
 
  private:
   Supplied lead_flight(Recipe& recipe);
@@ -41,13 +45,13 @@ class Supplier {
   std::optional<Supplied> load_other_entry(Recipe& recipe, DiskTier& disk);
   Supplied load(Recipe& recipe, const Artifact& artifact, const Stopwatch& loading);
   Supplied build(Recipe& recipe, DiskTier* disk, DiskTier::Lease lease);
-  std::string explain(const ReadableKey& key, DiskTier* disk);
 
   const Settings& settings_;
-  const Log log_;
   MemoryTier& memory_;
-  MissHistory history_;
+  MissReporter reporter_;
   SingleFlight<Supplied> flights_;
+  std::atomic<ByteCount> disk_limit_;
+  std::atomic<bool> disk_limit_is_explicit_;
 
   std::atomic<std::uint64_t> joined_flights_ = 0;
   std::atomic<std::uint64_t> compiles_ = 0;

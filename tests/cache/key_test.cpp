@@ -90,7 +90,7 @@ TEST(MissExplanation, ShowsFourChangesAndCountsTheRest) {
 }
 
 TEST(MissHistory, GivesKeysOfTheSameFunctionOrRequestNewestFirst) {
-  MemoryTier memory({}, make_lru_policy);
+  MemoryTier memory({.policy = "lru"});
   MissHistory history(memory);
   const ReadableKey same_function = key_of({{"n", "1"}});
   const ReadableKey same_request = key_of({{"n", "3"}}, {{"target", "v3"}}, "other");
@@ -103,7 +103,7 @@ TEST(MissHistory, GivesKeysOfTheSameFunctionOrRequestNewestFirst) {
 }
 
 TEST(MissHistory, TakesASixteenthOfTheBudgetAtMostAndGivesItBack) {
-  MemoryTier memory({.bytes = 64_KiB}, make_lru_policy);
+  MemoryTier memory({.limits = {.bytes = 64_KiB}, .policy = "lru"});
   MissHistory history(memory);
   for (int n = 0; n < 200; ++n) history.record(key_of({{"n", std::to_string(n)}}));
   history.record(key_of({{"too large to record", std::string(5000, 'x')}}));

@@ -13,66 +13,11 @@
 #include "cache/single_flight.h"
 #include "helpers/errors.h"
 #include "helpers/eventually.h"
-#include "support/codec.h"
+#include "numbered_cache.h"
+#include "policies/built_in.h"
 
-namespace jitkeep {
+namespace jitkeep::test {
 namespace {
-
-Digest key(std::uint64_t number) { return digest_of(encode(number)); }
-
-ShortcutKey shortcut_key(const std::uint64_t& word) { return ShortcutKey({&word, 1}); }
-
-struct Kernel final : Resident {
-  Kernel(Charge charge, std::uint64_t id) : Resident(std::move(charge)), number(id) {}
-  ~Kernel() override {
-    if (on_unload) on_unload();
-  }
-
-  std::uint64_t number;
-  std::function<void()> on_unload;
-};
-
-struct Signature final : Shortcut {
-  Signature(std::uint64_t word, std::shared_ptr<const Kernel> target)
-      : Shortcut(shortcut_key(word), key(target->number)), kernel(std::move(target)) {}
-
-  std::shared_ptr<const Kernel> kernel;
-};
-
-/// A tier whose entries and shortcuts are named by numbers.
-struct Cache {
-  explicit Cache(MemoryTier::Limits limits = {}) : tier(limits, make_lru_policy) {}
-
-  std::shared_ptr<Kernel> load(std::uint64_t number, ByteCount size = 30_KiB) {
-    return std::make_shared<Kernel>(tier.charge_entry(size), number);
-  }
-  std::shared_ptr<Kernel> add(std::uint64_t number, ByteCount size = 30_KiB) {
-    auto kernel = load(number, size);
-    tier.insert(key(number), kernel, {});
-    return kernel;
-  }
-  void link(std::uint64_t word, std::shared_ptr<const Kernel> kernel, OwnedShortcuts& to) {
-    tier.link(std::make_unique<Signature>(word, std::move(kernel)), to,
-              heap_cost(sizeof(Signature)));
-  }
-  void link(std::uint64_t word, std::shared_ptr<const Kernel> kernel) {
-    link(word, std::move(kernel), owner);
-  }
-  bool holds(std::uint64_t number) { return tier.find(key(number)) != nullptr; }
-  bool hits(std::uint64_t word) { return static_cast<bool>(tier.pin(shortcut_key(word))); }
-  ByteCount used() { return tier.totals().used; }
-
-  OwnedShortcuts owner;
-  MemoryTier tier;
-};
-
-/// Room for three entries of the usual size.
-constexpr MemoryTier::Limits kThreeEntries{.bytes = 100_KiB};
-
-void in_threads(unsigned count, const std::function<void(unsigned)>& body) {
-  std::vector<std::jthread> threads(count);
-  for (unsigned i = 0; i < count; ++i) threads[i] = std::jthread(body, i);
-}
 
 TEST(MemoryTier, StaysUnderItsBudgetWhateverTheSizes) {
   Cache cache({.bytes = 256_KiB});
@@ -124,7 +69,7 @@ TEST(MemoryTier, KeepsTheFirstOfTwoObjectsUnderOneKey) {
   const auto first = cache.add(1);
   cache.add(1);
   EXPECT_EQ(cache.tier.find(key(1)), first);
-  EXPECT_EQ(cache.used(), first->charged());
+  EXPECT_EQ(cache.used(), first->charged() + cache.tier.totals().history);
 }
 
 TEST(MemoryTier, CountsAnOversizeEntryButNeitherKeepsItNorEvictsForIt) {
@@ -234,12 +179,12 @@ TEST(MemoryTier, DropsShortcutsWithTheirOwnerAndKeepsTheEntry) {
   const auto kernel = cache.add(1);
   cache.link(10, kernel);
   const ByteCount before = cache.used();
-  OwnedShortcuts closure;
+  Belongings closure;
   for (const int word : {10, 11, 12}) cache.link(word, kernel, closure);
   EXPECT_TRUE(cache.hits(11));
   EXPECT_GT(cache.used(), before);
 
-  cache.tier.unlink_all(closure);
+  cache.tier.forget(closure);
   EXPECT_FALSE(cache.hits(11) || cache.hits(12));
   EXPECT_TRUE(cache.hits(10));
   EXPECT_EQ(cache.used(), before);
@@ -283,10 +228,12 @@ TEST(MemoryTier, KeepsTheHitsOfShortLivedThreadsAndNothingElse) {
 
 TEST(MemoryTier, GivesEachCallItsOwnKernelWhileOthersEvictAndClear) {
   Cache cache({.bytes = 256_KiB});
+  const std::vector<Policy> policies = built_in_policies();
   std::atomic<std::uint64_t> hits = 0;
   in_threads(6, [&](unsigned thread) {
     std::minstd_rand random(thread + 1);
-    OwnedShortcuts owner;
+    Belongings owner;
+    std::optional<MemoryTier::Hold> hold;
     for (int step = 1; step <= 20'000; ++step) {
       const std::uint64_t number = random() % (step % 2 == 0 ? 4 : 600);
       if (const MemoryTier::Pin pin = cache.tier.pin(shortcut_key(number))) {
@@ -297,7 +244,13 @@ TEST(MemoryTier, GivesEachCallItsOwnKernelWhileOthersEvictAndClear) {
         cache.link(number, cache.add(number, {256}), owner);
       }
       if (step % 7000 == 0) cache.tier.clear();
-      if (step % 5000 == 0) cache.tier.unlink_all(owner);
+      if (step % 5000 == 0) cache.tier.forget(owner);
+      if (step % 1100 == 0) cache.tier.clear(owner);
+      if (step % 1300 == 0) cache.tier.set_policy(policies[random() % policies.size()]);
+      if (step % 700 == 0) cache.tier.set_limits({.bytes = 32_KiB * (1 + random() % 8)});
+      if (step % 300 == 0) hold.emplace(cache.tier, key(number), cache.add(number, {256}));
+      if (step % 100 == 0) cache.tier.tick();
+      if (step % 900 == 0) cache.tier.evict_idle(16_KiB);
     }
   });
   EXPECT_EQ(cache.tier.totals().hits, hits);
@@ -352,7 +305,7 @@ constexpr unsigned kCallers = 8;
 /// Makes its value only once all other callers wait for it.
 auto run_together(SingleFlight<int>& flights, const std::function<int()>& make) {
   return flights.run(key(1), [&] {
-    EXPECT_TRUE(test::eventually([&] { return flights.waiters(key(1)) == kCallers - 1; }));
+    EXPECT_TRUE(eventually([&] { return flights.waiters(key(1)) == kCallers - 1; }));
     return make();
   });
 }
@@ -374,7 +327,7 @@ TEST(SingleFlight, GivesItsErrorToAllWaitersAndThenForgetsIt) {
   const auto refuse = []() -> int { throw Error(ErrorCode::compile_failed, "bad kernel"); };
   in_threads(kCallers, [&](unsigned) {
     EXPECT_THAT([&] { run_together(flights, refuse); },
-                test::fails_with(ErrorCode::compile_failed, "bad kernel"));
+                fails_with(ErrorCode::compile_failed, "bad kernel"));
   });
   EXPECT_EQ(flights.run(key(1), [] { return 2; }).value, 2);
 }
@@ -393,4 +346,4 @@ TEST(SingleFlight, LetsOtherKeysProceedMeanwhile) {
 }
 
 }  // namespace
-}  // namespace jitkeep
+}  // namespace jitkeep::test

@@ -57,6 +57,11 @@ TEST(Formats, KeepTheExactBytesOfVersion1) {
   EXPECT_EQ(store_path(folder.path()), folder / "store-v1");
 }
 
+TEST(Formats, KeepTheExactBytesOfAHistory) {
+  EXPECT_EQ(to_hex(seal_record(History{{300}, Duration(1), {Duration(2), Duration(3)}})),
+            "4a4b484901ac020202040621e879a8b112452e");
+}
+
 TEST(Formats, KeepTheNumbersOfRequestsInProtocol1) {
   const std::vector<Request> requests{Hello(), Fetch(),    Put(),         Related(),
                                       List(),  Inspect(),  GetTotals(),   SetLimit(),
@@ -165,6 +170,68 @@ TEST(Shelf, GivesBackDiskAndKeepsTheLatestUsedWhenItsLimitFalls) {
   shelf.set_limit(1_KiB);
   EXPECT_FALSE(shelf.put(entry(id_of(0), 1)));
   EXPECT_FALSE(exists(folder / kDatabaseFolder));
+}
+
+/// As a program would: fetches the entry, or else stores it. Says whether it was a hit.
+bool use(Shelf& shelf, int number, Duration compile_time = std::chrono::milliseconds(10)) {
+  const bool hit = shelf.fetch(id_of(number)).has_value();
+  if (!hit) {
+    Put fresh = entry(id_of(number), 5000);
+    fresh.label.compile_time = compile_time;
+    shelf.put(std::move(fresh));
+  }
+  shelf.save_hits();
+  return hit;
+}
+
+TEST(Shelf, KeepsACostlyEntryThroughAStreamOfCheapOnes) {
+  const jitkeep::TemporaryDirectory folder;
+  Shelf shelf(folder.path());
+  shelf.set_limit(1_MiB);
+  use(shelf, 0, std::chrono::seconds(10));
+  for (int n = 1; n < 300; ++n) use(shelf, n);
+  EXPECT_TRUE(shelf.fetch(id_of(0)) && shelf.fetch(id_of(299)));
+  EXPECT_FALSE(shelf.fetch(id_of(1)));
+}
+
+TEST(Shelf, LearnsALoopThatDoesNotFitThoughItRestartsAllTheTime) {
+  const jitkeep::TemporaryDirectory folder;
+  Shelf(folder.path()).set_limit(1_MiB);
+  constexpr int kLength = 80;  // It has room for 68.
+  int hits = 0;
+  for (int start = 0; start < 12 * kLength; start += 40) {
+    Shelf shelf(folder.path());
+    for (int step = start; step < start + 40; ++step) hits += use(shelf, step % kLength) ? 1 : 0;
+  }
+  EXPECT_LT(Shelf(folder.path()).totals().entries, kLength * 9U / 10);
+  EXPECT_GT(hits, 7 * kLength);
+}
+
+TEST(Shelf, LetsGoOfOldFavouritesWhenTheProgramChanges) {
+  const jitkeep::TemporaryDirectory folder;
+  Shelf shelf(folder.path());
+  shelf.set_limit(1_MiB);
+  for (int step = 0; step < 800; ++step) use(shelf, step % 80);
+  for (int step = 0; step < 150; ++step) use(shelf, 100 + step % 50);
+  for (int n = 100; n < 150; ++n) ASSERT_TRUE(use(shelf, n)) << n;
+}
+
+TEST(Shelf, EvictsTheColdFromEveryRunOfALargeStoreAndBoundsItsGhosts) {
+  const jitkeep::TemporaryDirectory folder;
+  std::uint64_t entries = 0;
+  {
+    Shelf shelf(folder.path());
+    shelf.set_limit(8_MiB);
+    for (int n = 0; n < 10'000; ++n) {
+      shelf.put(entry(id_of(n)));
+      ASSERT_TRUE(shelf.fetch(id_of(n % 100))) << n;
+    }
+    entries = shelf.totals().entries;
+    ASSERT_THAT(entries, testing::AllOf(testing::Gt(2048U), testing::Lt(4000U)));
+    for (int n = 100; n < 3000; ++n) ASSERT_FALSE(shelf.fetch(id_of(n))) << n;
+  }
+  const auto everything = Catalog(folder / kDatabaseFolder, 8_MiB).sample({}, 10'000);
+  EXPECT_LT(everything.size(), entries * 9 / 4);
 }
 
 TEST(Shelf, GainsNoFilesFromBeingOpened) {

@@ -1,1 +1,2 @@
-jitkeep_test(policies_test SOURCES lru_test.cpp USES jitkeep_policies)
+jitkeep_test(policies_test SOURCES policy_test.cpp ranking_test.cpp replay_test.cpp
+             USES jitkeep_policies)

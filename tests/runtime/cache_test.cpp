@@ -50,12 +50,13 @@ TEST_F(OwnObjects, AreBuiltOnceAndWithNoSerialiserTouchNoDisk) {
   EXPECT_EQ(Texts(runtime, "texts", in_memory()).get_or_build(1, never).get(), first.get());
   EXPECT_EQ(runtime.stats().compiles, 1U);
   EXPECT_EQ(runtime.stats().memory_hits, 2U);
-  EXPECT_NEAR(static_cast<double>(runtime.stats().memory_bytes), 30'000, 1000);
+  EXPECT_NEAR(static_cast<double>(runtime.stats().memory_bytes - runtime.stats().history_bytes),
+              30'000, 1000);
   EXPECT_TRUE(is_empty(folder.path()));
 }
 
 TEST_F(OwnObjects, ShareOneBudgetWithKernels) {
-  const Runtime runtime(without_disk({.memory_limit = 100'000}));
+  const Runtime runtime(without_disk({.memory_limit = 100'000, .policy = "lru"}));
   const auto function = runtime.jit("total", total);
   function(counting({4}));
   const Texts texts(runtime, "texts", in_memory());

@@ -73,9 +73,9 @@ std::tuple<Array, Array> run_on(const CpuTarget& target, const RandomProgram& pr
   const auto compiled =
       workers.ask(worker::CompileGraph{traced.encoded_graph, std::string(target.name)});
   CodeArena arena;
-  MemoryTier memory({}, make_lru_policy);
+  MemoryTier memory({.policy = "lru"});
   ScratchPool scratch(memory);
-  OwnedShortcuts none;
+  Belongings none;
   const Signature signature(ShortcutKey({}), {},
                             CpuKernel::load(open_image(compiled.reply.image), memory, arena),
                             traced, CaptureKeeper().keep(std::move(traced.captures), memory, none));

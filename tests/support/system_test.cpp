@@ -203,6 +203,22 @@ TEST(Machine, ReadsAVersion1CgroupThatAContainerSeesAtTheRoot) {
   EXPECT_EQ(cgroup_memory_limit(root.path()), 1_MiB);
 }
 
+TEST(Machine, LeavesThePageCacheOutOfACgroupsUse) {
+  const jitkeep::TemporaryDirectory root;
+  write_file(root / "proc/self/cgroup", "4:memory:/\n0::/job\n");
+  write_file(root / "sys/fs/cgroup/memory/memory.limit_in_bytes", "1000\n");
+  write_file(root / "sys/fs/cgroup/memory/memory.usage_in_bytes", "900\n");
+  write_file(root / "sys/fs/cgroup/memory/memory.stat",
+             "active_file 1\ntotal_active_file 100\ntotal_inactive_file 200\n");
+  write_file(root / "sys/fs/cgroup/job/memory.max", "max\n");
+  write_file(root / "sys/fs/cgroup/job/memory.high", "2000\n");
+  write_file(root / "sys/fs/cgroup/job/memory.current", "1500\n");
+  write_file(root / "sys/fs/cgroup/job/memory.stat", "anon 9\nactive_file 10\ninactive_file 20\n");
+  EXPECT_THAT(limited_cgroups(root.path()),
+              testing::ElementsAre(testing::FieldsAre(ByteCount{1000}, ByteCount{600}),
+                                   testing::FieldsAre(ByteCount{2000}, ByteCount{1470})));
+}
+
 TEST(Machine, SizesTheFilesystemOfAFolderThatIsYetToBeMade) {
   ASSERT_GT(filesystem_size("."), ByteCount{});
   EXPECT_EQ(filesystem_size("not/yet"), filesystem_size("."));
@@ -273,7 +289,7 @@ TEST(Slabs, ReturnEveryPageThatIsEmpty) {
   EXPECT_EQ(resident_blocks(), 1000);
   for (void* const block : blocks) slab_free(block, 400);
   EXPECT_LE(resident_blocks(), 10);
-  trim_slabs();
+  return_free_memory();
   EXPECT_EQ(resident_blocks(), 0);
 }
 

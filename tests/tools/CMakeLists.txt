@@ -1,5 +1,9 @@
-jitkeep_test(tools_test SOURCES cachectl_test.cpp USES jitkeep nlohmann_json::nlohmann_json
-             NEEDS cachectl)
+set(JITKEEP_LOG_SCRIPT ${PROJECT_SOURCE_DIR}/../shared/traces/access_logs.py
+    CACHE FILEPATH "Writes the logs of docs/eviction.md; its test is skipped without it")
+
+jitkeep_test(tools_test SOURCES cachectl_test.cpp simulate_test.cpp
+             USES jitkeep nlohmann_json::nlohmann_json NEEDS cachectl)
+target_compile_definitions(tools_test_objects PRIVATE JITKEEP_LOG_SCRIPT="${JITKEEP_LOG_SCRIPT}")
 
 # The memory benchmarks, the first two in smaller runs, to catch a leak or a wrong charge.
 if(TARGET jitkeep-bench-memory)

@@ -17,6 +17,7 @@ namespace {
 
 constexpr const char* kLookup = "baseline LRU lookup, keys in turn";
 constexpr const char* kWarmCall = "warm call of x * 2 + 1 on f32[4]";
+constexpr const char* kWarmCallsInTurn = "warm calls of 1,024 such kernels in turn";
 constexpr const char* kRoundTrip = "bare round trip on a Unix socket";
 constexpr const char* kDiskHit = "whole call of layer from the disk tier";
 
@@ -106,6 +107,12 @@ int run() {
   const Array four = Array::copy_of({1.0F, 2.0F, 3.0F, 4.0F}, {4});
   tiny(four);
   measure(kWarmCall, [&](std::size_t) { benchmark::DoNotOptimize(tiny(four)); });
+
+  const auto scaled = warm.jit(
+      "scaled", [](const Tensor& x, std::size_t by) { return x * static_cast<float>(by) + 1.0F; });
+  for (std::size_t by = 0; by < 1024; ++by) scaled(four, by);
+  measure(kWarmCallsInTurn,
+          [&](std::size_t i) { benchmark::DoNotOptimize(scaled(four, i % 1024)); });
 
   const LayerInputs inputs(16384);
   const Array w = inputs.w();

@@ -30,6 +30,7 @@ Action define_list(CLI::App& command);
 Action define_show(CLI::App& command);
 Action define_config(CLI::App& command);
 Action define_compile(CLI::App& command);
+Action define_simulate(CLI::App& command);
 Action define_clear(CLI::App& command);
 
 }  // namespace jitkeep::cachectl

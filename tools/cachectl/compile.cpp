@@ -64,7 +64,8 @@ Provenance compile_mlir(const Runtime& runtime, const CompileOptions& options) {
 }
 
 Report compile(const Settings& settings, const CompileOptions& options) {
-  Config config;
+  // A server's environment must neither forbid this compile nor get it into its log.
+  Config config{.on_compile = OnCompile::allow, .record = ""};
   if (!settings.directory().empty()) config.directory = settings.directory();
   const Runtime runtime(config);
   const bool is_cuda = has_extension(options.file, ".cu");

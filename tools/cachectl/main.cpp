@@ -28,6 +28,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"show", "One entry's key, IR and assembly", define_show},
     {"config", "Each setting, its value and where that came from", define_config},
     {"compile", "Compile a .cu or .mlir file through the cache", define_compile},
+    {"simulate", "Replay an access log, to choose a policy and a limit", define_simulate},
     {"clear", "Remove every entry from disk; running programs keep their kernels", define_clear},
 });
 

@@ -13,11 +13,11 @@
 #include <jitkeep/array.h>
 #include <jitkeep/error.h>
 #include <jitkeep/export.h>
+#include <jitkeep/pin.h>
 #include <jitkeep/tensor.h>
 
 namespace jitkeep {
 
-class Engine;
 class FunctionState;
 
 namespace detail {
@@ -94,6 +94,8 @@ class JITKEEP_API Function {
 
   const std::string& name() const;
   void call(const Call& call) const;
+  KernelPin pin(const Call& call) const;
+  void clear() const;
 
  private:
   std::unique_ptr<FunctionState> state_;

@@ -15,6 +15,7 @@
 
 #include <jitkeep/detail/function.h>
 #include <jitkeep/export.h>
+#include <jitkeep/pin.h>
 
 namespace jitkeep::detail {
 
@@ -82,29 +83,6 @@ struct ObjectType {
   std::function<std::shared_ptr<const void>(std::string_view)> deserialize;
 };
 
-/// An object of a runtime, which must outlive it.
-class Pinned {
- public:
-  Pinned() = default;
-  Pinned(std::shared_ptr<Engine> engine, std::shared_ptr<const void> held)
-      : engine_(std::move(engine)), object_(std::move(held)) {}
-  Pinned(const Pinned&) = default;
-  Pinned(Pinned&&) noexcept = default;
-  /// By swapping, as assigning member by member would drop the old runtime before its object.
-  Pinned& operator=(Pinned other) noexcept {
-    engine_.swap(other.engine_);
-    object_.swap(other.object_);
-    return *this;
-  }
-  ~Pinned() = default;
-
-  const void* get() const { return object_.get(); }
-
- private:
-  std::shared_ptr<Engine> engine_;
-  std::shared_ptr<const void> object_;
-};
-
 /// The part of a Cache that does not depend on its types.
 class JITKEEP_API ObjectCache {
  public:
@@ -113,6 +91,7 @@ class JITKEEP_API ObjectCache {
   ObjectCache(std::string name, ObjectType type, std::shared_ptr<Engine> engine);
 
   Pinned get_or_build(KeyWords key, const Builder& build) const;
+  void clear() const;
 
  private:
   struct State;

@@ -1,0 +1,98 @@
+#include "policies/ranking.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/fail.h"
+
+namespace jitkeep {
+namespace {
+
+/// Far above any real figure, and far from overflow.
+constexpr ByteCount kMostPerMember = 1_GiB;
+
+EvictionPolicy::Entry entry_of(const Ranking::Member& member) {
+  return {.key = *member.key, .bytes = member.size.value, .miss_cost = member.miss_cost};
+}
+
+}  // namespace
+
+// The lists must already show the news, as a fallback starts from them.
+void Ranking::tell(const auto& news) {
+  try {
+    news();
+  } catch (...) {
+    fall_back(what_was_thrown());
+  }
+}
+
+Ranking::Ranking(Policy policy, Find find, Warn warn)
+    : kind_(std::move(policy)), find_(std::move(find)), warn_(std::move(warn)) {
+  set_policy(kind_);
+}
+
+void Ranking::add(Member& member) {
+  report_hits();
+  reported_.push_back(member);
+  member.state_ = Member::State::reported;
+  tell([&] { policy_->insert(entry_of(member)); });
+}
+
+void Ranking::remove(Member& member) {
+  if (!member.is_ranked()) return;
+  report_hits();
+  Members::remove(member);
+  member.state_ = Member::State::out;
+  tell([&] { policy_->erase(*member.key); });
+}
+
+Ranking::Member* Ranking::victim() {
+  report_hits();
+  if (reported_.empty()) return nullptr;
+  Member* chosen = least_recent();
+  tell([&] {
+    Member* const named = find_(policy_->victim());
+    if (named == nullptr || !named->is_ranked()) {
+      fail(ErrorCode::invalid_argument, "its victim is no key that it holds");
+    }
+    chosen = named;
+  });
+  return chosen;
+}
+
+Ranking::Member* Ranking::least_recent() const {
+  return (reported_.empty() ? unreported_ : reported_).first();
+}
+
+void Ranking::set_policy(Policy policy) {
+  std::unique_ptr<EvictionPolicy> fresh = policy.make();
+  const auto introduce = [&](const Member& member) { fresh->insert(entry_of(member)); };
+  reported_.for_each(introduce);
+  unreported_.for_each(introduce);
+  bytes_per_member_ = std::min(ByteCount{fresh->bytes_per_entry()}, kMostPerMember);
+  policy_ = std::move(fresh);
+  kind_ = std::move(policy);
+}
+
+void Ranking::restart() {
+  tell([&] { set_policy(kind_); });
+}
+
+void Ranking::report_oldest_hit() {
+  Member& member = unreported_.front();
+  reported_.push_back(member);
+  member.state_ = Member::State::reported;
+  --unreported_count_;
+  tell([&] { policy_->touch(*member.key); });
+}
+
+void Ranking::report_hits() {
+  while (!unreported_.empty()) report_oldest_hit();
+}
+
+void Ranking::fall_back(std::string_view reason) {
+  warn_(fmt::format("the eviction policy {} failed, so lru takes over: {}", kind_.name(), reason));
+  set_policy("lru");
+}
+
+}  // namespace jitkeep

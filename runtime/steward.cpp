@@ -1,0 +1,106 @@
+#include "runtime/steward.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/fail.h"
+#include "support/machine.h"
+#include "support/units.h"
+
+namespace jitkeep {
+namespace {
+
+constexpr Duration kTick = std::chrono::seconds(1);
+
+/// What the cache could hold with each group nine tenths full. A group that is less than eight
+/// tenths full sets no bound.
+ByteCount room_in(std::span<const Cgroup> groups, ByteCount cached) {
+  ByteCount room = ByteCount::unlimited();
+  for (const auto& [limit, used] : groups) {
+    if (used >= limit / 10 * 8) room = std::min(room, cached + limit / 10 * 9 - used);
+  }
+  return room;
+}
+
+}  // namespace
+
+Steward::Steward(const Settings& settings, MemoryTier& memory, ScratchPool& scratch,
+                 std::filesystem::path root)
+    : log_(settings.log_level()),
+      root_(std::move(root)),
+      memory_(memory),
+      scratch_(scratch),
+      hard_limit_(settings.explicit_limit("JITKEEP_MEMORY_LIMIT")),
+      soft_limit_(settings.explicit_limit("JITKEEP_MEMORY_SOFT_LIMIT")),
+      max_entries_(settings.max_entries()),
+      ticker_([this] {
+        return std::make_unique<Ticker>("jitkeep-steward", kTick, [this] { tend(); });
+      }) {
+  if (soft_limit_ > settings.memory_limit() && soft_limit_ != ByteCount::unlimited()) {
+    log_.warn(fmt::format(
+        "JITKEEP_MEMORY_SOFT_LIMIT ({}) has no effect, as it is above JITKEEP_MEMORY_LIMIT ({})",
+        format_size(*soft_limit_), format_size(settings.memory_limit())));
+  }
+  apply_limits();
+}
+
+void Steward::configure(const Config& changes) {
+  const std::scoped_lock lock(mutex_);
+  if (changes.memory_limit) hard_limit_ = {*changes.memory_limit};
+  if (changes.memory_soft_limit) soft_limit_ = {*changes.memory_soft_limit};
+  if (changes.max_entries) max_entries_ = *changes.max_entries;
+  apply_limits();
+  start_if_needed();
+}
+
+void Steward::start_if_needed() {
+  try {
+    if (has_work_) ticker_.get();
+  } catch (const Error& error) {
+    if (has_work_.exchange(false)) {
+      log_.warn(fmt::format("only the hard limit will be kept: {}", error.what()));
+    }
+  }
+}
+
+void Steward::tend() {
+  const std::scoped_lock lock(mutex_);
+  memory_.tick();
+  apply_limits();
+  const ByteCount soft_limit = soft_limit_in_force_;
+  const std::uint64_t evicted = memory_.evict_idle(soft_limit);
+  if (soft_limit < memory_.limit() && memory_.used() > soft_limit) scratch_.clear();
+  if (evicted > 0) return_free_memory();
+  idle_evictions_ += evicted;
+}
+
+bool Steward::is_this_thread() const {
+  const Ticker* const ticker = ticker_.existing();
+  return ticker != nullptr && ticker->is_this_thread();
+}
+
+void Steward::add_totals(Stats& stats) const {
+  stats.memory_soft_limit = soft_limit_in_force_.load().value;
+  stats.idle_evictions = idle_evictions_;
+}
+
+void Steward::apply_limits() {
+  const std::vector<Cgroup> groups = limited_cgroups(root_);
+  const ByteCount usual = default_memory_limit(tightest_limit(groups));
+  const ByteCount wanted = hard_limit_.value_or(usual);
+  const ByteCount cached = memory_.used();
+  const ByteCount room = room_in(groups, cached);
+  // Entries that are being used keep some room: without it, compilers would take more.
+  const ByteCount hard = std::min(wanted, std::max(room, usual / 8));
+
+  if (room < cached && !std::exchange(warned_of_cgroup_, true)) {
+    log_.warn(fmt::format("the cgroup is near its memory limit, so the cache shrinks from {}",
+                          format_size(cached)));
+  }
+  soft_limit_in_force_ = std::min({soft_limit_.value_or(hard), hard, room});
+  has_work_ = !groups.empty() || soft_limit_in_force_.load() < hard;
+  scratch_.follow_limit(hard);
+  if (memory_.set_limits({.bytes = hard, .entries = max_entries_}) > 0) return_free_memory();
+}
+
+}  // namespace jitkeep

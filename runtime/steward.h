@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <mutex>
+#include <optional>
+
+#include <jitkeep/stats.h>
+
+#include "cache/memory_tier.h"
+#include "runtime/scratch_pool.h"
+#include "runtime/settings.h"
+#include "support/per_process.h"
+#include "support/ticker.h"
+
+namespace jitkeep {
+
+/// Decides the limits of the memory tier, from what the user set and the room that the cgroup has,
+/// and releases idle entries. It has a thread only if there is a soft limit or a cgroup to watch.
+/// Thread-safe.
+class Steward {
+ public:
+  /// `root` is where /proc and /sys are.
+  Steward(const Settings& settings, MemoryTier& memory, ScratchPool& scratch,
+          std::filesystem::path root = "/");
+
+  /// Takes the limits of the memory tier that `changes` sets.
+  void configure(const Config& changes);
+
+  /// For each miss, so that a runtime that is never used, or a forked child, has no thread yet.
+  void start_if_needed();
+
+  /// One round of its thread's work.
+  void tend();
+
+  bool is_this_thread() const;
+  void add_totals(Stats& stats) const;
+
+ private:
+  /// Needs the lock.
+  void apply_limits();
+
+  const Log log_;
+  const std::filesystem::path root_;
+  MemoryTier& memory_;
+  ScratchPool& scratch_;
+
+  std::mutex mutex_;
+  std::optional<ByteCount> hard_limit_;  ///< Unset, it follows the cgroup.
+  std::optional<ByteCount> soft_limit_;
+  std::uint64_t max_entries_;
+  bool warned_of_cgroup_ = false;
+
+  std::atomic<ByteCount> soft_limit_in_force_;
+  std::atomic<bool> has_work_ = false;
+  std::atomic<std::uint64_t> idle_evictions_ = 0;
+  PerProcess<Ticker> ticker_;  ///< Last: its thread reads the rest.
+};
+
+}  // namespace jitkeep

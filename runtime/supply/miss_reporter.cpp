@@ -1,0 +1,79 @@
+#include "runtime/supply/miss_reporter.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "support/fail.h"
+#include "support/text.h"
+#include "support/units.h"
+
+namespace jitkeep {
+namespace {
+
+std::string_view verb_for(const Recipe& recipe) {
+  return recipe.maker() == DiskTier::Maker::builder ? "building" : "compiling";
+}
+
+}  // namespace
+
+void MissReporter::before_build(const Recipe& recipe, DiskTier* disk) {
+  const OnCompile on_compile = on_compile_;
+  if (on_compile == OnCompile::error) {
+    ++forbidden_;
+    fail(ErrorCode::compile_forbidden, "{} needs {}, but JITKEEP_ON_COMPILE is error: {}",
+         recipe.title(), verb_for(recipe), printable(reason_for(recipe, disk)));
+  }
+  if (log_.enabled(LogLevel::info) && on_compile == OnCompile::allow) {
+    log_.info(fmt::format("{} {}: {}", verb_for(recipe), recipe.title(), reason_for(recipe, disk)));
+  } else if (log_.enabled(LogLevel::warn) && on_compile == OnCompile::warn) {
+    warn_of_build(recipe, disk);
+  }
+}
+
+void MissReporter::after_build(const Recipe& recipe, const Digest& key, Duration cost) {
+  if (explains()) history_.record(recipe.key());
+  watch(recipe, memory_.evicted_lately(key) ? StormWatch::Kind::thrashing : StormWatch::Kind::storm,
+        cost);
+}
+
+void MissReporter::after_load(const Recipe& recipe, const Digest& key, Duration cost) {
+  if (log_.enabled(LogLevel::info)) {
+    history_.record(recipe.key());
+    log_.info(fmt::format("{} was not in memory; loaded from disk", recipe.title()));
+  }
+  if (memory_.evicted_lately(key)) watch(recipe, StormWatch::Kind::thrashing, cost);
+}
+
+std::string MissReporter::reason_for(const Recipe& recipe, DiskTier* disk) {
+  const ReadableKey key = recipe.key();
+  std::vector<ReadableKey> earlier = history_.related(key);
+  if (memory_.evicted_lately(memory_key(key.id))) earlier.push_back(key);
+  if (disk != nullptr) {
+    std::ranges::move(disk->related(key.id.request, key.function), std::back_inserter(earlier));
+  }
+  return explain_miss(key, earlier);
+}
+
+void MissReporter::warn_of_build(const Recipe& recipe, DiskTier* disk) {
+  std::unique_lock lock(mutex_);
+  if (!build_warnings_.allow(Clock::now()) && !log_.enabled(LogLevel::info)) {
+    ++unreported_builds_;
+    return;
+  }
+  const std::uint64_t others = std::exchange(unreported_builds_, 0);
+  lock.unlock();
+  log_.warn(fmt::format(
+      "{} {}, and JITKEEP_ON_COMPILE is warn: {}{}", verb_for(recipe), recipe.title(),
+      reason_for(recipe, disk),
+      others > 0 ? fmt::format(" ({} more since the last warning)", format_count(others)) : ""));
+}
+
+void MissReporter::watch(const Recipe& recipe, StormWatch::Kind kind, Duration cost) {
+  if (!log_.enabled(LogLevel::warn)) return;
+  const StormWatch::Miss miss{
+      .function = recipe.function(), .kind = kind, .cost = cost, .at = Clock::now()};
+  if (const auto warning = storms_.note(miss, [&] { return recipe.key(); })) log_.warn(*warning);
+}
+
+}  // namespace jitkeep

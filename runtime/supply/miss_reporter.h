@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+
+#include "cache/miss_history.h"
+#include "cache/storm_watch.h"
+#include "runtime/supply/recipe.h"
+#include "support/log.h"
+#include "support/rate_limit.h"
+
+namespace jitkeep {
+
+/// Tells the user of misses: why each happened, when there are too many, and when one was not to
+/// happen at all. Thread-safe.
+class MissReporter {
+ public:
+  MissReporter(Log log, OnCompile on_compile, MemoryTier& memory)
+      : log_(log), memory_(memory), history_(memory), on_compile_(on_compile) {}
+
+  /// Throws ErrorCode::compile_forbidden if that is the setting. `disk` may be null.
+  void before_build(const Recipe& recipe, DiskTier* disk);
+
+  // Before the key enters the memory tier.
+  void after_build(const Recipe& recipe, const Digest& key, Duration cost);
+  void after_load(const Recipe& recipe, const Digest& key, Duration cost);
+
+  void set_on_compile(OnCompile what) { on_compile_ = what; }
+  std::uint64_t forbidden() const { return forbidden_; }
+  void clear() { history_.clear(); }
+
+ private:
+  bool explains() const { return log_.enabled(LogLevel::info) || on_compile_ != OnCompile::allow; }
+  std::string reason_for(const Recipe& recipe, DiskTier* disk);
+  void warn_of_build(const Recipe& recipe, DiskTier* disk);
+  void watch(const Recipe& recipe, StormWatch::Kind kind, Duration cost);
+
+  const Log log_;
+  MemoryTier& memory_;
+  MissHistory history_;
+  StormWatch storms_;
+  std::atomic<OnCompile> on_compile_;
+  std::atomic<std::uint64_t> forbidden_ = 0;
+
+  std::mutex mutex_;
+  RateLimit build_warnings_{20, std::chrono::seconds(5)};
+  std::uint64_t unreported_builds_ = 0;
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,53 @@
+#include "support/ticker.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <exception>
+#include <utility>
+
+#include "support/fork_safety.h"
+#include "support/thread.h"
+
+namespace jitkeep {
+namespace {
+
+// A chore may destroy the program's objects, which must not race with its static destructors.
+constinit std::atomic<bool> exiting = false;
+
+void stop_all_chores() {
+  exiting = true;
+  wait_for_background_work();
+}
+
+void attempt(const std::function<void()>& chore) {
+  const auto no_forks = hold_off_forks();
+  try {
+    if (!exiting) chore();
+  } catch (const std::exception&) {
+    return;  // The next round tries again.
+  }
+}
+
+}  // namespace
+
+Ticker::Ticker(const char* name, Duration period, std::function<void()> chore) {
+  [[maybe_unused]] static const int registered = std::atexit(stop_all_chores);
+  thread_ = start_background_thread(name, [this, period, chore = std::move(chore)] {
+    while (sleep_for(period)) attempt(chore);
+  });
+}
+
+Ticker::~Ticker() {
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  lock.unlock();
+  told_to_stop_.notify_one();
+  thread_.join();
+}
+
+bool Ticker::sleep_for(Duration period) {
+  std::unique_lock lock(mutex_);
+  return !told_to_stop_.wait_for(lock, period, [this] { return stopping_; });
+}
+
+}  // namespace jitkeep

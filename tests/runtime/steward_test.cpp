@@ -1,0 +1,129 @@
+// Soft limits and cgroups.
+#include "runtime/steward.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "blobs.h"
+#include "fixture.h"
+#include "helpers/eventually.h"
+#include "helpers/keys.h"
+#include "support/temporary_directory.h"
+
+namespace jitkeep::test {
+namespace {
+
+/// A steward whose rounds the test makes, in a cgroup whose files the test writes.
+class InCgroup : public testing::Test {
+ protected:
+  InCgroup() {
+    create_directories(root / "proc/self");
+    create_directories(root / "sys/fs/cgroup");
+    std::ofstream(root / "proc/self/cgroup") << "0::/\n";
+    set_cgroup(1000_MiB, {});
+  }
+
+  void set_cgroup(ByteCount limit, ByteCount used) const {
+    std::ofstream(root / "sys/fs/cgroup/memory.max") << limit.value;
+    std::ofstream(root / "sys/fs/cgroup/memory.current") << used.value;
+  }
+
+  void fill(int entries) {
+    for (int n = 0; n < entries; ++n) {
+      memory.insert(key(n), std::make_shared<Resident>(memory.charge_entry(1_MiB - 1_KiB)), {});
+    }
+  }
+
+  TemporaryDirectory root;
+  MemoryTier memory{{.policy = "adaptive"}};
+  ScratchPool scratch{memory};
+};
+
+TEST_F(InCgroup, TheDefaultLimitFollowsTheCgroupsAndASetOneDoesNot) {
+  Steward steward(Settings({}), memory, scratch, root.path());
+  EXPECT_EQ(memory.limit(), 50_MiB);
+  set_cgroup(100_MiB, {});
+  steward.tend();
+  EXPECT_EQ(memory.limit(), 5_MiB);
+  steward.configure({.memory_limit = (7_MiB).value});
+  set_cgroup(1000_MiB, {});
+  steward.tend();
+  EXPECT_EQ(memory.limit(), 7_MiB);
+}
+
+TEST_F(InCgroup, TheCacheGivesWayWhenTheCgroupFillsAndGrowsBackAfterwards) {
+  Steward steward(Settings({.memory_limit = kUnlimited}), memory, scratch, root.path());
+  fill(40);
+  set_cgroup(1000_MiB, 890_MiB);
+  steward.tend();
+  EXPECT_EQ(memory.totals().entries, 40U);
+
+  testing::internal::CaptureStderr();
+  set_cgroup(1000_MiB, 910_MiB);
+  steward.tend();
+  EXPECT_EQ(memory.totals().entries, 29U);
+  set_cgroup(1000_MiB, 990_MiB);
+  for (int n = 0; n < 40; ++n) memory.find(key(n));
+  steward.tend();
+  EXPECT_EQ(memory.totals().entries, 6U) << "an eighth of the default is left for busy ones";
+  for (int round = 0; round < 3; ++round) steward.tend();
+  EXPECT_EQ(memory.totals().entries, 0U);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::MatchesRegex("[^\n]*cgroup is near its memory limit[^\n]*\n"));
+
+  set_cgroup(1000_MiB, 500_MiB);
+  steward.tend();
+  EXPECT_EQ(memory.limit(), ByteCount::unlimited());
+}
+
+TEST(SoftLimit, ReleasesIdleEntriesInTheBackgroundAndKeepsTheBusyOne) {
+  const Runtime runtime({.memory_soft_limit = 50'000});
+  const Blobs blobs(runtime);
+  blobs.use_range(0, 100);
+  EXPECT_TRUE(eventually([&] { return blobs.use(0) && runtime.stats().idle_evictions == 96; }));
+  EXPECT_EQ(runtime.stats().compiles, 100U);
+  EXPECT_LE(runtime.stats().memory_bytes, 50'000U);
+}
+
+TEST(SoftLimit, MayEndTheRuntimeThatAnEvictedValueKeptAlive) {
+  std::weak_ptr<Engine> engine;
+  std::weak_ptr<int> freed_last;
+  {
+    const auto token = std::make_shared<int>();
+    const Runtime runtime({.memory_soft_limit = 0,
+                           .policy = Policy("lru", [token] { return Policy("lru").make(); })});
+    Cache<int, Runtime>(runtime, "selves", {.size = [](const Runtime&) { return 1; }})
+        .get_or_build(0, [&] { return runtime; });
+    engine = detail::engine_of(runtime);
+    freed_last = token;
+  }
+  EXPECT_TRUE(eventually([&] { return engine.expired() && freed_last.expired(); }));
+}
+
+TEST(SoftLimit, HoldsInAForkedChildToo) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "TSan cannot start threads after a fork";
+#endif
+  const Runtime runtime;
+  const Blobs blobs(runtime);
+  runtime.configure({.memory_soft_limit = 0});
+  const pid_t child = fork();
+  if (child == 0) {
+    blobs.use_range(0, 10);
+    _exit(eventually([&] { return runtime.stats().entries == 0; }) ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(SoftLimit, AboveTheHardLimitGetsAWarning) {
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(Runtime({.memory_limit = 10, .memory_soft_limit = 20}).stats().memory_soft_limit, 10U);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("has no effect"));
+}
+
+}  // namespace
+}  // namespace jitkeep::test

@@ -1,0 +1,84 @@
+#include "survey.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <future>
+#include <optional>
+
+#include "policies/built_in.h"
+#include "policies/lower_bound.h"
+#include "support/machine.h"
+
+namespace jitkeep::cachectl {
+namespace {
+
+constexpr double kNearEnough = 1.05;
+constexpr double kClearlyBetter = 0.97;
+constexpr unsigned kMostThreads = 4;
+
+/// Up to the next size with four significant bits.
+ByteCount rounded_up(ByteCount size) {
+  return {round_up(size.value, std::max<std::uint64_t>(std::bit_floor(size.value) / 8, 1))};
+}
+
+TotalTime least_cost(const Survey::Row& row) {
+  return std::ranges::min_element(row.replays, {}, &Replay::cost)->cost;
+}
+
+}  // namespace
+
+Demand::Demand(std::span<const Access> accesses)
+    : uses(accesses.size()), keys(count_keys(accesses)) {
+  std::vector<std::optional<ByteCount>> largest(keys);
+  for (const auto& [key, size, miss_cost] : accesses) {
+    if (!largest[key]) first_uses += miss_cost;
+    const ByteCount before = largest[key].value_or(ByteCount{});
+    bytes += size - before;
+    largest[key] = std::max(before, size);
+  }
+}
+
+std::vector<ByteCount> limits_up_to(ByteCount whole) {
+  std::vector<ByteCount> limits;
+  for (const unsigned percent : {1, 2, 5, 10, 25, 50, 75, 100}) {
+    limits.push_back(rounded_up({round_up(whole.value * percent, 100) / 100}));
+  }
+  limits.erase(std::ranges::unique(limits).begin(), limits.end());
+  return limits;
+}
+
+Survey::Survey(std::span<const Access> accesses, std::vector<Policy> to_try,
+               std::span<const ByteCount> limits)
+    : policies(std::move(to_try)) {
+  const LowerBound bound(accesses);
+  for (const ByteCount limit : limits) {
+    rows.push_back({limit, bound.at(limit), std::vector<Replay>(policies.size())});
+  }
+
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t job = next++; job < rows.size() * policies.size(); job = next++) {
+      Row& row = rows[job / policies.size()];
+      const std::size_t policy = job % policies.size();
+      row.replays[policy] = replay(accesses, policies[policy], row.limit);
+    }
+  };
+  std::vector<std::future<void>> threads(std::min(usable_cores(), kMostThreads));
+  for (auto& thread : threads) thread = std::async(std::launch::async, work);
+  for (auto& thread : threads) thread.get();
+}
+
+Survey::Advice Survey::advice() const {
+  const TotalTime least = least_cost(*std::ranges::min_element(rows, {}, least_cost));
+  const auto row = std::ranges::find_if(
+      rows, [&](const Row& at) { return least_cost(at) <= least * kNearEnough; });
+  std::size_t policy =
+      std::ranges::find(policies, kDefaultPolicy, &Policy::name) - policies.begin();
+  if (policy == policies.size() || least_cost(*row) < row->replays[policy].cost * kClearlyBetter) {
+    policy = std::ranges::min_element(row->replays, {}, &Replay::cost) - row->replays.begin();
+  }
+  return {.row = static_cast<std::size_t>(row - rows.begin()), .policy = policy};
+}
+
+}  // namespace jitkeep::cachectl

@@ -1,0 +1,48 @@
+// An access log, replayed under several policies and limits.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "policies/replay.h"
+
+namespace jitkeep::cachectl {
+
+/// What a log needs with no limit.
+struct Demand {
+  explicit Demand(std::span<const Access> accesses);
+
+  std::size_t uses;
+  std::size_t keys;
+  ByteCount bytes;  ///< With each key at its largest.
+  TotalTime first_uses{};
+};
+
+/// Round sizes, from a small part of `whole` to all of it.
+std::vector<ByteCount> limits_up_to(ByteCount whole);
+
+struct Survey {
+  struct Row {
+    ByteCount limit;
+    TotalTime lower_bound{};
+    std::vector<Replay> replays;  ///< For each policy.
+  };
+
+  struct Advice {
+    std::size_t row;
+    std::size_t policy;
+  };
+
+  /// The limits must rise.
+  Survey(std::span<const Access> accesses, std::vector<Policy> to_try,
+         std::span<const ByteCount> limits);
+
+  /// The smallest limit that comes within 5% of the least cost that any reaches. There, the default
+  /// policy, unless another is clearly better: a log shows only the past.
+  Advice advice() const;
+
+  std::vector<Policy> policies;
+  std::vector<Row> rows;
+};
+
+}  // namespace jitkeep::cachectl
