@@ -10,6 +10,7 @@ namespace {
 
 /// Far above any real figure, and far from overflow.
 constexpr ByteCount kMostPerMember = 1_GiB;
+constexpr int kMostReportedAtOnce = 4096;
 
 EvictionPolicy::Entry entry_of(const Ranking::Member& member) {
   return {.key = *member.key, .bytes = member.size.value, .miss_cost = member.miss_cost};
@@ -32,22 +33,20 @@ Ranking::Ranking(Policy policy, Find find, Warn warn)
 }
 
 void Ranking::add(Member& member) {
-  report_hits();
-  reported_.push_back(member);
-  member.state_ = Member::State::reported;
-  tell([&] { policy_->insert(entry_of(member)); });
+  unreported_.push_back(member);
+  member.state_ = Member::State::added;
+  catch_up();
 }
 
 void Ranking::remove(Member& member) {
   if (!member.is_ranked()) return;
-  report_hits();
   Members::remove(member);
-  member.state_ = Member::State::out;
+  if (std::exchange(member.state_, Member::State::out) == Member::State::added) return;
   tell([&] { policy_->erase(*member.key); });
 }
 
 Ranking::Member* Ranking::victim() {
-  report_hits();
+  catch_up();
   if (reported_.empty()) return nullptr;
   Member* chosen = least_recent();
   tell([&] {
@@ -55,7 +54,7 @@ Ranking::Member* Ranking::victim() {
     if (named == nullptr || !named->is_ranked()) {
       fail(ErrorCode::invalid_argument, "its victim is no key that it holds");
     }
-    chosen = named;
+    if (named->state_ == Member::State::reported) chosen = named;
   });
   return chosen;
 }
@@ -70,6 +69,7 @@ void Ranking::set_policy(Policy policy) {
   reported_.for_each(introduce);
   unreported_.for_each(introduce);
   bytes_per_member_ = std::min(ByteCount{fresh->bytes_per_entry()}, kMostPerMember);
+  unreported_.for_each([this](Member& member) { mark_reported(member); });
   policy_ = std::move(fresh);
   kind_ = std::move(policy);
 }
@@ -78,16 +78,18 @@ void Ranking::restart() {
   tell([&] { set_policy(kind_); });
 }
 
-void Ranking::report_oldest_hit() {
-  Member& member = unreported_.front();
-  reported_.push_back(member);
-  member.state_ = Member::State::reported;
-  --unreported_count_;
-  tell([&] { policy_->touch(*member.key); });
+void Ranking::catch_up() {
+  for (int count = 0; count < kMostReportedAtOnce && !unreported_.empty(); ++count) {
+    Member& member = unreported_.front();
+    const bool is_new = member.state_ == Member::State::added;
+    mark_reported(member);
+    tell([&] { is_new ? policy_->insert(entry_of(member)) : policy_->touch(*member.key); });
+  }
 }
 
-void Ranking::report_hits() {
-  while (!unreported_.empty()) report_oldest_hit();
+void Ranking::mark_reported(Member& member) {
+  reported_.push_back(member);
+  member.state_ = Member::State::reported;
 }
 
 void Ranking::fall_back(std::string_view reason) {

@@ -16,7 +16,8 @@ namespace jitkeep {
 ///
 /// It keeps the entries in order of use, which costs a hit a few stores. The policy hears of hits
 /// only when it is next needed, once for each entry, so however slow it is, a warm cache does not
-/// pay for it. The same order starts off a new policy, and stands in for one that misbehaves.
+/// pay for it. No call reports more than a few thousand. The same order starts off a new policy,
+/// and stands in for one that misbehaves or has not yet caught up.
 class Ranking {
  public:
   class Member : public ListHook<Ranking> {
@@ -29,7 +30,8 @@ class Ranking {
 
    private:
     friend class Ranking;
-    enum class State : std::uint8_t { out, reported, unreported };
+    /// What the policy has yet to hear of it.
+    enum class State : std::uint8_t { out, added, used, reported };
 
     State state_ = State::out;
   };
@@ -47,9 +49,7 @@ class Ranking {
   void use(Member& member) {
     if (!member.is_ranked()) return;
     unreported_.push_back(member);
-    if (member.state_ == Member::State::unreported) return;
-    member.state_ = Member::State::unreported;
-    if (++unreported_count_ > kMostUnreported) report_oldest_hit();
+    if (member.state_ == Member::State::reported) member.state_ = Member::State::used;
   }
 
   // Null if there are no members.
@@ -65,13 +65,10 @@ class Ranking {
   ByteCount bytes_per_member() const { return bytes_per_member_; }
 
  private:
-  /// Bounds what one miss may have to catch up on.
-  static constexpr std::size_t kMostUnreported = 4096;
-
   using Members = IntrusiveList<Member, Ranking>;
 
-  void report_oldest_hit();
-  void report_hits();
+  void catch_up();
+  void mark_reported(Member& member);
   void tell(const auto& news);
   void fall_back(std::string_view reason);
 
@@ -83,7 +80,6 @@ class Ranking {
   // One after the other, these are all members, the least recently used first.
   Members reported_;
   Members unreported_;
-  std::size_t unreported_count_ = 0;
 };
 
 }  // namespace jitkeep

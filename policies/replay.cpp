@@ -26,12 +26,8 @@ class SimulatedCache {
     const bool hit = slot.is_ranked();
     if (hit) {
       ranking_.use(slot);
-      used_ = used_ - slot.size + access.size;
-      slot.size = access.size;
-      if (slot.size > limit_) evict(slot);
-      evict_down_to(limit_);
     } else if (access.size <= limit_) {
-      evict_down_to(limit_ - access.size);
+      while (used_ > limit_ - access.size) evict(*ranking_.victim());
       admit(slot, access);
     }
     return hit;
@@ -74,10 +70,6 @@ class SimulatedCache {
     ranking_.remove(member);
     used_ -= member.size;
     --entries_;
-  }
-
-  void evict_down_to(ByteCount bytes) {
-    while (used_ > bytes) evict(*ranking_.victim());
   }
 
   const ByteCount limit_;

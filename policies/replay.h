@@ -31,7 +31,7 @@ struct Replay {
 
 std::size_t count_keys(std::span<const Access> accesses);
 
-/// Starts empty. An entry above the limit is not kept, and one whose size changes is charged anew.
+/// Starts empty. An entry keeps the size and cost of its miss. One above the limit is not kept.
 Replay replay(std::span<const Access> accesses, const Policy& policy, ByteCount limit);
 
 }  // namespace jitkeep

@@ -14,7 +14,7 @@ namespace jitkeep {
 ///
 /// An entry's value is its worth times its count of uses, which outlives its eviction. A new entry
 /// waits in a short window, where further uses are the same burst and do not count. It then stays
-/// only if it was already more valuable than the poorest entry *before* that burst. So in a loop
+/// only if it was clearly more valuable than the poorest entry *before* that burst. So in a loop
 /// that does not fit, the entries that are in stay in.
 ///
 /// Counts halve as time passes. Nothing is scanned for that: a priority is log2(value) plus the
@@ -55,7 +55,7 @@ class TinyLfu {
     Node& candidate = *window_.front();
     // A first use counts half, so that a costly newcomer can still displace a cheap entry.
     const double earlier_uses = std::max(uses(candidate) - 1, uses(candidate) / 2);
-    return priority(candidate, earlier_uses) > poorest.priority ? poorest : candidate;
+    return priority(candidate, earlier_uses) > poorest.priority + kMargin ? poorest : candidate;
   }
 
   void erase(Node& node, const Digest& key) {
@@ -70,6 +70,8 @@ class TinyLfu {
 
  private:
   static constexpr double kHalfLifeInUsesPerEntry = 16;
+  /// In log2. Compile times are noisy, and each needless swap costs a compile.
+  static constexpr double kMargin = 0.5;
   static constexpr double kStampsPerHalfLife = 4096;
 
   std::size_t count() const { return window_.size() + main_.size(); }

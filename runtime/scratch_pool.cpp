@@ -40,7 +40,7 @@ void ScratchPool::follow_limit(ByteCount limit) {
 }
 
 std::unique_ptr<ScratchPool::Block> ScratchPool::take(ByteCount size) {
-  if (size > share_.limit()) return make_block(size);
+  if (whole_pages(size) > share_.limit()) return make_block(size);
   for (std::atomic<Block*>& slot : idle_) {
     if (slot.load(std::memory_order_relaxed) == nullptr) continue;
     // One that is too small is dropped, so the blocks grow to what the program needs.

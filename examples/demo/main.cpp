@@ -28,11 +28,14 @@ Comparison compare(Lengths lengths) {
   if (!is_set("JITKEEP_DIR")) set("JITKEEP_DIR", cache.emplace().path());
   if (!is_set("JITKEEP_MEMORY_LIMIT")) set("JITKEEP_MEMORY_LIMIT", "1MiB");
 
-  fmt::print(stderr, "Serving {} under a memory limit:\n", describe(lengths));
+  fmt::print(stderr, "Serving {} under a memory limit, which may earn it a warning or two:\n",
+             describe(lengths));
   const Outcome limited = serve_in_fresh_process(lengths);
 
   set("JITKEEP_MEMORY_LIMIT", "unlimited");
+  set("JITKEEP_MEMORY_SOFT_LIMIT", "unlimited");
   set("JITKEEP_MAX_ENTRIES", "unlimited");
+  set("JITKEEP_RECORD", "");
   fmt::print(stderr, "The same again in a second process, with no limit:\n");
   const Outcome unlimited = serve_in_fresh_process(lengths);
   return {.lengths = std::move(lengths), .limited = limited, .unlimited = unlimited};

@@ -16,7 +16,10 @@ struct Digest {
   std::string_view view() const { return {bytes.data(), bytes.size()}; }
 
   static auto fields(auto& self) { return std::tie(self.bytes); }
-  friend bool operator==(const Digest&, const Digest&) = default;
+  /// Unlike the arrays' own comparison, this is inlined.
+  friend bool operator==(const Digest& a, const Digest& b) {
+    return std::memcmp(a.bytes.data(), b.bytes.data(), sizeof a.bytes) == 0;
+  }
   /// The order of their hex forms and of the store's keys; `char` alone would compare signed.
   friend std::strong_ordering operator<=>(const Digest& a, const Digest& b) {
     return a.view() <=> b.view();

@@ -36,8 +36,8 @@ class JITKEEP_API EvictionPolicy {
   /// The key is not held. Room has already been made for it.
   virtual void insert(const Entry& entry) = 0;
 
-  /// A held key was used. Hits are reported before the next other call, in the order of each key's
-  /// latest, and several on one key may come as one.
+  /// A held key was used. Hits are reported when the policy is next needed, in the order of each
+  /// key's latest, and several on one key come as one.
   virtual void touch(const Digest& key) = 0;
 
   /// The held key that should go next; there is at least one. `erase` usually follows.

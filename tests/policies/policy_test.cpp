@@ -215,10 +215,10 @@ TEST(TinyLfu, AdmitsAKeyOnceItHasComeMoreOftenThanThePoorest) {
   const auto policy = Policy("tinylfu").make();
   for (int number = 0; number < 10; ++number) policy->insert({key(number), 1});
   evict(*policy);
-  for (int visit = 0; visit < 2; ++visit) {
+  for (int visit = 0; visit < 3; ++visit) {
     policy->insert({key(99), 1});
     for (int burst = 0; burst < 5; ++burst) policy->touch(key(99));
-    EXPECT_EQ(evict(*policy), visit == 0 ? key(99) : key(0));
+    EXPECT_EQ(evict(*policy), visit < 2 ? key(99) : key(0));
   }
 }
 

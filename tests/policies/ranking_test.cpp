@@ -70,10 +70,14 @@ TEST_F(RankingTest, ReportsEachUsedEntryOnceWhenThePolicyIsNextNeeded) {
   EXPECT_THAT(notes.touched, ElementsAre(key(1), key(2), key(0)));
 }
 
-TEST_F(RankingTest, BoundsTheHitsThatOneMissMustCatchUpOn) {
+TEST_F(RankingTest, CatchesUpInStepsAndMeanwhileEvictsNothingThatThePolicyThinksUnused) {
   add(kMembers);
   for (Ranking::Member& member : members) ranking.use(member);
-  EXPECT_EQ(notes.touched.size(), kMembers - 4096);
+  EXPECT_THAT(notes.touched, testing::IsEmpty());
+  notes.victim = key(kMembers - 1);
+  EXPECT_EQ(ranking.victim(), members.data());
+  EXPECT_EQ(notes.touched.size(), 4096U);
+  EXPECT_EQ(ranking.victim(), &members.back());
 }
 
 TEST_F(RankingTest, GivesANewPolicyItsMembersInOrderOfUse) {

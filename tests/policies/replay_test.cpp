@@ -62,14 +62,18 @@ TEST(Replay, GivesLruTheMissesOfTheTextbook) {
   EXPECT_THAT(misses, testing::ElementsAre(20, 20, 17, 12, 8, 7, 6));
 }
 
+TEST(Replay, KeepsLruExactWhileThePolicyIsFarBehind) {
+  constexpr std::uint32_t kRoom = 30'000;
+  Keys keys = loop(kRoom, 1);
+  for (std::uint32_t number = kRoom; number > 0; --number) keys.push_back(number - 1);
+  const std::vector<bool> held =
+      replay(log_of(keys + loop(kRoom - 1, 1, kRoom)), "lru", {kRoom}).held;
+  EXPECT_TRUE(held[0] && held[kRoom] && !held[1]);
+}
+
 TEST(Replay, NeitherKeepsAnOversizeEntryNorEvictsForIt) {
   const Log log{{0, {5}}, {1, {11}}, {0, {5}}, {1, {11}}};
   for (const Policy& policy : built_in_policies()) EXPECT_EQ(replay(log, policy, {10}).misses, 3U);
-}
-
-TEST(Replay, ChargesAnEntryAnewWhenItGrows) {
-  const Log log{{0, {5}}, {1, {5}}, {1, {6}}};
-  EXPECT_THAT(replay(log, "lru", {10}).held, testing::ElementsAre(false, true));
 }
 
 // These change only with a policy's behaviour. docs/eviction.md must then be measured again.
@@ -81,12 +85,12 @@ TEST(Replay, GivesEachPolicyItsKnownMisses) {
       misses[policy.name()].push_back(replay(log, policy, {limit}).misses);
     }
   }
-  EXPECT_EQ(misses, (decltype(misses){{"adaptive", {8445, 3406, 755}},
+  EXPECT_EQ(misses, (decltype(misses){{"adaptive", {8445, 3389, 755}},
                                       {"gdsf", {8919, 5100, 2744}},
                                       {"lru", {9120, 4861, 750}},
                                       {"s3fifo", {8753, 5092, 1468}},
                                       {"sieve", {8874, 5563, 4330}},
-                                      {"tinylfu", {8807, 6567, 4146}}}));
+                                      {"tinylfu", {8810, 6739, 4385}}}));
 }
 
 TEST(Adaptive, KeepsMostOfALoopThatDoesNotFit) {

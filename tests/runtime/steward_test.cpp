@@ -1,4 +1,4 @@
-// Soft limits and cgroups.
+// Soft limits, cgroups, and the scratch memory that follows them.
 #include "runtime/steward.h"
 
 #include <sys/wait.h>
@@ -76,6 +76,15 @@ TEST_F(InCgroup, TheCacheGivesWayWhenTheCgroupFillsAndGrowsBackAfterwards) {
   set_cgroup(1000_MiB, 500_MiB);
   steward.tend();
   EXPECT_EQ(memory.limit(), ByteCount::unlimited());
+}
+
+TEST(ScratchPool, KeepsItsBlockWhenALargerOneCouldNotBeKept) {
+  MemoryTier memory({.limits = {.bytes = 80_KiB}, .policy = "lru"});
+  ScratchPool scratch(memory);
+  for (const ByteCount size : {8_KiB, 9_KiB}) const ScratchPool::Loan loan(scratch, size);
+  EXPECT_EQ(memory.used(), 8_KiB);
+  scratch.follow_limit(40_KiB);
+  EXPECT_EQ(memory.used(), ByteCount{});
 }
 
 TEST(SoftLimit, ReleasesIdleEntriesInTheBackgroundAndKeepsTheBusyOne) {

@@ -49,6 +49,11 @@ TEST_F(Simulate, GivesTheMissesOfOnePolicyAtOneLimit) {
   EXPECT_EQ(ask({"--limit", "0", "--limit", "1k"})["results"].size(), 12U);
 }
 
+TEST_F(Simulate, GivesAKeyTheSizeOfItsLastLine) {
+  write("key,bytes,compile_ms\na,1,1\nb,1,1\na,2,1\n");
+  EXPECT_EQ(ask({"--policy", "lru", "--limit", "2"})["misses"], 3);
+}
+
 TEST_F(Simulate, RecommendsTheSmallestGoodLimitInLinesThatAShellAndTheLibraryRead) {
   std::string text = "key,bytes,compile_ms\n";
   for (int step = 0; step < 2000; ++step) {

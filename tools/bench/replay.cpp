@@ -1,5 +1,6 @@
 // Times each policy on logs of 100,000 and 1,000,000 accesses, and exits 1 if the time for one
-// access grows too much. The longer log also has ten times the keys, and ten times the room.
+// access grows with the length. It also shows how that time grows with ten times the keys and room,
+// where a scan of the entries would give 10.
 #include "policies/replay.h"
 
 #include <algorithm>
@@ -13,14 +14,11 @@
 namespace jitkeep::bench {
 namespace {
 
-/// A scan of the entries would give 10. What is above 1 is the heaps' depth and the caches of the
-/// CPU.
-constexpr double kMostGrowth = 3;
+constexpr double kMostGrowth = 1.5;
 
-/// Half skewed and half a loop, over a key for every ten accesses.
-std::vector<Access> log_of(std::uint32_t length) {
+/// Half skewed, and half a loop.
+std::vector<Access> log_of(std::uint32_t length, std::uint32_t keys) {
   std::minstd_rand random(length);
-  const std::uint32_t keys = length / 10;
   std::vector<Access> log;
   log.reserve(length);
   for (std::uint32_t step = 0; step < length; ++step) {
@@ -34,18 +32,20 @@ std::vector<Access> log_of(std::uint32_t length) {
 
 /// The least of five runs, with room for a quarter of the keys.
 double nanoseconds_for_each_access(const std::vector<Access>& log, const Policy& policy) {
+  const ByteCount limit = 4_KiB * count_keys(log);
   Duration least = kForever;
   for (int run = 0; run < 5; ++run) {
     const Stopwatch replaying;
-    replay(log, policy, 4_KiB * (log.size() / 10));
+    replay(log, policy, limit);
     least = std::min(least, replaying.elapsed());
   }
   return static_cast<double>(least.count()) / static_cast<double>(log.size());
 }
 
 int compare_lengths() {
-  const std::vector<Access> shorter = log_of(100'000);
-  const std::vector<Access> longer = log_of(1'000'000);
+  const std::vector<Access> shorter = log_of(100'000, 10'000);
+  const std::vector<Access> longer = log_of(1'000'000, 10'000);
+  const std::vector<Access> wider = log_of(1'000'000, 100'000);
   Scoreboard board;
   for (const Policy& policy : built_in_policies()) {
     const double before = nanoseconds_for_each_access(shorter, policy);
@@ -54,6 +54,8 @@ int compare_lengths() {
         fmt::format("replay of {}: {:.0f} ns an access, then {:.0f}", policy.name(), before, after),
         fmt::format("{:.2f}", after / before), fmt::format("at most {}", kMostGrowth),
         after / before <= kMostGrowth);
+    Scoreboard::note("  with ten times the keys too",
+                     fmt::format("{:.2f}", nanoseconds_for_each_access(wider, policy) / before));
   }
   return board.exit_status();
 }

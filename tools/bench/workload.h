@@ -58,7 +58,7 @@ inline Config config_for(const TemporaryDirectory& cache) {
           .max_entries = kUnlimited,
           .directory = cache.path(),
           .disk_limit = std::uint64_t{1} << 31U,
-          .log_level = LogLevel::warn,
+          .log_level = LogLevel::error,  // The storms are on purpose.
           .memory_soft_limit = kUnlimited,
           .policy = "adaptive",
           .on_compile = OnCompile::allow,

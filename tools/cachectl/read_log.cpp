@@ -116,6 +116,10 @@ class LogReader {
     if (accesses_.empty()) {
       fail(ErrorCode::invalid_argument, "there is no access after line {}", header_.row.line);
     }
+    // A size settles only once the program has made its signatures and scratch memory.
+    std::vector<ByteCount> last_size(numbers_.size());
+    for (const Access& access : accesses_) last_size[access.key] = access.size;
+    for (Access& access : accesses_) access.size = last_size[access.key];
     return std::move(accesses_);
   }
 

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <bit>
 #include <future>
-#include <optional>
 
 #include "policies/built_in.h"
 #include "policies/lower_bound.h"
@@ -30,12 +29,12 @@ TotalTime least_cost(const Survey::Row& row) {
 
 Demand::Demand(std::span<const Access> accesses)
     : uses(accesses.size()), keys(count_keys(accesses)) {
-  std::vector<std::optional<ByteCount>> largest(keys);
+  std::vector<bool> seen(keys);
   for (const auto& [key, size, miss_cost] : accesses) {
-    if (!largest[key]) first_uses += miss_cost;
-    const ByteCount before = largest[key].value_or(ByteCount{});
-    bytes += size - before;
-    largest[key] = std::max(before, size);
+    if (seen[key]) continue;
+    seen[key] = true;
+    bytes += size;
+    first_uses += miss_cost;
   }
 }
 

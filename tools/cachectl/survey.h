@@ -14,7 +14,7 @@ struct Demand {
 
   std::size_t uses;
   std::size_t keys;
-  ByteCount bytes;  ///< With each key at its largest.
+  ByteCount bytes;
   TotalTime first_uses{};
 };
 
