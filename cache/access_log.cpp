@@ -13,16 +13,8 @@
 
 namespace jitkeep {
 
-AccessLog::AccessLog(const std::filesystem::path& path, Log log) : log_(log) {
-  try {
-    open_first_free(path);
-    begin();
-  } catch (const Error& error) {
-    give_up(error.what());
-  }
-}
-
 void AccessLog::write(const EvictionPolicy::Entry& access) {
+  std::call_once(opened_, [this] { open_or_give_up(); });
   if (ended_) return;
   const std::chrono::duration<double, std::milli> cost = access.miss_cost;
   try {
@@ -34,8 +26,18 @@ void AccessLog::write(const EvictionPolicy::Entry& access) {
   }
 }
 
+void AccessLog::open_or_give_up() {
+  try {
+    open_first_free();
+    begin();
+  } catch (const Error& error) {
+    give_up(error.what());
+  }
+}
+
 // Each runtime has its own limit, so a log of several would describe none of them.
-void AccessLog::open_first_free(const std::filesystem::path& wanted) {
+void AccessLog::open_first_free() {
+  const std::filesystem::path wanted = path_;
   for (int attempt = 1;; ++attempt) {
     path_ = wanted;
     if (attempt > 1) path_ += fmt::format(".{}", attempt);

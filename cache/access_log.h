@@ -3,7 +3,9 @@
 
 #include <atomic>
 #include <filesystem>
+#include <mutex>
 #include <string_view>
+#include <utility>
 
 #include <jitkeep/policy.h>
 
@@ -21,18 +23,20 @@ class AccessLog {
   /// These columns alone mean version 1. Any later version adds a column `version`.
   static constexpr std::string_view kHeader = "key,bytes,compile_ms\n";
 
-  /// Overwrites nothing. If the file has a writer, this one's gets a suffix.
-  AccessLog(const std::filesystem::path& path, Log log);
+  AccessLog(std::filesystem::path path, Log log) : log_(log), path_(std::move(path)) {}
 
+  /// The first opens the file, and overwrites nothing. If that has a writer, ours gets a suffix.
   void write(const EvictionPolicy::Entry& access);
 
  private:
-  void open_first_free(const std::filesystem::path& wanted);
+  void open_or_give_up();
+  void open_first_free();
   void begin();
   void append(std::string_view text);
   void give_up(std::string_view reason);
 
   const Log log_;
+  std::once_flag opened_;
   std::filesystem::path path_;
   UniqueFd file_;
   KeptFromForks unshared_lock_;

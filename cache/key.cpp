@@ -101,7 +101,8 @@ std::string describe_variation(std::span<const ReadableKey> keys) {
       }
       if (values.size() == 1 || field.is_data()) continue;
       (field.derived ? derived : plain)
-          .push_back(fmt::format("{} varies ({}, ...)", field.name, fmt::join(values, ", ")));
+          .push_back(fmt::format("{} varies ({}{})", field.name, fmt::join(values, ", "),
+                                 values.size() == keys.size() ? ", ..." : ""));
     }
   }
   return abridged(plain.empty() ? derived : plain);

@@ -36,7 +36,7 @@ void MemoryTier::insert(const Digest& key, std::shared_ptr<const Resident> objec
   Lock lock(mutex_);
   if (entries_.contains(key)) return;
   if (!can_keep(*object)) {
-    strays_.add(key, object, miss_cost);
+    turn_away(key, object, miss_cost);
     return;
   }
   const ByteCount history_size = history_per_entry();
@@ -50,7 +50,7 @@ void MemoryTier::insert(const Digest& key, std::shared_ptr<const Resident> objec
   if (make_room_for_entry(budget_.kept() - limit())) {
     ranking_.add(add(key, std::move(object), miss_cost, std::move(history)));
   } else {
-    strays_.add(key, object, miss_cost);
+    turn_away(key, object, miss_cost);
   }
   collect(std::move(lock));
 }
@@ -116,7 +116,7 @@ void MemoryTier::clear() {
   const Lock lock(mutex_);
   entries_.rehash(0);
   strays_.forget_dead();
-  evicted_ = {};
+  absent_ = {};
   ranking_.restart();
 }
 
@@ -212,7 +212,7 @@ bool MemoryTier::is_in_use(const MemoryEntry& entry) const {
 MemoryEntry& MemoryTier::add(const Digest& key, std::shared_ptr<const Resident> object,
                              Duration miss_cost, Charge history) {
   strays_.erase(key);
-  evicted_.take(key);
+  absent_.take(key);
   auto& [stable_key, entry] = *entries_.try_emplace(key).first;
   entry.key = &stable_key;
   entry.size = object->charged();

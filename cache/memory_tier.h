@@ -20,6 +20,7 @@
 #include <optional>
 #include <vector>
 
+#include "cache/absence.h"
 #include "cache/budget.h"
 #include "cache/memory_entry.h"
 #include "cache/readers.h"
@@ -149,8 +150,8 @@ class MemoryTier {
   /// Evicts idle entries until no more than `target` is kept. Gives their number.
   std::uint64_t evict_idle(ByteCount target);
 
-  /// Whether the key is absent because of a recent eviction. Now and then it is wrong.
-  bool evicted_lately(const Digest& key);
+  /// It remembers about as many keys as it holds, and now and then it is wrong.
+  Absence why_absent(const Digest& key);
 
   /// What a key takes of the limit: its entry's bytes, and its share of those that belong to no
   /// entry. Nothing if its object is gone.
@@ -158,6 +159,7 @@ class MemoryTier {
 
   ByteCount limit() const { return budget_.limit(); }
   ByteCount used() const { return budget_.used(); }
+  ByteCount kept() const { return budget_.kept(); }  ///< Without what is too large to keep.
   Totals totals();
 
  private:
@@ -183,6 +185,7 @@ class MemoryTier {
   // These need the lock.
   MemoryEntry* entry_at(const Digest& key);
   ByteCount history_per_entry() const;
+  bool could_fit(ByteCount size) const;
   bool can_keep(const Resident& object) const;
   bool is_in_use(const MemoryEntry& entry) const;
   MemoryEntry& add(const Digest& key, std::shared_ptr<const Resident> object, Duration miss_cost,
@@ -193,7 +196,10 @@ class MemoryTier {
   void drain_hits();
   MemoryEntry* next_victim(const Digest* spared = nullptr);
   bool make_room_for_entry(ByteCount excess);
-  void evict(MemoryEntry& entry);
+  void evict(MemoryEntry& entry, Absence why = Absence::evicted);
+  void turn_away(const Digest& key, const std::shared_ptr<const Resident>& object,
+                 Duration miss_cost);
+  void remember(const Digest& key, Absence why);
   void remove(MemoryEntry& entry);
   void unlink(Shortcut& shortcut);
   /// Releases the lock, then frees all garbage that no thread has pinned.
@@ -212,7 +218,8 @@ class MemoryTier {
   Entries entries_;
   Ranking ranking_;
   Strays strays_;
-  GhostTable evicted_;
+  GhostTable absent_;
+  GhostTable::Stamp departures_ = 0;
   IntrusiveList<Shortcut, ByAge> shortcuts_;  ///< Owns them. Least recently used first.
   std::vector<std::unique_ptr<Shortcut>> unlinked_;
   std::vector<std::shared_ptr<const Resident>> removed_;
@@ -220,6 +227,7 @@ class MemoryTier {
   ByteCount object_bytes_;
   ByteCount history_bytes_;
   ByteCount shortcut_bytes_;
+  ByteCount held_bytes_;
   std::uint64_t held_ = 0;
 
   std::uint32_t ticks_ = 0;

@@ -10,13 +10,14 @@ namespace {
 constexpr std::uint32_t kIdleAfterTicks = 2;
 /// However few entries there are, so many evictions are remembered.
 constexpr std::size_t kFewestRemembered = 256;
+constexpr GhostTable::Stamp kKindsOfAbsence = 4;
 
 }  // namespace
 
 Charge MemoryTier::charge_entry(ByteCount size) {
   size += hash_node_cost<Entries>() + GhostTable::kBytesPerKey;
   Lock lock(mutex_);
-  const bool fits = size + history_per_entry() <= limit();
+  const bool fits = could_fit(size);
   lock.unlock();
   return fits ? charge(size) : budget_.charge_in_passing(size);
 }
@@ -51,9 +52,9 @@ std::uint64_t MemoryTier::evict_idle(ByteCount target) {
   return count;
 }
 
-bool MemoryTier::evicted_lately(const Digest& key) {
+Absence MemoryTier::why_absent(const Digest& key) {
   const Lock lock(mutex_);
-  return evicted_.contains(key);
+  return static_cast<Absence>(absent_.stamp_of(key).value_or(0) % kKindsOfAbsence);
 }
 
 MemoryTier::Hold::Hold(MemoryTier& tier, const Digest& key, std::shared_ptr<const Resident> object)
@@ -63,10 +64,12 @@ MemoryEntry& MemoryTier::hold(const Digest& key, std::shared_ptr<const Resident>
   Strays::Found stray;  // Outlives the lock.
   Lock lock(mutex_);
   stray = strays_.find(key);
-  MemoryEntry* const present = entry_at(key);
-  MemoryEntry& entry =
-      present != nullptr ? *present : add(key, std::move(object), stray.miss_cost, {});
-  if (entry.holds++ == 0) ++held_;
+  if (!entries_.contains(key)) add(key, std::move(object), stray.miss_cost, {});
+  MemoryEntry& entry = entries_.at(key);
+  if (entry.holds++ == 0) {
+    ++held_;
+    held_bytes_ += entry.size;
+  }
   ranking_.remove(entry);
   lock.unlock();
   enforce_limits();
@@ -77,6 +80,7 @@ void MemoryTier::release(MemoryEntry& entry) noexcept {
   Lock lock(mutex_);
   if (--entry.holds > 0) return;
   --held_;
+  held_bytes_ -= entry.size;
   if (can_keep(*entry.object)) {
     entry.last_used = ticks_;
     ranking_.add(entry);
@@ -139,7 +143,7 @@ bool MemoryTier::evict_one_idle(ByteCount target) {
       note_use(victim);
       continue;
     }
-    evict(victim);
+    evict(victim, Absence::idle);
     collect(std::move(lock));
     return true;
   }
@@ -150,9 +154,12 @@ ByteCount MemoryTier::history_per_entry() const {
   return charges_history_ ? ranking_.bytes_per_member() : ByteCount{};
 }
 
+bool MemoryTier::could_fit(ByteCount size) const {
+  return size + history_per_entry() <= limit() - held_bytes_;
+}
+
 bool MemoryTier::can_keep(const Resident& object) const {
-  return max_entries_ > 0 && object.charged() + history_per_entry() <= limit() &&
-         !budget_.is_in_passing(object.charge());
+  return max_entries_ > 0 && could_fit(object.charged()) && !budget_.is_in_passing(object.charge());
 }
 
 void MemoryTier::charge_history(MemoryEntry& entry) {
@@ -180,10 +187,21 @@ bool MemoryTier::make_room_for_entry(ByteCount excess) {
   return true;
 }
 
-void MemoryTier::evict(MemoryEntry& entry) {
-  evicted_.make_room_for(std::max(entries_.size(), kFewestRemembered));
-  evicted_.put(*entry.key, static_cast<GhostTable::Stamp>(++evictions_));
+void MemoryTier::evict(MemoryEntry& entry, Absence why) {
+  ++evictions_;
+  remember(*entry.key, why);
   remove(entry);
+}
+
+void MemoryTier::turn_away(const Digest& key, const std::shared_ptr<const Resident>& object,
+                           Duration miss_cost) {
+  remember(key, Absence::no_room);
+  strays_.add(key, object, miss_cost);
+}
+
+void MemoryTier::remember(const Digest& key, Absence why) {
+  absent_.make_room_for(std::max(entries_.size(), kFewestRemembered));
+  absent_.put(key, ++departures_ * kKindsOfAbsence + static_cast<GhostTable::Stamp>(why));
 }
 
 }  // namespace jitkeep

@@ -20,19 +20,27 @@ constexpr double kManyMisses = 20;
 constexpr Seconds kMuchTime = std::chrono::milliseconds(50);
 constexpr std::size_t kSamples = 4;
 
+std::string_view advice_for(Absence kind) {
+  switch (kind) {
+    case Absence::unknown: return "Each new value is a new compile.";
+    case Absence::idle: return "It was idle: raise JITKEEP_MEMORY_SOFT_LIMIT, or pin it.";
+    case Absence::no_room: return "It does not fit in JITKEEP_MEMORY_LIMIT, beside any pins.";
+    case Absence::evicted: break;
+  }
+  return "Raise JITKEEP_MEMORY_LIMIT or JITKEEP_MAX_ENTRIES; JITKEEP_RECORD and cachectl simulate "
+         "show how far.";
+}
+
 std::string warning(const StormWatch::Miss& miss, double count, Seconds time,
                     const std::string& variation) {
-  const std::string what = fmt::format("{:.0f} times in about a minute, which took {}{}{}", count,
-                                       format_duration(std::chrono::round<Duration>(time)),
-                                       variation.empty() ? "" : ": ", variation);
-  if (miss.kind == StormWatch::Kind::storm) {
-    return fmt::format("recompile storm: {} was compiled {}. Each new value is a new compile.",
-                       miss.function, what);
-  }
+  const bool is_storm = miss.kind == Absence::unknown;
   return fmt::format(
-      "thrashing: {} needed an evicted entry again {}. Raise JITKEEP_MEMORY_LIMIT or "
-      "JITKEEP_MAX_ENTRIES; JITKEEP_RECORD and cachectl simulate show how far.",
-      miss.function, what);
+      "{}: {} was {} {:.0f} times in quick succession, which took {}{}. {}",
+      is_storm ? "recompile storm" : "thrashing", miss.function,
+      is_storm ? "compiled" : "dropped and needed again", count,
+      format_duration(std::chrono::round<Duration>(time)),
+      variation.empty() ? "" : ": " + variation,
+      is_storm && variation.empty() ? "Is it being cleared?" : advice_for(miss.kind));
 }
 
 }  // namespace

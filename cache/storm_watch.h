@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cache/absence.h"
 #include "cache/key.h"
 #include "support/rate_limit.h"
 #include "support/time.h"
@@ -17,14 +18,9 @@ namespace jitkeep {
 /// Thread-safe.
 class StormWatch {
  public:
-  enum class Kind : std::uint8_t {
-    storm,     ///< It was compiled, and is not known to have been here before.
-    thrashing  ///< It had been evicted.
-  };
-
   struct Miss {
     std::string_view function;
-    Kind kind;
+    Absence kind;  ///< Unknown makes a storm, and any other makes thrashing.
     Duration cost;
     Clock::time_point at;
   };
@@ -36,7 +32,7 @@ class StormWatch {
   /// Sums over a window of about a minute, in which older misses fade.
   struct Suspect {
     std::uint64_t name = 0;
-    Kind kind{};
+    Absence kind{};
     double misses = 0;
     double seconds = 0;
     Clock::time_point latest{};

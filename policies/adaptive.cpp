@@ -6,6 +6,10 @@
 // real cache evicts what the leader does not hold, and so turns into a copy of it. A change of
 // leader drops nothing by itself.
 //
+// Turning into another copy costs misses, though, and shadows that take turns in the lead would
+// make the real cache worse than any of them. So it sums those misses too, and a challenger must
+// lead by that much. LRU is exempt: the way back to it is always open.
+//
 // The policy is never told a limit. Its shadows take the bytes that the real cache holds now, which
 // is right whatever bounds that: bytes, entries, a soft limit or pins.
 #include "policies/adaptive.h"
@@ -35,6 +39,7 @@ class Adaptive final : public EvictionPolicy {
     record.size = size;
     record.miss_cost = static_cast<float>(entry.miss_cost.count());
     record.resident = true;
+    if ((record.holders & leader_) != 0) cost_of_changes_ += record.miss_cost;
     ++residents_;
     resident_bytes_ += size;
     use(record);
@@ -61,7 +66,8 @@ class Adaptive final : public EvictionPolicy {
     resident_bytes_ -= record.size;
     for_each_holder(record, [](auto& shadow) { ++shadow.ghosts; });
     refile(record);
-    while (records_.size() > kRecordsPerEntry * residents_) shrink_most_haunted_shadow();
+    while (records_.size() > kRecordsPerEntry * residents_ + kSpareRecords)
+      shrink_most_haunted_shadow();
     shed_buckets(records_);
   }
 
@@ -73,8 +79,14 @@ class Adaptive final : public EvictionPolicy {
 
  private:
   static constexpr std::size_t kRecordsPerEntry = 2;
-  /// The half-life of a shadow's cost, in uses for each entry.
-  static constexpr double kMemory = 1;
+  /// Lest a shadow that shares no key with the real cache lose one at each eviction.
+  static constexpr std::size_t kSpareRecords = 4;
+  // Half-lives, in uses for each entry.
+  static constexpr double kMemoryOfMisses = 2;
+  static constexpr double kMemoryOfChanges = 64;
+  static constexpr std::uint8_t kGreedyDual = 1;
+  static constexpr std::uint8_t kLru = 2;
+  static constexpr std::uint8_t kTinyLfu = 4;
   static constexpr std::array kFewestHoldersFirst{0U, 1U, 2U, 4U, 3U, 5U, 6U};
 
   /// A key that the real cache or a shadow holds. It is a *ghost* if only shadows do.
@@ -109,8 +121,9 @@ class Adaptive final : public EvictionPolicy {
   }
 
   void use(Record& record) {
-    const double decay = std::exp2(-1 / (kMemory * static_cast<double>(residents_ + 8)));
-    double to_beat = 0;
+    const double elapsed = 1 / static_cast<double>(residents_ + 8);
+    const double decay = std::exp2(-elapsed / kMemoryOfMisses);
+    cost_of_changes_ *= std::exp2(-elapsed / kMemoryOfChanges);
     for_each_shadow([&](auto& shadow) {
       shadow.cost *= decay;
       if (record.holders & shadow.bit) {
@@ -119,12 +132,20 @@ class Adaptive final : public EvictionPolicy {
         shadow.cost += record.miss_cost;
         admit(shadow, record);
       }
+    });
+    refile(record);
+    elect_leader();
+  }
+
+  void elect_leader() {
+    double to_beat = 0;
+    for_each_shadow([&](const auto& shadow) {
       if (shadow.bit == leader_) to_beat = shadow.cost;
     });
     for_each_shadow([&](const auto& shadow) {
-      if (shadow.cost < to_beat) std::tie(leader_, to_beat) = std::tie(shadow.bit, shadow.cost);
+      const double bid = shadow.cost + (shadow.bit == kLru ? 0 : cost_of_changes_);
+      if (bid < to_beat) std::tie(leader_, to_beat) = std::tie(shadow.bit, bid);
     });
-    refile(record);
   }
 
   void admit(auto& shadow, Record& record) {
@@ -167,9 +188,11 @@ class Adaptive final : public EvictionPolicy {
   std::array<Residents, 8> by_holders_;
   std::size_t residents_ = 0;
   ByteCount resident_bytes_;
-  std::tuple<Shadow<GreedyDualSize>, Shadow<Lru>, Shadow<TinyLfu>> shadows_{1, 2, 4};
+  std::tuple<Shadow<GreedyDualSize>, Shadow<Lru>, Shadow<TinyLfu>> shadows_{kGreedyDual, kLru,
+                                                                            kTinyLfu};
   /// Until they differ, the one that is LRU among equals but knows a costly entry on sight.
-  std::uint8_t leader_ = 1;
+  std::uint8_t leader_ = kGreedyDual;
+  double cost_of_changes_ = 0;
 };
 
 }  // namespace

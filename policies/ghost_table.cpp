@@ -28,6 +28,11 @@ void GhostTable::put(const Digest& key, Stamp stamp) {
   place({.fingerprint = fingerprint_of(key), .stamp = stamp});
 }
 
+std::optional<GhostTable::Stamp> GhostTable::stamp_of(const Digest& key) {
+  const Slot* const slot = find(key);
+  return slot != nullptr ? std::optional(slot->stamp) : std::nullopt;
+}
+
 std::optional<GhostTable::Stamp> GhostTable::take(const Digest& key) {
   Slot* const slot = find(key);
   if (slot == nullptr) return std::nullopt;

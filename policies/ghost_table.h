@@ -29,7 +29,7 @@ class GhostTable {
   void make_room_for(std::size_t keys);
 
   void put(const Digest& key, Stamp stamp);
-  bool contains(const Digest& key) { return find(key) != nullptr; }
+  std::optional<Stamp> stamp_of(const Digest& key);
 
   /// Gives the key's stamp, and forgets it.
   std::optional<Stamp> take(const Digest& key);

@@ -33,8 +33,7 @@ Ranking::Ranking(Policy policy, Find find, Warn warn)
 }
 
 void Ranking::add(Member& member) {
-  unreported_.push_back(member);
-  member.state_ = Member::State::added;
+  mark_added(member);
   catch_up();
 }
 
@@ -47,8 +46,8 @@ void Ranking::remove(Member& member) {
 
 Ranking::Member* Ranking::victim() {
   catch_up();
-  if (reported_.empty()) return nullptr;
   Member* chosen = least_recent();
+  if (reported_.empty()) return chosen;  // There is none, or a fallback has just begun.
   tell([&] {
     Member* const named = find_(policy_->victim());
     if (named == nullptr || !named->is_ranked()) {
@@ -65,13 +64,11 @@ Ranking::Member* Ranking::least_recent() const {
 
 void Ranking::set_policy(Policy policy) {
   std::unique_ptr<EvictionPolicy> fresh = policy.make();
-  const auto introduce = [&](const Member& member) { fresh->insert(entry_of(member)); };
-  reported_.for_each(introduce);
-  unreported_.for_each(introduce);
   bytes_per_member_ = std::min(ByteCount{fresh->bytes_per_entry()}, kMostPerMember);
-  unreported_.for_each([this](Member& member) { mark_reported(member); });
   policy_ = std::move(fresh);
   kind_ = std::move(policy);
+  unreported_.for_each([this](Member& member) { reported_.push_back(member); });
+  reported_.for_each([this](Member& member) { mark_added(member); });
 }
 
 void Ranking::restart() {
@@ -82,14 +79,15 @@ void Ranking::catch_up() {
   for (int count = 0; count < kMostReportedAtOnce && !unreported_.empty(); ++count) {
     Member& member = unreported_.front();
     const bool is_new = member.state_ == Member::State::added;
-    mark_reported(member);
+    reported_.push_back(member);
+    member.state_ = Member::State::reported;
     tell([&] { is_new ? policy_->insert(entry_of(member)) : policy_->touch(*member.key); });
   }
 }
 
-void Ranking::mark_reported(Member& member) {
-  reported_.push_back(member);
-  member.state_ = Member::State::reported;
+void Ranking::mark_added(Member& member) {
+  unreported_.push_back(member);
+  member.state_ = Member::State::added;
 }
 
 void Ranking::fall_back(std::string_view reason) {

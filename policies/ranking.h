@@ -56,7 +56,8 @@ class Ranking {
   Member* victim();
   Member* least_recent() const;
 
-  /// The new policy is given every member. If it cannot be made, this throws and nothing changes.
+  /// The new policy will hear of every member. If it cannot be made, this throws and nothing
+  /// changes.
   void set_policy(Policy policy);
 
   /// Makes the policy afresh, without its history.
@@ -68,7 +69,7 @@ class Ranking {
   using Members = IntrusiveList<Member, Ranking>;
 
   void catch_up();
-  void mark_reported(Member& member);
+  void mark_added(Member& member);
   void tell(const auto& news);
   void fall_back(std::string_view reason);
 

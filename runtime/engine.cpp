@@ -180,14 +180,16 @@ void Engine::clear() {
 
 void Engine::configure(const Config& changes) {
   check_changeable(changes);
+  if (changes.policy) changes.policy->make();  // If it cannot be made, nothing has changed yet.
+  // Limits first, as a higher one may be meant for the new policy's history.
+  steward_.configure(changes);
+  if (changes.device_limit) devices_.set_limit({*changes.device_limit});
   if (changes.policy) {
     memory_.set_policy(*changes.policy);
     devices_.set_policy(*changes.policy);
   }
-  if (changes.device_limit) devices_.set_limit({*changes.device_limit});
   if (changes.disk_limit) supplier_.set_disk_limit({*changes.disk_limit});
   if (changes.on_compile) supplier_.set_on_compile(*changes.on_compile);
-  steward_.configure(changes);
 }
 
 }  // namespace jitkeep

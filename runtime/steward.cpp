@@ -64,9 +64,10 @@ void Steward::start_if_needed() {
 }
 
 void Steward::tend() {
-  const std::scoped_lock lock(mutex_);
   memory_.tick();
+  std::unique_lock lock(mutex_);
   apply_limits();
+  lock.unlock();
   const ByteCount soft_limit = soft_limit_in_force_;
   const std::uint64_t evicted = memory_.evict_idle(soft_limit);
   if (soft_limit < memory_.limit() && memory_.used() > soft_limit) scratch_.clear();
@@ -88,7 +89,7 @@ void Steward::apply_limits() {
   const std::vector<Cgroup> groups = limited_cgroups(root_);
   const ByteCount usual = default_memory_limit(tightest_limit(groups));
   const ByteCount wanted = hard_limit_.value_or(usual);
-  const ByteCount cached = memory_.used();
+  const ByteCount cached = memory_.kept();
   const ByteCount room = room_in(groups, cached);
   // Entries that are being used keep some room: without it, compilers would take more.
   const ByteCount hard = std::min(wanted, std::max(room, usual / 8));

@@ -6,10 +6,26 @@
 
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
+
+#include "support/time.h"
 
 namespace jitkeep {
 namespace {
+
+/// Background work may run a destructor of the program's, and that may be waiting for the thread
+/// that forks or exits, or be that thread. So the wait has an end.
+bool lock_patiently(std::shared_mutex& background_work) {
+  const Stopwatch waited;
+  while (!background_work.try_lock()) {
+    if (waited.elapsed() > std::chrono::seconds(5)) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  return true;
+}
+
+constinit thread_local bool holds_background_work = false;
 
 class ForkHandlers {
  public:
@@ -27,13 +43,13 @@ class ForkHandlers {
   ForkHandlers() { pthread_atfork(&before, &after, &after_in_child); }
 
   static void before() {
-    instance().background_work.lock();
+    holds_background_work = lock_patiently(instance().background_work);
     instance().descriptors_mutex.lock();
   }
 
   static void after() {
     instance().descriptors_mutex.unlock();
-    instance().background_work.unlock();
+    if (holds_background_work) instance().background_work.unlock();
   }
 
   // Replaced and not closed: their owners still hold the numbers.
@@ -67,7 +83,8 @@ std::shared_lock<std::shared_mutex> hold_off_forks() {
 }
 
 void wait_for_background_work() {
-  const std::scoped_lock lock(ForkHandlers::instance().background_work);
+  std::shared_mutex& background_work = ForkHandlers::instance().background_work;
+  if (lock_patiently(background_work)) background_work.unlock();
 }
 
 }  // namespace jitkeep

@@ -23,11 +23,11 @@ class KeptFromForks {
   int fd_ = -1;
 };
 
-/// Makes `fork` wait. A background thread holds it while it takes locks that a child will need.
-/// Any number may at once, as one may be waiting for another to end.
+/// Makes `fork` wait, 5 seconds at most. A background thread holds it while it takes locks that a
+/// child will need. Any number may at once, as one may be waiting for another to end.
 std::shared_lock<std::shared_mutex> hold_off_forks();
 
-/// Returns at a moment when no thread holds off forks.
+/// Waits as `fork` would.
 void wait_for_background_work();
 
 }  // namespace jitkeep

@@ -24,25 +24,26 @@ constexpr ByteCount kNoCgroupLimit{std::uint64_t{1} << 62U};
 struct CgroupFiles {
   std::array<const char*, 2> limits;  ///< The lower one counts.
   const char* usage;
-  std::array<std::string_view, 2> page_cache;  ///< Lines of memory.stat.
+  std::array<std::string_view, 3> reclaimable;  ///< Lines of memory.stat.
 };
 
 constexpr CgroupFiles kVersion1{{"memory.limit_in_bytes", "memory.limit_in_bytes"},
                                 "memory.usage_in_bytes",
                                 {"total_active_file", "total_inactive_file"}};
-constexpr CgroupFiles kVersion2{
-    {"memory.max", "memory.high"}, "memory.current", {"active_file", "inactive_file"}};
+constexpr CgroupFiles kVersion2{{"memory.max", "memory.high"},
+                                "memory.current",
+                                {"active_file", "inactive_file", "slab_reclaimable"}};
 
 ByteCount number_in(const fs::path& file, ByteCount otherwise) {
   return {parse_count(read_file(file).value_or("")).value_or(otherwise.value)};
 }
 
-ByteCount used_without_page_cache(const fs::path& group, const CgroupFiles& files) {
+ByteCount used_without_reclaimable(const fs::path& group, const CgroupFiles& files) {
   ByteCount used = number_in(group / files.usage, {});
   const Bytes statistics = read_file(group / "memory.stat").value_or("");
   for (const std::string_view line : split(statistics, '\n')) {
     const auto words = split(line, ' ');
-    if (words.size() == 2 && std::ranges::count(files.page_cache, words[0]) > 0) {
+    if (words.size() == 2 && std::ranges::count(files.reclaimable, words[0]) > 0) {
       used -= {parse_count(words[1]).value_or(0)};
     }
   }
@@ -58,7 +59,7 @@ void add_limited_groups(const fs::path& mount, fs::path group, const CgroupFiles
       limit = std::min(limit, number_in(mount / group / file, limit));
     }
     if (limit < kNoCgroupLimit) {
-      found.push_back({.limit = limit, .used = used_without_page_cache(mount / group, files)});
+      found.push_back({.limit = limit, .used = used_without_reclaimable(mount / group, files)});
     }
     if (group.empty()) return;
   }

@@ -16,7 +16,7 @@ unsigned usable_cores();
 
 struct Cgroup {
   ByteCount limit;
-  ByteCount used;  ///< By all its processes, without the page cache, which the kernel can drop.
+  ByteCount used;  ///< By all its processes, without the caches that the kernel can drop.
 };
 
 /// Those that have a memory limit, of this process's cgroup (v1 or v2) and its ancestors.

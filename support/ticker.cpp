@@ -1,5 +1,7 @@
 #include "support/ticker.h"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdlib>
 #include <exception>
@@ -15,8 +17,19 @@ namespace {
 constinit std::atomic<bool> exiting = false;
 
 void stop_all_chores() {
-  exiting = true;
-  wait_for_background_work();
+  if (!exiting.exchange(true)) wait_for_background_work();
+}
+
+// `atexit` comes too late for statics that are made after it. But `exit` destroys its own thread's
+// objects before any of those, and that is usually the main thread.
+void stop_chores_at_exit() {
+  struct Sentinel {
+    ~Sentinel() { stop_all_chores(); }
+  };
+  [[maybe_unused]] static const int registered = std::atexit(stop_all_chores);
+  if (gettid() == getpid()) {
+    [[maybe_unused]] static thread_local const Sentinel sentinel;
+  }
 }
 
 void attempt(const std::function<void()>& chore) {
@@ -31,7 +44,7 @@ void attempt(const std::function<void()>& chore) {
 }  // namespace
 
 Ticker::Ticker(const char* name, Duration period, std::function<void()> chore) {
-  [[maybe_unused]] static const int registered = std::atexit(stop_all_chores);
+  stop_chores_at_exit();
   thread_ = start_background_thread(name, [this, period, chore = std::move(chore)] {
     while (sleep_for(period)) attempt(chore);
   });

@@ -13,6 +13,10 @@ namespace {
 using Sample = std::vector<Catalog::Sampled>;
 
 constexpr std::size_t kRunLength = 1024;
+/// A ghost that is dropped shortens the replay's gaps between uses, which flatters LRU.
+constexpr std::size_t kMostGhostsPerEntry = 4;
+/// So that ghosts, at about 64 bytes, stay within the room that DiskPlan leaves beside the entries.
+constexpr ByteCount kEntryBytesPerGhost{1600};
 /// Of a run's bytes. Dooming that many at once spreads the cost of the replay.
 constexpr double kLeastShare = 1.0 / 16;
 
@@ -31,18 +35,20 @@ std::vector<Access> accesses_of(const Sample& sample) {
 }
 
 /// Positions in the sample: first what a cache of that size would not hold, each part by last use.
+/// Ghosts go by TinyLFU, which needs the oldest of them: it could never take the lead without.
 std::vector<std::size_t> least_wanted_first(const Sample& sample, ByteCount room) {
   const std::vector<Access> accesses = accesses_of(sample);
-  std::vector<bool> held = replay(accesses, kDefaultPolicy, room).held;
-  held.resize(sample.size());
-  std::vector<std::size_t> last_use(sample.size());
-  for (std::size_t step = 0; step < accesses.size(); ++step) last_use[accesses[step].key] = step;
+  const std::vector<bool> held = replay(accesses, kDefaultPolicy, room).held;
+  const std::vector<bool> frequent = replay(accesses, "tinylfu", room).held;
+  std::vector<std::pair<bool, std::size_t>> ranks(sample.size());
+  for (std::size_t step = 0; step < accesses.size(); ++step) {
+    const std::uint32_t key = accesses[step].key;
+    ranks[key] = {sample[key].stored ? held[key] : frequent[key], step};
+  }
 
   std::vector<std::size_t> order(sample.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t key) {
-    return std::pair<bool, std::size_t>(held[key], last_use[key]);
-  });
+  std::ranges::sort(order, {}, [&](std::size_t key) { return ranks[key]; });
   return order;
 }
 
@@ -65,8 +71,9 @@ void Victims::choose(Catalog& catalog, ByteCount target) {
       static_cast<double>((total - target).value) / static_cast<double>(total.value), kLeastShare);
   ByteCount to_free{static_cast<std::uint64_t>(static_cast<double>(bytes.value) * share) + 1};
 
+  const ByteCount room = bytes - to_free;
   std::vector<EntryId> ghosts;
-  for (const std::size_t position : least_wanted_first(sample, bytes - to_free)) {
+  for (const std::size_t position : least_wanted_first(sample, room)) {
     const Catalog::Sampled& sampled = sample[position];
     if (!sampled.stored) {
       ghosts.push_back(sampled.id);
@@ -75,8 +82,10 @@ void Victims::choose(Catalog& catalog, ByteCount target) {
       to_free -= sampled.history.size;
     }
   }
-  const std::size_t wanted = entries - doomed_.size();
-  if (ghosts.size() > wanted) catalog.erase_ghosts({ghosts.begin(), ghosts.end() - wanted});
+  const std::size_t kept = entries - doomed_.size();
+  const std::size_t wanted =
+      std::clamp(room.value / kEntryBytesPerGhost.value, kept, kMostGhostsPerEntry * kept);
+  if (ghosts.size() > wanted) catalog.erase_ghosts(std::span(ghosts).first(ghosts.size() - wanted));
 }
 
 std::optional<EntryId> Victims::take() {

@@ -16,7 +16,7 @@ namespace jitkeep::store {
 class Victims {
  public:
   /// Dooms some entries, unless the catalog turns out to hold no more than `target`. It also
-  /// bounds the ghosts, at one for each entry.
+  /// bounds the ghosts, at one to four for each entry.
   void choose(Catalog& catalog, ByteCount target);
 
   /// Nothing if it is time to choose again.

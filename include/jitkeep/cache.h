@@ -52,8 +52,9 @@ struct CacheOptions {
 /// whose `fields()` gives one, such as `std::tie(a, b)`. Keys are compared by content, and floats
 /// by their bits. Caches with the same name, version and types share their entries.
 ///
-/// A value is destroyed by whichever thread drops it last. Its destructor may release jitkeep's
-/// objects, but must not call them.
+/// A value is destroyed by whichever thread drops it last, which may be one of jitkeep's. Its
+/// destructor may release jitkeep's objects, but must not call them. `fork` and `exit` may wait for
+/// it, so it should not wait for them.
 template <class Key, class Value>
 class Cache {
  public:

@@ -54,7 +54,7 @@ class JITKEEP_API EvictionPolicy {
 /// A built-in policy or your own, for `Config::policy`.
 class JITKEEP_API Policy {
  public:
-  /// Is called for each tier, and again after `clear`.
+  /// May be called often: for each tier, and again after `clear`.
   using Factory = std::function<std::unique_ptr<EvictionPolicy>()>;
 
   /// lru, sieve, s3fifo, gdsf, tinylfu or adaptive. Throws ErrorCode::bad_config for any other.

@@ -21,11 +21,11 @@ void MissReporter::before_build(const Recipe& recipe, DiskTier* disk) {
   const OnCompile on_compile = on_compile_;
   if (on_compile == OnCompile::error) {
     ++forbidden_;
-    fail(ErrorCode::compile_forbidden, "{} needs {}, but JITKEEP_ON_COMPILE is error: {}",
+    fail(ErrorCode::compile_forbidden, "{} needs {}, but JITKEEP_ON_COMPILE is error{}",
          recipe.title(), verb_for(recipe), printable(reason_for(recipe, disk)));
   }
   if (log_.enabled(LogLevel::info) && on_compile == OnCompile::allow) {
-    log_.info(fmt::format("{} {}: {}", verb_for(recipe), recipe.title(), reason_for(recipe, disk)));
+    log_.info(fmt::format("{} {}{}", verb_for(recipe), recipe.title(), reason_for(recipe, disk)));
   } else if (log_.enabled(LogLevel::warn) && on_compile == OnCompile::warn) {
     warn_of_build(recipe, disk);
   }
@@ -33,8 +33,7 @@ void MissReporter::before_build(const Recipe& recipe, DiskTier* disk) {
 
 void MissReporter::after_build(const Recipe& recipe, const Digest& key, Duration cost) {
   if (explains()) history_.record(recipe.key());
-  watch(recipe, memory_.evicted_lately(key) ? StormWatch::Kind::thrashing : StormWatch::Kind::storm,
-        cost);
+  watch(recipe, memory_.why_absent(key), cost);
 }
 
 void MissReporter::after_load(const Recipe& recipe, const Digest& key, Duration cost) {
@@ -42,17 +41,19 @@ void MissReporter::after_load(const Recipe& recipe, const Digest& key, Duration 
     history_.record(recipe.key());
     log_.info(fmt::format("{} was not in memory; loaded from disk", recipe.title()));
   }
-  if (memory_.evicted_lately(key)) watch(recipe, StormWatch::Kind::thrashing, cost);
+  if (const Absence why = memory_.why_absent(key); why != Absence::unknown)
+    watch(recipe, why, cost);
 }
 
 std::string MissReporter::reason_for(const Recipe& recipe, DiskTier* disk) {
   const ReadableKey key = recipe.key();
   std::vector<ReadableKey> earlier = history_.related(key);
-  if (memory_.evicted_lately(memory_key(key.id))) earlier.push_back(key);
+  if (memory_.why_absent(memory_key(key.id)) != Absence::unknown) earlier.push_back(key);
   if (disk != nullptr) {
     std::ranges::move(disk->related(key.id.request, key.function), std::back_inserter(earlier));
   }
-  return explain_miss(key, earlier);
+  if (earlier.empty() && !log_.enabled(LogLevel::info)) return {};
+  return ": " + explain_miss(key, earlier);
 }
 
 void MissReporter::warn_of_build(const Recipe& recipe, DiskTier* disk) {
@@ -64,12 +65,12 @@ void MissReporter::warn_of_build(const Recipe& recipe, DiskTier* disk) {
   const std::uint64_t others = std::exchange(unreported_builds_, 0);
   lock.unlock();
   log_.warn(fmt::format(
-      "{} {}, and JITKEEP_ON_COMPILE is warn: {}{}", verb_for(recipe), recipe.title(),
+      "{} {}, and JITKEEP_ON_COMPILE is warn{}{}", verb_for(recipe), recipe.title(),
       reason_for(recipe, disk),
       others > 0 ? fmt::format(" ({} more since the last warning)", format_count(others)) : ""));
 }
 
-void MissReporter::watch(const Recipe& recipe, StormWatch::Kind kind, Duration cost) {
+void MissReporter::watch(const Recipe& recipe, Absence kind, Duration cost) {
   if (!log_.enabled(LogLevel::warn)) return;
   const StormWatch::Miss miss{
       .function = recipe.function(), .kind = kind, .cost = cost, .at = Clock::now()};

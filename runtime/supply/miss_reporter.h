@@ -32,9 +32,10 @@ class MissReporter {
 
  private:
   bool explains() const { return log_.enabled(LogLevel::info) || on_compile_ != OnCompile::allow; }
+  /// After a colon. Nothing if the history that could tell may not have been kept.
   std::string reason_for(const Recipe& recipe, DiskTier* disk);
   void warn_of_build(const Recipe& recipe, DiskTier* disk);
-  void watch(const Recipe& recipe, StormWatch::Kind kind, Duration cost);
+  void watch(const Recipe& recipe, Absence kind, Duration cost);
 
   const Log log_;
   MemoryTier& memory_;

@@ -48,7 +48,7 @@ class ModelledCache {
     RC_ASSERT(totals.held == holds_.size());
     RC_ASSERT(totals.entries <= std::max<std::uint64_t>(limits_.entries, holds_.size()));
     RC_ASSERT(totals.used.value <= (limits_.bytes + held_bytes).value);
-    RC_ASSERT(totals.used <= limits_.bytes || totals.entries == totals.held || has_oversize_hold_);
+    RC_ASSERT(cache_.tier.kept() <= limits_.bytes || totals.entries == totals.held);
   }
 
   void finish() {
@@ -66,7 +66,6 @@ class ModelledCache {
     RC_ASSERT(cache_.tier.find(key(number)) == kernel);
     if (!kernel) {
       const ByteCount size = 1_KiB * (1 + number % 7 * 3);
-      has_oversize_hold_ = has_oversize_hold_ || size + 1_KiB > limits_.bytes;
       objects_[number] = kernel = cache_.add(number, size, 1ms * (1 + number % 5 * 20));
     }
     if (!cache_.hits(number)) cache_.link(number, kernel);
@@ -88,7 +87,6 @@ class ModelledCache {
   std::minstd_rand random_;
   std::map<std::uint64_t, std::weak_ptr<const Kernel>> objects_;
   std::map<std::uint64_t, MemoryTier::Hold> holds_;
-  bool has_oversize_hold_ = false;
 };
 
 RC_GTEST_PROP(MemoryTier, KeepsToItsBudgetItsHoldsAndAModelUnderEveryPolicy, (std::uint32_t seed)) {
@@ -133,6 +131,15 @@ TEST(MemoryTier, ForgetsAnOversizeObjectThatOutlivedItsLimit) {
   EXPECT_LE(cache.used(), 1_MiB + 50_KiB);
 }
 
+TEST(MemoryTier, EvictsNothingForAnEntryThatCannotFitBesideTheHeldOnes) {
+  Cache cache(kThreeEntries);
+  const MemoryTier::Hold hold(cache.tier, key(1), cache.add(1, 60_KiB));
+  cache.add(2);
+  cache.add(3, 50_KiB);
+  EXPECT_TRUE(cache.holds(2));
+  EXPECT_EQ(cache.tier.why_absent(key(3)), Absence::no_room);
+}
+
 TEST(MemoryTier, EvictsOnlyIdleEntriesForASoftLimit) {
   for (const Policy& policy : built_in_policies()) {
     Cache cache({}, policy);
@@ -148,6 +155,7 @@ TEST(MemoryTier, EvictsOnlyIdleEntriesForASoftLimit) {
     EXPECT_EQ(cache.tier.evict_idle(250_KiB), 2U) << policy.name();
     EXPECT_EQ(cache.tier.evict_idle({}), 4U) << policy.name();
     EXPECT_EQ(cache.tier.totals().entries, 4U);
+    EXPECT_EQ(cache.tier.why_absent(key(9)), Absence::idle);
     EXPECT_TRUE(cache.holds(0) && cache.holds(1) && cache.holds(2) && cache.holds(3));
   }
 }
@@ -174,7 +182,7 @@ TEST(MemoryTier, ClearsWhatOnlyOneOwnerUses) {
   EXPECT_FALSE(cache.holds(0) || cache.holds(1) || cache.hits(1) || cache.hits(2));
   EXPECT_TRUE(cache.hits(20) && cache.hits(3) && cache.holds(4));
   EXPECT_EQ(cache.tier.totals().evictions, 0U);
-  EXPECT_FALSE(cache.tier.evicted_lately(key(1)));
+  EXPECT_EQ(cache.tier.why_absent(key(1)), Absence::unknown);
   cache.tier.forget(mine);
 }
 

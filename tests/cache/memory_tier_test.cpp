@@ -226,9 +226,18 @@ TEST(MemoryTier, KeepsTheHitsOfShortLivedThreadsAndNothingElse) {
   EXPECT_EQ(cache.tier.totals().hits, 501U);
 }
 
+void disturb(Cache& cache, Belongings& owner, int step) {
+  if (step % 7000 == 0) cache.tier.clear();
+  if (step % 5000 == 0) cache.tier.forget(owner);
+  if (step % 1100 == 0) cache.tier.clear(owner);
+  if (step % 1300 == 0) cache.tier.set_policy(built_in_policies().at(step / 1300 % 6));
+  if (step % 700 == 0) cache.tier.set_limits({.bytes = 32_KiB * (1 + step / 700 % 8)});
+  if (step % 100 == 0) cache.tier.tick();
+  if (step % 900 == 0) cache.tier.evict_idle(16_KiB);
+}
+
 TEST(MemoryTier, GivesEachCallItsOwnKernelWhileOthersEvictAndClear) {
   Cache cache({.bytes = 256_KiB});
-  const std::vector<Policy> policies = built_in_policies();
   std::atomic<std::uint64_t> hits = 0;
   in_threads(6, [&](unsigned thread) {
     std::minstd_rand random(thread + 1);
@@ -243,14 +252,8 @@ TEST(MemoryTier, GivesEachCallItsOwnKernelWhileOthersEvictAndClear) {
       } else {
         cache.link(number, cache.add(number, {256}), owner);
       }
-      if (step % 7000 == 0) cache.tier.clear();
-      if (step % 5000 == 0) cache.tier.forget(owner);
-      if (step % 1100 == 0) cache.tier.clear(owner);
-      if (step % 1300 == 0) cache.tier.set_policy(policies[random() % policies.size()]);
-      if (step % 700 == 0) cache.tier.set_limits({.bytes = 32_KiB * (1 + random() % 8)});
+      disturb(cache, owner, step);
       if (step % 300 == 0) hold.emplace(cache.tier, key(number), cache.add(number, {256}));
-      if (step % 100 == 0) cache.tier.tick();
-      if (step % 900 == 0) cache.tier.evict_idle(16_KiB);
     }
   });
   EXPECT_EQ(cache.tier.totals().hits, hits);

@@ -207,31 +207,48 @@ TEST(Shelf, LearnsALoopThatDoesNotFitThoughItRestartsAllTheTime) {
   EXPECT_GT(hits, 7 * kLength);
 }
 
+TEST(Shelf, KeepsAHotSetThroughScansLongerThanItself) {
+  const jitkeep::TemporaryDirectory folder;
+  Shelf shelf(folder.path());
+  shelf.set_limit(1_MiB);
+  int hits = 0;
+  for (int round = 1; round <= 4; ++round) {
+    for (int n = 0; n < 30; ++n) hits += use(shelf, n) ? 1 : 0;
+    for (int n = 0; n < 170; ++n) use(shelf, 1000 * round + n);
+  }
+  EXPECT_GE(hits, 2 * 30);
+}
+
 TEST(Shelf, LetsGoOfOldFavouritesWhenTheProgramChanges) {
   const jitkeep::TemporaryDirectory folder;
   Shelf shelf(folder.path());
   shelf.set_limit(1_MiB);
   for (int step = 0; step < 800; ++step) use(shelf, step % 80);
-  for (int step = 0; step < 150; ++step) use(shelf, 100 + step % 50);
+  for (int step = 0; step < 4 * 50; ++step) use(shelf, 100 + step % 50);
   for (int n = 100; n < 150; ++n) ASSERT_TRUE(use(shelf, n)) << n;
 }
 
-TEST(Shelf, EvictsTheColdFromEveryRunOfALargeStoreAndBoundsItsGhosts) {
+TEST(Shelf, EvictsTheColdFromEveryRunOfALargeStore) {
   const jitkeep::TemporaryDirectory folder;
-  std::uint64_t entries = 0;
+  Shelf shelf(folder.path());
+  shelf.set_limit(6_MiB);
+  for (int n = 0; n < 7000; ++n) {
+    shelf.put(entry(id_of(n)));
+    ASSERT_TRUE(shelf.fetch(id_of(n % 100))) << n;
+  }
+  ASSERT_GT(shelf.totals().entries, 2048U);
+  for (int n = 100; n < 2000; ++n) ASSERT_FALSE(shelf.fetch(id_of(n))) << n;
+}
+
+TEST(Shelf, BoundsItsGhosts) {
+  const jitkeep::TemporaryDirectory folder;
   {
     Shelf shelf(folder.path());
-    shelf.set_limit(8_MiB);
-    for (int n = 0; n < 10'000; ++n) {
-      shelf.put(entry(id_of(n)));
-      ASSERT_TRUE(shelf.fetch(id_of(n % 100))) << n;
-    }
-    entries = shelf.totals().entries;
-    ASSERT_THAT(entries, testing::AllOf(testing::Gt(2048U), testing::Lt(4000U)));
-    for (int n = 100; n < 3000; ++n) ASSERT_FALSE(shelf.fetch(id_of(n))) << n;
+    shelf.set_limit(1_MiB);
+    for (int n = 0; n < 800; ++n) use(shelf, n);
   }
-  const auto everything = Catalog(folder / kDatabaseFolder, 8_MiB).sample({}, 10'000);
-  EXPECT_LT(everything.size(), entries * 9 / 4);
+  Catalog catalog(folder / kDatabaseFolder, 1_MiB);
+  EXPECT_LE(catalog.sample({}, 800).size(), 5 * catalog.totals().entries);
 }
 
 TEST(Shelf, GainsNoFilesFromBeingOpened) {

@@ -12,8 +12,7 @@ class Storms : public testing::Test {
  protected:
   /// Gives the warnings.
   std::vector<std::string> miss(int times, const std::string& function, Duration cost,
-                                Duration pause = {},
-                                StormWatch::Kind kind = StormWatch::Kind::storm) {
+                                Duration pause = {}, Absence kind = Absence::unknown) {
     std::vector<std::string> warnings;
     for (int i = 0; i < times; ++i) {
       now += cost + pause;
@@ -38,7 +37,7 @@ class Storms : public testing::Test {
 TEST_F(Storms, AreToldOnceWithTheFunctionAndTheArgumentThatVaries) {
   EXPECT_THAT(
       miss(1000, "layer", 20ms),
-      testing::ElementsAre("recompile storm: layer was compiled 23 times in about a minute, "
+      testing::ElementsAre("recompile storm: layer was compiled 23 times in quick succession, "
                            "which took 460 ms: argument 1 varies (f32[19], f32[20], "
                            "f32[21], f32[22], ...). Each new value is a new compile."));
   EXPECT_EQ(keys_made, 4);
@@ -56,8 +55,10 @@ TEST_F(Storms, MayBeOfSlowCompiles) { EXPECT_EQ(miss(25, "slow", 1min).size(), 1
 
 TEST_F(Storms, AreToldApartFromThrashing) {
   miss(30, "layer", 20ms);
-  EXPECT_THAT(miss(30, "layer", 20ms, {}, StormWatch::Kind::thrashing),
+  EXPECT_THAT(miss(30, "layer", 20ms, {}, Absence::evicted),
               testing::ElementsAre(testing::StartsWith("thrashing: layer")));
+  EXPECT_THAT(miss(30, "layer", 20ms, {}, Absence::idle),
+              testing::ElementsAre(testing::HasSubstr("JITKEEP_MEMORY_SOFT_LIMIT")));
 }
 
 TEST_F(Storms, StandOutAmongManyFunctionsWhichTogetherGiveFewWarnings) {

@@ -145,7 +145,7 @@ RC_GTEST_PROP(EveryPolicy, GivesUpExactlyTheKeysThatItHolds, (std::uint32_t seed
     const auto policy = kind.make();
     std::minstd_rand random(seed);
     std::set<Digest> held;
-    for (unsigned step = 0; step < 400; ++step) {
+    for (std::uint64_t step = 0; step < 400; ++step) {
       const Digest chosen = key(random() % 40);
       if (!held.empty() && random() % 10 < step / 50 % 2 * 6) {
         RC_ASSERT(held.erase(evict(*policy)) == 1U);
@@ -248,11 +248,11 @@ TEST(GhostTable, KeepsMostStampsAsItGrowsAndTheNewestWhenItIsFull) {
   int oldest = 0;
   for (std::uint32_t number = 0; number < 400; ++number) {
     newest += table.take(key(4999 - number)) == 199 - number ? 1 : 0;
-    oldest += table.contains(key(number)) ? 1 : 0;
+    oldest += table.stamp_of(key(number)) ? 1 : 0;
   }
   EXPECT_GT(newest, 380);
   EXPECT_EQ(oldest, 0);
-  EXPECT_FALSE(table.contains(key(4999)));
+  EXPECT_FALSE(table.stamp_of(key(4999)));
 }
 
 TEST(Policy, IsFoundByItsNameAsPeopleWriteIt) {

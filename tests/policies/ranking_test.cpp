@@ -85,6 +85,8 @@ TEST_F(RankingTest, GivesANewPolicyItsMembersInOrderOfUse) {
   ranking.use(members[0]);
   notes.inserted.clear();
   ranking.set_policy(spy);
+  notes.victim = key(1);
+  ranking.victim();
   EXPECT_THAT(notes.inserted, ElementsAre(key(1), key(2), key(0)));
 }
 

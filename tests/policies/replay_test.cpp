@@ -28,9 +28,8 @@ Log log_of(const Keys& keys, bool varied = false) {
 }
 
 Keys loop(std::uint32_t length, std::uint32_t epochs, std::uint32_t first = 0) {
-  Keys keys;
-  for (std::uint32_t step = 0; step < length * epochs; ++step)
-    keys.push_back(first + step % length);
+  Keys keys(std::size_t{length} * epochs);
+  for (std::uint32_t step = 0; step < keys.size(); ++step) keys[step] = first + step % length;
   return keys;
 }
 
@@ -56,9 +55,9 @@ double share_of_lru(const Log& log, const Policy& policy, std::uint64_t limit) {
 
 TEST(Replay, GivesLruTheMissesOfTheTextbook) {
   const Log log = log_of({7, 0, 1, 2, 0, 3, 0, 4, 2, 3, 0, 3, 2, 1, 2, 0, 1, 7, 0, 1});
-  std::vector<std::uint64_t> misses;
+  std::vector<std::uint64_t> misses(7);
   for (std::uint64_t limit = 0; limit < 7; ++limit)
-    misses.push_back(replay(log, "lru", {limit}).misses);
+    misses[limit] = replay(log, "lru", {limit}).misses;
   EXPECT_THAT(misses, testing::ElementsAre(20, 20, 17, 12, 8, 7, 6));
 }
 
@@ -85,7 +84,7 @@ TEST(Replay, GivesEachPolicyItsKnownMisses) {
       misses[policy.name()].push_back(replay(log, policy, {limit}).misses);
     }
   }
-  EXPECT_EQ(misses, (decltype(misses){{"adaptive", {8445, 3389, 755}},
+  EXPECT_EQ(misses, (decltype(misses){{"adaptive", {8556, 3467, 755}},
                                       {"gdsf", {8919, 5100, 2744}},
                                       {"lru", {9120, 4861, 750}},
                                       {"s3fifo", {8753, 5092, 1468}},
@@ -114,6 +113,17 @@ TEST(Adaptive, FindsALongLoopAfterLruHasLed) {
   EXPECT_LT(share_of_lru(log, "adaptive", 900), 0.7);
 }
 
+TEST(Adaptive, KeepsAHotSetThroughScansAtEveryCapacity) {
+  for (std::uint32_t capacity = 10; capacity < 140; capacity += 9) {
+    Keys keys;
+    for (std::uint32_t round = 1; round <= 4; ++round) {
+      keys = keys + loop(capacity / 2, 1) + loop(4 * capacity, 1, 1000 * round);
+    }
+    EXPECT_EQ(keys.size() - replay(log_of(keys), "adaptive", {capacity}).misses, capacity / 2 * 2)
+        << capacity;
+  }
+}
+
 TEST(Adaptive, StaysWithLruWhereTheOthersLose) {
   for (const std::uint32_t seed : {1, 2, 3}) {
     for (const bool varied : {false, true}) {
@@ -125,6 +135,16 @@ TEST(Adaptive, StaysWithLruWhereTheOthersLose) {
     }
   }
   EXPECT_GT(share_of_lru(log_of(moving_set(1000, 1)), "tinylfu", 200), 1.5);
+}
+
+TEST(Adaptive, DoesNotChaseShadowsThatTakeTurnsInTheLead) {
+  Keys forward_and_back;
+  for (std::uint32_t step = 0; step < 40 * 200; ++step) {
+    forward_and_back.push_back(step / 200 % 2 == 0 ? step % 200 : 199 - step % 200);
+  }
+  for (const std::uint64_t limit : {20, 100, 180}) {
+    EXPECT_LT(share_of_lru(log_of(forward_and_back), "adaptive", limit), 1.03) << limit;
+  }
 }
 
 /// By trying every set of entries to hold after each access.

@@ -90,6 +90,15 @@ TEST(Configure, ChangesThePolicyAndKeepsTheEntries) {
   EXPECT_EQ(blobs.use_range(10, 60), 50);
 }
 
+TEST(Configure, RaisesTheLimitBeforeItChargesALargerHistory) {
+  const Runtime runtime({.memory_limit = 100'000, .policy = "lru"});
+  const Blobs blobs(runtime, 100);
+  blobs.use_range(0, 500);
+  const std::uint64_t entries = runtime.stats().entries;
+  runtime.configure({.memory_limit = 1'000'000, .policy = "adaptive"});
+  EXPECT_EQ(runtime.stats().entries, entries);
+}
+
 TEST(Configure, RefusesWhatCannotChangeAndThenChangesNothing) {
   const Runtime runtime({.memory_limit = 1000});
   const auto change_salt = [&] { runtime.configure({.memory_limit = 5, .salt = "x"}); };

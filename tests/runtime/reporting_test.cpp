@@ -1,5 +1,7 @@
 // What a program hears of its misses: warnings, refusals and the access log.
 #include <fstream>
+#include <latch>
+#include <thread>
 
 #include "blobs.h"
 #include "fixture.h"
@@ -39,6 +41,16 @@ TEST(Warnings, NameTheFunctionAndTheArgumentOfAStormAndOfThrashing) {
   EXPECT_THAT(warnings_of(epoch), names("thrashing: step"));
 }
 
+TEST(Warnings, BlameTheLimitForAKernelThatIsNeverKept) {
+  const Runtime runtime(without_disk({.memory_limit = 1000}));
+  const auto function = runtime.jit("total", total);
+  const auto repeat = [&] {
+    for (int call = 0; call < 40; ++call) function(counting({3}));
+  };
+  EXPECT_THAT(warnings_of(repeat),
+              ElementsAre(HasSubstr("It does not fit in JITKEEP_MEMORY_LIMIT")));
+}
+
 TEST(OnCompile, ErrorFreezesAServerThatHasWarmedUp) {
   const TemporaryDirectory cache;
   const Runtime runtime({.directory = cache.path()});
@@ -65,6 +77,8 @@ TEST(OnCompile, ErrorSaysWhenTheEntryWasEvicted) {
   blobs.use_range(0, 2);
   runtime.configure({.on_compile = OnCompile::error});
   EXPECT_THAT([&] { blobs.use(0); }, fails_with(ErrorCode::compile_forbidden, "no tier holds it"));
+  EXPECT_THAT([&] { blobs.use(2); },
+              testing::ThrowsMessage<Error>(testing::EndsWith("JITKEEP_ON_COMPILE is error")));
 }
 
 TEST(OnCompile, WarnTellsOfEachCompileUpToARate) {
@@ -99,6 +113,25 @@ TEST_F(Recording, WritesALineForEveryCallAsItHappens) {
                                  testing::AllOf(is_access, testing::Ne(lines.at(1))), lines.at(1),
                                  HasSubstr(",100")));
   EXPECT_EQ(split(lines[1], ',')[1], std::to_string(two_kernels / 2));
+}
+
+TEST_F(Recording, PutsThreadsThatStartTogetherInOneFile) {
+  for (int round = 0; round < 50; ++round) {
+    remove(log);
+    const Runtime runtime({.record = log});
+    const Blobs blobs(runtime);
+    std::latch start(8);
+    std::vector<std::jthread> threads(8);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        start.arrive_and_wait();
+        blobs.use(0);
+      });
+    }
+    threads.clear();
+    ASSERT_EQ(lines_of(log).size(), 1 + 8U);
+  }
+  EXPECT_FALSE(exists(folder / "access.csv.2"));
 }
 
 TEST_F(Recording, AddsToAnEarlierLogAndLeavesALiveOneToItsWriter) {

@@ -104,7 +104,7 @@ TEST(SoftLimit, MayEndTheRuntimeThatAnEvictedValueKeptAlive) {
     const Runtime runtime({.memory_soft_limit = 0,
                            .policy = Policy("lru", [token] { return Policy("lru").make(); })});
     Cache<int, Runtime>(runtime, "selves", {.size = [](const Runtime&) { return 1; }})
-        .get_or_build(0, [&] { return runtime; });
+        .get_or_build(0, [&] { return Runtime(runtime); });
     engine = detail::engine_of(runtime);
     freed_last = token;
   }
@@ -126,6 +126,26 @@ TEST(SoftLimit, HoldsInAForkedChildToo) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+TEST(SoftLimit, CannotHangAnExitThatAValuesDestructorWaitsFor) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  static std::atomic<bool> destroying = false;
+  struct Stuck {
+    ~Stuck() {
+      destroying = true;
+      for (;;) pause();
+    }
+  };
+  const auto program = [] {
+    configure({.memory_soft_limit = 0});
+    Cache<int, Stuck>("stuck", {.size = [](const Stuck&) { return 1; }}).get_or_build(0, [] {
+      return Stuck();
+    });
+    std::exit(eventually([] { return destroying.load(); }) ? 7
+                                                           : 1);  // NOLINT(concurrency-mt-unsafe)
+  };
+  EXPECT_EXIT(program(), testing::ExitedWithCode(7), "");
 }
 
 TEST(SoftLimit, AboveTheHardLimitGetsAWarning) {

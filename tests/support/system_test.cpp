@@ -213,7 +213,8 @@ TEST(Machine, LeavesThePageCacheOutOfACgroupsUse) {
   write_file(root / "sys/fs/cgroup/job/memory.max", "max\n");
   write_file(root / "sys/fs/cgroup/job/memory.high", "2000\n");
   write_file(root / "sys/fs/cgroup/job/memory.current", "1500\n");
-  write_file(root / "sys/fs/cgroup/job/memory.stat", "anon 9\nactive_file 10\ninactive_file 20\n");
+  write_file(root / "sys/fs/cgroup/job/memory.stat",
+             "anon 9\nactive_file 10\ninactive_file 15\nslab_reclaimable 5\n");
   EXPECT_THAT(limited_cgroups(root.path()),
               testing::ElementsAre(testing::FieldsAre(ByteCount{1000}, ByteCount{600}),
                                    testing::FieldsAre(ByteCount{2000}, ByteCount{1470})));

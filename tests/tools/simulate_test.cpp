@@ -54,6 +54,12 @@ TEST_F(Simulate, GivesAKeyTheSizeOfItsLastLine) {
   EXPECT_EQ(ask({"--policy", "lru", "--limit", "2"})["misses"], 3);
 }
 
+TEST_F(Simulate, RecommendsRoomForAnEntryEvenIfNoneIsReused) {
+  write("key,bytes,compile_ms\na,5000,1\nb,9000,1\n");
+  EXPECT_GT(ask()["recommendation"]["limit"], 9000);
+  EXPECT_THAT(simulate({"--policy", "lru,gdsf"}).out, testing::HasSubstr("No entry is used twice"));
+}
+
 TEST_F(Simulate, RecommendsTheSmallestGoodLimitInLinesThatAShellAndTheLibraryRead) {
   std::string text = "key,bytes,compile_ms\n";
   for (int step = 0; step < 2000; ++step) {
@@ -80,7 +86,7 @@ TEST_F(Simulate, ReadsALogThatWentThroughASpreadsheet) {
            "300\r\nB;100;20",
            "My log, of Tuesday\n\nkey\tbytes\tcompile "
            "ms\na\t100.0\t1.5\nb\t1e2\t20\na\t100\t1.5\nc\t100\t300\nb\t100\t20\nTotal\t500\t343\n",
-           "sep=|\rcompile_ms|note|key|bytes\r1.5||a|100\r20|\"x\ry\"|b|100\r1.5||a|100\r300||c|"
+           "sep=|\rcompile_ms|note|key|bytes\r1.5||A|100\r20|\"x\ry\"|b|100\r1.5||a|100\r300||c|"
            "100\r20||b|100\r",
            "key,bytes,compile_ms,version\n\"a\", 100 "
            ",\"1,5\",1\nb,100,20,1\nkey,bytes,compile_ms,version\na,100,\"1,5\",1\nc,100,300,1\nb,"

@@ -70,10 +70,9 @@ class DecimalMarks {
     if (at == std::string_view::npos) return;
     if (first_.empty()) std::tie(first_, mark_, line_) = std::tie(number, number[at], line);
     if (number[at] != mark_) {
-      fail(
-          ErrorCode::invalid_argument,
-          "line {} has \"{}\" but line {} has \"{}\"; use one decimal mark, and none for thousands",
-          line_, first_, line, number);
+      fail(ErrorCode::invalid_argument,
+           R"(line {} has "{}" but line {} has "{}"; use one decimal mark, and none for thousands)",
+           line_, first_, line, number);
     }
     may_group_ = may_group_ && number.size() - at == 4 && at <= 3 && number[0] != '0';
   }
@@ -143,7 +142,7 @@ class LogReader {
     if (key.empty() || is_rounded(key)) {
       refuse(row, "key", header_.key, "a spreadsheet has rounded it, so keys may have merged");
     }
-    return numbers_.try_emplace(std::string(key), numbers_.size()).first->second;
+    return numbers_.try_emplace(lowercase(key), numbers_.size()).first->second;
   }
 
   ByteCount size_in(const csv::Row& row) const {

@@ -5,6 +5,8 @@
 #include <memory>
 #include <set>
 
+#include <jitkeep/error.h>
+
 #include "command.h"
 #include "policies/built_in.h"
 #include "read_log.h"
@@ -36,14 +38,14 @@ std::vector<Policy> chosen_policies(const std::vector<std::string>& names) {
   return policies;
 }
 
-std::vector<ByteCount> chosen_limits(const std::vector<std::string>& sizes, ByteCount whole) {
-  if (sizes.empty()) return limits_up_to(whole);
+std::vector<ByteCount> chosen_limits(const std::vector<std::string>& sizes, const Demand& demand) {
+  if (sizes.empty()) return limits_for(demand);
   std::set<ByteCount> limits;
   for (const std::string& size : sizes) {
-    const std::optional<ByteCount> limit = parse_size(unquoted(size), [&] { return whole; });
+    const std::optional<ByteCount> limit = parse_size(unquoted(size), [&] { return demand.bytes; });
     if (!limit) {
-      throw CLI::ValidationError(
-          fmt::format("--limit cannot be \"{}\"; write it like 512M, 1048576 or 25%", size));
+      throw CLI::ValidationError(fmt::format(
+          "--limit cannot be \"{}\"; write it like 512M, 1048576 or 25% (100% at most)", size));
     }
     limits.insert(*limit);
   }
@@ -145,12 +147,22 @@ std::string curve(const Survey& survey, std::size_t advised) {
                      table.text());
 }
 
+std::string summary(const Demand& demand) {
+  Table table("ll");
+  table.add({"accesses", format_count(demand.uses)});
+  table.add({"entries", fmt::format("{}, of {} in all", format_count(demand.keys),
+                                    format_size(demand.bytes))});
+  table.add({"first uses", in_words(demand.first_uses)});
+  return table.text() +
+         "Times are the log's: with the disk tier on, it records reloads, not compiles.\n" +
+         (demand.uses == demand.keys ? "No entry is used twice, so no limit or policy would help.\n"
+                                     : "");
+}
+
 std::string as_text(const Demand& demand, const Survey& survey, Survey::Advice advice) {
   const Survey::Row& row = survey.rows[advice.row];
   const Replay& advised = row.replays[advice.policy];
-  return fmt::format("{} accesses to {}, which take {} and {} to compile once.\n",
-                     format_count(demand.uses), count_entries(demand.keys),
-                     format_size(demand.bytes), in_words(demand.first_uses)) +
+  return summary(demand) +
          policy_table(
              "Compile time", survey, [](const Replay& at) { return in_words(at.cost); },
              /*with_bound=*/true) +
@@ -166,10 +178,10 @@ std::string as_text(const Demand& demand, const Survey& survey, Survey::Advice a
 
 Report simulate(const SimulateOptions& options) {
   std::vector<Policy> policies = chosen_policies(options.policies);
-  chosen_limits(options.limits, {});  // Wrong usage is told before a long log is read.
+  chosen_limits(options.limits, Demand({}));  // Wrong usage is told before a long log is read.
   const std::vector<Access> accesses = read_access_log(options.log);
   const Demand demand(accesses);
-  const Survey survey(accesses, std::move(policies), chosen_limits(options.limits, demand.bytes));
+  const Survey survey(accesses, std::move(policies), chosen_limits(options.limits, demand));
   const Survey::Advice advice = survey.advice();
   return {.json = as_json(demand, survey, advice), .text = as_text(demand, survey, advice)};
 }
@@ -183,6 +195,7 @@ Action define_simulate(CLI::App& command) {
       ->required();
   command.add_option("--policy", options->policies, "Only this policy; may be repeated")
       ->type_name("NAME")
+      ->delimiter(',')
       ->allow_extra_args(false);
   command
       .add_option("--limit", options->limits,

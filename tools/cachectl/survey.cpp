@@ -34,14 +34,15 @@ Demand::Demand(std::span<const Access> accesses)
     if (seen[key]) continue;
     seen[key] = true;
     bytes += size;
+    largest_entry = std::max(largest_entry, size);
     first_uses += miss_cost;
   }
 }
 
-std::vector<ByteCount> limits_up_to(ByteCount whole) {
+std::vector<ByteCount> limits_for(const Demand& demand) {
   std::vector<ByteCount> limits;
   for (const unsigned percent : {1, 2, 5, 10, 25, 50, 75, 100}) {
-    limits.push_back(rounded_up({round_up(whole.value * percent, 100) / 100}));
+    limits.push_back(rounded_up(std::max(demand.bytes * percent / 100, demand.largest_entry)));
   }
   limits.erase(std::ranges::unique(limits).begin(), limits.end());
   return limits;

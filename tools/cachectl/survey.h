@@ -15,11 +15,12 @@ struct Demand {
   std::size_t uses;
   std::size_t keys;
   ByteCount bytes;
+  ByteCount largest_entry;
   TotalTime first_uses{};
 };
 
-/// Round sizes, from a small part of `whole` to all of it.
-std::vector<ByteCount> limits_up_to(ByteCount whole);
+/// Round sizes, from a small part of its bytes to all of them. Each has room for any one entry.
+std::vector<ByteCount> limits_for(const Demand& demand);
 
 struct Survey {
   struct Row {
