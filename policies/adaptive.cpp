@@ -7,8 +7,8 @@
 // leader drops nothing by itself.
 //
 // Turning into another copy costs misses, though, and shadows that take turns in the lead would
-// make the real cache worse than any of them. So it sums those misses too, and a challenger must
-// lead by that much. LRU is exempt: the way back to it is always open.
+// make the real cache worse than any of them. So while it has cost more than the LRU shadow, any
+// other challenger must lead by that much.
 //
 // The policy is never told a limit. Its shadows take the bytes that the real cache holds now, which
 // is right whatever bounds that: bytes, entries, a soft limit or pins.
@@ -39,7 +39,7 @@ class Adaptive final : public EvictionPolicy {
     record.size = size;
     record.miss_cost = static_cast<float>(entry.miss_cost.count());
     record.resident = true;
-    if ((record.holders & leader_) != 0) cost_of_changes_ += record.miss_cost;
+    loss_to_lru_ += record.miss_cost;
     ++residents_;
     resident_bytes_ += size;
     use(record);
@@ -83,7 +83,7 @@ class Adaptive final : public EvictionPolicy {
   static constexpr std::size_t kSpareRecords = 4;
   // Half-lives, in uses for each entry.
   static constexpr double kMemoryOfMisses = 2;
-  static constexpr double kMemoryOfChanges = 64;
+  static constexpr double kMemoryOfLoss = 64;
   static constexpr std::uint8_t kGreedyDual = 1;
   static constexpr std::uint8_t kLru = 2;
   static constexpr std::uint8_t kTinyLfu = 4;
@@ -123,13 +123,14 @@ class Adaptive final : public EvictionPolicy {
   void use(Record& record) {
     const double elapsed = 1 / static_cast<double>(residents_ + 8);
     const double decay = std::exp2(-elapsed / kMemoryOfMisses);
-    cost_of_changes_ *= std::exp2(-elapsed / kMemoryOfChanges);
+    loss_to_lru_ *= std::exp2(-elapsed / kMemoryOfLoss);
     for_each_shadow([&](auto& shadow) {
       shadow.cost *= decay;
       if (record.holders & shadow.bit) {
         shadow.order.touch(record);
       } else {
         shadow.cost += record.miss_cost;
+        if (shadow.bit == kLru) loss_to_lru_ -= record.miss_cost;
         admit(shadow, record);
       }
     });
@@ -143,7 +144,7 @@ class Adaptive final : public EvictionPolicy {
       if (shadow.bit == leader_) to_beat = shadow.cost;
     });
     for_each_shadow([&](const auto& shadow) {
-      const double bid = shadow.cost + (shadow.bit == kLru ? 0 : cost_of_changes_);
+      const double bid = shadow.cost + (shadow.bit == kLru ? 0 : std::max(loss_to_lru_, 0.0));
       if (bid < to_beat) std::tie(leader_, to_beat) = std::tie(shadow.bit, bid);
     });
   }
@@ -192,7 +193,7 @@ class Adaptive final : public EvictionPolicy {
                                                                             kTinyLfu};
   /// Until they differ, the one that is LRU among equals but knows a costly entry on sight.
   std::uint8_t leader_ = kGreedyDual;
-  double cost_of_changes_ = 0;
+  double loss_to_lru_ = 0;  ///< Negative for a gain.
 };
 
 }  // namespace

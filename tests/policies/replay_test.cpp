@@ -84,7 +84,7 @@ TEST(Replay, GivesEachPolicyItsKnownMisses) {
       misses[policy.name()].push_back(replay(log, policy, {limit}).misses);
     }
   }
-  EXPECT_EQ(misses, (decltype(misses){{"adaptive", {8556, 3467, 755}},
+  EXPECT_EQ(misses, (decltype(misses){{"adaptive", {8437, 3467, 755}},
                                       {"gdsf", {8919, 5100, 2744}},
                                       {"lru", {9120, 4861, 750}},
                                       {"s3fifo", {8753, 5092, 1468}},
