@@ -1,6 +1,6 @@
 jitkeep_layer(runtime
   SOURCES
-    array.cpp array_data.cpp capture_keeper.cpp captures.cpp code_arena.cpp counters.cpp
+    array.cpp array_data.cpp bucket.cpp capture_keeper.cpp captures.cpp code_arena.cpp counters.cpp
     cpu_kernel.cpp engine.cpp graph_recipe.cpp locations.cpp object_cache.cpp runtime.cpp
     scratch_pool.cpp settings.cpp settings_table.cpp shortcut_owner.cpp signature.cpp
     source_text.cpp steward.cpp traced_call.cpp

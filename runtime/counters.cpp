@@ -27,6 +27,7 @@ store::Counters to_counters(const Stats& stats) {
           {"history_bytes", stats.history_bytes},
           {"pinned_entries", stats.pinned_entries},
           {"forbidden_compiles", stats.forbidden_compiles},
+          {"stale_calls", stats.stale_calls},
           {"device_entries", stats.device_entries},
           {"device_bytes", stats.device_bytes},
           {"device_limit", stats.device_limit},

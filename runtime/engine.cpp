@@ -5,6 +5,7 @@
 #include "runtime/counters.h"
 #include "runtime/cuda/run_traced.h"
 #include "runtime/graph_recipe.h"
+#include "runtime/remembered_trace.h"
 #include "support/fail.h"
 #include "support/text.h"
 #include "support/thread.h"
@@ -25,6 +26,7 @@ struct Link final : Shortcut {
 Engine::Engine(const Config& config)
     : settings_(config),
       recording_(!settings_.record().empty()),
+      verifying_(settings_.verify()),
       access_log_([this] {
         return std::make_unique<AccessLog>(settings_.record(), Log(settings_.log_level()));
       }),
@@ -55,7 +57,9 @@ std::shared_ptr<Engine> Engine::make(const Config& config) {
 void Engine::call(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   const ShortcutKey signature = words.key();
-  if (const MemoryTier::Pin known = memory_.pin(signature)) {
+  if (verifying_) [[unlikely]] {
+    if (call_and_verify(function, call, signature)) return;
+  } else if (const MemoryTier::Pin known = memory_.pin(signature)) {
     record(known.as<Signature>().entry());
     run(known.as<Signature>(), function, call);
     return;
@@ -88,6 +92,28 @@ void Engine::call_with_new_signature(FunctionState& function, const detail::Call
                                      const ShortcutKey& signature) {
   learn(function, call, signature,
         [&](const Recipe::Loaded&, const Signature& learned) { run(learned, function, call); });
+}
+
+bool Engine::call_and_verify(FunctionState& function, const detail::Call& call,
+                             const ShortcutKey& signature) {
+  std::optional<RememberedTrace> remembered;
+  if (const MemoryTier::Pin known = memory_.pin(signature)) {
+    remembered.emplace(known.as<Signature>());
+    record(known.as<Signature>().entry());
+    run(known.as<Signature>(), function, call);
+  }
+  if (!remembered) return false;
+
+  // Without the pin, as the body may call other functions.
+  const TracedCall traced = trace_call(function.name(), call);
+  const GraphRecipe recipe(*this, function.name(), call, traced);
+  ++traces_;
+  if (memory_key(recipe.id()) != remembered->kernel()) {
+    supplier_.reporter().note_stale_kernel(recipe, remembered->kernel());
+  } else if (const auto change = remembered->changed_capture(traced.captures)) {
+    supplier_.reporter().note_stale_call(recipe, *change);
+  }
+  return true;
 }
 
 KernelPin Engine::pin(FunctionState& function, const detail::Call& call) {
@@ -174,7 +200,7 @@ void Engine::clear() {
   memory_.clear();
   devices_.clear();
   scratch_.clear();
-  supplier_.forget_misses();
+  supplier_.reporter().clear();
   return_free_memory();
 }
 
@@ -189,7 +215,7 @@ void Engine::configure(const Config& changes) {
     devices_.set_policy(*changes.policy);
   }
   if (changes.disk_limit) supplier_.set_disk_limit({*changes.disk_limit});
-  if (changes.on_compile) supplier_.set_on_compile(*changes.on_compile);
+  if (changes.on_compile) supplier_.reporter().set_on_compile(*changes.on_compile);
 }
 
 }  // namespace jitkeep

@@ -71,6 +71,9 @@ class Engine {
  private:
   void call_with_new_signature(FunctionState& function, const detail::Call& call,
                                const ShortcutKey& signature);
+  /// False if the signature is new.
+  bool call_and_verify(FunctionState& function, const detail::Call& call,
+                       const ShortcutKey& signature);
   /// Calls `use` with the kernel's entry and the signature, before the tier has that.
   void learn(FunctionState& function, const detail::Call& call, const ShortcutKey& signature,
              const auto& use);
@@ -89,6 +92,7 @@ class Engine {
   // Each member outlives the later ones, which use it.
   const Settings settings_;
   const bool recording_;
+  const bool verifying_;
   PerProcess<AccessLog> access_log_;
   CodeArena arena_;
   gpu::DeviceTiers devices_;

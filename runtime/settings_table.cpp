@@ -46,6 +46,8 @@ std::optional<SettingValue> get(const Config& config) {
     return std::string(kOnCompileNames.at(static_cast<std::size_t>(*field)));
   } else if constexpr (std::same_as<decltype(*field), const Policy&>) {
     return field->name();
+  } else if constexpr (std::same_as<decltype(*field), const bool&>) {
+    return std::string(*field ? "on" : "off");
   } else {
     return Shown{*field};
   }
@@ -192,6 +194,14 @@ constexpr auto kTable = std::to_array<Setting>({
      .parse = [](auto text, Config& c) { return assign(c.salt, std::optional(text)); },
      .set_default = [](Config& c) { return built_in(c.salt, ""); },
      .get = get<std::string, &Config::salt>},
+
+    {.name = "JITKEEP_VERIFY",
+     .meaning = "trace again on every hit, and report a changed capture",
+     .default_text = "off",
+     .examples = "on, off, 1 or 0",
+     .parse = [](auto text, Config& c) { return assign(c.verify, parse_switch(text)); },
+     .set_default = [](Config& c) { return built_in(c.verify, false); },
+     .get = get<std::string, &Config::verify>},
 
     {.name = "JITKEEP_RECORD",
      .meaning = "write an access log to this file, for cachectl simulate",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <compare>
 #include <cstdint>
 #include <limits>
@@ -38,6 +39,12 @@ constexpr ByteCount operator""_GiB(unsigned long long n) { return {n << 30U}; }
 
 constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
+}
+
+/// Up to the next of `steps` evenly spaced values in each doubling. `steps` is a power of two.
+constexpr std::uint64_t round_up_in_steps(std::uint64_t value, std::uint64_t steps) {
+  const std::uint64_t step = std::bit_floor(value) / steps;
+  return step > 1 ? round_up(value, step) : value;
 }
 
 /// What a heap block of this size takes, with the allocator's header and rounding.

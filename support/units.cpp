@@ -111,6 +111,13 @@ std::optional<Duration> parse_duration(std::string_view text) {
   return seconds >= kForever ? kForever : std::chrono::round<Duration>(seconds);
 }
 
+std::optional<bool> parse_switch(std::string_view text) {
+  const std::string word = lowercase(trimmed(text));
+  if (word == "on" || word == "true" || word == "yes" || word == "1") return true;
+  if (word == "off" || word == "false" || word == "no" || word == "0") return false;
+  return std::nullopt;
+}
+
 std::string format_size(ByteCount size) {
   if (size == ByteCount::unlimited()) return "unlimited";
   auto number = static_cast<double>(size.value);

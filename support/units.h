@@ -22,6 +22,9 @@ std::optional<std::uint64_t> parse_count(std::string_view text);
 /// `500ms`, `30s`, `10min`, `1.5h`, a number of seconds, or `unlimited` (kForever).
 std::optional<Duration> parse_duration(std::string_view text);
 
+/// `on`, `true`, `yes` or `1`, and their opposites.
+std::optional<bool> parse_switch(std::string_view text);
+
 std::string format_size(ByteCount size);
 std::string format_count(std::uint64_t count);
 std::string format_duration(Duration duration);

@@ -38,6 +38,7 @@ struct Config {
   std::optional<Policy> policy = std::nullopt;         ///< JITKEEP_POLICY: a name, or your own
   std::optional<OnCompile> on_compile = std::nullopt;  ///< JITKEEP_ON_COMPILE
   std::optional<std::filesystem::path> record = std::nullopt;  ///< JITKEEP_RECORD; empty for none
+  std::optional<bool> verify = std::nullopt;                   ///< JITKEEP_VERIFY
 };
 
 }  // namespace jitkeep

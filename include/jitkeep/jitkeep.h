@@ -1,6 +1,7 @@
 #pragma once
 
 #include <jitkeep/array.h>
+#include <jitkeep/bucket.h>
 #include <jitkeep/cache.h>
 #include <jitkeep/config.h>
 #include <jitkeep/cuda.h>

@@ -53,6 +53,8 @@ struct Stats {
   std::uint64_t history_bytes = 0;   ///< The part of `memory_bytes` that is charged for the policy.
   std::uint64_t pinned_entries = 0;  ///< Under a KernelPin.
   std::uint64_t forbidden_compiles = 0;  ///< Refused by JITKEEP_ON_COMPILE=error.
+
+  std::uint64_t stale_calls = 0;  ///< That JITKEEP_VERIFY found to have used a changed capture.
 };
 
 }  // namespace jitkeep

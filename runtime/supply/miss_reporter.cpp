@@ -17,6 +17,13 @@ std::string_view verb_for(const Recipe& recipe) {
 
 }  // namespace
 
+MissReporter::MissReporter(const Settings& settings, MemoryTier& memory)
+    : log_(settings.log_level()),
+      verifying_(settings.verify()),
+      memory_(memory),
+      history_(memory),
+      on_compile_(settings.on_compile()) {}
+
 void MissReporter::before_build(const Recipe& recipe, DiskTier* disk) {
   const OnCompile on_compile = on_compile_;
   if (on_compile == OnCompile::error) {
@@ -37,12 +44,34 @@ void MissReporter::after_build(const Recipe& recipe, const Digest& key, Duration
 }
 
 void MissReporter::after_load(const Recipe& recipe, const Digest& key, Duration cost) {
+  if (log_.enabled(LogLevel::info) || verifying_) history_.record(recipe.key());
   if (log_.enabled(LogLevel::info)) {
-    history_.record(recipe.key());
     log_.info(fmt::format("{} was not in memory; loaded from disk", recipe.title()));
   }
   if (const Absence why = memory_.why_absent(key); why != Absence::unknown)
     watch(recipe, why, cost);
+}
+
+void MissReporter::note_stale_kernel(const Recipe& recipe, const Digest& kernel_that_ran) {
+  const ReadableKey key = recipe.key();
+  std::vector<ReadableKey> ran = history_.related(key);
+  std::erase_if(
+      ran, [&](const ReadableKey& earlier) { return memory_key(earlier.id) != kernel_that_ran; });
+  note_stale_call(recipe, ran.empty() ? "it now traces to another graph" : explain_miss(key, ran));
+}
+
+void MissReporter::note_stale_call(const Recipe& recipe, std::string_view change) {
+  ++stale_calls_;
+  if (const std::scoped_lock lock(mutex_); !stale_warnings_.allow(Clock::now())) return;
+  log_.warn(fmt::format(
+      "JITKEEP_VERIFY: {} ran with what it captured when it was traced, but {}. Pass what changes "
+      "as an argument.",
+      recipe.title(), change));
+}
+
+void MissReporter::add_totals(Stats& stats) const {
+  stats.forbidden_compiles = forbidden_;
+  stats.stale_calls = stale_calls_;
 }
 
 std::string MissReporter::reason_for(const Recipe& recipe, DiskTier* disk) {

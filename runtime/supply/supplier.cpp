@@ -20,7 +20,7 @@ Supplier::Supplier(const Settings& settings, MemoryTier& memory,
                    std::function<store::Counters()> report)
     : settings_(settings),
       memory_(memory),
-      reporter_(Log(settings.log_level()), settings.on_compile(), memory),
+      reporter_(settings, memory),
       disk_limit_(settings.disk_limit()),
       disk_limit_is_explicit_(settings.explicit_limit("JITKEEP_DISK_LIMIT").has_value()),
       disk_([this, report = std::move(report)] {
@@ -144,7 +144,7 @@ void Supplier::add_totals(Stats& stats) const {
   stats.memory_hits += joined_flights_;
   stats.compiles = compiles_;
   stats.failed_compiles = failed_compiles_;
-  stats.forbidden_compiles = reporter_.forbidden();
+  reporter_.add_totals(stats);
   stats.disk_hits = disk_hits_;
   stats.compile_time = compile_time_.total();
   stats.load_time = load_time_.total();

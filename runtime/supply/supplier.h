@@ -33,9 +33,8 @@ class Supplier {
   Supplied supply(Recipe& recipe);
 
   void add_totals(Stats& stats) const;
-  void forget_misses() { reporter_.clear(); }
+  MissReporter& reporter() { return reporter_; }
 
-  void set_on_compile(OnCompile what) { reporter_.set_on_compile(what); }
   /// Zero only stops this runtime's use of the disk.
   void set_disk_limit(ByteCount limit);
 

@@ -1,4 +1,4 @@
-// What a program hears of its misses: warnings, refusals and the access log.
+// What a program hears of its misses: warnings, refusals, verification and the access log.
 #include <fstream>
 #include <latch>
 #include <thread>
@@ -87,6 +87,43 @@ TEST(OnCompile, WarnTellsOfEachCompileUpToARate) {
   const auto warnings = warnings_of([&] { Blobs(runtime).use_range(0, 200); });
   ASSERT_THAT(warnings.size(), testing::AllOf(testing::Ge(20U), testing::Lt(40U)));
   EXPECT_THAT(warnings[1], HasSubstr("blobs(1), and JITKEEP_ON_COMPILE is warn: key changed"));
+}
+
+TEST(Verify, ReportsANumberThatChangedAfterTracingAndChangesNoResult) {
+  const ScopedVariable variable("JITKEEP_VERIFY", "1");
+  const TemporaryDirectory cache;
+  for (const std::uint64_t compiles : {1, 0}) {  // The second time it comes from disk.
+    const Runtime runtime({.directory = cache.path()});
+    float rate = 0.5F;
+    const auto step = runtime.jit("step", [&](const Tensor& x) { return x * rate; });
+    const auto call = [&] { EXPECT_THAT(floats(step(counting({3}))), ElementsAre(0, 0.5, 1)); };
+    for (int i = 0; i < 2; ++i) EXPECT_THAT(warnings_of(call), testing::IsEmpty());
+    rate = 0.25F;
+    EXPECT_THAT(warnings_of(call),
+                ElementsAre(testing::AllOf(HasSubstr("step(f32[3])"),
+                                           HasSubstr("constant 0 changed from 0.5 to 0.25"))));
+    EXPECT_EQ(runtime.stats().compiles, compiles);
+    EXPECT_EQ(runtime.stats().memory_hits, 2U);
+  }
+}
+
+TEST(Verify, ReportsAnArrayThatChangedAndCountsBeyondItsWarnings) {
+  const Runtime runtime(without_disk({.verify = true}));
+  std::vector<float> weights(100, 1.0F);
+  const auto inner = runtime.jit("total", total);
+  const auto function = runtime.jit("weighted", [&](const Tensor& x) {
+    return x * constant(Array::view(weights, {100})) + constant(inner(counting({3})));
+  });
+  const auto calls = [&] {
+    for (int call = 0; call < 50; ++call) function(counting({100}));
+  };
+  EXPECT_THAT(warnings_of(calls), testing::IsEmpty());
+  weights[99] = 2;
+  EXPECT_THAT(
+      warnings_of(calls),
+      testing::AllOf(testing::SizeIs(testing::AllOf(testing::Ge(10U), testing::Lt(20U))),
+                     testing::Each(HasSubstr("capture 0, of f32[100], has other elements"))));
+  EXPECT_EQ(runtime.stats().stale_calls, 50U);
 }
 
 class Recording : public testing::Test {

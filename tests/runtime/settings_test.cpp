@@ -41,12 +41,12 @@ TEST(Settings, PreferTheProgramToTheEnvironment) {
 
 TEST(Settings, NameTheVariableOfABadValueAndShowAGoodOne) {
   const std::vector<std::array<const char*, 3>> cases{
-      {"JITKEEP_MEMORY_LIMIT", "lots", "512M"},    {"JITKEEP_MEMORY_LIMIT", "-1", "512M"},
-      {"JITKEEP_MAX_ENTRIES", "1.5", "1000"},      {"JITKEEP_DISK_LIMIT", "2 parsecs", "500MB"},
-      {"JITKEEP_COMPILE_JOBS", "0", "8"},          {"JITKEEP_COMPILE_JOBS", "99999999999", "8"},
-      {"JITKEEP_COMPILE_TIMEOUT", "0", "30s"},     {"JITKEEP_LOG", "loud", "info"},
-      {"JITKEEP_POLICY", "lfu", "adaptive"},       {"JITKEEP_ON_COMPILE", "fail", "error"},
-      {"JITKEEP_MEMORY_SOFT_LIMIT", "half", "64M"}};
+      {"JITKEEP_MEMORY_LIMIT", "lots", "512M"}, {"JITKEEP_MEMORY_LIMIT", "-1", "512M"},
+      {"JITKEEP_MAX_ENTRIES", "1.5", "1000"},   {"JITKEEP_DISK_LIMIT", "2 parsecs", "500MB"},
+      {"JITKEEP_COMPILE_JOBS", "0", "8"},       {"JITKEEP_COMPILE_JOBS", "99999999999", "8"},
+      {"JITKEEP_COMPILE_TIMEOUT", "0", "30s"},  {"JITKEEP_LOG", "loud", "info"},
+      {"JITKEEP_POLICY", "lfu", "adaptive"},    {"JITKEEP_VERIFY", "maybe", "on, off"},
+      {"JITKEEP_ON_COMPILE", "fail", "error"},  {"JITKEEP_MEMORY_SOFT_LIMIT", "half", "64M"}};
   for (const auto& entry : cases) {
     const ScopedVariable bad(entry[0], entry[1]);
     EXPECT_THAT([] { Runtime(); }, fails_with(ErrorCode::bad_config, entry[0], entry[1], entry[2]));

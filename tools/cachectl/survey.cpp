@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <future>
 
 #include "policies/built_in.h"
@@ -15,11 +14,6 @@ namespace {
 constexpr double kNearEnough = 1.05;
 constexpr double kClearlyBetter = 0.97;
 constexpr unsigned kMostThreads = 4;
-
-/// Up to the next size with four significant bits.
-ByteCount rounded_up(ByteCount size) {
-  return {round_up(size.value, std::max<std::uint64_t>(std::bit_floor(size.value) / 8, 1))};
-}
 
 TotalTime least_cost(const Survey::Row& row) {
   return std::ranges::min_element(row.replays, {}, &Replay::cost)->cost;
@@ -42,7 +36,8 @@ Demand::Demand(std::span<const Access> accesses)
 std::vector<ByteCount> limits_for(const Demand& demand) {
   std::vector<ByteCount> limits;
   for (const unsigned percent : {1, 2, 5, 10, 25, 50, 75, 100}) {
-    limits.push_back(rounded_up(std::max(demand.bytes * percent / 100, demand.largest_entry)));
+    const ByteCount part = std::max(demand.bytes * percent / 100, demand.largest_entry);
+    limits.push_back({round_up_in_steps(part.value, 8)});
   }
   limits.erase(std::ranges::unique(limits).begin(), limits.end());
   return limits;
