@@ -23,13 +23,18 @@ std::string describe(const Lookup& lookup) {
   return lookup.path + " in include path " + lookup.place;
 }
 
+Header header_of(Bytes text, std::string identity) {
+  text = as_unix_text(std::move(text));
+  const Digest digest = digest_of(text);
+  return {.content = std::move(text), .digest = digest, .identity = std::move(identity)};
+}
+
 std::optional<Header> read_header(const std::string& path) {
   std::optional<Bytes> content = read_file(path);
   struct stat status{};
   // Not `stat`, which jitkeep-nvrtc defines in terms of this.
   if (!content || fstatat(AT_FDCWD, path.c_str(), &status, 0) != 0) return std::nullopt;
-  return Header{.content = as_unix_text(std::move(*content)),
-                .identity = encode(status.st_dev, status.st_ino)};
+  return header_of(std::move(*content), encode(status.st_dev, status.st_ino));
 }
 
 /// Takes pairs of a lookup and its outcome, in order.
@@ -40,7 +45,7 @@ Findings findings_in(const auto& outcomes) {
     const auto& [lookup, header] = outcome;
     Finding& finding = findings.emplace_back(Finding{lookup, std::nullopt});
     if (!header) continue;
-    finding.content = digest_of(header->content);
+    finding.content = header->digest;
     const auto [first, fresh] = first_paths.try_emplace(header->identity, &lookup);
     if (!fresh) finding.content = digest_of(encode(*finding.content, *first->second));
   }
@@ -54,7 +59,7 @@ std::optional<Header> HeaderPlaces::read(const Lookup& lookup) const {
   if (lookup.place == kMemory) {
     const auto header = std::ranges::find(in_memory, lookup.path, &Named::name);
     if (header == in_memory.end()) return std::nullopt;
-    return Header{.content = as_unix_text(header->value), .identity = "in memory: " + lookup.path};
+    return header_of(header->value, "in memory: " + lookup.path);
   }
   const auto folder = std::ranges::find(folders, lookup.place, &Named::name);
   return folder != folders.end() ? read_header(folder->value + "/" + lookup.path) : std::nullopt;
@@ -81,6 +86,7 @@ Findings HeaderScan::repeat(std::string_view lookups) {
       const auto [known, fresh] = known_.try_emplace(
           {.path = std::string(line.substr(colon + 1)), .place = std::string(place)});
       if (fresh) known->second = places_.read(known->first);
+      if (known->second) Bytes().swap(known->second->content);
       outcomes.emplace_back(*known);
     }
   }

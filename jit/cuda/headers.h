@@ -38,6 +38,7 @@ using Findings = std::vector<Finding>;
 
 struct Header {
   Bytes content;
+  Digest digest;         ///< Of the content.
   std::string identity;  ///< The same for every path to one file.
 };
 
@@ -88,7 +89,7 @@ class HeaderScan {
 
  private:
   const HeaderPlaces& places_;
-  SeenHeaders known_;
+  SeenHeaders known_;  ///< Without their contents, which can be megabytes that nothing charges.
 };
 
 /// What findings add to a key. The toolkit's headers stand apart, as a machine without a compiler

@@ -21,13 +21,14 @@ Supplier::Supplier(const Settings& settings, MemoryTier& memory,
     : settings_(settings),
       memory_(memory),
       reporter_(settings, memory),
-      disk_limit_(settings.disk_limit()),
-      disk_limit_is_explicit_(settings.explicit_limit("JITKEEP_DISK_LIMIT").has_value()),
+      has_disk_(settings.disk_limit() > ByteCount{}),
+      explicit_disk_limit_(settings.explicit_limit("JITKEEP_DISK_LIMIT").value_or(ByteCount{})),
       disk_([this, report = std::move(report)] {
+        const ByteCount limit = explicit_disk_limit_;
         const DiskTier::Options options{
             .directory = settings_.directory(),
             .helpers = settings_.helper_directory(),
-            .limit = disk_limit_is_explicit_ ? std::optional(disk_limit_.load()) : std::nullopt,
+            .limit = limit > ByteCount{} ? std::optional(limit) : std::nullopt,
             .compile_jobs = settings_.compile_jobs(),
             .lease_patience = settings_.compile_timeout()};
         return std::make_unique<DiskTier>(options, Log(settings_.log_level()), report);
@@ -54,7 +55,7 @@ Supplier::Supplied Supplier::lead_flight(Recipe& recipe) {
     if (auto resident = memory_.find(key)) return {{std::move(resident), key}};
   }
 
-  const bool uses_disk = recipe.is_for_disk() && disk_limit_.load() > ByteCount{};
+  const bool uses_disk = recipe.is_for_disk() && has_disk_;
   DiskTier* const disk = uses_disk ? &disk_.get() : nullptr;
   auto found = uses_disk ? load_from_disk(recipe, *disk) : DiskTier::Lease();
   if (auto* const lease = std::get_if<DiskTier::Lease>(&found)) {
@@ -135,9 +136,11 @@ Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, DiskTier::Lea
 }
 
 void Supplier::set_disk_limit(ByteCount limit) {
-  disk_limit_ = limit;
-  disk_limit_is_explicit_ = true;
-  if (limit > ByteCount{}) disk_.get().set_limit(limit);
+  if (limit > ByteCount{}) {
+    explicit_disk_limit_ = limit;
+    disk_.get().set_limit(limit);
+  }
+  has_disk_ = limit > ByteCount{};
 }
 
 void Supplier::add_totals(Stats& stats) const {

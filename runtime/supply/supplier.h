@@ -49,8 +49,8 @@ class Supplier {
   MemoryTier& memory_;
   MissReporter reporter_;
   SingleFlight<Supplied> flights_;
-  std::atomic<ByteCount> disk_limit_;
-  std::atomic<bool> disk_limit_is_explicit_;
+  std::atomic<bool> has_disk_;
+  std::atomic<ByteCount> explicit_disk_limit_;  ///< Zero for none: no store may be sent that.
 
   std::atomic<std::uint64_t> joined_flights_ = 0;
   std::atomic<std::uint64_t> compiles_ = 0;

@@ -219,6 +219,18 @@ TEST_F(Kernels, LoadedCodeStaysUnderTheDeviceLimitAndApartFromTheHosts) {
   EXPECT_EQ(runtime.stats().device_bytes, 0U);
 }
 
+TEST_F(Kernels, FollowADeviceLimitAndAPolicyThatChange) {
+  const Runtime runtime = make_runtime({});
+  const Array x = zeros();
+  const std::vector<cuda::Kernel> kernels = adders(runtime, 4);
+  for (const cuda::Kernel& kernel : kernels) kernel.launch({.block = 32}, x);
+  runtime.configure({.device_limit = runtime.stats().device_bytes * 5 / 8, .policy = "sieve"});
+  EXPECT_EQ(runtime.stats().device_entries, 2U);
+  for (const cuda::Kernel& kernel : kernels) kernel.launch({.block = 32}, x);
+  EXPECT_EQ(first_of(x), 2 * (1 + 2 + 3 + 4));
+  EXPECT_LE(runtime.stats().device_entries, 2U);
+}
+
 TEST_F(Kernels, ThreadsLaunchWhileOthersEvictAndClear) {
   const Runtime runtime = make_runtime({.max_entries = 3, .device_limit = 10 << 10U});
   const std::vector<cuda::Kernel> kernels = adders(runtime, 6);

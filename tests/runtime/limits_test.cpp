@@ -99,6 +99,20 @@ TEST(Configure, RaisesTheLimitBeforeItChargesALargerHistory) {
   EXPECT_EQ(runtime.stats().entries, entries);
 }
 
+TEST(Configure, LeavesTheStoreAloneWhenItTurnsTheDiskTierOff) {
+  const TemporaryDirectory cache;
+  const Runtime runtime({.directory = cache.path(), .disk_limit = 10'000'000});
+  const auto function = runtime.jit("total", total);
+  function(counting({3}));
+  runtime.configure({.disk_limit = 0});
+  function(counting({4}));
+  runtime.clear();
+  runtime.configure({.disk_limit = 10'000'000});
+  function(counting({3}));
+  EXPECT_EQ(runtime.stats().disk_writes, 1U);
+  EXPECT_EQ(runtime.stats().disk_hits, 1U);
+}
+
 TEST(Configure, RefusesWhatCannotChangeAndThenChangesNothing) {
   const Runtime runtime({.memory_limit = 1000});
   const auto change_salt = [&] { runtime.configure({.memory_limit = 5, .salt = "x"}); };

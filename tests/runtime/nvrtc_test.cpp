@@ -63,6 +63,16 @@ auto came(Origin origin, int value) {
       testing::Field(&cuda::Binary::code, HasSubstr(", " + std::to_string(value) + ";")));
 }
 
+TEST_F(Nvrtc, ClearsOneProgramFromMemory) {
+  const Runtime runtime(config());
+  const cuda::Program first(runtime, {.code = kKernel, .defines = {{"VALUE", "101"}}});
+  const cuda::Program second(runtime, {.code = kKernel, .defines = {{"VALUE", "102"}}});
+  for (const cuda::Program& program : {first, second}) program.compile("compute_80");
+  first.clear();
+  EXPECT_THAT(first.compile("compute_80"), came(Origin::disk, 101));
+  EXPECT_THAT(second.compile("compute_80"), came(Origin::memory, 102));
+}
+
 TEST_F(Nvrtc, MakesCubinsAndPtxAndEachArchitectureIsAnEntry) {
   const Runtime runtime(config());
   const cuda::Program program(runtime, {.code = kKernel, .defines = {{"VALUE", "101"}}});
