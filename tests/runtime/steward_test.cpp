@@ -142,8 +142,8 @@ TEST(SoftLimit, CannotHangAnExitThatAValuesDestructorWaitsFor) {
     Cache<int, Stuck>("stuck", {.size = [](const Stuck&) { return 1; }}).get_or_build(0, [] {
       return Stuck();
     });
-    std::exit(eventually([] { return destroying.load(); }) ? 7
-                                                           : 1);  // NOLINT(concurrency-mt-unsafe)
+    const bool is_stuck = eventually([] { return destroying.load(); });
+    std::exit(is_stuck ? 7 : 1);  // NOLINT(concurrency-mt-unsafe): that is what is tested.
   };
   EXPECT_EXIT(program(), testing::ExitedWithCode(7), "");
 }
