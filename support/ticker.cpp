@@ -46,8 +46,11 @@ void attempt(const std::function<void()>& chore) {
 Ticker::Ticker(const char* name, Duration period, std::function<void()> chore) {
   stop_chores_at_exit();
   thread_ = start_background_thread(name, [this, period, chore = std::move(chore)] {
+    started_.count_down();
     while (sleep_for(period)) attempt(chore);
   });
+  // A starting thread may hold an allocator's lock, and not every allocator survives a fork then.
+  started_.wait();
 }
 
 Ticker::~Ticker() {

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <functional>
+#include <latch>
 #include <mutex>
 #include <thread>
 
@@ -25,6 +26,7 @@ class Ticker {
   /// False if it is time to stop.
   bool sleep_for(Duration period);
 
+  std::latch started_{1};
   std::mutex mutex_;
   std::condition_variable told_to_stop_;
   bool stopping_ = false;
