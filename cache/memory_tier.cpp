@@ -14,6 +14,11 @@ MemoryTier::MemoryTier(Options options)
           std::move(options.policy), [this](const Digest& key) { return entry_at(key); },
           [log = options.log](std::string_view fault) { log.warn(fault); }) {}
 
+bool MemoryTier::knows(const ShortcutKey& key) {
+  const Lock lock(mutex_);
+  return table_.contains(key);
+}
+
 std::shared_ptr<const Resident> MemoryTier::find(const Digest& key) {
   Lock lock(mutex_);
   if (MemoryEntry* const entry = entry_at(key)) {

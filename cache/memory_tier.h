@@ -107,6 +107,9 @@ class MemoryTier {
   /// The hit path. It never waits, and writes only memory of the calling thread.
   Pin pin(const ShortcutKey& key) { return {*this, key}; }
 
+  /// Whether `pin` would find it. It counts no hit.
+  bool knows(const ShortcutKey& key);
+
   /// An object that was evicted but is still in use becomes an entry again.
   std::shared_ptr<const Resident> find(const Digest& key);
 

@@ -16,7 +16,7 @@ using ParallelFor = void (*)(std::int64_t count, void (*task)(void* context, std
 /// Returns zero for success. A kernel allocates nothing and keeps no state.
 ///
 ///   buffers       element (0, 0, ...) of each result, then each argument, then each capture
-///   scalars       symbolic lengths and run-time numbers; null if the kernel has none
+///   scalars       the length of each dynamic axis; null if the kernel has none
 ///   scratch       as many bytes as its image asks for
 ///   parallel_for  null to keep the kernel on the calling thread
 using KernelEntry = std::int32_t (*)(void* const* buffers, const std::int64_t* scalars,

@@ -38,7 +38,8 @@ std::optional<std::string_view> library_of_import(std::string_view symbol) {
     if (symbol == function || symbol == std::string(function) + "f") return "libm.so.6";
   }
   for (const CpuTarget& target : cpu_targets()) {
-    for (const std::string_view function : {"exp", "log", "log1p", "sin", "cos", "tanh", "pow"}) {
+    for (const std::string_view function :
+         {"exp", "log", "log1p", "sin", "cos", "tanh", "erf", "pow"}) {
       for (const unsigned element_bytes : {4U, 8U}) {
         const unsigned operands = function == "pow" ? 2 : 1;
         if (symbol == vector_math_symbol(target, function, element_bytes, operands)) {

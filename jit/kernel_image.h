@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "jit/graph/extent.h"
 #include "support/seal.h"
 
 namespace jitkeep {
@@ -14,7 +15,7 @@ namespace jitkeep {
 /// A linked CPU kernel that runs at any page-aligned address. To load it, copy `memory` and patch
 /// its 8-byte pointers; that takes no LLVM.
 struct KernelImage {
-  static constexpr Format kFormat{.magic = "JKIM", .version = 1};
+  static constexpr Format kFormat{.magic = "JKIM", .version = 2};
 
   struct Pointer {
     std::uint32_t offset = 0;
@@ -28,7 +29,7 @@ struct KernelImage {
   std::uint32_t code_size = 0;  ///< Where the data starts.
   std::uint32_t entry = 0;      ///< The offset of the KernelEntry.
   std::vector<Pointer> pointers;
-  ByteCount scratch;
+  Extent scratch;  ///< In bytes, over the dynamic lengths.
 
   static auto fields(auto& self) {
     return std::tie(self.memory, self.code_size, self.entry, self.pointers, self.scratch);

@@ -1,9 +1,10 @@
 jitkeep_layer(runtime
   SOURCES
-    array.cpp array_data.cpp bucket.cpp capture_keeper.cpp captures.cpp code_arena.cpp counters.cpp
-    cpu_kernel.cpp engine.cpp graph_recipe.cpp locations.cpp object_cache.cpp runtime.cpp
-    scratch_pool.cpp settings.cpp settings_table.cpp shortcut_owner.cpp signature.cpp
-    source_text.cpp steward.cpp traced_call.cpp
+    arguments.cpp array.cpp array_data.cpp bucket.cpp capture_keeper.cpp captures.cpp code_arena.cpp
+    counters.cpp cpu_kernel.cpp dynamic_form.cpp engine.cpp engine_warm_up.cpp executable.cpp
+    graph_recipe.cpp invocation.cpp locations.cpp object_cache.cpp runtime.cpp scratch_pool.cpp
+    settings.cpp settings_table.cpp shortcut_owner.cpp source_text.cpp steward.cpp traced_call.cpp
+    warm_up_queue.cpp
     cuda/capture_watch.cpp cuda/context.cpp cuda/cuda_binary.cpp cuda/device_array.cpp
     cuda/device_heap.cpp cuda/device_tiers.cpp cuda/driver.cpp cuda/kernel.cpp cuda/lookup_index.cpp
     cuda/module_table.cpp cuda/pending_work.cpp cuda/program.cpp cuda/replicas.cpp

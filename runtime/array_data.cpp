@@ -34,11 +34,17 @@ Array ArrayData::borrow(const Layout& layout, const void* elements) {
   return array;
 }
 
-Array ArrayData::adopt(const Layout& layout, void* elements,
-                       std::shared_ptr<const gpu::DeviceMemory> memory) {
+Array ArrayData::adopt(const Layout& layout, void* elements, std::shared_ptr<const void> owner) {
   Array array = borrow(layout, elements);
   array.data_->owns_elements_ = true;
-  array.data_->device_memory_ = std::move(memory);
+  array.data_->owner_ = std::move(owner);
+  return array;
+}
+
+Array ArrayData::adopt(const Layout& layout, void* elements,
+                       std::shared_ptr<const gpu::DeviceMemory> memory) {
+  Array array = adopt(layout, elements, std::shared_ptr<const void>(std::move(memory)));
+  array.data_->in_device_memory_ = true;
   return array;
 }
 

@@ -25,7 +25,8 @@ class DeviceMemory;
 ///
 ///   layout = (dtype | rank << 8 | strided << 16 | place << 32) length* stride*
 ///
-/// A contiguous array has no strides. The place is 0 for the host, or 1 more than a GPU's number.
+/// A contiguous array has no strides. The place is 0 for the host, or 1 more than a GPU's number. A
+/// signature uses bits 24 to 31 for the dynamic axes.
 class Layout {
  public:
   explicit Layout(const TensorType& type);
@@ -66,6 +67,10 @@ class ArrayData {
 
   static Array borrow(const Layout& layout, const void* elements);
 
+  static bool is_default_made(const Array& array) { return array.data_ == nullptr; }
+
+  /// Over memory that lives while `owner` does.
+  static Array adopt(const Layout& layout, void* elements, std::shared_ptr<const void> owner);
   /// The layout must be on the memory's GPU.
   static Array adopt(const Layout& layout, void* elements,
                      std::shared_ptr<const gpu::DeviceMemory> memory);
@@ -89,8 +94,12 @@ class ArrayData {
   bool owns_elements() const { return owns_elements_; }
   bool is_shared() const { return references_.load(std::memory_order_acquire) > 1; }
 
-  /// Null unless the array owns elements on a GPU.
-  const std::shared_ptr<const gpu::DeviceMemory>& device_memory() const { return device_memory_; }
+  /// Null unless its elements were adopted.
+  const std::shared_ptr<const void>& owner() const { return owner_; }
+  /// Null unless they are in our own memory on a GPU.
+  const gpu::DeviceMemory* device_memory() const {
+    return in_device_memory_ ? static_cast<const gpu::DeviceMemory*>(owner_.get()) : nullptr;
+  }
 
   /// Of a contiguous array on the host.
   ByteView content() const { return {static_cast<const char*>(elements_), type().bytes().value}; }
@@ -128,8 +137,9 @@ class ArrayData {
   mutable std::atomic<std::uint32_t> captures_ = 0;
   std::uint16_t layout_size_ = 0;
   bool owns_elements_ = false;
+  bool in_device_memory_ = false;
   void* elements_ = nullptr;
-  std::shared_ptr<const gpu::DeviceMemory> device_memory_;
+  std::shared_ptr<const void> owner_;
 };
 
 }  // namespace detail

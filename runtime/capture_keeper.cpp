@@ -1,5 +1,7 @@
 #include "runtime/capture_keeper.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -21,6 +23,16 @@ Capture::Capture(Array array, Charge charge)
 }
 
 Capture::~Capture() { ArrayData::of(array_).count_capture(-1); }
+
+std::optional<std::string> describe_change(const Captures& before, std::span<const Array> now) {
+  for (std::size_t i = 0; i < now.size(); ++i) {
+    if (same_content(now[i], before[i]->array())) continue;
+    const detail::ArrayData& data = detail::ArrayData::of(now[i]);
+    return fmt::format("capture {}, of {}, {}", i, to_string(data.type()),
+                       data.device() ? "is another array on the GPU" : "has other elements");
+  }
+  return std::nullopt;
+}
 
 Captures CaptureKeeper::keep(std::vector<Array> arrays, MemoryTier& memory,
                              Belongings& signatures) {

@@ -9,6 +9,9 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
 #include <jitkeep/array.h>
@@ -36,6 +39,9 @@ class Capture {
 };
 
 using Captures = SlabVector<std::shared_ptr<const Capture>>;
+
+/// For JITKEEP_VERIFY: the first that differs, in words. Both must be of traces with one kernel.
+std::optional<std::string> describe_change(const Captures& before, std::span<const Array> now);
 
 /// One for each function. Thread-safe.
 class CaptureKeeper {

@@ -22,11 +22,10 @@ Tensor constant(const Array& array) {
   const Operation operation("constant", {});
   const TensorType type = ArrayData::of(array).type();
   if (type.bytes() > kLargestBaked || array.device()) {
-    return operation.add(Op::capture, type, {},
-                         {static_cast<std::int64_t>(current_list->add(array))});
+    return operation.trace().capture(type, current_list->add(array));
   }
   return operation.add({.op = array.size() == 1 ? Op::splat : Op::constant,
-                        .type = type,
+                        .type = {type.dtype, operation.shape(type.shape)},
                         .data = Bytes(ArrayData::of(array.copy()).content())});
 }
 

@@ -47,8 +47,9 @@ void add_to_pointer(char* place, const void* base) {
 
 std::shared_ptr<const CpuKernel> CpuKernel::load(const KernelImage& image, MemoryTier& memory,
                                                  CodeArena& arena) {
-  const ByteCount size =
-      pages_of(image) + heap_cost(sizeof(CpuKernel) + sizeof(std::shared_ptr<CpuKernel>));
+  const ByteCount size = pages_of(image) +
+                         heap_cost(sizeof(CpuKernel) + sizeof(std::shared_ptr<CpuKernel>)) +
+                         image.scratch.heap_bytes();
   return std::allocate_shared<CpuKernel>(SlabAllocator<CpuKernel>(), image,
                                          memory.charge_entry(size), arena);
 }

@@ -21,12 +21,14 @@ class CpuKernel : public Resident {
   CpuKernel(const KernelImage& image, Charge charge, CodeArena& arena);
 
   KernelEntry entry() const { return entry_; }
-  ByteCount scratch() const { return scratch_; }
+  ByteCount scratch(std::span<const std::int64_t> lengths) const {
+    return {static_cast<std::uint64_t>(scratch_.evaluate(lengths))};
+  }
 
  private:
   CodeArena::Block code_;
   KernelEntry entry_;
-  ByteCount scratch_;
+  Extent scratch_;
 };
 
 }  // namespace jitkeep

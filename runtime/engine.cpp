@@ -4,8 +4,8 @@
 
 #include "runtime/counters.h"
 #include "runtime/cuda/run_traced.h"
-#include "runtime/graph_recipe.h"
-#include "runtime/remembered_trace.h"
+#include "runtime/invocation.h"
+#include "runtime/lesson.h"
 #include "support/fail.h"
 #include "support/text.h"
 #include "support/thread.h"
@@ -20,6 +20,18 @@ struct Link final : Shortcut {
 
   std::shared_ptr<const Resident> object;
 };
+
+void as_run_of(const FunctionState& function, const auto& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    fail(error.code(), "{}: cannot run: {}", printable(function.name()), error.what());
+  }
+}
+
+bool has_allocator(const detail::Call& call) {
+  return call.destination.delivery != nullptr && call.destination.delivery->allocator != nullptr;
+}
 
 }  // namespace
 
@@ -37,7 +49,8 @@ Engine::Engine(const Config& config)
       scratch_(memory_),
       compilers_(settings_),
       steward_(settings_, memory_, scratch_),
-      supplier_(settings_, memory_, [this] { return to_counters(stats()); }) {
+      supplier_(settings_, memory_, [this] { return to_counters(stats()); }),
+      warm_ups_([this] { return std::make_unique<WarmUpQueue>(settings_.compile_jobs()); }) {
   const Log log(settings_.log_level());
   warn_once_of_unknown_variables([&](std::string_view warning) { log.warn(warning); });
 }
@@ -54,86 +67,98 @@ std::shared_ptr<Engine> Engine::make(const Config& config) {
 }
 
 // The path of a call starts here. A known signature takes no lock and writes nothing shared.
-void Engine::call(FunctionState& function, const detail::Call& call) {
+[[gnu::flatten]] void Engine::call(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   const ShortcutKey signature = words.key();
-  if (verifying_) [[unlikely]] {
-    if (call_and_verify(function, call, signature)) return;
-  } else if (const MemoryTier::Pin known = memory_.pin(signature)) {
-    record(known.as<Signature>().entry());
-    run(known.as<Signature>(), function, call);
-    return;
-  }
-  call_with_new_signature(function, call, signature);
+  if (!call_if_known(function, call, signature)) call_with_new_signature(function, call, signature);
 }
 
-void Engine::learn(FunctionState& function, const detail::Call& call, const ShortcutKey& signature,
-                   const auto& use) {
+bool Engine::call_if_known(FunctionState& function, const detail::Call& call,
+                           const ShortcutKey& signature) {
+  if (verifying_ || has_allocator(call)) [[unlikely]]
+    return call_unpinned(function, call, signature);
+  const MemoryTier::Pin known = memory_.pin(signature);
+  if (!known) return false;
+  record(known.as<Signature>().entry());
+  run(known.as<Signature>().executable, function, call);
+  return true;
+}
+
+[[gnu::noinline]] void Engine::call_with_new_signature(FunctionState& function,
+                                                       const detail::Call& call,
+                                                       const ShortcutKey& signature) {
+  learn(function, signature, *study(function, call),
+        [&](const Recipe::Loaded&, const Executable& learned) { run(learned, function, call); });
+}
+
+std::unique_ptr<Lesson> Engine::study(const FunctionState& function, const detail::Call& call) {
   const Stopwatch tracing;
-  TracedCall traced = trace_call(function.name(), call);
-  GraphRecipe recipe(*this, function.name(), call, traced);
+  auto lesson = std::make_unique<Lesson>(*this, function.name(), call);
   ++traces_;
   trace_time_.add(tracing.elapsed());
+  return lesson;
+}
 
+void Engine::learn(FunctionState& function, const ShortcutKey& signature, Lesson& lesson,
+                   const Use& use, std::optional<Recipe::Loaded> at_hand) {
   Captures captures =
-      function.captures.keep(std::move(traced.captures), memory_, function.belongings());
-  const Supplier::Supplied kernel = supply(recipe);
-  auto learned = std::make_unique<Signature>(signature, kernel.key, kernel.object, traced,
-                                             std::move(captures));
-  use(kernel, *learned);
+      function.captures.keep(std::move(lesson.traced.captures), memory_, function.belongings());
+  const Recipe::Loaded kernel =
+      at_hand ? std::move(*at_hand) : Recipe::Loaded(supply(lesson.recipe));
+  auto learned = std::make_unique<Signature>(
+      signature, kernel.key, Executable(kernel.object, lesson.traced, std::move(captures)));
+  use(kernel, learned->executable);
 
-  const ByteCount own = learned->own_bytes();
-  const ByteCount shared = learned->capture_bytes();
+  const ByteCount own = heap_cost(sizeof(Signature)) + learned->executable.own_bytes();
+  const ByteCount shared = learned->executable.capture_bytes();
   memory_.link(std::move(learned), function.belongings(), own, shared);
   record(kernel.key);
 }
 
-void Engine::call_with_new_signature(FunctionState& function, const detail::Call& call,
-                                     const ShortcutKey& signature) {
-  learn(function, call, signature,
-        [&](const Recipe::Loaded&, const Signature& learned) { run(learned, function, call); });
+void Engine::run(const Executable& executable, const FunctionState& function,
+                 const detail::Call& call) {
+  if (executable.is_plain() && call.destination.delivery == nullptr) {
+    as_run_of(function, [&] { executable.run_plain(call, scratch_); });
+  } else {
+    invoke(executable, function, call);
+  }
 }
 
-bool Engine::call_and_verify(FunctionState& function, const detail::Call& call,
-                             const ShortcutKey& signature) {
-  std::optional<RememberedTrace> remembered;
-  if (const MemoryTier::Pin known = memory_.pin(signature)) {
-    remembered.emplace(known.as<Signature>());
-    record(known.as<Signature>().entry());
-    run(known.as<Signature>(), function, call);
-  }
-  if (!remembered) return false;
+[[gnu::noinline]] void Engine::invoke(const Executable& executable, const FunctionState& function,
+                                      const detail::Call& call) {
+  Invocation invocation(function.name(), executable, call);
+  as_run_of(function, [&] {
+    if (executable.device()) {
+      gpu::run_traced(invocation, devices_);
+    } else {
+      invocation.run_on_cpu(scratch_);
+    }
+  });
+}
 
-  // Without the pin, as the body may call other functions.
-  const TracedCall traced = trace_call(function.name(), call);
-  const GraphRecipe recipe(*this, function.name(), call, traced);
-  ++traces_;
-  if (memory_key(recipe.id()) != remembered->kernel()) {
-    supplier_.reporter().note_stale_kernel(recipe, remembered->kernel());
-  } else if (const auto change = remembered->changed_capture(traced.captures)) {
-    supplier_.reporter().note_stale_call(recipe, *change);
+// An allocator or a body may call other functions, and a thread has only one pin.
+[[gnu::noinline]] bool Engine::call_unpinned(FunctionState& function, const detail::Call& call,
+                                             const ShortcutKey& signature) {
+  std::optional<Executable> executable;
+  Digest kernel;
+  if (const MemoryTier::Pin known = memory_.pin(signature)) {
+    executable.emplace(known.as<Signature>().executable);
+    kernel = known.as<Signature>().entry();
   }
+  if (!executable) return false;
+  record(kernel);
+  run(*executable, function, call);
+  if (verifying_) verify(function, call, kernel, executable->captures());
   return true;
 }
 
-KernelPin Engine::pin(FunctionState& function, const detail::Call& call) {
-  const SignatureWords words(function.id(), call);
-  KernelPin pin;
-  learn(function, call, words.key(),
-        [&](const Recipe::Loaded& kernel, const Signature&) { pin = hold(function, kernel); });
-  return pin;
-}
-
-inline void Engine::run(const Signature& signature, const FunctionState& function,
-                        const detail::Call& call) {
-  try {
-    if (signature.device()) {
-      gpu::run_traced(signature, call, devices_);
-    } else {
-      signature.run_on_cpu(call, scratch_);
-    }
-  } catch (const Error& error) {
-    fail(error.code(), "{}: cannot run: {}", printable(function.name()), error.what());
+void Engine::verify(FunctionState& function, const detail::Call& call, const Digest& kernel,
+                    const Captures& captures) {
+  const std::unique_ptr<Lesson> again = study(function, call);
+  if (memory_key(again->recipe.id()) != kernel) {
+    supplier_.reporter().note_stale_kernel(again->recipe, kernel);
+  } else if (const auto change = describe_change(captures, again->traced.captures)) {
+    supplier_.reporter().note_stale_call(again->recipe, *change);
   }
 }
 

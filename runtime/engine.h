@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 
 #include <jitkeep/detail/function.h>
@@ -18,8 +19,11 @@
 #include "runtime/steward.h"
 #include "runtime/supply/compilers.h"
 #include "runtime/supply/supplier.h"
+#include "runtime/warm_up_queue.h"
 
 namespace jitkeep {
+
+struct Lesson;
 
 /// What a Runtime is a handle to. Thread-safe.
 class Engine {
@@ -36,6 +40,11 @@ class Engine {
   }
 
   void call(FunctionState& function, const detail::Call& call);
+
+  // In engine_warm_up.cpp.
+  bool try_call(FunctionState& function, const detail::Call& call);
+  WarmUp warm_up(FunctionState& function, const detail::Call& call);
+  bool is_ready(FunctionState& function, const detail::Call& call);
   KernelPin pin(FunctionState& function, const detail::Call& call);
 
   /// The other ways in. Gives the object that the shortcut leads to; or if it is new, the one that
@@ -69,16 +78,25 @@ class Engine {
   Compilers& compilers() { return compilers_; }
 
  private:
+  using Use = std::function<void(const Recipe::Loaded& kernel, const Executable& learned)>;
+
+  bool call_if_known(FunctionState& function, const detail::Call& call,
+                     const ShortcutKey& signature);
+  bool call_unpinned(FunctionState& function, const detail::Call& call,
+                     const ShortcutKey& signature);
+  void verify(FunctionState& function, const detail::Call& call, const Digest& kernel,
+              const Captures& captures);
   void call_with_new_signature(FunctionState& function, const detail::Call& call,
                                const ShortcutKey& signature);
-  /// False if the signature is new.
-  bool call_and_verify(FunctionState& function, const detail::Call& call,
-                       const ShortcutKey& signature);
-  /// Calls `use` with the kernel's entry and the signature, before the tier has that.
-  void learn(FunctionState& function, const detail::Call& call, const ShortcutKey& signature,
-             const auto& use);
-  inline void run(const Signature& signature, const FunctionState& function,
-                  const detail::Call& call);
+  std::unique_ptr<Lesson> study(const FunctionState& function, const detail::Call& call);
+  /// Gets the kernel, unless it is `at_hand`, and calls `use` before the tier has the signature.
+  void learn(FunctionState& function, const ShortcutKey& signature, Lesson& lesson, const Use& use,
+             std::optional<Recipe::Loaded> at_hand = std::nullopt);
+  WarmUp learn_later(FunctionState& function, const ShortcutKey& signature,
+                     std::shared_ptr<Lesson> lesson);
+  void run(const Executable& executable, const FunctionState& function, const detail::Call& call);
+  void invoke(const Executable& executable, const FunctionState& function,
+              const detail::Call& call);
   std::shared_ptr<const Resident> follow(const ShortcutKey& shortcut);
   std::shared_ptr<const Resident> supply_and_link(ShortcutOwner& owner, const ShortcutKey& shortcut,
                                                   Recipe& recipe);
@@ -104,6 +122,7 @@ class Engine {
   Compilers compilers_;
   Steward steward_;
   Supplier supplier_;
+  PerProcess<WarmUpQueue> warm_ups_;
 };
 
 inline Engine& engine_or_default(const std::shared_ptr<Engine>& engine) {

@@ -18,14 +18,25 @@ constexpr std::size_t kMostListed = 16;
 /// The others come and go with shapes and dtypes, which have fields of their own.
 bool is_written_by_user(Op op) {
   return info(op).kind != OpKind::source && op != Op::broadcast && op != Op::reshape &&
-         op != Op::convert;
+         op != Op::convert && op != Op::result;
+}
+
+void for_each_node(const Region& region, const auto& action) {
+  for (const Node& node : region.nodes) {
+    action(node);
+    for (const Region& inner : node.regions) for_each_node(inner, action);
+  }
 }
 
 void add_graph_fields(const Region& graph, std::vector<Field>& fields) {
   std::size_t constants = 0;
   std::size_t captures = 0;
+  std::size_t loops = 0;
   std::vector<std::string_view> operations;
-  for (const Node& node : graph.nodes) {
+  for_each_node(graph, [&](const Node& node) {
+    if (node.op == Op::scan && loops < kMostListed) {
+      fields.push_back({fmt::format("rounds of loop {}", loops++), to_string(node.extents[0])});
+    }
     if (node.op == Op::capture && captures < kMostListed) {
       fields.push_back({fmt::format("capture {}", captures++), to_string(node.type)});
     } else if (!node.data.empty() && constants < kMostListed) {
@@ -34,7 +45,7 @@ void add_graph_fields(const Region& graph, std::vector<Field>& fields) {
     } else if (is_written_by_user(node.op) && operations.size() <= kMostListed) {
       operations.push_back(operations.size() < kMostListed ? info(node.op).name : "...");
     }
-  }
+  });
   fields.push_back({"operations", fmt::format("[{}]", fmt::join(operations, " "))});
 }
 
@@ -52,7 +63,7 @@ GraphRecipe::GraphRecipe(Engine& engine, const std::string& function, const deta
                                   {"salt", engine.settings().salt()}}),
                    engine.compilers(), toolchain_for(traced.device, engine.compilers())),
       engine_(engine),
-      call_(call),
+      arguments_(call.arguments),
       traced_(traced) {}
 
 Recipe::Loaded GraphRecipe::load(const Artifact& artifact) {
@@ -71,16 +82,31 @@ Compilers::Compiled GraphRecipe::compile() {
       traced_.encoded_graph, toolchain().target(), compilers().required_toolkit()});
 }
 
+void GraphRecipe::outlive_call() { arguments_ = arguments_in_words(); }
+
+// One for each leaf, whatever vectors and tuples it is in.
+std::vector<std::string> GraphRecipe::arguments_in_words() const {
+  if (const auto* const known = std::get_if<std::vector<std::string>>(&arguments_)) return *known;
+  std::vector<std::string> words;
+  for (const detail::Argument& argument : std::get<0>(arguments_)) {
+    if (argument.kind != detail::Argument::Kind::list) words.push_back(in_words(argument));
+  }
+  return words;
+}
+
 std::string GraphRecipe::signature() const {
-  std::vector<std::string> arguments;
-  for (const detail::Argument& argument : call_.arguments) arguments.push_back(in_words(argument));
+  std::vector<std::string> arguments = arguments_in_words();
+  if (arguments.size() > kMostListed) {
+    arguments[kMostListed] = fmt::format("and {} more", arguments.size() - kMostListed);
+    arguments.resize(kMostListed + 1);
+  }
   return fmt::format("({})", fmt::join(arguments, ", "));
 }
 
 std::vector<Field> GraphRecipe::request_fields() const {
   std::vector<Field> fields;
-  for (const detail::Argument& argument : call_.arguments) {
-    fields.push_back({fmt::format("argument {}", fields.size()), in_words(argument)});
+  for (std::string& argument : arguments_in_words()) {
+    fields.push_back({fmt::format("argument {}", fields.size()), std::move(argument)});
   }
   add_graph_fields(traced_.graph.main, fields);
   fields.push_back({"graph", to_short_hex(digest_of(traced_.encoded_graph)), /*derived=*/true});

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <span>
+#include <variant>
+
 #include <jitkeep/detail/function.h>
 
 #include "runtime/supply/kernel_recipe.h"
@@ -17,14 +20,19 @@ class GraphRecipe final : public KernelRecipe {
 
   Loaded load(const Artifact& artifact) override;
 
+  /// Stops borrowing the call.
+  void outlive_call();
+
  protected:
   Compilers::Compiled compile() override;
   std::string signature() const override;
   std::vector<Field> request_fields() const override;
 
  private:
+  std::vector<std::string> arguments_in_words() const;
+
   Engine& engine_;
-  const detail::Call& call_;
+  std::variant<std::span<const detail::Argument>, std::vector<std::string>> arguments_;
   const TracedCall& traced_;
 };
 

@@ -20,7 +20,7 @@ void configure(const Config& changes) { Engine::default_engine().configure(chang
 namespace detail {
 
 Function::Function(std::string name, std::shared_ptr<Engine> engine)
-    : state_(std::make_unique<FunctionState>(std::move(name), std::move(engine))) {}
+    : state_(std::make_shared<FunctionState>(std::move(name), std::move(engine))) {}
 
 Function::~Function() = default;
 
@@ -28,6 +28,18 @@ const std::string& Function::name() const { return state_->name(); }
 
 void Function::call(const Call& call) const {
   engine_or_default(state_->engine()).call(*state_, call);
+}
+
+bool Function::try_call(const Call& call) const {
+  return engine_or_default(state_->engine()).try_call(*state_, call);
+}
+
+WarmUp Function::warm_up(const Call& call) const {
+  return engine_or_default(state_->engine()).warm_up(*state_, call);
+}
+
+bool Function::is_ready(const Call& call) const {
+  return engine_or_default(state_->engine()).is_ready(*state_, call);
 }
 
 KernelPin Function::pin(const Call& call) const {

@@ -13,21 +13,27 @@ TracedCall trace_call(const std::string& function, const detail::Call& call) {
   CaptureList captured;
   std::optional<int> device;
 
-  std::vector<Tensor> inputs(call.arguments.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const detail::Argument& argument = call.arguments[i];
+  std::vector<Tensor> inputs;
+  for (const detail::Argument& argument : call.arguments) {
     if (argument.kind != detail::Argument::Kind::array) continue;
     const detail::ArrayData& data = array_in(argument);
     device = common_device(function, device, data.device());
-    inputs[i] = trace.argument(data.type(), data.strides());
+    inputs.push_back(
+        trace.argument(data.type(), data.strides(), static_cast<unsigned>(argument.bits)));
   }
-  std::vector<Tensor> outputs(call.results.size());
-  call.tracer(call.closure, inputs, outputs);
+  detail::Tensors outputs = call.tracer(call.closure, inputs.data());
 
-  TracedCall traced{.graph = trace.finish(outputs),
+  TracedCall traced{.graph = trace.finish(outputs.leaves),
                     .encoded_graph = {},
                     .captures = {},
-                    .device = common_device(function, device, captured.device())};
+                    .device = common_device(function, device, captured.device()),
+                    .result_sizes = std::move(outputs.sizes),
+                    .dynamic = nullptr};
+  if (traced.graph.symbol_count > 0) {
+    traced.dynamic =
+        std::make_shared<DynamicForm>(traced.graph.main, std::move(trace.conditions()));
+    traced.dynamic->check(call.arguments, DynamicLengths(call.arguments));
+  }
   for (const std::size_t position : canonicalize(traced.graph)) {
     traced.captures.push_back(captured.take(position));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,6 +8,7 @@
 #include <jitkeep/detail/function.h>
 
 #include "jit/graph/graph.h"
+#include "runtime/dynamic_form.h"
 
 namespace jitkeep {
 
@@ -14,10 +16,13 @@ struct TracedCall {
   Graph graph;  ///< Canonical.
   Bytes encoded_graph;
   std::vector<Array> captures;
-  std::optional<int> device;  ///< The GPU that any of its arrays is on.
+  std::optional<int> device;                   ///< The GPU that any of its arrays is on.
+  std::vector<std::size_t> result_sizes;       ///< Of the vectors among its results.
+  std::shared_ptr<const DynamicForm> dynamic;  ///< If it has a dynamic axis.
 };
 
-/// Runs the user's function on tensors. Whatever it throws passes through.
+/// Runs the user's function on tensors. Whatever it throws passes through. The call's own dynamic
+/// lengths are checked too.
 TracedCall trace_call(const std::string& function, const detail::Call& call);
 
 }  // namespace jitkeep

@@ -153,7 +153,9 @@ class Decoder {
   }
   template <HasFields T>
   void get(T& record) {
+    require(++depth_ <= kDeepest);
     std::apply([this](auto&... field) { (this->get(field), ...); }, T::fields(record));
+    --depth_;
   }
   template <class T>
     requires std::is_empty_v<T>
@@ -167,6 +169,9 @@ class Decoder {
   }
 
  private:
+  /// Some records hold their own kind, and must not exhaust the stack.
+  static constexpr unsigned kDeepest = 512;
+
   static void require(bool condition) {
     if (!condition) throw Error(ErrorCode::corrupt_data, "malformed data");
   }
@@ -178,6 +183,7 @@ class Decoder {
   }
 
   ByteView in_;
+  unsigned depth_ = 0;
 };
 
 template <class... Ts>

@@ -9,6 +9,16 @@
 #include "support/fail.h"
 
 namespace jitkeep {
+namespace {
+
+[[noreturn]] void fail_for_dynamic(std::string_view subject) {
+  fail(ErrorCode::dynamic_length,
+       "{} is dynamic, so it has no value as an integer while the function is traced; use "
+       "Tensor::length(axis), which can stand in shapes, loop bounds and arithmetic",
+       subject);
+}
+
+}  // namespace
 
 void Dims::throw_too_long() {
   fail(ErrorCode::invalid_argument, "an array or tensor has at most {} axes", kMaxRank);
@@ -18,7 +28,22 @@ void Dims::throw_no_such(std::int64_t index) const {
   fail(ErrorCode::invalid_argument, "{} has no axis {}", to_string(*this), index);
 }
 
-std::string to_string(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }
+void Dims::throw_dynamic() const { fail_for_dynamic("a length of shape " + to_string(*this)); }
+
+std::int64_t Length::value() const {
+  if (dynamic_) fail_for_dynamic("the length");
+  return value_;
+}
+
+std::string to_string(const Dims& dims) {
+  std::string text = "[";
+  for (std::int64_t axis = 0; axis < std::ssize(dims); ++axis) {
+    const Length length = dims.length(axis);
+    text.append(axis > 0 ? ", " : "")
+        .append(length.is_dynamic() ? "?" : fmt::to_string(length.value()));
+  }
+  return text + "]";
+}
 
 std::string to_string(const TensorType& type) {
   return std::string(name_of(type.dtype)) + to_string(type.shape);

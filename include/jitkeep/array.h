@@ -33,8 +33,9 @@ concept Viewable = ElementRange<Range> && std::ranges::contiguous_range<Range> &
 
 }  // namespace detail
 
-/// Data that goes into a jitted function or comes out of one. jitkeep never writes to an array,
-/// so copies share their elements and any number of threads may read them.
+/// Data that goes into a jitted function or comes out of one. jitkeep never writes to an array
+/// that it was not given as a Writable, so copies share their elements and any number of threads
+/// may read them.
 ///
 /// It lies on the host, or on a GPU; see device.h. A default-made or moved-from array is an empty
 /// f32[0].

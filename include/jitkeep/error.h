@@ -21,6 +21,9 @@ enum class ErrorCode {
   gpu_failed,  ///< The driver refused a request, or earlier work on the GPU failed.
   gpu_out_of_memory,
   compile_forbidden,  ///< No tier has the kernel, and JITKEEP_ON_COMPILE is `error`.
+  dynamic_length,     ///< The length of a dynamic axis was read as an integer while tracing.
+  graph_too_large,
+  no_gradient,  ///< A gradient was asked for that is not defined.
 };
 
 /// What jitkeep throws. The runtime stays usable afterwards.

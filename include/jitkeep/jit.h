@@ -2,19 +2,23 @@
 
 #include <array>
 #include <concepts>
-#include <cstddef>
 #include <functional>
 #include <memory>
-#include <span>
+#include <optional>
+#include <ranges>
 #include <string>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
+#include <jitkeep/arguments.h>
 #include <jitkeep/array.h>
+#include <jitkeep/detail/binding.h>
 #include <jitkeep/detail/function.h>
 #include <jitkeep/ops.h>
+#include <jitkeep/results.h>
 #include <jitkeep/tensor.h>
+#include <jitkeep/warm_up.h>
 
 namespace jitkeep {
 
@@ -35,38 +39,83 @@ class Jitted {
   const std::string& name() const { return shared_->function.name(); }
 
   /// The body gets a Tensor for each Array. Numbers, bools, enums, shapes and strings are static:
-  /// the body gets their values, and each new value is traced anew. Returns an Array, or a tuple of
-  /// them.
+  /// the body gets their values, and each new value is traced anew. Arguments and results may nest
+  /// in vectors, tuples, pairs and arrays. Returns an Array for each Tensor that the body does.
   ///
   /// Given a Tensor, the call becomes part of the caller's trace instead, and returns tensors.
   template <class... Args>
   auto operator()(const Args&... args) const {
-    constexpr bool kKnownKinds = ((kIsData<Args> || detail::Static<Args>) && ...);
-    static_assert(
-        kKnownKinds,
-        "an argument must be a jitkeep::Array, a number, a bool, an enum, a Shape or a string");
-    if constexpr (!kKnownKinds) {
+    if constexpr (!detail::check_call<Body, Args...>()) {
       return Array();  // Leaves the assertion as the only error.
-    } else if constexpr (!std::invocable<Body&, Traced<Args>...>) {
-      static_assert(
-          std::invocable<Body&, Traced<Args>...>,
-          "the function must take each Array as a jitkeep::Tensor or a const reference to one, and "
-          "static arguments as themselves; use Array::scalar to pass a number as a Tensor");
-      return Array();
-    } else if constexpr ((std::same_as<Args, Tensor> || ...)) {
-      return call_inline(std::index_sequence_for<Args...>(), args...);
+    } else if constexpr ((detail::HasLeaf<Args, Tensor> || ...)) {
+      const detail::InlinedCall scope(name());
+      return detail::invoke_on_tensors(shared_->body, detail::AsConstant(), args...);
     } else {
-      return call_compiled(args...);
+      detail::Receiver<Results<Args...>> results;
+      submit<&detail::Function::call>(results.destination(), args...);
+      return results.take();
     }
   }
 
-  /// Gets the kernel that a call with these arguments would run, and pins it. It runs nothing.
+  /// Writes the results into a Writable for each, alone or in vectors and tuples. They must have
+  /// the results' dtypes and shapes. One that overlaps an argument costs a copy.
+  template <class Buffers, class... Args>
+    requires detail::TreeOf<Buffers, Writable>
+  void call_into(const Buffers& buffers, const Args&... args) const {
+    static_assert(detail::check_call<Body, Args...>());
+    const auto views = detail::flatten<Array>(buffers, std::mem_fn(&Writable::view));
+    detail::Delivery delivery{.buffers = &views.leaves};
+    submit<&detail::Function::call>({.delivery = &delivery}, args...);
+  }
+
+  /// A call whose results take their memory from the allocator.
+  template <class... Args>
+  auto call_with(const Allocator& allocator, const Args&... args) const {
+    static_assert(detail::check_call<Body, Args...>());
+    detail::Delivery delivery{.allocator = &allocator};
+    submit<&detail::Function::call>({.delivery = &delivery}, args...);
+    return detail::unflatten<Results<Args...>>(std::move(delivery.results));
+  }
+
+  /// A call that waits for no compiler and no disk. If its kernel is not in memory, it starts a
+  /// warm-up and gives nothing. If that warm-up fails, the next such call throws its Error.
+  template <class... Args>
+  auto try_call(const Args&... args) const {
+    static_assert(detail::check_call<Body, Args...>());
+    detail::Receiver<Results<Args...>> results;
+    const bool ran = submit<&detail::Function::try_call>(results.destination(), args...);
+    return ran ? std::optional(results.take()) : std::nullopt;
+  }
+
+  // These take the arguments of a call, where a Placeholder may stand for an array. They run
+  // nothing.
+
+  /// Traces now, and gets the kernel in the background, beside other warm-ups.
+  template <class... Args>
+  WarmUp warm_up(const Args&... args) const {
+    return submit<&detail::Function::warm_up>({}, args...);
+  }
+
+  /// `warm_up` for each tuple of arguments.
+  template <std::ranges::input_range Signatures>
+  WarmUp warm_up_each(Signatures&& signatures) const {
+    WarmUp all;
+    for (const auto& arguments : signatures) {
+      all += std::apply([this](const auto&... args) { return this->warm_up(args...); }, arguments);
+    }
+    return all;
+  }
+
+  /// Whether the kernel is in memory now.
+  template <class... Args>
+  bool is_ready(const Args&... args) const {
+    return submit<&detail::Function::is_ready>({}, args...);
+  }
+
+  /// Gets the kernel, and pins it.
   template <class... Args>
   KernelPin pin(const Args&... args) const {
-    static_assert(((std::same_as<Args, Array> || detail::Static<Args>) && ...),
-                  "pin takes the arguments of a call: arrays and static values");
-    std::array<Array, count_results<Returned<Args...>>()> unused;
-    return submit<&detail::Function::pin>(unused, args...);
+    return submit<&detail::Function::pin>({}, args...);
   }
 
   /// Removes its signatures and kernels from memory, but for those that are pinned or that another
@@ -81,86 +130,25 @@ class Jitted {
     Body body;
   };
 
-  template <class T>
-  static constexpr bool kIsData = std::same_as<T, Array> || std::same_as<T, Tensor>;
-
-  template <class T>
-  using Traced = std::conditional_t<kIsData<T>, Tensor&, const T&>;
-
-  template <class T>
-  static Traced<T> traced([[maybe_unused]] const T* argument, [[maybe_unused]] Tensor& input) {
-    if constexpr (kIsData<T>) {
-      return input;
-    } else {
-      return *argument;
-    }
-  }
-
-  static Tensor input_for(const Tensor& tensor) { return tensor; }
-  static Tensor input_for(const Array& array) { return constant(array); }
-  static Tensor input_for(const detail::Static auto& /*value*/) { return {}; }
-
-  template <std::size_t... I, class... Args>
-  auto call_inline(std::index_sequence<I...> /*positions*/, const Args&... args) const {
-    const detail::InlinedCall scope(name());
-    std::array<Tensor, sizeof...(Args)> inputs{input_for(args)...};
-    return std::invoke(shared_->body, traced(&args, inputs[I])...);
-  }
-
   template <class... Args>
-  using Returned = std::remove_cvref_t<std::invoke_result_t<Body&, Traced<Args>...>>;
-
-  template <class Result>
-  static constexpr std::size_t count_results() {
-    if constexpr (std::same_as<Result, Tensor>) {
-      return 1;
-    } else {
-      static_assert(
-          requires { sizeof(std::tuple_size<Result>); },
-          "the function must return a jitkeep::Tensor or a std::tuple of them");
-      return std::tuple_size_v<Result>;
-    }
-  }
-
-  template <class... Args>
-  auto call_compiled(const Args&... args) const {
-    if constexpr (std::same_as<Returned<Args...>, Tensor>) {
-      Array result;
-      submit<&detail::Function::call>({&result, 1}, args...);
-      return result;
-    } else {
-      std::array<Array, count_results<Returned<Args...>>()> results;
-      submit<&detail::Function::call>(results, args...);
-      return std::tuple_cat(std::move(results));
-    }
-  }
-
-  /// One type whatever is asked for, as the tracer's address is part of the signature.
-  template <std::size_t... I, class... Args>
-  auto make_tracer(std::index_sequence<I...> /*positions*/, const Args&... args) const {
-    return [&]([[maybe_unused]] std::span<Tensor> inputs, std::span<Tensor> outputs) {
-      store(std::invoke(shared_->body, traced(&args, inputs[I])...), outputs);
-    };
-  }
+  using Results = detail::WithLeaves<detail::Returned<Body, Args...>, Array>;
 
   template <auto kRequest, class... Args>
-  auto submit(std::span<Array> results, const Args&... args) const {
-    const auto trace = make_tracer(std::index_sequence_for<Args...>(), args...);
-    const std::array<detail::Argument, sizeof...(Args)> arguments{detail::describe(args)...};
-    return (shared_->function.*
-            kRequest)({arguments, results, &call_closure<decltype(trace)>, &trace});
-  }
-
-  template <class Closure>
-  static void call_closure(const void* closure, std::span<Tensor> inputs,
-                           std::span<Tensor> outputs) {
-    (*static_cast<const Closure*>(closure))(inputs, outputs);
-  }
-
-  static void store(const Tensor& tensor, std::span<Tensor> outputs) { outputs[0] = tensor; }
-  static void store(const auto& tuple, std::span<Tensor> outputs) {
-    auto next = outputs.begin();
-    std::apply([&](const auto&... tensor) { ((*next++ = tensor), ...); }, tuple);
+  auto submit(detail::Destination destination, const Args&... args) const {
+    static_assert(!(detail::HasLeaf<Args, Tensor> || ...),
+                  "only a plain call takes tensors; this takes arrays and static values");
+    static_assert(detail::TreeOf<detail::Returned<Body, Args...>, Tensor>,
+                  "the function must return a jitkeep::Tensor, or vectors or tuples of them");
+    const auto trace = [&](const Tensor* inputs) {
+      const auto next_input = [&](const auto& /*array*/) { return *inputs++; };
+      return detail::tensors_of(detail::invoke_on_tensors(shared_->body, next_input, args...));
+    };
+    const auto arguments = detail::describe_all(args...);
+    return (shared_->function.*kRequest)({.arguments = arguments,
+                                          .types = &detail::identity_of<detail::Traced<Args>...>,
+                                          .tracer = &detail::call_closure<decltype(trace)>,
+                                          .closure = &trace,
+                                          .destination = destination});
   }
 
   std::shared_ptr<Shared> shared_;

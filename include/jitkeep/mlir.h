@@ -17,24 +17,10 @@
 #include <jitkeep/export.h>
 #include <jitkeep/pin.h>
 #include <jitkeep/provenance.h>
+#include <jitkeep/results.h>
 #include <jitkeep/runtime.h>
 
 namespace jitkeep {
-
-/// Memory that an MLIR function may write to, through a memref parameter.
-class Writable {
- public:
-  /// Borrows a vector, span or the like, in row-major order.
-  template <detail::Viewable Range>
-    requires std::ranges::output_range<Range, std::ranges::range_value_t<Range>>
-  Writable(Range&& values, const Shape& shape)
-      : view_(Array::view(std::forward<Range>(values), shape)) {}
-
-  const Array& view() const { return view_; }
-
- private:
-  Array view_;
-};
 
 namespace detail {
 

@@ -37,6 +37,7 @@ JITKEEP_API Tensor sin(const Tensor& x);
 JITKEEP_API Tensor cos(const Tensor& x);
 JITKEEP_API Tensor tanh(const Tensor& x);
 JITKEEP_API Tensor sigmoid(const Tensor& x);
+JITKEEP_API Tensor erf(const Tensor& x);
 
 // Comparisons and logic. Anything but zero counts as true.
 JITKEEP_API Tensor equal(const Operand& a, const Operand& b);
@@ -61,6 +62,12 @@ JITKEEP_API Tensor max(const Tensor& x);
 JITKEEP_API Tensor max(const Tensor& x, const Axes& axis, bool keepdims = false);
 JITKEEP_API Tensor min(const Tensor& x);
 JITKEEP_API Tensor min(const Tensor& x, const Axes& axis, bool keepdims = false);
+
+// The i64 position of the first extreme or NaN: in the flattened tensor, or along one axis.
+JITKEEP_API Tensor argmax(const Tensor& x);
+JITKEEP_API Tensor argmax(const Tensor& x, std::int64_t axis, bool keepdims = false);
+JITKEEP_API Tensor argmin(const Tensor& x);
+JITKEEP_API Tensor argmin(const Tensor& x, std::int64_t axis, bool keepdims = false);
 
 /// Multiplies the last two axes and broadcasts the others. Either side may be a vector.
 JITKEEP_API Tensor matmul(const Tensor& a, const Tensor& b);
@@ -90,6 +97,38 @@ inline Tensor slice(const Tensor& x, std::initializer_list<Slice> slices) {
 JITKEEP_API Tensor concatenate(std::span<const Tensor> parts, std::int64_t axis = 0);
 inline Tensor concatenate(std::initializer_list<Tensor> parts, std::int64_t axis = 0) {
   return concatenate(std::span(parts), axis);
+}
+
+/// Joins tensors of one shape along a new axis.
+JITKEEP_API Tensor stack(std::span<const Tensor> parts, std::int64_t axis = 0);
+inline Tensor stack(std::initializer_list<Tensor> parts, std::int64_t axis = 0) {
+  return stack(std::span(parts), axis);
+}
+
+/// 0, 1, 2, ... up to `count`.
+JITKEEP_API Tensor iota(const Length& count, DType dtype = DType::i64);
+
+// An index or a start is an integer, a Length or an integer tensor. A negative one counts from the
+// end. One that is still out of range is moved into it, as a kernel cannot throw.
+
+/// Replaces the axis by those of `indices`. With no axis, it takes from the flattened tensor.
+JITKEEP_API Tensor take(const Tensor& x, const Operand& indices);
+JITKEEP_API Tensor take(const Tensor& x, const Operand& indices, std::int64_t axis);
+
+/// The block of that shape at a position that is known only at run time. Each axis has a start.
+JITKEEP_API Tensor dynamic_slice(const Tensor& x, std::span<const Operand> starts,
+                                 const Shape& shape);
+inline Tensor dynamic_slice(const Tensor& x, std::initializer_list<Operand> starts,
+                            const Shape& shape) {
+  return dynamic_slice(x, std::span(starts), shape);
+}
+
+/// `x` with such a block replaced by `update`, in the dtype of `x`.
+JITKEEP_API Tensor dynamic_update_slice(const Tensor& x, const Tensor& update,
+                                        std::span<const Operand> starts);
+inline Tensor dynamic_update_slice(const Tensor& x, const Tensor& update,
+                                   std::initializer_list<Operand> starts) {
+  return dynamic_update_slice(x, update, std::span(starts));
 }
 
 inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }

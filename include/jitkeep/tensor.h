@@ -27,6 +27,9 @@ class JITKEEP_API Tensor {
   const Shape& shape() const { return shape_; }
   std::size_t rank() const { return shape_.size(); }
 
+  /// As `shape()[axis]`, but the axis may be dynamic.
+  Length length(std::int64_t axis) const { return shape_.length(axis); }
+
   Tensor astype(DType dtype) const;
   Tensor reshape(const Shape& shape) const;
 
@@ -35,17 +38,19 @@ class JITKEEP_API Tensor {
 
   std::shared_ptr<const std::string> trace_;  ///< The function's name, at an address of its own.
   std::uint32_t node_ = 0;
+  std::uint32_t scope_ = 0;  ///< The function, loop body or branch that it was made in.
   DType dtype_ = DType::f32;
+  bool is_weak_ = false;  ///< It mixes with other dtypes as a number does.
   Shape shape_;
 };
 
-/// A parameter that takes a tensor or a plain number. It borrows the tensor.
+/// A parameter that takes a tensor, a plain number or a Length. It borrows the tensor.
 ///
 /// As in NumPy 2, a number takes the dtype of the tensor beside it when it is of that kind or a
 /// lower one (bool < integer < floating point): an f32 tensor times `0.5` is f32.
 class JITKEEP_API Operand {
  public:
-  using Value = std::variant<const Tensor*, std::int64_t, double>;
+  using Value = std::variant<const Tensor*, std::int64_t, double, Length>;
 
   Operand(const Tensor& tensor) : value_(&tensor), dtype_(tensor.dtype()) {}
 
@@ -61,12 +66,15 @@ class JITKEEP_API Operand {
       : value_(static_cast<double>(number)),
         dtype_(std::same_as<T, float> ? DType::f32 : DType::f64) {}
 
+  Operand(const Length& length)
+      : value_(length.is_dynamic() ? Value(length) : Value(length.value())), dtype_(DType::i64) {}
+
   const Value& value() const { return value_; }
 
   /// For a number, the dtype that holds its C++ type.
   DType dtype() const { return dtype_; }
 
-  /// Null for a number.
+  /// Null for a number or a Length.
   const Tensor* tensor() const {
     const auto* const held = std::get_if<const Tensor*>(&value_);
     return held != nullptr ? *held : nullptr;

@@ -3,15 +3,17 @@
 #include <cstdint>
 #include <string>
 #include <tuple>
+#include <variant>
 #include <vector>
 
+#include "jit/control_flow.h"
 #include "support/seal.h"
 
 namespace jitkeep {
 
 /// What NVRTC made, and all that it takes to launch it.
 struct CudaImage {
-  static constexpr Format kFormat{.magic = "JKCU", .version = 1};
+  static constexpr Format kFormat{.magic = "JKCU", .version = 2};
 
   struct Kernel {
     std::string symbol;
@@ -30,24 +32,32 @@ struct CudaImage {
     static auto fields(auto& self) { return std::tie(self.expression, self.symbol); }
   };
 
-  /// An address that a traced function's kernel takes.
+  /// An address or an i64 that a traced function's kernel takes.
   struct Operand {
-    /// 0 is the scratch memory. The buffers of the kernel convention follow.
-    std::uint32_t buffer = 0;
-    std::int64_t offset = 0;  ///< In bytes.
+    static constexpr std::uint32_t kNumber = 0;  ///< The offset is all.
+    static constexpr std::uint32_t kScratch = 1;
+    static constexpr std::uint32_t kFirstParameter = 2;  ///< Of the kernel convention.
+
+    std::uint32_t buffer = kNumber;
+    Extent offset{};  ///< In bytes.
 
     static auto fields(auto& self) { return std::tie(self.buffer, self.offset); }
   };
 
   struct Launch {
     static constexpr unsigned kThreads = 256;
+    /// Enough to fill any GPU. If a launch asks for more, each block takes several turns.
+    static constexpr std::int64_t kMostBlocks = 4096;
 
     std::uint32_t kernel = 0;
-    std::uint32_t blocks = 1;
+    Extent blocks = 1;
     std::vector<Operand> operands;
 
     static auto fields(auto& self) { return std::tie(self.kernel, self.blocks, self.operands); }
   };
+
+  /// The host runs the controls.
+  using Instruction = std::variant<Launch, Control<Operand>>;
 
   Bytes code;                     ///< A cubin, or PTX.
   std::int32_t cuda_version = 0;  ///< NVRTC's: 12090 for 12.9.
@@ -57,19 +67,20 @@ struct CudaImage {
   std::string log;  ///< NVRTC's warnings.
 
   // Of a traced function only.
-  std::vector<Launch> launches;
-  ByteCount scratch;
+  std::vector<Instruction> program;
+  Extent scratch;  ///< In bytes.
 
   static auto fields(auto& self) {
     return std::tie(self.code, self.cuda_version, self.device_bytes, self.kernels,
-                    self.lowered_names, self.log, self.launches, self.scratch);
+                    self.lowered_names, self.log, self.program, self.scratch);
   }
 };
 
 /// "12.9"
 std::string format_cuda_version(int version);
 
-/// Throws ErrorCode::corrupt_data unless the image is whole and its launches fit its kernels.
+/// Throws ErrorCode::corrupt_data unless the image is whole, its launches fit its kernels, and its
+/// controls nest.
 CudaImage open_cuda_image(ByteView sealed);
 
 }  // namespace jitkeep

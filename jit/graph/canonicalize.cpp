@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <span>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 
+#include "support/codec.h"
 #include "support/digest.h"
 
 namespace jitkeep {
@@ -13,27 +16,97 @@ namespace {
 
 constexpr NodeId kNone = std::numeric_limits<NodeId>::max();
 
+using Hashes = std::vector<std::uint64_t>;
+
 std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {
   hash = (std::rotl(hash, 23) ^ word) * 0x9E3779B97F4A7C15U;
   return hash ^ (hash >> 32U);
 }
 
+std::uint64_t mixed(std::uint64_t hash, const Extents& extents) {
+  for (const Extent& extent : extents) {
+    hash = mixed(hash, extent.fixed() ? *extent.fixed() : hash_of(encode(extent)));
+  }
+  return hash;
+}
+
 /// Depends on what a node computes, not on where it or its operands stand. It only orders nodes
 /// and finds candidates: a collision can cost a shared kernel, never a right answer.
-std::uint64_t structure_hash(const Node& node, const std::vector<std::uint64_t>& hashes) {
+std::uint64_t structure_hash(const Node& node, const Hashes& hashes, const Hashes& parameters) {
   std::uint64_t hash = mixed(static_cast<std::uint64_t>(node.op) << 8U, hash_of(node.data));
   hash = mixed(hash, static_cast<std::uint64_t>(node.type.dtype));
-  for (const std::int64_t extent : node.type.shape) hash = mixed(hash, extent);
+  hash = mixed(mixed(hash, node.type.shape), node.extents);
   for (const NodeId operand : node.operands) hash = mixed(hash, hashes[operand]);
-  if (node.op == Op::capture) return hash;  // Its position is an accident of tracing.
+  // The positions of these two are accidents of tracing.
+  if (node.op == Op::capture) return hash;
+  if (node.op == Op::parameter) return mixed(hash, parameters[node.attributes[0]]);
   for (const std::int64_t attribute : node.attributes) hash = mixed(hash, attribute);
   return hash;
 }
 
-/// Points every use at the first of equal nodes, and orders commutative operands.
-void merge_equal_nodes(Region& region) {
+std::uint64_t canonicalize(Region& region, const Hashes& parameters);
+
+void for_each_parameter(Node& control, const auto& action) {
+  for (Region& region : control.regions) {
+    for (Node& node : region.nodes) {
+      if (node.op == Op::parameter) action(node.attributes[0]);
+    }
+  }
+}
+
+/// Drops the operands that no region reads, and orders the free ones by their first use.
+void renumber_operands(Node& control) {
+  const Roles roles(control);
+  std::vector<std::int64_t> scanned;
+  std::vector<std::int64_t> free;
+  for_each_parameter(control, [&](std::int64_t position) {
+    if (std::cmp_greater_equal(position, roles.leading)) {
+      (std::cmp_less(position, roles.first_free()) ? scanned : free).push_back(position);
+    }
+  });
+
+  std::vector<NodeId> operands = control.operands;
+  operands.resize(roles.leading);
+  std::unordered_map<std::int64_t, std::int64_t> moved;
+  for (const auto* const group : {&scanned, &free}) {
+    for (const std::int64_t position : *group) {
+      if (moved.try_emplace(position, std::ssize(operands)).second) {
+        operands.push_back(control.operands[position]);
+      }
+    }
+  }
+  for_each_parameter(control, [&](std::int64_t& position) {
+    if (moved.contains(position)) position = moved[position];
+  });
+  control.operands = std::move(operands);
+  control.attributes = Roles(roles.leading, scanned.size(), roles.backwards).attributes();
+}
+
+/// Gives a hash of the regions. Its recursion follows only their nesting, which tracing bounds.
+std::uint64_t canonicalize_regions(Node& control, const Hashes& hashes) {
+  const Roles roles(control);
+  Hashes parameters;
+  std::vector<std::int64_t> first_equal;
+  std::unordered_map<NodeId, std::int64_t> free;
+  for (const NodeId operand : control.operands) {
+    const std::int64_t position = std::ssize(parameters);
+    const bool is_free = parameters.size() >= roles.first_free();
+    first_equal.push_back(is_free ? free.try_emplace(operand, position).first->second : position);
+    parameters.push_back(is_free ? hashes[operand] : position);
+  }
+  for_each_parameter(control, [&](std::int64_t& position) { position = first_equal[position]; });
+
+  std::uint64_t hash = 0;
+  for (Region& region : control.regions) hash = mixed(hash, canonicalize(region, parameters));
+  renumber_operands(control);
+  return hash;
+}
+
+/// Points every use at the first of equal nodes, and orders commutative operands. Gives a hash of
+/// the results.
+std::uint64_t merge_equal_nodes(Region& region, const Hashes& parameters) {
   std::vector<Node>& nodes = region.nodes;
-  std::vector<std::uint64_t> hashes(nodes.size());
+  Hashes hashes(nodes.size());
   std::vector<std::int64_t> depths(nodes.size());
   std::vector<NodeId> first_equal(nodes.size());
   std::vector<NodeId> table(std::bit_ceil(2 * nodes.size()), kNone);
@@ -41,8 +114,13 @@ void merge_equal_nodes(Region& region) {
 
   for (NodeId id = 0; id < nodes.size(); ++id) {
     Node& node = nodes[id];
-    for (NodeId& operand : node.operands) {
-      operand = first_equal[operand];
+    for (NodeId& operand : node.operands) operand = first_equal[operand];
+    if (info(node.op).kind == OpKind::marker) {
+      first_equal[id] = node.operands[0];
+      continue;
+    }
+    const std::uint64_t of_regions = node.regions.empty() ? 0 : canonicalize_regions(node, hashes);
+    for (const NodeId operand : node.operands) {
       depths[id] = std::max(depths[id], depths[operand] + 1);
     }
     if (info(node.op).commutative) {
@@ -51,18 +129,21 @@ void merge_equal_nodes(Region& region) {
         return std::tuple(-depths[n], nodes[n].op, hashes[n], n);
       });
     }
-    hashes[id] = structure_hash(node, hashes);
+    hashes[id] = structure_hash(node, hashes, parameters) + of_regions;
 
     // Captures of one type hash alike, so they and their users are spread by number.
     std::uint64_t slot = hashes[id];
     for (const NodeId operand : node.operands) slot = mixed(slot, operand);
-    if (node.op == Op::capture) slot = mixed(slot, node.attributes[0]);
+    if (!node.attributes.empty()) slot = mixed(slot, node.attributes[0]);
     slot &= mask;
     while (table[slot] != kNone && nodes[table[slot]] != node) slot = (slot + 1) & mask;
     if (table[slot] == kNone) table[slot] = id;
     first_equal[id] = table[slot];
   }
-  for (NodeId& result : region.results) result = first_equal[result];
+
+  std::uint64_t hash = 0;
+  for (NodeId& result : region.results) hash = mixed(hash, hashes[result = first_equal[result]]);
+  return hash;
 }
 
 /// Keeps what the results need, in depth-first order. No recursion: a graph can be very deep.
@@ -93,6 +174,12 @@ void order_from_results(Region& region) {
   region.nodes = std::move(ordered);
 }
 
+std::uint64_t canonicalize(Region& region, const Hashes& parameters) {
+  const std::uint64_t hash = merge_equal_nodes(region, parameters);
+  order_from_results(region);
+  return hash;
+}
+
 std::vector<std::size_t> renumber_captures(Region& region) {
   std::vector<std::size_t> old_positions;
   for (Node& node : region.nodes) {
@@ -105,8 +192,7 @@ std::vector<std::size_t> renumber_captures(Region& region) {
 }  // namespace
 
 std::vector<std::size_t> canonicalize(Graph& graph) {
-  merge_equal_nodes(graph.main);
-  order_from_results(graph.main);
+  canonicalize(graph.main, {});
   return renumber_captures(graph.main);
 }
 

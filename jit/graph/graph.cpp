@@ -7,15 +7,31 @@
 namespace jitkeep {
 namespace {
 
-template <class T>
+template <class T, class Shown = T>
 std::string format_as(ByteView bytes) {
   std::vector<std::string> words;
   for (; bytes.size() >= sizeof(T); bytes.remove_prefix(sizeof(T))) {
     T element{};
     bytes.copy(reinterpret_cast<char*>(&element), sizeof element);
-    words.push_back(fmt::to_string(element));
+    words.push_back(fmt::to_string(static_cast<Shown>(element)));
   }
   return fmt::to_string(fmt::join(words, ", "));
+}
+
+void print_region(const Region& region, const std::string& indent, std::string& text) {
+  const auto out = std::back_inserter(text);
+  NodeId id = 0;
+  for (const Node& node : region.nodes) {
+    fmt::format_to(out, "{}%{} = {}", indent, id++, info(node.op).name);
+    if (!node.operands.empty()) fmt::format_to(out, "(%{})", fmt::join(node.operands, ", %"));
+    if (!node.data.empty())
+      fmt::format_to(out, "({})", format_elements(node.type.dtype, node.data));
+    if (!node.attributes.empty()) fmt::format_to(out, " {{{}}}", fmt::join(node.attributes, ", "));
+    if (!node.extents.empty()) fmt::format_to(out, " {}", to_string(node.extents));
+    fmt::format_to(out, " : {}\n", node.regions.empty() ? to_string(node.type) : "");
+    for (const Region& inner : node.regions) print_region(inner, indent + "  ", text);
+  }
+  fmt::format_to(out, "{}return %{}\n", indent, fmt::join(region.results, ", %"));
 }
 
 }  // namespace
@@ -26,6 +42,8 @@ std::string format_elements(DType dtype, ByteView elements) {
     case DType::i32: return format_as<std::int32_t>(elements);
     case DType::i64: return format_as<std::int64_t>(elements);
     case DType::f32: return format_as<float>(elements);
+    case DType::f16: return format_as<Float16, float>(elements);
+    case DType::bf16: return format_as<BFloat16, float>(elements);
     case DType::f64: break;
   }
   return format_as<double>(elements);
@@ -33,17 +51,7 @@ std::string format_elements(DType dtype, ByteView elements) {
 
 std::string to_string(const Graph& graph) {
   std::string text;
-  const auto out = std::back_inserter(text);
-  NodeId id = 0;
-  for (const Node& node : graph.main.nodes) {
-    fmt::format_to(out, "%{} = {}", id++, info(node.op).name);
-    if (!node.operands.empty()) fmt::format_to(out, "(%{})", fmt::join(node.operands, ", %"));
-    if (!node.data.empty())
-      fmt::format_to(out, "({})", format_elements(node.type.dtype, node.data));
-    if (!node.attributes.empty()) fmt::format_to(out, " {{{}}}", fmt::join(node.attributes, ", "));
-    fmt::format_to(out, " : {}\n", to_string(node.type));
-  }
-  fmt::format_to(out, "return %{}\n", fmt::join(graph.main.results, ", %"));
+  print_region(graph.main, "", text);
   return text;
 }
 

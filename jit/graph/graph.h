@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "jit/graph/extent.h"
 #include "jit/graph/op.h"
 #include "support/bytes.h"
 #include "support/shape.h"
@@ -13,20 +14,7 @@ namespace jitkeep {
 
 using NodeId = std::uint32_t;
 
-/// One operation and its result. Broadcasts and conversions are nodes of their own.
-struct Node {
-  Op op = Op::splat;
-  TensorType type;  ///< Negative lengths are reserved for symbolic ones.
-  std::vector<NodeId> operands{};
-  std::vector<std::int64_t> attributes{};
-  Bytes data{};
-  std::vector<std::uint32_t> regions{};  ///< Into Graph::regions, for loops and branches.
-
-  static auto fields(auto& self) {
-    return std::tie(self.op, self.type, self.operands, self.attributes, self.data, self.regions);
-  }
-  friend bool operator==(const Node&, const Node&) = default;
-};
+struct Node;
 
 /// Operands come before their users.
 struct Region {
@@ -34,18 +22,59 @@ struct Region {
   std::vector<NodeId> results;
 
   static auto fields(auto& self) { return std::tie(self.nodes, self.results); }
+  bool operator==(const Region& other) const;
+};
+
+/// One operation and its result. Broadcasts and conversions are nodes of their own.
+struct Node {
+  Op op = Op::splat;
+  NodeType type{};
+  std::vector<NodeId> operands{};
+  std::vector<std::int64_t> attributes{};
+  Extents extents{};
+  Bytes data{};
+  std::vector<Region> regions{};  ///< They see nothing but the operands, through parameters.
+
+  static auto fields(auto& self) {
+    return std::tie(self.op, self.type, self.operands, self.attributes, self.extents, self.data,
+                    self.regions);
+  }
+  friend bool operator==(const Node&, const Node&) = default;
+};
+
+inline bool Region::operator==(const Region& other) const { return fields(*this) == fields(other); }
+
+/// How the operands of a loop or branch divide. After the leading and the scanned come the free
+/// ones, which its regions see whole. A loop's region gives the next carries, then what is stacked.
+struct Roles {
+  explicit Roles(std::size_t leading_count, std::size_t scanned_count = 0, bool reverse = false)
+      : leading(leading_count), scanned(scanned_count), backwards(reverse) {}
+  explicit Roles(const Node& control)
+      : Roles(control.attributes[0], control.attributes[1], control.attributes[2] != 0) {}
+
+  std::size_t first_free() const { return leading + scanned; }
+  std::vector<std::int64_t> attributes() const {
+    return {static_cast<std::int64_t>(leading), static_cast<std::int64_t>(scanned),
+            backwards ? 1 : 0};
+  }
+
+  std::size_t leading;  ///< A loop's carries, or a branch's predicate.
+  std::size_t scanned;  ///< Each round sees one slice of these.
+  bool backwards;
 };
 
 /// What a function computes for one signature. Its encoding is what keys hash and workers get.
 struct Graph {
   /// Raise it when an encoded graph would come to mean something else.
-  static constexpr std::string_view kVersion = "1";
+  static constexpr std::string_view kVersion = "2";
 
   std::uint32_t argument_count = 0;  ///< Arrays of the call, used or not.
+  std::uint32_t symbol_count = 0;    ///< Their dynamic axes.
   Region main;
-  std::vector<Region> regions;
 
-  static auto fields(auto& self) { return std::tie(self.argument_count, self.main, self.regions); }
+  static auto fields(auto& self) {
+    return std::tie(self.argument_count, self.symbol_count, self.main);
+  }
 };
 
 /// The bytes of one element.
@@ -58,6 +87,8 @@ Bytes element_bytes(DType dtype, auto value) {
     case DType::i32: return bytes_of(static_cast<std::int32_t>(value));
     case DType::i64: return bytes_of(static_cast<std::int64_t>(value));
     case DType::f32: return bytes_of(static_cast<float>(value));
+    case DType::f16: return bytes_of(Float16(static_cast<float>(value)));
+    case DType::bf16: return bytes_of(BFloat16(static_cast<float>(value)));
     case DType::f64: break;
   }
   return bytes_of(static_cast<double>(value));

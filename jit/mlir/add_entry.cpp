@@ -1,3 +1,4 @@
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -6,6 +7,9 @@
 
 namespace jitkeep::codegen {
 namespace {
+
+/// LLVM's time grows faster than a function's length, so a long program is cut into parts.
+constexpr std::size_t kMostInstructionsInPart = 64;
 
 /// Tells LLVM what the plan guarantees.
 void mark_functions(llvm::Module& module) {
@@ -18,59 +22,176 @@ void mark_functions(llvm::Module& module) {
       continue;
     }
     function.setLinkage(llvm::GlobalValue::InternalLinkage);
-    for (llvm::Argument& operand : function.args()) operand.addAttr(llvm::Attribute::NoAlias);
+    for (llvm::Argument& operand : function.args()) {
+      if (operand.getType()->isPointerTy()) operand.addAttr(llvm::Attribute::NoAlias);
+    }
   }
 }
 
-class EntryWriter {
+struct Program {
+  const Plan& plan;
+  std::span<const std::string> functions;
+  std::vector<llvm::GlobalVariable*> constants;
+
+  /// The instruction after this one and all that it governs.
+  std::size_t after(std::size_t at) const {
+    const auto* const control = std::get_if<Control<Address>>(&plan.program[at]);
+    return at + 1 + (control != nullptr ? control->governed() : 0);
+  }
+};
+
+/// Writes the entry, or a part of it. A part takes the entry's first three arguments, and then the
+/// counters of the controls around it.
+class PartWriter {
  public:
-  EntryWriter(llvm::Module& module, const Plan& plan)
-      : module_(module),
-        plan_(plan),
-        b_(module.getContext()),
-        entry_(&declare_entry(module)),
-        constants_(plan.buffers.size()) {
-    b_.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", entry_));
+  using Counters = llvm::SmallVector<llvm::Value*>;
+
+  PartWriter(Program& program, llvm::Function& function, Counters counters)
+      : program_(program), function_(function), b_(new_block()), counters_(std::move(counters)) {}
+
+  void write_whole(std::size_t first, std::size_t end) {
+    write(first, end);
+    b_.CreateRet(b_.getInt32(0));
   }
 
-  llvm::CallInst* call(const Stage& stage, const std::string& function) {
-    const Nest& nest = stage.nest;
-    llvm::SmallVector<llvm::Value*> operands;
-    for (const Address& address : stage.addresses) {
-      const Walk& walk =
-          operands.size() < nest.inputs.size() ? nest.inputs[operands.size()] : nest.output;
-      const std::int64_t first = address.offset + Reach(nest, walk).first;
-      operands.push_back(advance(start_of(address.buffer), first * size_of(walk.dtype)));
-    }
-    return b_.CreateCall(module_.getFunction(function), operands);
+  // The algebra of an Extent.
+  using Value = llvm::Value*;
+  Value number(std::int64_t value) const { return b_.getInt64(value); }
+  Value add(Value x, Value y) const { return b_.CreateAdd(x, y); }
+  Value multiply(Value x, Value y) const { return b_.CreateMul(x, y); }
+  Value quotient(Value x, std::int64_t divisor) const {
+    return b_.CreateUDiv(b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, x, number(0)),
+                         number(divisor));
   }
-
-  void finish() { b_.CreateRet(b_.getInt32(0)); }
+  Value symbol(std::uint32_t index) const {
+    if (index >= program_.plan.symbol_count) return counters_[index - program_.plan.symbol_count];
+    return word_of(function_.getArg(1), index, b_.getInt64Ty());
+  }
 
  private:
-  llvm::Value* advance(llvm::Value* pointer, std::uint64_t bytes) {
-    return b_.CreatePtrAdd(pointer, b_.getInt64(bytes));
+  llvm::BasicBlock* new_block() const {
+    return llvm::BasicBlock::Create(function_.getContext(), "", &function_);
   }
 
-  llvm::Value* start_of(std::uint32_t id) {
-    const Buffer& buffer = plan_.buffers[id];
-    if (buffer.kind == Buffer::Kind::scratch) return advance(entry_->getArg(2), buffer.position);
-    if (buffer.kind == Buffer::Kind::parameter) {
-      return b_.CreateLoad(b_.getPtrTy(),
-                           advance(entry_->getArg(0), buffer.position * sizeof(void*)));
+  void write(std::size_t first, std::size_t end) {
+    if (end - first > kMostInstructionsInPart && program_.after(first) != end) {
+      write_in_parts(first, end);
+      return;
     }
-    if (constants_[id] == nullptr) {
-      constants_[id] = b_.CreateGlobalString(buffer.data, "", 0, &module_, /*AddNull=*/false);
-      constants_[id]->setAlignment(llvm::Align(sizeof(double)));
+    for (std::size_t at = first; at < end; at = program_.after(at)) {
+      if (const auto* const stage = std::get_if<Stage>(&program_.plan.program[at])) {
+        call(*stage, program_.functions[at]);
+      } else {
+        write_control(std::get<Control<Address>>(program_.plan.program[at]), at + 1);
+      }
     }
-    return constants_[id];
   }
 
-  llvm::Module& module_;
-  const Plan& plan_;
-  llvm::IRBuilder<> b_;
-  llvm::Function* entry_;
-  std::vector<llvm::GlobalVariable*> constants_;
+  /// No part is all of the range, and there are not many more of them than a part has instructions.
+  void write_in_parts(std::size_t first, std::size_t end) {
+    const std::size_t most =
+        std::max(kMostInstructionsInPart, (end - first) / kMostInstructionsInPart);
+    while (first < end) {
+      std::size_t part_end = program_.after(first);
+      while (part_end < end && program_.after(part_end) - first <= most)
+        part_end = program_.after(part_end);
+      call_part(first, part_end);
+      first = part_end;
+    }
+  }
+
+  void call_part(std::size_t first, std::size_t end) {
+    llvm::SmallVector<Value> arguments{function_.getArg(0), function_.getArg(1),
+                                       function_.getArg(2)};
+    arguments.append(counters_);
+    const auto types = llvm::map_to_vector(arguments, [](Value x) { return x->getType(); });
+    auto* const part =
+        llvm::Function::Create(llvm::FunctionType::get(b_.getInt32Ty(), types, /*isVarArg=*/false),
+                               llvm::GlobalValue::InternalLinkage, "", function_.getParent());
+    part->setDoesNotThrow();
+    Counters counters;
+    for (llvm::Argument& counter : llvm::drop_begin(part->args(), 3)) counters.push_back(&counter);
+    PartWriter(program_, *part, std::move(counters)).write_whole(first, end);
+    b_.CreateCall(part, arguments);
+  }
+
+  void write_control(const Control<Address>& control, std::size_t body) {
+    llvm::BasicBlock* const before = b_.GetInsertBlock();
+    llvm::BasicBlock* const test = new_block();
+    llvm::BasicBlock* const taken = new_block();
+    llvm::BasicBlock* const not_taken = new_block();
+    llvm::BasicBlock* const done = new_block();
+    b_.CreateBr(test);
+
+    b_.SetInsertPoint(test);
+    llvm::PHINode* round = nullptr;
+    if (control.flow == Flow::repeat) {
+      round = b_.CreatePHI(b_.getInt64Ty(), 2);
+      round->addIncoming(number(0), before);
+      b_.CreateCondBr(b_.CreateICmpSLT(round, control.count.compute(*this)), taken, not_taken);
+    } else {
+      const Value flag = b_.CreateLoad(b_.getInt8Ty(), pointer_to(control.flag, DType::boolean));
+      b_.CreateCondBr(b_.CreateIsNotNull(flag), taken, not_taken);
+    }
+
+    b_.SetInsertPoint(taken);
+    counters_.push_back(round != nullptr ? round : number(0));
+    write(body, body + control.body);
+    if (round != nullptr) round->addIncoming(add(round, number(1)), b_.GetInsertBlock());
+    b_.CreateBr(control.flow == Flow::branch ? done : test);
+
+    b_.SetInsertPoint(not_taken);
+    write(body + control.body, body + control.governed());
+    counters_.pop_back();
+    b_.CreateBr(done);
+    b_.SetInsertPoint(done);
+  }
+
+  void call(const Stage& stage, const std::string& function) {
+    llvm::SmallVector<Value> operands;
+    for (const auto& [buffer, offset] : stage.addresses) {
+      const Walk& walk = stage.walk(operands.size());
+      operands.push_back(
+          walk.kind == Walk::Kind::counting
+              ? offset.compute(*this)
+              : pointer_to({buffer, offset + stage.nest.lowest_offset(walk)}, walk.dtype));
+    }
+    for (const std::uint32_t index : stage.nest.symbols()) operands.push_back(symbol(index));
+    b_.CreateCall(function_.getParent()->getFunction(function), operands);
+  }
+
+  Value pointer_to(const Address& address, DType dtype) {
+    const Extent bytes = program_.plan.buffers[address.buffer].position +
+                         address.offset * static_cast<std::int64_t>(size_of(dtype));
+    const Value start = start_of(address.buffer);
+    return b_.CreatePtrAdd(start, bytes.compute(*this));
+  }
+
+  Value start_of(std::uint32_t id) {
+    const Buffer& buffer = program_.plan.buffers[id];
+    if (buffer.kind == Buffer::Kind::scratch) return function_.getArg(2);
+    if (buffer.kind == Buffer::Kind::parameter)
+      return word_of(function_.getArg(0), buffer.parameter, b_.getPtrTy());
+    llvm::GlobalVariable*& constant = program_.constants[id];
+    if (constant == nullptr) {
+      constant =
+          b_.CreateGlobalString(buffer.data, "", 0, function_.getParent(), /*AddNull=*/false);
+      constant->setAlignment(llvm::Align(sizeof(double)));
+    }
+    return constant;
+  }
+
+  /// From one of the convention's tables, which no stage changes.
+  Value word_of(Value table, std::uint32_t index, llvm::Type* type) const {
+    llvm::LoadInst* const load = b_.CreateLoad(type, b_.CreateConstGEP1_64(type, table, index));
+    load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b_.getContext(), {}));
+    return load;
+  }
+
+  Program& program_;
+  llvm::Function& function_;
+  mutable llvm::IRBuilder<> b_;
+  Counters counters_;
 };
 
 }  // namespace
@@ -88,17 +209,14 @@ llvm::Function& declare_entry(llvm::Module& module) {
 
 void add_entry(llvm::Module& module, const Plan& plan, std::span<const std::string> functions) {
   mark_functions(module);
-  EntryWriter writer(module, plan);
-  llvm::CallInst* last = nullptr;
-  for (std::size_t stage = 0; stage < plan.stages.size(); ++stage) {
-    last = writer.call(plan.stages[stage], functions[stage]);
-  }
-  writer.finish();
+  Program program{plan, functions, std::vector<llvm::GlobalVariable*>(plan.buffers.size())};
+  PartWriter(program, declare_entry(module), {}).write_whole(0, plan.program.size());
 
   // A tiny kernel would feel the call. Other stages stay apart, so that compile time stays linear.
-  if (plan.stages.size() != 1) return;
-  llvm::Function* const stage = last->getCalledFunction();
-  if (llvm::InlineFunctionInfo unused; llvm::InlineFunction(*last, unused).isSuccess()) {
+  if (functions.size() != 1 || functions[0].empty()) return;
+  llvm::Function* const stage = module.getFunction(functions[0]);
+  llvm::InlineFunctionInfo unused;
+  if (llvm::InlineFunction(*llvm::cast<llvm::CallInst>(stage->user_back()), unused).isSuccess()) {
     stage->eraseFromParent();
   }
 }

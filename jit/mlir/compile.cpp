@@ -22,13 +22,16 @@ namespace {
 /// Gives each stage's function. Equal nests share one, so an unrolled loop compiles its body once.
 std::vector<std::string> emit_stages(mlir::ModuleOp module, const Plan& plan) {
   std::vector<std::string> functions;
-  functions.reserve(plan.stages.size());
+  functions.reserve(plan.program.size());
   std::unordered_map<Bytes, std::string> emitted;
-  for (const Stage& stage : plan.stages) {
+  for (const Instruction& instruction : plan.program) {
+    std::string& name = functions.emplace_back();
+    const auto* const stage = std::get_if<Stage>(&instruction);
+    if (stage == nullptr) continue;
     const auto [known, fresh] =
-        emitted.try_emplace(encode(stage.nest), fmt::format("stage{}", functions.size()));
-    if (fresh) emit_linalg(module, stage.nest, known->second);
-    functions.push_back(known->second);
+        emitted.try_emplace(encode(stage->nest), fmt::format("stage{}", emitted.size()));
+    name = known->second;
+    if (fresh) emit_linalg(module, stage->nest, name);
   }
   return functions;
 }

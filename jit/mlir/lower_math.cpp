@@ -110,7 +110,7 @@ void lower_math(mlir::ModuleOp module, const CpuTarget& target) {
     } else if (mlir::isa<math::PowFOp>(op)) {
       replacement = call_vector_library(b, *op, "pow", target);
     } else if (mlir::isa<math::ExpOp, math::LogOp, math::Log1pOp, math::SinOp, math::CosOp,
-                         math::TanhOp>(op)) {
+                         math::TanhOp, math::ErfOp>(op)) {
       replacement = call_vector_library(b, *op, op->getName().stripDialect(), target);
     } else {
       return;

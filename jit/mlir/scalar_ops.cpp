@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "jit/mlir/bit_ops.h"
 #include "support/fail.h"
 
 namespace jitkeep::codegen {
@@ -74,7 +75,8 @@ mlir::Type value_type(Builder& b, DType dtype) {
 }
 
 mlir::Type memory_type(Builder& b, DType dtype) {
-  if (is_floating(dtype)) return dtype == DType::f32 ? b.getF32Type() : b.getF64Type();
+  if (is_floating(dtype) && !is_half(dtype))
+    return dtype == DType::f32 ? b.getF32Type() : b.getF64Type();
   return b.getIntegerType(static_cast<unsigned>(8 * size_of(dtype)));
 }
 
@@ -106,11 +108,14 @@ Value emit_convert(Builder& b, Value x, mlir::Type to) {
   return arith::TruncIOp::create(b, to, x);
 }
 
-Value emit_scalar_op(Builder& b, Op op, DType result, mlir::ValueRange operands) {
+Value emit_scalar_op(Builder& b, Op op, DType first, DType result, mlir::ValueRange operands) {
   const Value x = operands.front();
   const Value y = operands.back();
   switch (op) {
-    case Op::convert: return emit_convert(b, x, value_type(b, result));
+    case Op::convert:
+      if (is_half(first)) return emit_half_to_f32(b, x, first);
+      if (is_half(result)) return emit_f32_to_half(b, x, result);
+      return emit_convert(b, x, value_type(b, result));
     case Op::negative: return negative(b, x);
     case Op::abs: return absolute(b, x);
     case Op::exp: return math::ExpOp::create(b, x);
@@ -134,6 +139,9 @@ Value emit_scalar_op(Builder& b, Op op, DType result, mlir::ValueRange operands)
     case Op::less_equal:
       return compare(b, x, y, FloatTest::OLE, IntegerTest::sle, IntegerTest::ule);
     case Op::where: return arith::SelectOp::create(b, x, operands[1], y);
+    case Op::erf: return math::ErfOp::create(b, x);
+    case Op::shift_right: return arith::ShRUIOp::create(b, x, y);
+    case Op::threefry: return emit_threefry(b, x, y);
     default: fail(ErrorCode::compile_failed, "{} is not elementwise", info(op).name);
   }
 }

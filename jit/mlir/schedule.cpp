@@ -46,7 +46,8 @@ Schedule choose_schedule(const NestProfile& nest, std::int64_t most_lanes) {
     schedule = {.vector_loop = loop, .lanes = lanes, .jammed_loop = std::nullopt};
   }
 
-  if (std::ranges::none_of(nest.loops, &Loop::reduces) || nest.body_cost > kCheapBody) {
+  if (std::ranges::none_of(nest.loops, &NestProfile::Loop::reduces) ||
+      nest.body_cost > kCheapBody) {
     return schedule;
   }
   for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {

@@ -5,12 +5,15 @@
 #include <optional>
 #include <vector>
 
-#include "jit/plan/plan.h"
-
 namespace jitkeep::codegen {
 
-/// What decides how a loop nest is best run.
+/// What decides how a loop nest is best run. For a dynamic extent or stride it has a guess.
 struct NestProfile {
+  struct Loop {
+    std::int64_t extent;
+    bool reduces;
+  };
+
   std::vector<Loop> loops;
   std::vector<std::vector<std::int64_t>> input_strides;
   std::vector<std::int64_t> output_strides;

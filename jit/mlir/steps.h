@@ -26,8 +26,9 @@ namespace jitkeep::codegen {
 
 inline constexpr const char* kEntrySymbol = "kernel";
 
-/// Adds a function that holds the nest as one linalg.generic. It takes each input, then the
-/// output, as a flat memref over its Reach.
+/// Adds a function that holds the nest as one linalg.generic, or a scatter as loops. It takes each
+/// input, then the output, as a flat memref from its lowest element on, and then the nest's
+/// symbols. For a counting input it takes the first number.
 void emit_linalg(mlir::ModuleOp module, const Nest& nest, const std::string& name);
 
 /// Turns each linalg.generic into scf loops over vectors.
@@ -48,7 +49,7 @@ std::unique_ptr<llvm::Module> translate_to_llvm(mlir::ModuleOp module, llvm::LLV
 /// A KernelEntry with no body yet.
 llvm::Function& declare_entry(llvm::Module& module);
 
-/// Adds the KernelEntry, which calls `functions[i]` for stage i.
+/// Adds the KernelEntry, which calls `functions[i]` for instruction i if that is a stage.
 void add_entry(llvm::Module& module, const Plan& plan, std::span<const std::string> functions);
 
 enum class Optimization : std::uint8_t {

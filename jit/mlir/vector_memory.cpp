@@ -2,6 +2,7 @@
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
+#include <mlir/Dialect/Utils/StaticValueUtils.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
 
 namespace jitkeep::codegen {
@@ -11,7 +12,9 @@ using mlir::Value;
 namespace vector = mlir::vector;
 
 Value position(Builder& b, const Lanes& lanes, std::int64_t lane) {
-  return b.createOrFold<mlir::arith::AddIOp>(lanes.first, index_constant(b, lane * lanes.stride));
+  const Value stride = as_index(b, lanes.stride);
+  const Value distance = b.createOrFold<mlir::arith::MulIOp>(stride, index_constant(b, lane));
+  return b.createOrFold<mlir::arith::AddIOp>(lanes.first, distance);
 }
 
 Value reversed(Builder& b, Value x) {
@@ -19,29 +22,46 @@ Value reversed(Builder& b, Value x) {
   return vector::ShuffleOp::create(b, x, x, mask);
 }
 
+mlir::VectorType vector_of(Value memory, std::int64_t lanes) {
+  return mlir::VectorType::get({lanes},
+                               mlir::cast<mlir::MemRefType>(memory.getType()).getElementType());
+}
+
+/// Plain loads: gather instructions are no faster on most processors.
+Value load_each(Builder& b, Value memory, std::int64_t lanes,
+                llvm::function_ref<Value(std::int64_t lane)> position_of) {
+  llvm::SmallVector<Value> elements;
+  for (std::int64_t lane = 0; lane < lanes; ++lane) {
+    elements.push_back(mlir::memref::LoadOp::create(b, memory, position_of(lane)));
+  }
+  return vector::FromElementsOp::create(b, vector_of(memory, lanes), elements);
+}
+
 }  // namespace
 
 Value load_lanes(Builder& b, const Lanes& lanes) {
-  const auto type = mlir::VectorType::get(
-      {lanes.count}, mlir::cast<mlir::MemRefType>(lanes.memory.getType()).getElementType());
-  if (lanes.stride == 0) {
+  const mlir::VectorType type = vector_of(lanes.memory, lanes.count);
+  const std::optional<std::int64_t> stride = mlir::getConstantIntValue(lanes.stride);
+  if (stride == 0) {
     return splat(b, mlir::memref::LoadOp::create(b, lanes.memory, lanes.first), lanes.count);
   }
-  if (lanes.stride == 1) return vector::LoadOp::create(b, type, lanes.memory, lanes.first);
-  if (lanes.stride == -1) {
+  if (stride == 1) return vector::LoadOp::create(b, type, lanes.memory, lanes.first);
+  if (stride == -1) {
     const Value lowest = position(b, lanes, lanes.count - 1);
     return reversed(b, vector::LoadOp::create(b, type, lanes.memory, lowest));
   }
-  // Plain loads: gather instructions are no faster on most processors.
-  llvm::SmallVector<Value> elements;
-  for (std::int64_t lane = 0; lane < lanes.count; ++lane) {
-    elements.push_back(mlir::memref::LoadOp::create(b, lanes.memory, position(b, lanes, lane)));
-  }
-  return vector::FromElementsOp::create(b, type, elements);
+  return load_each(b, lanes.memory, lanes.count,
+                   [&](std::int64_t lane) { return position(b, lanes, lane); });
+}
+
+Value gather_lanes(Builder& b, Value memory, Value positions) {
+  return load_each(b, memory, lane_count(positions), [&](std::int64_t lane) -> Value {
+    return vector::ExtractOp::create(b, positions, lane);
+  });
 }
 
 void store_lanes(Builder& b, const Lanes& lanes, Value vector) {
-  if (lanes.stride == 1) {
+  if (mlir::getConstantIntValue(lanes.stride) == 1) {
     vector::StoreOp::create(b, vector, lanes.memory, lanes.first);
     return;
   }
@@ -49,6 +69,11 @@ void store_lanes(Builder& b, const Lanes& lanes, Value vector) {
     const Value element = vector::ExtractOp::create(b, vector, lane);
     mlir::memref::StoreOp::create(b, element, lanes.memory, position(b, lanes, lane));
   }
+}
+
+Value as_index(Builder& b, mlir::OpFoldResult number) {
+  if (const auto fixed = mlir::getConstantIntValue(number)) return index_constant(b, *fixed);
+  return mlir::cast<Value>(number);
 }
 
 Value index_constant(Builder& b, std::int64_t value) {

@@ -11,13 +11,17 @@ namespace jitkeep::codegen {
 struct Lanes {
   mlir::Value memory;
   mlir::Value first;
-  std::int64_t stride;
+  mlir::OpFoldResult stride;
   std::int64_t count;
 };
 
 mlir::Value load_lanes(Builder& b, const Lanes& lanes);
 void store_lanes(Builder& b, const Lanes& lanes, mlir::Value vector);
 
+/// The element at each of a vector's indices.
+mlir::Value gather_lanes(Builder& b, mlir::Value memory, mlir::Value positions);
+
+mlir::Value as_index(Builder& b, mlir::OpFoldResult number);
 mlir::Value index_constant(Builder& b, std::int64_t value);
 mlir::Value splat(Builder& b, mlir::Value scalar, std::int64_t lanes);
 std::int64_t lane_count(mlir::Value vector);

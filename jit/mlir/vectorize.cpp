@@ -3,16 +3,18 @@
 // few elements twice, which is harmless as the output is never read. In a reducing loop the lanes
 // that were seen before are masked out. So each body is compiled once, and no load or store
 // needs a mask.
+//
+// A dynamic extent may turn out shorter than its step. For that case there is a second nest, which
+// takes dynamic loops one by one.
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Linalg/IR/Linalg.h>
-#include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/IR/IRMapping.h>
 
 #include <bit>
 
-#include "jit/mlir/schedule.h"
+#include "jit/mlir/flat_nest.h"
 #include "jit/mlir/steps.h"
 #include "jit/mlir/vector_memory.h"
 #include "jit/plan/fold.h"
@@ -25,77 +27,31 @@ using llvm::SmallVector;
 using mlir::Value;
 using Values = SmallVector<Value>;
 
-constexpr unsigned kMathCost = 16;
-
-/// An operand as an index into its flat memref.
-struct FlatOperand {
-  Value memory;
-  std::int64_t offset = 0;
-  std::vector<std::int64_t> strides;  ///< One for each loop.
-
-  FlatOperand(mlir::linalg::GenericOp generic, mlir::OpOperand& operand)
-      : strides(generic.getNumLoops()) {
-    auto view = operand.get().getDefiningOp<mlir::memref::ReinterpretCastOp>();
-    memory = view.getSource();
-    offset = view.getStaticOffsets()[0];
-    const mlir::AffineMap indexing = generic.getMatchingIndexingMap(&operand);
-    for (unsigned axis = 0; axis < indexing.getNumResults(); ++axis) {
-      strides[indexing.getDimPosition(axis)] = view.getStaticStrides()[axis];
-    }
-  }
-};
-
 class Vectorizer {
  public:
-  Vectorizer(mlir::linalg::GenericOp generic, const CpuTarget& target)
-      : b_(generic.getLoc(), generic), body_(*generic.getBody()) {
-    for (mlir::OpOperand& operand : generic->getOpOperands()) {
-      operands_.emplace_back(generic, operand);
-    }
-    for (const auto [extent, iterator] :
-         llvm::zip(generic.getStaticLoopRanges(), generic.getIteratorTypesArray())) {
-      loops_.push_back({extent, iterator == mlir::utils::IteratorType::reduction});
-    }
-    indices_.resize(loops_.size());
-    if (auto fill = mlir::dyn_cast<mlir::linalg::FillOp>(generic->getPrevNode())) {
-      neutral_ = fill.value();
-      fold_ = yielded().getDefiningOp();
-    }
-    schedule_ = choose_schedule(profile(), target.vector_bytes / 4);
-  }
+  Vectorizer(const Builder& b, const FlatNest& nest, const Schedule& schedule)
+      : b_(b), flat_(nest), schedule_(schedule), indices_(nest.loops.size()) {}
 
   void run() {
     SmallVector<std::size_t> parallel = loops_that(/*reduce=*/false);
     std::ranges::stable_partition(parallel,
                                   [&](auto loop) { return loop != schedule_.vector_loop; });
     nest(parallel, {}, [&](const Values& /*carried*/) {
-      const Values results = fold_ != nullptr ? reduce() : Values{evaluate(yielded(), 0)};
+      const Values results =
+          flat_.fold != nullptr ? reduce() : Values{evaluate(flat_.yielded(), 0)};
       for (std::int64_t copy = 0; copy < schedule_.copies; ++copy) {
-        store_lanes(b_, lanes_of(operands_.back(), copy, lane_count(results[copy])), results[copy]);
+        store_lanes(b_, lanes_of(flat_.operands.back(), copy, lane_count(results[copy])),
+                    results[copy]);
       }
       return Values();
     });
   }
 
  private:
-  Value yielded() const { return body_.getTerminator()->getOperand(0); }
-
-  NestProfile profile() const {
-    NestProfile nest{
-        .loops = loops_, .input_strides = {}, .output_strides = operands_.back().strides};
-    for (const FlatOperand& input : llvm::drop_end(operands_)) {
-      nest.input_strides.push_back(input.strides);
-    }
-    for (mlir::Operation& op : body_.without_terminator()) {
-      nest.body_cost += mlir::isa<mlir::math::MathDialect>(op.getDialect()) ? kMathCost : 1;
-    }
-    return nest;
-  }
-
   SmallVector<std::size_t> loops_that(bool reduce) const {
     SmallVector<std::size_t> chosen;
-    for (std::size_t loop = 0; loop < loops_.size(); ++loop) {
-      if (loops_[loop].reduces == reduce) chosen.push_back(loop);
+    for (std::size_t loop = 0; loop < flat_.loops.size(); ++loop) {
+      if (flat_.loops[loop].reduces == reduce) chosen.push_back(loop);
     }
     return chosen;
   }
@@ -105,7 +61,7 @@ class Vectorizer {
               llvm::function_ref<Values(const Values&)> body) {
     if (loops.empty()) return body(carried);
     const std::size_t loop = loops.front();
-    const std::int64_t extent = loops_[loop].extent;
+    const std::optional<std::int64_t> extent = fixed(flat_.loops[loop].extent);
     const std::int64_t step = schedule_.step_of(loop);
     const Value zero = index_constant(b_, 0);
     if (extent == step) {
@@ -113,16 +69,16 @@ class Vectorizer {
       return nest(loops.drop_front(), carried, body);
     }
 
-    const Value end = index_constant(b_, extent);
+    const Value end = as_index(b_, flat_.loops[loop].extent);
     auto op = mlir::scf::ForOp::create(b_, zero, end, index_constant(b_, step), carried,
                                        [](auto&&...) {});
     const mlir::OpBuilder::InsertionGuard restore(b_);
     b_.setInsertionPointToStart(op.getBody());
     indices_[loop] = op.getInductionVar();
-    if (extent % step != 0) {
-      indices_[loop] =
-          arith::MinSIOp::create(b_, indices_[loop], index_constant(b_, extent - step));
-      if (loops_[loop].reduces) new_lanes_ = lanes_from(op.getInductionVar(), indices_[loop]);
+    if (extent.value_or(1) % step != 0) {
+      const Value last = b_.createOrFold<arith::SubIOp>(end, index_constant(b_, step));
+      indices_[loop] = arith::MinSIOp::create(b_, indices_[loop], last);
+      if (flat_.loops[loop].reduces) new_lanes_ = lanes_from(op.getInductionVar(), indices_[loop]);
     }
     mlir::scf::YieldOp::create(b_, nest(loops.drop_front(), Values(op.getRegionIterArgs()), body));
     return op.getResults();
@@ -138,19 +94,44 @@ class Vectorizer {
                                  splat(b_, skipped, schedule_.lanes));
   }
 
-  Lanes lanes_of(const FlatOperand& operand, std::int64_t copy, std::int64_t count) {
-    const auto stride_along = [&](auto loop) { return loop ? operand.strides[*loop] : 0; };
-    Value first = index_constant(b_, operand.offset + copy * stride_along(schedule_.jammed_loop));
-    for (const auto [index, stride] : llvm::zip(indices_, operand.strides)) {
-      if (stride == 0) continue;
-      const Value distance = b_.createOrFold<arith::MulIOp>(index, index_constant(b_, stride));
-      first = b_.createOrFold<arith::AddIOp>(distance, first);
-    }
-    return {operand.memory, first, stride_along(schedule_.vector_loop), count};
+  /// Of an open loop, in the first lane of one jammed copy.
+  Value index_in(std::size_t loop, std::int64_t copy) {
+    if (loop != schedule_.jammed_loop) return indices_[loop];
+    return b_.createOrFold<arith::AddIOp>(indices_[loop], index_constant(b_, copy));
   }
 
-  /// A copy of a scalar operation whose result has `lanes` lanes.
-  Value widen(mlir::Operation& op, mlir::IRMapping& vectors, std::int64_t lanes) {
+  Lanes lanes_of(const FlatOperand& operand, std::int64_t copy, std::int64_t count) {
+    const auto times = [&](Value steps, std::size_t loop) {
+      return b_.createOrFold<arith::MulIOp>(steps, as_index(b_, operand.strides[loop]));
+    };
+    Value first = as_index(b_, operand.offset);
+    if (schedule_.jammed_loop) {
+      first = b_.createOrFold<arith::AddIOp>(
+          times(index_constant(b_, copy), *schedule_.jammed_loop), first);
+    }
+    for (std::size_t loop = 0; loop < indices_.size(); ++loop) {
+      if (fixed(operand.strides[loop]) == 0) continue;
+      first = b_.createOrFold<arith::AddIOp>(times(indices_[loop], loop), first);
+    }
+    const auto along = schedule_.vector_loop;
+    return {operand.memory, first, along ? operand.strides[*along] : b_.getIndexAttr(0), count};
+  }
+
+  /// A copy of a scalar operation that works on all lanes of one jammed copy.
+  Value widen(mlir::Operation& op, mlir::IRMapping& vectors, std::int64_t copy) {
+    const std::int64_t lanes = schedule_.lanes;
+    if (auto index = mlir::dyn_cast<mlir::linalg::IndexOp>(op)) {
+      const Value first = splat(b_, index_in(index.getDim(), copy), lanes);
+      if (index.getDim() != schedule_.vector_loop) return first;
+      const auto numbers = b_.getIndexVectorAttr(llvm::to_vector(llvm::seq(lanes)));
+      return arith::AddIOp::create(b_, first, arith::ConstantOp::create(b_, numbers));
+    }
+    if (auto load = mlir::dyn_cast<mlir::memref::LoadOp>(op)) {
+      return gather_lanes(b_, load.getMemRef(), vectors.lookup(load.getIndices()[0]));
+    }
+    for (const Value operand : op.getOperands()) {  // Some come from outside the nest.
+      if (!vectors.contains(operand)) vectors.map(operand, splat(b_, operand, lanes));
+    }
     Value result = b_.clone(op, vectors)->getResult(0);
     if (op.getNumOperands() == 0) return splat(b_, result, lanes);
     result.setType(mlir::VectorType::get({lanes}, result.getType()));
@@ -160,29 +141,32 @@ class Vectorizer {
   /// A value of the body, for all lanes of one jammed copy.
   Value evaluate(Value wanted, std::int64_t copy) {
     mlir::IRMapping vectors;
-    for (const auto [element, input] : llvm::zip(body_.getArguments(), llvm::drop_end(operands_))) {
+    for (const auto [element, input] :
+         llvm::zip(flat_.body.getArguments(), llvm::drop_end(flat_.operands))) {
       vectors.map(element, load_lanes(b_, lanes_of(input, copy, schedule_.lanes)));
     }
-    for (mlir::Operation& op : body_.without_terminator()) {
-      if (&op != fold_) vectors.map(op.getResult(0), widen(op, vectors, schedule_.lanes));
+    for (mlir::Operation& op : flat_.body.without_terminator()) {
+      if (&op != flat_.fold) vectors.map(op.getResult(0), widen(op, vectors, copy));
     }
     return vectors.lookup(wanted);
   }
 
   Value fold(Value total, Value term) {
     mlir::IRMapping vectors;
-    vectors.map(fold_->getOperands(), mlir::ValueRange{total, term});
-    Value result = b_.clone(*fold_, vectors)->getResult(0);
+    vectors.map(flat_.fold->getOperands(), mlir::ValueRange{total, term});
+    Value result = b_.clone(*flat_.fold, vectors)->getResult(0);
     result.setType(total.getType());
     return result;
   }
 
   bool sums_in_f64() const {
-    auto sum = mlir::dyn_cast<arith::AddFOp>(fold_);
+    auto sum = mlir::dyn_cast<arith::AddFOp>(flat_.fold);
     if (!sum || !sum.getType().isF32()) return false;
     std::int64_t terms = 1;
     for (const std::size_t loop : loops_that(/*reduce=*/true)) {
-      terms *= loops_[loop].extent / schedule_.step_of(loop);
+      const std::optional<std::int64_t> extent = fixed(flat_.loops[loop].extent);
+      if (!extent) return true;
+      terms *= *extent / schedule_.step_of(loop);
     }
     const bool fused = sum.getFastmath() == arith::FastMathFlags::contract;
     return terms > (fused ? kLongestF32Product : kLongestF32Sum);
@@ -191,12 +175,12 @@ class Vectorizer {
   /// The finished totals of each jammed copy.
   Values reduce() {
     const bool wide = sums_in_f64();
-    const Value start = wide ? emit_convert(b_, neutral_, b_.getF64Type()) : neutral_;
+    const Value start = wide ? emit_convert(b_, flat_.neutral, b_.getF64Type()) : flat_.neutral;
     const Value neutral = splat(b_, start, schedule_.lanes);
 
     const auto add_terms = [&](Values totals) {
       for (std::int64_t copy = 0; copy < schedule_.copies; ++copy) {
-        Value term = evaluate(fold_->getOperand(1), copy);
+        Value term = evaluate(flat_.fold->getOperand(1), copy);
         if (wide) term = arith::ExtFOp::create(b_, neutral.getType(), term);
         const Value next = fold(totals[copy], term);
         totals[copy] =
@@ -207,7 +191,7 @@ class Vectorizer {
     Values totals = nest(loops_that(/*reduce=*/true), Values(schedule_.copies, neutral), add_terms);
 
     for (Value& total : totals) {
-      if (loops_[*schedule_.vector_loop].reduces) total = fold_lanes(total, neutral);
+      if (flat_.loops[*schedule_.vector_loop].reduces) total = fold_lanes(total, neutral);
       if (!wide) continue;
       const auto narrow = mlir::VectorType::get({lane_count(total)}, b_.getF32Type());
       total = arith::TruncFOp::create(b_, narrow, total);
@@ -229,21 +213,36 @@ class Vectorizer {
   }
 
   Builder b_;
-  mlir::Block& body_;
-  std::vector<FlatOperand> operands_;  ///< The inputs, then the output.
-  std::vector<Loop> loops_;
+  const FlatNest& flat_;
   Schedule schedule_;
-  mlir::Operation* fold_ = nullptr;  ///< Of a reduction: takes the total and a term.
-  Value neutral_;
   Values indices_;   ///< Of each open loop.
   Value new_lanes_;  ///< Set inside a reducing loop that steps back.
 };
+
+void vectorize_nest(Builder b, const FlatNest& nest, std::int64_t most_lanes) {
+  const Schedule usual = choose_schedule(nest.profile(kGuessForDynamic), most_lanes);
+  Value fits;
+  for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
+    const Number extent = nest.loops[loop].extent;
+    if (fixed(extent) || usual.step_of(loop) == 1) continue;
+    const Value enough = arith::CmpIOp::create(b, arith::CmpIPredicate::sge, as_index(b, extent),
+                                               index_constant(b, usual.step_of(loop)));
+    fits = fits ? arith::AndIOp::create(b, fits, enough) : enough;
+  }
+  if (fits) {
+    auto choice = mlir::scf::IfOp::create(b, fits, /*withElseRegion=*/true);
+    b.setInsertionPointToStart(choice.elseBlock());
+    Vectorizer(b, nest, choose_schedule(nest.profile(1), most_lanes)).run();
+    b.setInsertionPointToStart(choice.thenBlock());
+  }
+  Vectorizer(b, nest, usual).run();
+}
 
 }  // namespace
 
 void vectorize(mlir::ModuleOp module, const CpuTarget& target) {
   module.walk([&](mlir::linalg::GenericOp generic) {
-    Vectorizer(generic, target).run();
+    vectorize_nest(Builder(generic.getLoc(), generic), FlatNest(generic), target.vector_bytes / 4);
     generic.erase();
   });
   module.walk([](mlir::linalg::FillOp fill) { fill.erase(); });

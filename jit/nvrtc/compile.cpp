@@ -92,7 +92,7 @@ worker::Compiled compile(const worker::CompileGraphForGpu& request) {
     in_launch_order.push_back(*kernel);
   }
   image.kernels = std::move(in_launch_order);
-  image.launches = std::move(program.launches);
+  image.program = std::move(program.program);
   image.scratch = program.scratch;
   return {
       .image = seal_record(image),

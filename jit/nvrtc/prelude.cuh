@@ -9,6 +9,9 @@ using i32 = int;
 using i64 = long long;
 using f32 = float;
 using f64 = double;
+// Only bits: these are converted to f32 for any arithmetic.
+enum class f16 : unsigned short {};
+enum class bf16 : unsigned short {};
 
 namespace jk {
 
@@ -53,6 +56,51 @@ __device__ To astype(T x) {
   } else {
     return To(x);
   }
+}
+
+// These four follow jitkeep/half.h.
+__device__ inline f32 to_f32(bf16 x) { return __int_as_float(i32(unsigned(x) << 16)); }
+
+__device__ inline f32 to_f32(f16 x) {
+  const unsigned size = unsigned(x) & 0x7FFF;
+  const unsigned normal = (size << 13) + (size < 0x7C00 ? 0x38000000 : 0x70000000);
+  const unsigned wide = size < 0x400 ? __float_as_uint(f32(size) * 0x1p-24F) : normal;
+  return __int_as_float(i32((unsigned(x) & 0x8000) << 16 | wide));
+}
+
+__device__ inline bf16 to_bf16(f32 x) {
+  const unsigned all = __float_as_uint(x);
+  return bf16((x != x ? all | 0x400000 : all + 0x7FFF + (all >> 16 & 1)) >> 16);
+}
+
+__device__ inline f16 to_f16(f32 x) {
+  const unsigned all = __float_as_uint(x);
+  const unsigned size = all & 0x7FFFFFFF;
+  unsigned rounded = (size - 0x38000000 + 0xFFF + (size >> 13 & 1)) >> 13;
+  if (size < 0x38800000) rounded = __float_as_uint(::fabs(x) + 0.5F) - 0x3F000000;
+  if (size >= 0x47800000) rounded = x != x ? 0x7E00 : 0x7C00;
+  return f16((all >> 16 & 0x8000) | rounded);
+}
+
+__device__ inline i64 shift_right(i64 x, i64 bits) { return i64(wrapping(x) >> bits); }
+
+__device__ inline i64 threefry(i64 key, i64 counter) {
+  const unsigned rotations[] = {13, 15, 26, 6, 17, 29, 16, 24};
+  const unsigned low = unsigned(key);
+  const unsigned high = unsigned(wrapping(key) >> 32);
+  const unsigned keys[] = {low, high, low ^ high ^ 0x1BD11BDA};
+  unsigned x = unsigned(counter) + low;
+  unsigned y = unsigned(wrapping(counter) >> 32) + high;
+#pragma unroll
+  for (unsigned round = 0; round < 20; ++round) {
+    x += y;
+    y = (y << rotations[round % 8] | y >> (32 - rotations[round % 8])) ^ x;
+    if (round % 4 != 3) continue;
+    const unsigned injection = round / 4 + 1;
+    x += keys[injection % 3];
+    y += keys[(injection + 1) % 3] + injection;
+  }
+  return i64(wrapping(i64(y)) << 32 | x);
 }
 
 // For bools, `add` is logical or and `multiply` is logical and.
@@ -104,6 +152,10 @@ __device__ T cos(T x) {
 template <class T>
 __device__ T tanh(T x) {
   return ::tanh(x);
+}
+template <class T>
+__device__ T erf(T x) {
+  return ::erf(x);
 }
 template <class T>
 __device__ T sigmoid(T x) {
@@ -186,10 +238,10 @@ __device__ T multiply_add(T x, T y, T total) {
 }
 
 /// Neighbouring threads take neighbouring points, so that their loads and stores coalesce.
-template <class Index, Index kPoints, class Body>
-__device__ void for_each(Body body) {
+template <class Index, class Body>
+__device__ void for_each(Index points, Body body) {
   const Index stride = Index(gridDim.x) * kThreads;
-  for (Index p = Index(blockIdx.x) * kThreads + Index(threadIdx.x); p < kPoints; p += stride)
+  for (Index p = Index(blockIdx.x) * kThreads + Index(threadIdx.x); p < points; p += stride)
     body(p);
 }
 
@@ -211,26 +263,26 @@ __device__ Total fold_team(Total total, Fold fold) {
   return total;
 }
 
-/// Folds `term(p, t)` over all t, for each point p. The terms of a point are dealt into kParts
-/// parts, and a team of threads folds each. It calls `store(part * kPoints + p, total)`.
-template <class Index, Index kPoints, Index kTerms, Index kParts, int kTeam, class Total,
-          class Fold, class Term, class Store>
-__device__ void reduce(Total neutral, Fold fold, Term term, Store store) {
-  constexpr Index kTasks = kPoints * kParts;
+/// Folds `term(p, t)` over all t, for each point p. The terms of a point are dealt into `parts`,
+/// and a team of threads folds each. It calls `store(part * points + p, total)`.
+template <class Index, int kTeam, class Total, class Fold, class Term, class Store>
+__device__ void reduce(Index points, Index terms, Index parts, Total neutral, Fold fold, Term term,
+                       Store store) {
+  const Index tasks = points * parts;
   constexpr Index kTeams = kThreads / kTeam;
   const Index member = Index(threadIdx.x) % kTeam;
-  for (Index first = Index(blockIdx.x) * kTeams; first < kTasks;
+  for (Index first = Index(blockIdx.x) * kTeams; first < tasks;
        first += Index(gridDim.x) * kTeams) {
     const Index task = first + Index(threadIdx.x) / kTeam;
     Total total = neutral;
     // A thread with no task stays for the shuffles and barriers.
-    if (task < kTasks) {
-      for (Index t = task / kPoints * kTeam + member; t < kTerms; t += kParts * kTeam) {
-        total = fold(total, Total(term(task % kPoints, t)));
+    if (task < tasks) {
+      for (Index t = task / points * kTeam + member; t < terms; t += parts * kTeam) {
+        total = fold(total, Total(term(task % points, t)));
       }
     }
     total = fold_team<kTeam>(total, fold);
-    if (task < kTasks && member == 0) store(task, total);
+    if (task < tasks && member == 0) store(task, total);
   }
 }
 
@@ -248,29 +300,29 @@ __device__ void fill_slab(T (&slab)[kSide][kPadded], Index lines, Index depth, E
 
 /// A block takes one square tile of the result at a time, and each thread kEach x kEach elements
 /// of it. It reads `left(batch, row, k)` and `right(batch, column, k)`.
-template <class Index, class Total, Index kBatches, Index kRows, Index kColumns, Index kDepth,
-          int kEach, bool kLeftAlongDepth, bool kRightAlongDepth, class Left, class Right,
-          class Store>
-__device__ void multiply_matrices(Left left, Right right, Store store) {
+template <class Index, class Total, int kEach, bool kLeftAlongDepth, bool kRightAlongDepth,
+          class Left, class Right, class Store>
+__device__ void multiply_matrices(Index batches, Index height, Index width, Index depth, Left left,
+                                  Right right, Store store) {
   using T = decltype(left(0, 0, 0));
   constexpr int kTile = kSide * kEach;
-  constexpr Index kDown = (kRows + kTile - 1) / kTile;
-  constexpr Index kAcross = (kColumns + kTile - 1) / kTile;
+  const Index down = (height + kTile - 1) / kTile;
+  const Index across = (width + kTile - 1) / kTile;
   // One more than the tile, so that threads which move along the depth hit different banks.
   __shared__ T rows[kSide][kTile + 1];
   __shared__ T columns[kSide][kTile + 1];
   const int y = threadIdx.x / kSide;
   const int x = threadIdx.x % kSide;
 
-  for (Index tile = blockIdx.x; tile < kBatches * kDown * kAcross; tile += Index(gridDim.x)) {
-    const Index batch = tile / (kDown * kAcross);
-    const Index top = tile / kAcross % kDown * kTile;
-    const Index edge = tile % kAcross * kTile;
+  for (Index tile = blockIdx.x; tile < batches * down * across; tile += Index(gridDim.x)) {
+    const Index batch = tile / (down * across);
+    const Index top = tile / across % down * kTile;
+    const Index edge = tile % across * kTile;
     Total totals[kEach][kEach] = {};
-    for (Index front = 0; front < kDepth; front += kSide) {
-      fill_slab<kLeftAlongDepth>(rows, kRows - top, kDepth - front,
+    for (Index front = 0; front < depth; front += kSide) {
+      fill_slab<kLeftAlongDepth>(rows, height - top, depth - front,
                                  [&](int i, int k) { return left(batch, top + i, front + k); });
-      fill_slab<kRightAlongDepth>(columns, kColumns - edge, kDepth - front,
+      fill_slab<kRightAlongDepth>(columns, width - edge, depth - front,
                                   [&](int j, int k) { return right(batch, edge + j, front + k); });
       __syncthreads();
       for (int k = 0; k < kSide; ++k) {
@@ -287,7 +339,7 @@ __device__ void multiply_matrices(Left left, Right right, Store store) {
     for (int cell = 0; cell < kEach * kEach; ++cell) {
       const Index row = top + y + cell / kEach * kSide;
       const Index column = edge + x + cell % kEach * kSide;
-      if (row < kRows && column < kColumns)
+      if (row < height && column < width)
         store(batch, row, column, totals[cell / kEach][cell % kEach]);
     }
   }

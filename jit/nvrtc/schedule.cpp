@@ -15,16 +15,20 @@ constexpr std::int64_t kThreads = CudaImage::Launch::kThreads;
 constexpr std::int64_t kWarp = 32;
 constexpr std::int64_t kSide = 16;
 
-/// Enough to fill any GPU. Beyond it, each block takes several turns.
-constexpr std::int64_t kMostBlocks = 4096;
 /// A reduction with fewer threads than this is split, while each keeps kLeastTerms terms.
 constexpr std::int64_t kWantedThreads = 65536;
 constexpr std::int64_t kLeastTerms = 16;
 
 std::int64_t divide_up(std::int64_t count, std::int64_t by) { return (count + by - 1) / by; }
 
-std::uint32_t grid_of(std::int64_t blocks) {
-  return static_cast<std::uint32_t>(std::min(blocks, kMostBlocks));
+/// The group's points, where a dynamic loop is taken to be long, and longer if it reduces.
+std::int64_t likely_points(const Nest& nest, const LoopGroup& group) {
+  double points = 1;
+  for (const std::size_t loop : group) {
+    const auto& [extent, reduces] = nest.loops[loop];
+    points *= static_cast<double>(extent.fixed().value_or(reduces ? kWantedThreads : 1024));
+  }
+  return static_cast<std::int64_t>(std::min(points, static_cast<double>(kMaxElements)));
 }
 
 LoopGroup loops_where(const Nest& nest, const auto& wanted) {
@@ -35,34 +39,46 @@ LoopGroup loops_where(const Nest& nest, const auto& wanted) {
   return group;
 }
 
-DType total_dtype(const Nest& nest, std::int64_t terms_in_a_row) {
+DType total_dtype(const Nest& nest, const Extent& terms_in_a_row) {
   const DType dtype = nest.body.back().dtype;
   const std::int64_t longest = nest.fold == Op::matmul ? kLongestF32Product : kLongestF32Sum;
   const bool adds = info(*nest.fold).combiner == Op::add;
-  return adds && dtype == DType::f32 && terms_in_a_row > longest ? DType::f64 : dtype;
+  return adds && dtype == DType::f32 && terms_in_a_row.fixed().value_or(kMaxElements) > longest
+             ? DType::f64
+             : dtype;
 }
+
+bool is_spread(const Extent& stride) { return !stride.fixed() || std::abs(*stride.fixed()) > 1; }
 
 /// Inputs whose loads would not coalesce if neighbouring threads moved along this loop.
 std::ptrdiff_t scattered_inputs(const Nest& nest, std::size_t loop) {
-  return std::ranges::count_if(
-      nest.inputs, [&](const Walk& input) { return std::abs(input.strides[loop]) > 1; });
+  return std::ranges::count_if(nest.inputs,
+                               [&](const Walk& input) { return is_spread(input.strides[loop]); });
 }
 
-Schedule schedule_reduction(const Nest& nest, Reduction way) {
-  const std::int64_t points = points_of(nest, way.points);
-  const std::int64_t terms = points_of(nest, way.terms);
+Schedule schedule_reduction(const Nest& nest, Reduction way, bool may_split) {
+  const Extent points = points_of(nest, way.points);
+  const Extent terms = points_of(nest, way.terms);
   if (way.points.empty() ||
       scattered_inputs(nest, way.terms.back()) <= scattered_inputs(nest, way.points.back())) {
+    const std::int64_t count = terms.fixed().value_or(kWarp);
     way.team =
-        terms >= 8 * kThreads
+        count >= 8 * kThreads
             ? kThreads
-            : static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::min(terms, kWarp)));
+            : static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::min(count, kWarp)));
   }
-  const std::int64_t parts =
-      std::min(kWantedThreads / (points * way.team), terms / (way.team * kLeastTerms));
-  if (parts >= 4) way.parts = parts;  // Fewer would not pay for a second launch.
-  way.total = total_dtype(nest, divide_up(terms, way.team * way.parts));
-  const std::uint32_t blocks = grid_of(divide_up(points * way.parts * way.team, kThreads));
+  // With dynamic points, the parts could take any amount of memory.
+  if (may_split && points.fixed()) {
+    const Extent worthwhile = terms.quotient(way.team * kLeastTerms);
+    const std::int64_t most = std::min(kWantedThreads / (*points.fixed() * way.team),
+                                       worthwhile.fixed().value_or(kWantedThreads));
+    if (most >= 4) {  // Fewer would not pay for a second launch.
+      way.most_parts = most;
+      way.parts = most - (most - 1 - worthwhile).at_least_zero();
+    }
+  }
+  way.total = total_dtype(nest, terms.divided_up(way.team * way.most_parts));
+  const Extent blocks = (points * way.parts * way.team).divided_up(kThreads);
   return {.way = std::move(way), .blocks = blocks};
 }
 
@@ -72,7 +88,7 @@ std::optional<std::size_t> side_of(const Nest& nest, const Walk& moved, const Wa
     return !nest.loops[loop].reduces && moved.strides[loop] != 0 && still.strides[loop] == 0;
   });
   if (loops.empty()) return std::nullopt;
-  return std::ranges::max(loops, {}, [&](std::size_t loop) { return nest.loops[loop].extent; });
+  return std::ranges::max(loops, {}, [&](std::size_t loop) { return likely_points(nest, {loop}); });
 }
 
 /// Nothing where tiles would reuse no loads, or leave most of the GPU idle.
@@ -85,39 +101,43 @@ std::optional<Schedule> schedule_product(const Nest& nest) {
     return loop != way.row && loop != way.column && loop != way.depth;
   });
 
-  const std::int64_t rows = nest.loops[way.row].extent;
-  const std::int64_t columns = nest.loops[way.column].extent;
-  const std::int64_t depth = nest.loops[way.depth].extent;
+  const std::int64_t rows = likely_points(nest, {way.row});
+  const std::int64_t columns = likely_points(nest, {way.column});
+  const std::int64_t depth = likely_points(nest, {way.depth});
   const std::int64_t narrower = std::min(rows, columns);
   way.each = narrower >= 16 * kSide ? 4 : narrower >= 4 * kSide ? 2 : 1;
-  way.total = total_dtype(nest, depth);
-  const std::int64_t tiles = points_of(nest, way.batches) * divide_up(rows, kSide * way.each) *
-                             divide_up(columns, kSide * way.each);
-  if (narrower < 4 || depth > 1024 * tiles) return std::nullopt;
-  return Schedule{.way = std::move(way), .blocks = grid_of(tiles)};
+  way.total = total_dtype(nest, nest.loops[way.depth].extent);
+  const std::int64_t side = kSide * way.each;
+  const double likely_tiles = static_cast<double>(likely_points(nest, way.batches)) *
+                              static_cast<double>(divide_up(rows, side) * divide_up(columns, side));
+  if (narrower < 4 || static_cast<double>(depth) > 1024 * likely_tiles) return std::nullopt;
+  const Extent tiles = points_of(nest, way.batches) * nest.loops[way.row].extent.divided_up(side) *
+                       nest.loops[way.column].extent.divided_up(side);
+  return Schedule{.way = std::move(way), .blocks = tiles};
 }
 
 }  // namespace
 
-std::int64_t points_of(const Nest& nest, const LoopGroup& group) {
-  std::int64_t points = 1;
+Extent points_of(const Nest& nest, const LoopGroup& group) {
+  Extent points = 1;
   for (const std::size_t loop : group) points *= nest.loops[loop].extent;
   return points;
 }
 
-Schedule choose_schedule(const Nest& nest) {
+Schedule choose_schedule(const Nest& nest, bool may_split) {
   LoopGroup points = loops_where(nest, [&](std::size_t loop) { return !nest.loops[loop].reduces; });
   if (!nest.fold) {
-    const std::uint32_t blocks = grid_of(divide_up(points_of(nest, points), kThreads));
+    const Extent blocks = points_of(nest, points).divided_up(kThreads);
     return {.way = Elementwise{std::move(points)}, .blocks = blocks};
   }
   if (nest.fold == Op::matmul) {
     if (auto tiled = schedule_product(nest)) return std::move(*tiled);
   }
   return schedule_reduction(
-      nest, {.points = std::move(points), .terms = loops_where(nest, [&](std::size_t loop) {
-                                            return nest.loops[loop].reduces;
-                                          })});
+      nest,
+      {.points = std::move(points),
+       .terms = loops_where(nest, [&](std::size_t loop) { return nest.loops[loop].reduces; })},
+      may_split);
 }
 
 }  // namespace jitkeep::nvrtc

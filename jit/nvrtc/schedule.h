@@ -13,7 +13,7 @@ namespace jitkeep::nvrtc {
 /// Positions in a nest's loops, outermost first. One index runs over all their points.
 using LoopGroup = std::vector<std::size_t>;
 
-std::int64_t points_of(const Nest& nest, const LoopGroup& group);
+Extent points_of(const Nest& nest, const LoopGroup& group);
 
 struct Elementwise {
   LoopGroup points;
@@ -22,8 +22,10 @@ struct Elementwise {
 struct Reduction {
   LoopGroup points;
   LoopGroup terms;
-  std::int64_t team = 1;   ///< Threads that fold together.
-  std::int64_t parts = 1;  ///< Above 1, the kernel stores partial totals for another to fold.
+  std::int64_t team = 1;  ///< Threads that fold together.
+  /// Above 1, the kernel stores partial totals for another to fold.
+  std::int64_t most_parts = 1;
+  Extent parts = 1;  ///< Fewer, where a dynamic length turns out short.
   DType total = DType::f32;
 };
 
@@ -38,9 +40,9 @@ struct TiledProduct {
 
 struct Schedule {
   std::variant<Elementwise, Reduction, TiledProduct> way;
-  std::uint32_t blocks = 1;
+  Extent blocks = 1;
 };
 
-Schedule choose_schedule(const Nest& nest);
+Schedule choose_schedule(const Nest& nest, bool may_split);
 
 }  // namespace jitkeep::nvrtc

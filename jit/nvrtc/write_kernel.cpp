@@ -25,19 +25,22 @@ std::string literal(DType dtype, ByteView element) {
                      format_elements(dtype, element));
 }
 
+std::string code_for(const Extent& extent) {
+  const std::string text = to_string(extent, "jk::maximum<i64>");
+  return text.find(' ') == std::string::npos ? text : "(" + text + ")";
+}
+
 /// Dividing 64-bit numbers is slow on a GPU. The margin is for the last stride of a grid.
 bool fits_in_32_bits(const Nest& nest) {
   constexpr std::int64_t kBound = std::int64_t{1} << 30U;
-  const auto near = [&](const Walk& walk) {
-    const Reach reach(nest, walk);
-    return reach.last - reach.first < kBound;
-  };
-  std::int64_t terms = 1;
+  const auto near = [&](const Walk& walk) { return nest.reach(walk).value_or(kBound) < kBound; };
+  Extent terms = 1;
   for (const Loop& loop : nest.loops) terms *= loop.reduces ? loop.extent : 1;
-  return terms < kBound && near(nest.output) && std::ranges::all_of(nest.inputs, near);
+  return nest.symbols().empty() && terms.fixed() < kBound && near(nest.output) &&
+         std::ranges::all_of(nest.inputs, near);
 }
 
-/// The variables are `in<input>`, `out`, `i<loop>` and `v<step>`.
+/// The variables are `in<input>`, `out`, `n<symbol>`, `i<loop>` and `v<step>`.
 class KernelWriter {
  public:
   explicit KernelWriter(const Nest& nest) : nest_(nest) {}
@@ -48,15 +51,20 @@ class KernelWriter {
     for (std::size_t input = 0; input < baked.size(); ++input) {
       const std::string_view type = type_name(nest_.inputs[input].dtype);
       if (baked[input]) {
+        parameters += fmt::format("i64 first{}, ", input);
         write_baked(input, type, *baked[input]);
+      } else if (nest_.inputs[input].kind == Walk::Kind::counting) {
+        parameters += fmt::format("i64 in{}, ", input);
       } else {
         parameters += fmt::format("const {}* __restrict__ in{}, ", type, input);
       }
     }
     std::visit([this](const auto& way) { this->write_loops(way); }, schedule.way);
 
-    const std::string rest =
-        fmt::format("({}{}* __restrict__ out) {{\n{}}}\n", parameters, type_name(stored_), body_);
+    parameters += fmt::format("{}* __restrict__ out", type_name(stored_));
+    for (const std::uint32_t symbol : nest_.symbols())
+      parameters += fmt::format(", i64 n{}", symbol);
+    const std::string rest = fmt::format("({}) {{\n{}}}\n", parameters, body_);
     std::string name = "stage_" + to_hex(digest_of(rest));
     std::string code = fmt::format(
         "extern \"C\" __global__ __launch_bounds__(jk::kThreads)\nvoid {}{}", name, rest);
@@ -71,19 +79,22 @@ class KernelWriter {
     body_ += '\n';
   }
 
-  void write_baked(std::size_t input, std::string_view type, const BakedInput& baked) {
-    const std::span bytes(reinterpret_cast<const std::uint8_t*>(baked.data.data()),
-                          baked.data.size());
+  void write_baked(std::size_t input, std::string_view type, BakedInput baked) {
+    const std::span bytes(reinterpret_cast<const std::uint8_t*>(baked.data()), baked.size());
     line(1, "alignas(8) static const unsigned char baked{}[] = {{{}}};", input,
          fmt::join(bytes, ", "));
-    line(1, "const auto* in{0} = reinterpret_cast<const {1}*>(baked{0}) + {2};", input, type,
-         baked.offset);
+    line(1, "const auto* in{0} = reinterpret_cast<const {1}*>(baked{0}) + first{0};", input, type);
   }
 
   void write_loops(const Elementwise& way) {
-    line(1, "jk::for_each<Index, {}>([&](Index point) {{", points_of(nest_, way.points));
+    line(1, "jk::for_each<Index>({}, [&](Index point) {{", count_of(way.points));
     write_indices("point", way.points);
-    line(2, "{} = {};", element("out", nest_.output), write_steps());
+    const std::string value = write_steps();
+    if (nest_.scatter == Op::scatter_add) {
+      line(2, "atomicAdd(out + v0, {});", value);
+    } else {
+      line(2, "out[{}] = {};", nest_.scatter ? "v0" : offset_in(nest_.output), value);
+    }
     line(1, "}});");
   }
 
@@ -99,7 +110,7 @@ class KernelWriter {
     line(1, "}};");
 
     line(1, "const auto store = [&](Index point, Total total) {{");
-    if (way.parts > 1) {
+    if (way.most_parts > 1) {
       stored_ = way.total;
       line(2, "out[point] = total;");
     } else {
@@ -107,8 +118,8 @@ class KernelWriter {
       write_store();
     }
     line(1, "}};");
-    line(1, "jk::reduce<Index, {}, {}, {}, {}>({}, fold, term, store);",
-         points_of(nest_, way.points), points_of(nest_, way.terms), way.parts, way.team,
+    line(1, "jk::reduce<Index, {}>({}, {}, {}, {}, fold, term, store);", way.team,
+         count_of(way.points), count_of(way.terms), code_for(way.parts),
          literal(way.total, neutral_element(combiner, way.total)));
   }
 
@@ -123,9 +134,9 @@ class KernelWriter {
     line(1, "}};");
     line(
         1,
-        "jk::multiply_matrices<Index, Total, {}, {}, {}, {}, {}, {}, {}>(factor0, factor1, store);",
-        points_of(nest_, way.batches), nest_.loops[way.row].extent, nest_.loops[way.column].extent,
-        nest_.loops[way.depth].extent, way.each, left_along_depth, right_along_depth);
+        "jk::multiply_matrices<Index, Total, {}, {}, {}>({}, {}, {}, {}, factor0, factor1, store);",
+        way.each, left_along_depth, right_along_depth, count_of(way.batches), count_of({way.row}),
+        count_of({way.column}), count_of({way.depth}));
   }
 
   /// Says whether the factor's elements lie closer together along the depth than along its side.
@@ -134,36 +145,45 @@ class KernelWriter {
     line(1, "const auto factor{} = [&](Index batch, Index i{}, Index i{}) {{", input, side,
          way.depth);
     write_indices("batch", way.batches);
-    line(2, "return {};", element(fmt::format("in{}", input), walk));
+    line(2, "return {};", element_of(input));
     line(1, "}};");
-    return std::abs(walk.strides[way.depth]) < std::abs(walk.strides[side]);
+    const auto distance = [&](std::size_t loop) {
+      return std::abs(walk.strides[loop].fixed().value_or(kMaxElements));
+    };
+    return distance(way.depth) < distance(side);
   }
 
   void write_store() {
-    line(2, "{} = {}(total);", element("out", nest_.output), type_name(stored_));
+    line(2, "out[{}] = {}(total);", offset_in(nest_.output), type_name(stored_));
   }
 
   /// Takes one index apart into those of the group's loops.
   void write_indices(std::string_view index, const LoopGroup& group) {
-    std::int64_t inner = points_of(nest_, group);
-    for (const std::size_t loop : group) {
-      const std::int64_t extent = nest_.loops[loop].extent;
-      inner /= extent;
-      line(2, "const Index i{} = {}{}{};", loop, index,
-           inner > 1 ? fmt::format(" / {}", inner) : "",
-           loop != group.front() ? fmt::format(" % {}", extent) : "");
+    for (auto loop = group.begin(); loop != group.end(); ++loop) {
+      const LoopGroup inner(loop + 1, group.end());
+      line(2, "const Index i{} = {}{}{};", *loop, index,
+           inner.empty() ? "" : " / " + count_of(inner),
+           loop == group.begin() ? "" : " % " + count_of({*loop}));
     }
   }
 
-  static std::string element(std::string_view pointer, const Walk& walk) {
+  std::string count_of(const LoopGroup& group) const { return code_for(points_of(nest_, group)); }
+
+  static std::string offset_in(const Walk& walk) {
     std::vector<std::string> terms;
     for (std::size_t loop = 0; loop < walk.strides.size(); ++loop) {
-      const std::int64_t stride = walk.strides[loop];
+      const Extent& stride = walk.strides[loop];
       if (stride == 1) terms.push_back(fmt::format("i{}", loop));
-      if (stride != 0 && stride != 1) terms.push_back(fmt::format("i{} * {}", loop, stride));
+      if (stride != 0 && stride != 1)
+        terms.push_back(fmt::format("i{} * {}", loop, code_for(stride)));
     }
-    if (terms.empty()) terms.emplace_back("0");
-    return fmt::format("{}[{}]", pointer, fmt::join(terms, " + "));
+    return terms.empty() ? "0" : fmt::to_string(fmt::join(terms, " + "));
+  }
+
+  std::string element_of(std::size_t input) const {
+    const Walk& walk = nest_.inputs[input];
+    return walk.kind == Walk::Kind::counting ? fmt::format("in{} + {}", input, offset_in(walk))
+                                             : fmt::format("in{}[{}]", input, offset_in(walk));
   }
 
   /// Gives the variable of the last step.
@@ -178,7 +198,13 @@ class KernelWriter {
   std::string value_of(const Step& step) const {
     if (step.op == Op::splat) return literal(step.dtype, step.value);
     const std::uint32_t first = step.operands[0];
-    if (step.op == Op::argument) return element(fmt::format("in{}", first), nest_.inputs[first]);
+    if (step.op == Op::argument) return element_of(first);
+    if (step.op == Op::gather) return fmt::format("in{}[v{}]", first, step.operands[1]);
+    if (step.op == Op::convert && is_half(step.dtype)) {
+      return fmt::format("jk::to_{}(v{})", type_name(step.dtype), first);
+    }
+    if (step.op == Op::convert && is_half(nest_.body[first].dtype))
+      return fmt::format("jk::to_f32(v{})", first);
     if (step.op == Op::convert)
       return fmt::format("jk::astype<{}>(v{})", type_name(step.dtype), first);
     return fmt::format("jk::{}(v{})", info(step.op).name, fmt::join(step.operands, ", v"));

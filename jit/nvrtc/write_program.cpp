@@ -4,7 +4,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "jit/kernel_convention.h"
 #include "jit/nvrtc/write_kernel.h"
 
 namespace jitkeep::nvrtc {
@@ -24,15 +23,15 @@ Nest fold_of_parts(const Nest& nest, const Reduction& split) {
             .output = {.dtype = nest.output.dtype, .strides = {}},
             .body = {{.op = Op::argument, .dtype = split.total, .operands = {0}}},
             .fold = nest.fold == Op::matmul ? Op::sum : *nest.fold};
-  const std::int64_t points = points_of(nest, split.points);
-  std::int64_t inner = points;
+  Extents points;
   for (const std::size_t loop : split.points) {
+    points.push_back(nest.loops[loop].extent);
     rest.loops.push_back(nest.loops[loop]);
-    rest.inputs[0].strides.push_back(inner /= nest.loops[loop].extent);
     rest.output.strides.push_back(nest.output.strides[loop]);
   }
+  rest.inputs[0].strides = contiguous_strides(points);
   rest.loops.push_back({.extent = split.parts, .reduces = true});
-  rest.inputs[0].strides.push_back(points);
+  rest.inputs[0].strides.push_back(product_of(points));
   rest.output.strides.push_back(0);
   return rest;
 }
@@ -42,48 +41,73 @@ class ProgramWriter {
   explicit ProgramWriter(const Plan& plan) : plan_(plan) {}
 
   ProgramText write() && {
-    for (const auto& [nest, addresses] : plan_.stages) {
-      Inputs inputs;
-      for (std::size_t input = 0; input < nest.inputs.size(); ++input) {
-        const Address& address = addresses[input];
-        const Buffer& buffer = plan_.buffers[address.buffer];
-        if (buffer.kind == Buffer::Kind::constant) {
-          inputs.baked.emplace_back(BakedInput{.data = buffer.data, .offset = address.offset});
-        } else {
-          inputs.baked.emplace_back();
-          inputs.passed.push_back(operand_at(address, nest.inputs[input].dtype));
-        }
-      }
-      add(nest, std::move(inputs), operand_at(addresses.back(), nest.output.dtype), plan_.scratch);
-    }
+    write(plan_.program);
+    program_.scratch = plan_.scratch + most_for_parts_;
     return std::move(program_);
   }
 
  private:
-  Operand operand_at(const Address& address, DType dtype) const {
-    const Buffer& buffer = plan_.buffers[address.buffer];
-    const auto position = static_cast<std::int64_t>(buffer.position);
-    const std::int64_t offset = address.offset * static_cast<std::int64_t>(size_of(dtype));
-    if (buffer.kind == Buffer::Kind::scratch) return {.buffer = 0, .offset = position + offset};
-    return {.buffer = static_cast<std::uint32_t>(1 + position), .offset = offset};
+  /// Gives the number of instructions that they became.
+  std::uint32_t write(std::span<const Instruction> instructions) {
+    std::vector<CudaImage::Instruction>& written = program_.program;
+    const std::size_t before = written.size();
+    for (std::size_t at = 0; at < instructions.size(); ++at) {
+      if (const auto* const stage = std::get_if<Stage>(&instructions[at])) {
+        write(*stage);
+        continue;
+      }
+      const auto& control = std::get<Control<Address>>(instructions[at]);
+      const std::size_t own = written.size();
+      written.emplace_back();
+      const Control<Operand> counterpart{
+          .flow = control.flow,
+          .body = write(instructions.subspan(at + 1, control.body)),
+          .otherwise = write(instructions.subspan(at + 1 + control.body, control.otherwise)),
+          .count = control.count,
+          .flag =
+              control.flow == Flow::repeat ? Operand() : operand_at(control.flag, DType::boolean)};
+      written[own] = counterpart;
+      at += control.governed();
+    }
+    return static_cast<std::uint32_t>(written.size() - before);
   }
 
-  /// Scratch memory from `scratch_in_use` on is free for partial totals.
-  void add(const Nest& nest, Inputs inputs, const Operand& output, ByteCount scratch_in_use) {
-    program_.scratch = std::max(program_.scratch, scratch_in_use);
-    const Schedule schedule = choose_schedule(nest);
+  void write(const Stage& stage) {
+    Inputs inputs;
+    for (std::size_t input = 0; input < stage.nest.inputs.size(); ++input) {
+      const Buffer& buffer = plan_.buffers[stage.addresses[input].buffer];
+      inputs.baked.emplace_back();
+      if (buffer.kind == Buffer::Kind::constant) inputs.baked.back() = buffer.data;
+      inputs.passed.push_back(operand_at(stage.addresses[input], stage.nest.inputs[input].dtype));
+    }
+    add(stage.nest, std::move(inputs), operand_at(stage.addresses.back(), stage.nest.output.dtype));
+  }
+
+  Operand operand_at(const Address& address, DType dtype) const {
+    const Buffer& buffer = plan_.buffers[address.buffer];
+    const Extent bytes = address.offset * static_cast<std::int64_t>(size_of(dtype));
+    if (buffer.kind == Buffer::Kind::scratch) return {Operand::kScratch, buffer.position + bytes};
+    if (buffer.kind == Buffer::Kind::parameter)
+      return {Operand::kFirstParameter + buffer.parameter, bytes};
+    return {Operand::kNumber, address.offset};
+  }
+
+  /// Partial totals go after the plan's scratch memory.
+  void add(const Nest& nest, Inputs inputs, const Operand& output) {
+    const Schedule schedule = choose_schedule(nest, /*may_split=*/true);
     const auto* const reduction = std::get_if<Reduction>(&schedule.way);
-    if (reduction == nullptr || reduction->parts == 1) {
+    if (reduction == nullptr || reduction->most_parts == 1) {
       launch(nest, schedule, std::move(inputs), output);
       return;
     }
-    const ByteCount start{round_up(scratch_in_use.value, kScratchAlignment)};
-    const ByteCount size = ByteCount{size_of(reduction->total)} * reduction->parts *
-                           points_of(nest, reduction->points);
-    const Operand partial{.buffer = 0, .offset = static_cast<std::int64_t>(start.value)};
+    const NodeType totals{reduction->total,
+                          {reduction->most_parts, points_of(nest, reduction->points)}};
+    most_for_parts_ = std::max(most_for_parts_, totals.bytes().fixed().value());
+    const Operand partial{Operand::kScratch, plan_.scratch};
     launch(nest, schedule, std::move(inputs), partial);
-    add(fold_of_parts(nest, *reduction), {.passed = {partial}, .baked = {std::nullopt}}, output,
-        start + size);
+    const Nest rest = fold_of_parts(nest, *reduction);
+    launch(rest, choose_schedule(rest, /*may_split=*/false),
+           {.passed = {partial}, .baked = {std::nullopt}}, output);
   }
 
   void launch(const Nest& nest, const Schedule& schedule, Inputs inputs, const Operand& output) {
@@ -95,15 +119,19 @@ class ProgramWriter {
       program_.code.append("\n").append(kernel.code);
     }
     inputs.passed.push_back(output);
-    program_.launches.push_back({.kernel = position->second,
-                                 .blocks = schedule.blocks,
-                                 .operands = std::move(inputs.passed)});
+    for (const std::uint32_t symbol : nest.symbols()) {
+      inputs.passed.push_back({Operand::kNumber, Extent::symbol(symbol)});
+    }
+    program_.program.emplace_back(CudaImage::Launch{.kernel = position->second,
+                                                    .blocks = schedule.blocks,
+                                                    .operands = std::move(inputs.passed)});
   }
 
   const Plan& plan_;
   ProgramText program_{
-      .code = "#include <jitkeep/prelude.cuh>\n", .kernels = {}, .launches = {}, .scratch = {}};
+      .code = "#include <jitkeep/prelude.cuh>\n", .kernels = {}, .program = {}, .scratch = {}};
   std::unordered_map<std::string, std::uint32_t> written_;
+  std::int64_t most_for_parts_ = 0;
 };
 
 }  // namespace

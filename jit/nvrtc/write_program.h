@@ -11,8 +11,8 @@ namespace jitkeep::nvrtc {
 struct ProgramText {
   std::string code;
   std::vector<std::string> kernels;  ///< The names that the launches count into.
-  std::vector<CudaImage::Launch> launches;
-  ByteCount scratch;
+  std::vector<CudaImage::Instruction> program;
+  Extent scratch;
 };
 
 /// Lowers a plan to CUDA C++, with one launch for each stage, or more for a long reduction.

@@ -3,11 +3,13 @@
 namespace jitkeep {
 namespace {
 
-std::optional<Strides> reshaped(const Shape& from, const Strides& strides, const Shape& to) {
+std::optional<Extents> reshaped(const Extents& from, const Extents& strides, const Extents& to) {
+  if (strides == contiguous_strides(from)) return contiguous_strides(to);
+
   // Runs of elements at an even distance, innermost last. A new axis must lie within one run.
   struct Run {
-    std::int64_t length;
-    std::int64_t stride;
+    Extent length;
+    Extent stride;
   };
   std::vector<Run> runs;
   for (std::size_t axis = 0; axis < from.size(); ++axis) {
@@ -19,26 +21,42 @@ std::optional<Strides> reshaped(const Shape& from, const Strides& strides, const
     }
   }
 
-  Strides result = to;
+  Extents result(to.size());
   for (std::size_t axis = to.size(); axis-- > 0;) {
-    result[axis] = 0;
     if (to[axis] == 1) continue;
-    Run& run = runs.back();
-    if (run.length % to[axis] != 0) return std::nullopt;
-    result[axis] = run.stride;
-    run = {.length = run.length / to[axis], .stride = run.stride * to[axis]};
-    if (run.length == 1) runs.pop_back();
+    const auto rest = runs.empty() ? std::nullopt : runs.back().length.divided_exactly(to[axis]);
+    if (!rest) return std::nullopt;
+    result[axis] = runs.back().stride;
+    runs.back() = {.length = *rest, .stride = result[axis] * to[axis]};
+    if (rest == 1) runs.pop_back();
   }
   return result;
 }
 
 }  // namespace
 
-std::optional<Place> place_of_view(const Node& view, const Shape& operand_shape,
+Place Place::at(const Extent& index) const {
+  return {.address = {address.buffer, address.offset + index * strides[0]},
+          .strides = {strides.begin() + 1, strides.end()}};
+}
+
+Place place_of_part(const Node& node, const Place& whole) {
+  Place part{.address = whole.address, .strides = {}};
+  for (std::size_t axis = 0; axis < whole.strides.size(); ++axis) {
+    part.address.offset += node.extents[axis] * whole.strides[axis];
+  }
+  for (std::size_t pair = 0; pair < node.attributes.size(); pair += 2) {
+    part.strides.push_back(whole.strides[node.attributes[pair]] * node.attributes[pair + 1]);
+  }
+  return part;
+}
+
+std::optional<Place> place_of_view(const Node& view, const Extents& operand_shape,
                                    const Place& operand) {
-  const Shape& shape = view.type.shape;
+  const Extents& shape = view.type.shape;
+  if (view.op == Op::slice || view.op == Op::windows) return place_of_part(view, operand);
   if (view.op == Op::reshape) {
-    const std::optional<Strides> strides = reshaped(operand_shape, operand.strides, shape);
+    const std::optional<Extents> strides = reshaped(operand_shape, operand.strides, shape);
     return strides ? std::optional(Place{operand.address, *strides}) : std::nullopt;
   }
 
@@ -47,9 +65,6 @@ std::optional<Place> place_of_view(const Node& view, const Shape& operand_shape,
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (view.op == Op::transpose) {
       place.strides.push_back(operand.strides[view.attributes[axis]]);
-    } else if (view.op == Op::slice) {
-      place.address.offset += view.attributes[2 * axis] * operand.strides[axis];
-      place.strides.push_back(view.attributes[2 * axis + 1] * operand.strides[axis]);
     } else {
       const bool repeated = axis < added || operand_shape[axis - added] == 1;
       place.strides.push_back(repeated ? 0 : operand.strides[axis - added]);

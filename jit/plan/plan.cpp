@@ -1,216 +1,222 @@
 #include "jit/plan/plan.h"
 
-#include <algorithm>
-#include <span>
-#include <unordered_map>
+#include <array>
 #include <utility>
 
-#include "jit/plan/fusion.h"
-#include "jit/plan/place.h"
-#include "jit/plan/tidy.h"
+#include "jit/plan/region_planner.h"
 
 namespace jitkeep {
-namespace {
 
-std::vector<std::int64_t> listed(const Dims& dims) { return {dims.begin(), dims.end()}; }
-
-std::vector<Loop> parallel_loops(const Shape& shape) {
-  std::vector<Loop> loops;
-  for (const std::int64_t extent : shape) loops.push_back({.extent = extent});
-  return loops;
+Plan make_plan(const Graph& graph) {
+  const Region& main = graph.main;
+  PlanWriter writer(graph.symbol_count);
+  RegionPlanner::Surroundings call{.parameters = std::vector<Place>(graph.argument_count),
+                                   .argument_count = graph.argument_count,
+                                   .destinations = {}};
+  for (const NodeId result : main.results) {
+    call.destinations.emplace_back(writer.parameter(
+        call.destinations.size(), contiguous_strides(main.nodes[result].type.shape)));
+  }
+  for (const Node& node : main.nodes) {
+    if (node.op == Op::argument) {
+      call.parameters[node.attributes[0]] =
+          writer.parameter(main.results.size() + node.attributes[0], node.extents);
+    } else if (node.op == Op::capture) {  // A canonical graph has them in order.
+      call.parameters.push_back(writer.parameter(main.results.size() + call.parameters.size(),
+                                                 contiguous_strides(node.type.shape)));
+    }
+  }
+  RegionPlanner(writer, main, std::move(call)).run();
+  return std::move(writer).finish();
 }
 
-class Planner {
- public:
-  explicit Planner(const Graph& graph)
-      : graph_(graph),
-        nodes_(graph.main.nodes),
-        fused_(choose_fused_nodes(graph.main)),
-        places_(nodes_.size()) {}
+RegionPlanner::RegionPlanner(PlanWriter& writer, const Region& region, Surroundings surroundings)
+    : writer_(writer),
+      region_(region),
+      surroundings_(std::move(surroundings)),
+      fusion_(region, needed_results()),
+      places_(region.nodes.size()) {}
 
-  Plan run() && {
-    const std::vector<NodeId>& results = graph_.main.results;
-    for (std::size_t index = 0; index < results.size(); ++index) {
-      result_of_.try_emplace(results[index], index);
+std::vector<NodeId> RegionPlanner::needed_results() const {
+  std::vector<NodeId> needed;
+  for (std::size_t i = 0; i < region_.results.size(); ++i) {
+    if (i < surroundings_.carries || surroundings_.destinations[i - surroundings_.carries]) {
+      needed.push_back(region_.results[i]);
     }
-    for (NodeId id = 0; id < nodes_.size(); ++id) {
-      if (!fused_[id]) places_[id] = place(id);
-    }
-    for (std::size_t index = 0; index < results.size(); ++index) {
-      const NodeId id = results[index];
-      const OpKind kind = info(nodes_[id].op).kind;
-      const bool written =
-          kind != OpKind::source && kind != OpKind::view && result_of_[id] == index;
-      if (written || element_count(shape_of(id)) == 0) continue;
-      store(id, whole(parameter(index), id));
-    }
-    lay_out_scratch(plan_);
-    return std::move(plan_);
   }
+  return needed;
+}
 
- private:
-  /// A stage under construction, with the step that gives each node's value in it.
-  struct Draft {
-    Stage stage;
-    std::unordered_map<NodeId, std::uint32_t> steps;
+void RegionPlanner::run() {
+  const auto for_each_destination = [&](const auto& action) {
+    std::size_t position = surroundings_.carries;
+    for (const std::optional<Place>& destination : surroundings_.destinations) {
+      if (destination) action(region_.results[position], *destination);
+      ++position;
+    }
   };
-
-  const Shape& shape_of(NodeId id) const { return nodes_[id].type.shape; }
-
-  static Buffer parameter(std::uint64_t index) {
-    return {.kind = Buffer::Kind::parameter, .position = index};
+  for_each_destination([&](NodeId id, const Place& to) { destination_of_.try_emplace(id, to); });
+  for (NodeId id = 0; id < region_.nodes.size(); ++id) {
+    const Node& node = region_.nodes[id];
+    if (node.op == Op::result && fusion_.is_needed(id)) results_of_[node.operands[0]].push_back(id);
   }
 
-  Buffer scratch_for(NodeId id) const { return {.size = nodes_[id].type.bytes()}; }
-
-  /// A new buffer that holds the node in row-major order.
-  Place whole(Buffer buffer, NodeId id) {
-    plan_.buffers.push_back(std::move(buffer));
-    return {.address = {.buffer = static_cast<std::uint32_t>(plan_.buffers.size() - 1)},
-            .strides = contiguous_strides(shape_of(id))};
-  }
-
-  /// Adds whatever stages it takes to have the node in memory.
-  Place place(NodeId id) {
-    const OpKind kind = info(nodes_[id].op).kind;
-    if (kind == OpKind::source) return place_source(id);
-    if (kind == OpKind::view) return place_view(id);
-
-    const auto result = result_of_.find(id);
-    const Place output =
-        whole(result != result_of_.end() ? parameter(result->second) : scratch_for(id), id);
-    if (kind == OpKind::elementwise) store(id, output);
-    if (kind == OpKind::reduction) reduce(id, output);
-    if (kind == OpKind::matmul) multiply_matrices(id, output);
-    if (kind == OpKind::concatenate) concatenate(id, output);
-    return output;
-  }
-
-  Place place_source(NodeId id) {
-    const Node& node = nodes_[id];
-    if (node.op == Op::constant)
-      return whole({.kind = Buffer::Kind::constant, .data = node.data}, id);
-    const std::uint64_t position = graph_.main.results.size() + node.attributes[0];
-    if (node.op == Op::capture) return whole(parameter(position + graph_.argument_count), id);
-    return {.address = whole(parameter(position), id).address,
-            .strides = std::span(node.attributes).subspan(1)};
-  }
-
-  Place place_view(NodeId id) {
-    const NodeId operand = nodes_[id].operands[0];
-    if (const auto place = place_of_view(nodes_[id], shape_of(operand), in_memory(operand))) {
-      return *place;
-    }
-    const Place copy = whole(scratch_for(operand), operand);
-    store(operand, copy);
-    return {.address = copy.address, .strides = contiguous_strides(shape_of(id))};
-  }
-
-  /// Fusion has stored every node that is asked for here, except splats.
-  Place in_memory(NodeId id) {
-    if (places_[id]) return *places_[id];
-    return {.address = whole({.kind = Buffer::Kind::constant, .data = nodes_[id].data}, id).address,
-            .strides = std::vector<std::int64_t>(shape_of(id).size(), 0)};
-  }
-
-  void store(NodeId id, const Place& output) {
-    Draft draft;
-    evaluate(id, draft);
-    draft.stage.nest.loops = parallel_loops(shape_of(id));
-    finish(std::move(draft.stage), output.address, listed(output.strides));
-  }
-
-  void reduce(NodeId id, const Place& output) {
-    const Node& node = nodes_[id];
-    Draft draft;
-    evaluate(node.operands[0], draft);
-    Nest& nest = draft.stage.nest;
-    nest.loops = parallel_loops(shape_of(node.operands[0]));
-    nest.fold = node.op;
-    std::vector<std::int64_t> strides = listed(output.strides);
-    for (const std::int64_t axis : node.attributes) {
-      nest.loops[axis].reduces = true;
-      strides.insert(strides.begin() + axis, 0);
-    }
-    finish(std::move(draft.stage), output.address, std::move(strides));
-  }
-
-  /// The loops are the batch axes, then row, column and inner index.
-  void multiply_matrices(NodeId id, const Place& output) {
-    const Node& node = nodes_[id];
-    const DType dtype = node.type.dtype;
-    const std::size_t rank = node.type.shape.size();
-    const Place left = in_memory(node.operands[0]);
-    const Place right = in_memory(node.operands[1]);
-
-    std::vector<std::int64_t> left_strides = listed(left.strides);
-    left_strides.insert(left_strides.end() - 1, 0);
-    std::vector<std::int64_t> right_strides = listed(right.strides);
-    right_strides.push_back(std::exchange(right_strides[rank - 2], 0));
-    std::vector<std::int64_t> output_strides = listed(output.strides);
-    output_strides.push_back(0);
-
-    Stage stage;
-    stage.nest.loops = parallel_loops(node.type.shape);
-    stage.nest.loops.push_back({.extent = shape_of(node.operands[0])[rank - 1], .reduces = true});
-    stage.nest.fold = Op::matmul;
-    const std::uint32_t a = read(stage, left.address, {dtype, std::move(left_strides)});
-    const std::uint32_t b = read(stage, right.address, {dtype, std::move(right_strides)});
-    append(stage, {.op = Op::multiply, .dtype = dtype, .operands = {a, b}});
-    finish(std::move(stage), output.address, std::move(output_strides));
-  }
-
-  void concatenate(NodeId id, Place output) {
-    const std::int64_t axis = nodes_[id].attributes[0];
-    for (const NodeId part : nodes_[id].operands) {
-      store(part, output);
-      output.address.offset += shape_of(part)[axis] * output.strides[axis];
+  for (NodeId id = 0; id < region_.nodes.size(); ++id) {
+    if (!fusion_.is_stored(id) || places_[id]) continue;
+    if (info(region_.nodes[id].op).kind == OpKind::control) {
+      plan_control(id);
+    } else {
+      places_[id] = place(id);
     }
   }
+  for_each_destination([&](NodeId id, const Place& to) {
+    if (places_[id] != to) store(id, to);
+  });
+  pass_on_carries();
+}
 
-  /// Adds the steps that give one element of the node. Fusion bounds the depth.
-  std::uint32_t evaluate(NodeId id, Draft& draft) {
-    if (const auto known = draft.steps.find(id); known != draft.steps.end()) return known->second;
-    const Node& node = nodes_[id];
-    if (const std::optional<Place>& place = places_[id]) {
-      return draft.steps[id] =
-                 read(draft.stage, place->address, {node.type.dtype, listed(place->strides)});
-    }
-    Step step{.op = node.op, .dtype = node.type.dtype, .value = node.data};
+Place RegionPlanner::place(NodeId id) {
+  const Node& node = region_.nodes[id];
+  const OpKind kind = info(node.op).kind;
+  if (kind == OpKind::source) return place_source(node);
+  if (kind == OpKind::view) return place_view(node);
+  if (kind == OpKind::scatter) return place_scatter(id);
+
+  Place output = memory_for(id);
+  if (kind == OpKind::elementwise || kind == OpKind::gather) store(id, output);
+  if (kind == OpKind::reduction) reduce(node, output);
+  if (kind == OpKind::matmul) multiply_matrices(node, output);
+  if (kind == OpKind::concatenate) concatenate(node, output);
+  if (kind == OpKind::pad) pad(node, output);
+  return output;
+}
+
+Place RegionPlanner::place_source(const Node& node) {
+  if (node.op == Op::constant) return writer_.constant(node.data, node.type.shape);
+  if (node.op == Op::iota) return writer_.counting(node.extents[0], node.type.shape);
+  const std::size_t first = node.op == Op::capture ? surroundings_.argument_count : 0;
+  return surroundings_.parameters[first + node.attributes[0]];
+}
+
+Place RegionPlanner::place_view(const Node& node) {
+  const NodeId operand = node.operands[0];
+  if (const auto place = place_of_view(node, type_of(operand).shape, in_memory(operand))) {
+    return *place;
+  }
+  return {.address = in_flat_memory(operand).address,
+          .strides = contiguous_strides(node.type.shape)};
+}
+
+// In place where it can be, so that a loop which fills an array takes linear time.
+Place RegionPlanner::place_scatter(NodeId id) {
+  const Node& node = region_.nodes[id];
+  const NodeId base = node.operands[0];
+  const Place positions = in_memory(node.operands[1]);
+  const Place updates = in_memory(node.operands[2]);
+  const bool in_place = may_overwrite(base, id) && !destination_of_.contains(id) &&
+                        places_[base]->address.buffer != positions.address.buffer &&
+                        places_[base]->address.buffer != updates.address.buffer;
+  Place output = in_place ? *places_[base] : memory_for(id);
+  if (!in_place) store(base, output);
+
+  const Extents& shape = type_of(node.operands[1]).shape;
+  Stage stage;
+  stage.nest.scatter = node.op;
+  writer_.read(stage, DType::i64, positions);
+  writer_.read(stage, node.type.dtype, updates);
+  writer_.add(std::move(stage), shape, {output.address, Extents(shape.size())});
+  return output;
+}
+
+bool RegionPlanner::may_overwrite(NodeId id, NodeId writer) const {
+  const Node& node = region_.nodes[id];
+  const OpKind kind = info(node.op).kind;
+  const bool is_carry =
+      node.op == Op::parameter && std::cmp_less(node.attributes[0], surroundings_.carries);
+  return (is_carry || (kind != OpKind::source && kind != OpKind::view)) &&
+         fusion_.is_last_read_by(id, writer);
+}
+
+Place RegionPlanner::memory_for(NodeId id) {
+  const auto destination = destination_of_.find(id);
+  return destination != destination_of_.end() ? destination->second : writer_.scratch(type_of(id));
+}
+
+// Fusion has stored every node that is asked for here, except splats.
+Place RegionPlanner::in_memory(NodeId id) {
+  return places_[id] ? *places_[id]
+                     : writer_.repeated(region_.nodes[id].data, type_of(id).shape.size());
+}
+
+Place RegionPlanner::in_flat_memory(NodeId id) {
+  if (Place place = in_memory(id); writer_.is_flat(place, type_of(id).shape)) return place;
+  Place copy = writer_.scratch(type_of(id));
+  store(id, copy);
+  return copy;
+}
+
+void RegionPlanner::store(NodeId id, const Place& output) {
+  Draft draft;
+  evaluate(id, draft);
+  writer_.add(std::move(draft.stage), type_of(id).shape, output);
+}
+
+void RegionPlanner::reduce(const Node& node, const Place& output) {
+  Draft draft;
+  evaluate(node.operands[0], draft);
+  draft.stage.nest.fold = node.op;
+  writer_.add(std::move(draft.stage), type_of(node.operands[0]).shape, output, node.attributes);
+}
+
+// The loops are the batch axes, then row, column and inner index.
+void RegionPlanner::multiply_matrices(const Node& node, const Place& output) {
+  const DType dtype = node.type.dtype;
+  const auto rank = std::ssize(node.type.shape);
+  Place left = in_memory(node.operands[0]);
+  left.strides.insert(left.strides.end() - 1, 0);
+  Place right = in_memory(node.operands[1]);
+  right.strides.push_back(std::exchange(right.strides[rank - 2], 0));
+  Extents loops = node.type.shape;
+  loops.push_back(type_of(node.operands[0]).shape.back());
+
+  Stage stage;
+  stage.nest.fold = Op::matmul;
+  const std::uint32_t a = writer_.read(stage, dtype, left);
+  const std::uint32_t b = writer_.read(stage, dtype, right);
+  PlanWriter::append(stage, {.op = Op::multiply, .dtype = dtype, .operands = {a, b}});
+  writer_.add(std::move(stage), loops, output, std::array<std::int64_t, 1>{rank});
+}
+
+void RegionPlanner::concatenate(const Node& node, const Place& output) {
+  for (std::size_t part = 0; part < node.operands.size(); ++part) {
+    Place target = output;
+    target.address.offset += node.extents[part] * output.strides[node.attributes[0]];
+    store(node.operands[part], target);
+  }
+}
+
+void RegionPlanner::pad(const Node& node, const Place& output) {
+  writer_.copy(node.type, writer_.repeated(node.data, node.type.shape.size()), output);
+  store(node.operands[0], place_of_part(node, output));
+}
+
+// Adds the steps that give one element of the node. Fusion bounds the depth.
+std::uint32_t RegionPlanner::evaluate(NodeId id, Draft& draft) {
+  if (const auto known = draft.steps.find(id); known != draft.steps.end()) return known->second;
+  const Node& node = region_.nodes[id];
+  Stage& stage = draft.stage;
+  if (places_[id]) return draft.steps[id] = writer_.read(stage, node.type.dtype, *places_[id]);
+
+  Step step{.op = node.op, .dtype = node.type.dtype, .value = node.data};
+  if (node.op == Op::gather) {
+    const std::uint32_t position = evaluate(node.operands[1], draft);
+    step.operands = {static_cast<std::uint32_t>(stage.nest.inputs.size()), position};
+    stage.addresses.push_back(in_flat_memory(node.operands[0]).address);
+    stage.nest.inputs.push_back({step.dtype, Extents(node.type.shape.size()), Walk::Kind::indexed});
+  } else {
     for (const NodeId operand : node.operands) step.operands.push_back(evaluate(operand, draft));
-    return draft.steps[id] = append(draft.stage, std::move(step));
   }
-
-  static std::uint32_t read(Stage& stage, const Address& address, Walk walk) {
-    const auto input = static_cast<std::uint32_t>(stage.nest.inputs.size());
-    const DType dtype = walk.dtype;
-    stage.nest.inputs.push_back(std::move(walk));
-    stage.addresses.push_back(address);
-    return append(stage, {.op = Op::argument, .dtype = dtype, .operands = {input}});
-  }
-
-  static std::uint32_t append(Stage& stage, Step step) {
-    stage.nest.body.push_back(std::move(step));
-    return static_cast<std::uint32_t>(stage.nest.body.size() - 1);
-  }
-
-  void finish(Stage stage, const Address& output, std::vector<std::int64_t> strides) {
-    stage.nest.output = {.dtype = stage.nest.body.back().dtype, .strides = std::move(strides)};
-    stage.addresses.push_back(output);
-    simplify_loops(stage.nest);
-    plan_.stages.push_back(std::move(stage));
-  }
-
-  const Graph& graph_;
-  const std::vector<Node>& nodes_;
-  const std::vector<bool> fused_;
-  std::vector<std::optional<Place>> places_;
-  std::unordered_map<NodeId, std::size_t> result_of_;  ///< The first result that each node is.
-  Plan plan_;
-};
-
-}  // namespace
-
-Plan make_plan(const Graph& graph) { return Planner(graph).run(); }
+  return draft.steps[id] = PlanWriter::append(stage, std::move(step));
+}
 
 }  // namespace jitkeep

@@ -1,17 +1,19 @@
-// A graph as a list of loop nests over memory. The plan knows no back end.
+// A graph as a program of loop nests over memory. The plan knows no back end.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <tuple>
+#include <variant>
 #include <vector>
 
+#include "jit/control_flow.h"
 #include "jit/graph/graph.h"
 
 namespace jitkeep {
 
 struct Loop {
-  std::int64_t extent = 1;
+  Extent extent = 1;
   bool reduces = false;
 
   static auto fields(auto& self) { return std::tie(self.extent, self.reduces); }
@@ -19,14 +21,22 @@ struct Loop {
 
 /// How a nest walks through one operand.
 struct Walk {
-  DType dtype = DType::f32;
-  std::vector<std::int64_t> strides;  ///< In elements, one for each loop.
+  enum class Kind : std::uint8_t {
+    strided,
+    counting,  ///< Over no memory: each element is its own offset.
+    indexed,   ///< A step says where to look, and the strides are zero.
+  };
 
-  static auto fields(auto& self) { return std::tie(self.dtype, self.strides); }
+  DType dtype = DType::f32;
+  Extents strides;  ///< In elements, one for each loop.
+  Kind kind = Kind::strided;
+
+  static auto fields(auto& self) { return std::tie(self.dtype, self.strides, self.kind); }
 };
 
-/// One scalar operation. Op::argument reads the input that its one operand names, and Op::splat
-/// gives `value`. The operands of the others are earlier steps.
+/// One scalar operation. Op::argument reads the input that its one operand names, Op::gather the
+/// same at the position that a second operand gives, and Op::splat gives `value`. All other
+/// operands are earlier steps.
 struct Step {
   Op op = Op::splat;
   DType dtype = DType::f32;
@@ -39,57 +49,68 @@ struct Step {
 };
 
 /// For each point of the parallel loops, stores the last step's value, folded over the others.
-/// Parallel loops come first, and every extent is above 1. The output overlaps no input.
+/// Parallel loops come first, and every fixed extent is above 1. The output overlaps no input.
 struct Nest {
   std::vector<Loop> loops;
   std::vector<Walk> inputs;
   Walk output;
   std::vector<Step> body;
   std::optional<Op> fold;  ///< Op::sum, max, min or matmul; set if any loop reduces.
+  /// Op::scatter or scatter_add, for an indexed output. The first step is then the position.
+  std::optional<Op> scatter{};
+
+  /// Those that its extents and strides depend on, in order. None is a counter.
+  std::vector<std::uint32_t> symbols() const;
+
+  /// The offset of the lowest element that a walk touches, from its element (0, 0, ...).
+  Extent lowest_offset(const Walk& walk) const;
+  /// How many lie from that one to the highest. Nothing if only the running kernel knows.
+  std::optional<std::int64_t> reach(const Walk& walk) const;
 
   static auto fields(auto& self) {
-    return std::tie(self.loops, self.inputs, self.output, self.body, self.fold);
-  }
-};
-
-/// The elements that a walk can touch, counted from its element (0, 0, ...).
-struct Reach {
-  std::int64_t first = 0;
-  std::int64_t last = 0;
-
-  Reach(const Nest& nest, const Walk& walk) {
-    for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
-      const std::int64_t distance = walk.strides[loop] * (nest.loops[loop].extent - 1);
-      (distance < 0 ? first : last) += distance;
-    }
+    return std::tie(self.loops, self.inputs, self.output, self.body, self.fold, self.scatter);
   }
 };
 
 struct Buffer {
-  enum class Kind : std::uint8_t { parameter, constant, scratch };
+  enum class Kind : std::uint8_t { parameter, constant, scratch, counting };
 
   Kind kind = Kind::scratch;
-  std::uint64_t position = 0;  ///< The parameter's index, or the offset in the scratch memory.
-  ByteCount size{};            ///< Of scratch.
-  Bytes data{};                ///< Of a constant.
+  std::uint32_t parameter = 0;
+  Bytes data{};  ///< Of a constant.
+
+  // Of scratch.
+  Extent size{};
+  std::uint32_t depth = 0;  ///< How many controls it lives inside. It outlasts any deeper one.
+  Extent position{};        ///< In bytes.
 };
 
 /// Where an operand's element (0, 0, ...) is.
 struct Address {
   std::uint32_t buffer = 0;
-  std::int64_t offset = 0;  ///< In elements.
+  Extent offset{};  ///< In elements.
+
+  friend bool operator==(const Address&, const Address&) = default;
 };
 
 struct Stage {
   Nest nest;
   std::vector<Address> addresses;  ///< Of the inputs, then the output.
+
+  const Walk& walk(std::size_t operand) const {
+    return operand < nest.inputs.size() ? nest.inputs[operand] : nest.output;
+  }
 };
+
+/// A flag is always in scratch memory or a result.
+using Instruction = std::variant<Stage, Control<Address>>;
 
 /// The parameters are those of the kernel convention: results, arguments, captures.
 struct Plan {
   std::vector<Buffer> buffers;
-  std::vector<Stage> stages;
-  ByteCount scratch;
+  std::vector<Instruction> program;
+  std::uint32_t symbol_count = 0;  ///< The call's. Counters are numbered after them.
+  Extent scratch;
 };
 
 /// Fuses each chain of elementwise operations with the reduction or store that consumes it, and

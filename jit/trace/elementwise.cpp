@@ -6,8 +6,10 @@
 namespace jitkeep {
 namespace {
 
-Shape shape_of(const Operand& operand) {
-  return operand.tensor() != nullptr ? operand.tensor()->shape() : Shape();
+/// A Length or a loop's index, or arithmetic on those: a number, but for being unknown.
+bool is_like_index(const Operand& operand) {
+  return std::holds_alternative<Length>(operand.value()) ||
+         (operand.tensor() != nullptr && is_weak(operand));
 }
 
 DType working_dtype(const Operation& operation, Op op, DType common) {
@@ -20,16 +22,18 @@ DType working_dtype(const Operation& operation, Op op, DType common) {
 
 Tensor unary(Op op, const Tensor& x) {
   const Operation operation(info(op).name, {x});
-  const TensorType type{working_dtype(operation, op, x.dtype()), x.shape()};
-  return operation.add(op, type, {operation.coerce(x, type)});
+  const NodeType type{working_dtype(operation, op, x.dtype()), extents_of(x)};
+  return Trace::with_weakness(operation.add(op, type, {operation.coerce(x, type)}), is_weak(x));
 }
 
 Tensor binary(const Operation& operation, Op op, const Operand& a, const Operand& b, DType common) {
-  const TensorType type{working_dtype(operation, op, common),
-                        operation.broadcast(shape_of(a), shape_of(b))};
+  const NodeType type{working_dtype(operation, op, common),
+                      operation.broadcast(extents_of(a), extents_of(b))};
   const DType result = info(op).typing == Typing::comparison ? DType::boolean : type.dtype;
-  return operation.add(op, {result, type.shape},
-                       {operation.coerce(a, type), operation.coerce(b, type)});
+  const bool weak = is_weak(a) && is_weak(b) && (is_like_index(a) || is_like_index(b));
+  return Trace::with_weakness(operation.add(op, {result, type.shape},
+                                            {operation.coerce(a, type), operation.coerce(b, type)}),
+                              weak);
 }
 
 Tensor binary(Op op, const Operand& a, const Operand& b) {
@@ -80,6 +84,7 @@ Tensor sin(const Tensor& x) { return unary(Op::sin, x); }
 Tensor cos(const Tensor& x) { return unary(Op::cos, x); }
 Tensor tanh(const Tensor& x) { return unary(Op::tanh, x); }
 Tensor sigmoid(const Tensor& x) { return unary(Op::sigmoid, x); }
+Tensor erf(const Tensor& x) { return unary(Op::erf, x); }
 
 Tensor equal(const Operand& a, const Operand& b) { return binary(Op::equal, a, b); }
 Tensor not_equal(const Operand& a, const Operand& b) { return binary(Op::not_equal, a, b); }
@@ -116,9 +121,9 @@ Tensor logical_not(const Tensor& x) {
 
 Tensor where(const Operand& condition, const Operand& a, const Operand& b) {
   const Operation operation("where", {condition, a, b});
-  const Shape shape =
-      operation.broadcast(shape_of(condition), operation.broadcast(shape_of(a), shape_of(b)));
-  const TensorType type{promote(a, b), shape};
+  const Extents shape =
+      operation.broadcast(extents_of(condition), operation.broadcast(extents_of(a), extents_of(b)));
+  const NodeType type{promote(a, b), shape};
   return operation.add(Op::where, type,
                        {operation.coerce(condition, {DType::boolean, shape}),
                         operation.coerce(a, type), operation.coerce(b, type)});
@@ -126,8 +131,8 @@ Tensor where(const Operand& condition, const Operand& a, const Operand& b) {
 
 Tensor astype(const Tensor& x, DType dtype) {
   const Operation operation("astype", {x});
-  if (dtype > DType::f64) operation.fail(ErrorCode::wrong_dtype, "the dtype is unknown");
-  return operation.coerce(x, {dtype, x.shape()});
+  operation.check_dtype(dtype);
+  return operation.converted(x, dtype);
 }
 
 Tensor Tensor::astype(DType dtype) const { return jitkeep::astype(*this, dtype); }

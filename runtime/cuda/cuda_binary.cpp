@@ -16,14 +16,27 @@ ByteCount heap_of(const auto& container) {
   return heap_cost(container.capacity() * sizeof container[0]);
 }
 
+ByteCount heap_of_parts(const CudaImage::Launch& launch) {
+  ByteCount total = heap_of(launch.operands) + launch.blocks.heap_bytes();
+  for (const CudaImage::Operand& operand : launch.operands) total += operand.offset.heap_bytes();
+  return total;
+}
+
+ByteCount heap_of_parts(const Control<CudaImage::Operand>& control) {
+  return control.count.heap_bytes() + control.flag.offset.heap_bytes();
+}
+
 ByteCount heap_of_parts(const CudaImage& image) {
   ByteCount total = heap_of(image.code) + heap_of(image.log) + heap_of(image.kernels) +
-                    heap_of(image.lowered_names) + heap_of(image.launches);
+                    heap_of(image.lowered_names) + heap_of(image.program) +
+                    image.scratch.heap_bytes();
   for (const auto& [symbol, name, sizes] : image.kernels)
     total += heap_of(symbol) + heap_of(name) + heap_of(sizes);
   for (const auto& [expression, symbol] : image.lowered_names)
     total += heap_of(expression) + heap_of(symbol);
-  for (const CudaImage::Launch& launch : image.launches) total += heap_of(launch.operands);
+  for (const CudaImage::Instruction& instruction : image.program) {
+    total += std::visit([](const auto& part) { return heap_of_parts(part); }, instruction);
+  }
   return total;
 }
 

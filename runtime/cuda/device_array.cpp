@@ -31,8 +31,8 @@ DeviceHeap::Block take_block(Context& context, ByteCount size) {
 }
 
 /// The bytes from an array's lowest element to its highest.
-struct Extent {
-  explicit Extent(const ArrayData& data) {
+struct Footprint {
+  explicit Footprint(const ArrayData& data) {
     if (element_count(data.shape()) == 0) return;
     const auto [lowest, highest] = reach(data.shape(), data.strides()).value();
     before_first = -lowest * size_of(data.dtype());
@@ -97,7 +97,7 @@ void DeviceMemory::check_is_in(const Context& context) const {
 
 Array upload(const Array& array, Context& context) {
   const ArrayData& data = ArrayData::of(array);
-  const Extent extent(data);
+  const Footprint extent(data);
   const auto memory = std::make_shared<const DeviceMemory>(context, extent.size);
   if (extent.size > ByteCount{}) {
     Stream stream = context.identity.own_stream;
@@ -113,19 +113,19 @@ Array upload(const Array& array, Context& context) {
 Array download(const Array& array) {
   const ArrayData& data = ArrayData::of(array);
   const EnteredContext context(data.device());
-  if (data.device_memory()) data.device_memory()->check_is_in(*context);
+  if (data.device_memory() != nullptr) data.device_memory()->check_is_in(*context);
   Stream stream = cuda::current_stream();
   if (context->captures.graph_of(stream) != nullptr) {
     fail(ErrorCode::invalid_argument,
          "an array cannot be read back while its stream is being captured");
   }
-  if (data.device_memory()) {
-    context->pending.wait_for_users_of(data.device_memory().get());
+  if (data.device_memory() != nullptr) {
+    context->pending.wait_for_users_of(data.device_memory());
   } else {
     context->pending.wait_for_all();  // Any of it may write to borrowed memory.
   }
 
-  const Extent extent(data);
+  const Footprint extent(data);
   const TensorType flat{data.dtype(), {extent.size.value / size_of(data.dtype())}};
   Array copied;
   auto* const bytes = static_cast<char*>(

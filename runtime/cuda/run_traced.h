@@ -1,11 +1,12 @@
 #pragma once
 
 #include "runtime/cuda/device_tiers.h"
-#include "runtime/signature.h"
+#include "runtime/invocation.h"
 
 namespace jitkeep::gpu {
 
-/// Launches a traced function's kernels on the thread's stream, and does not wait for them.
-void run_traced(const Signature& signature, const detail::Call& call, DeviceTiers& devices);
+/// Launches a traced function's kernels on the thread's stream, and waits for them only to read a
+/// condition.
+void run_traced(Invocation& invocation, DeviceTiers& devices);
 
 }  // namespace jitkeep::gpu

@@ -62,9 +62,11 @@ Submission::~Submission() {
 
 DeviceAddress Submission::use(const Array& array) {
   const detail::ArrayData& data = detail::ArrayData::of(array);
-  if (data.device_memory()) {
-    data.device_memory()->check_is_in(context_);
-    hold(data.device_memory()->shared_from_this());
+  if (const DeviceMemory* const memory = data.device_memory()) {
+    memory->check_is_in(context_);
+    hold(memory->shared_from_this());
+  } else if (data.owner()) {
+    hold(data.owner());
   }
   return reinterpret_cast<DeviceAddress>(data.elements());
 }
@@ -97,6 +99,13 @@ void Submission::copy(DeviceAddress to, DeviceAddress from, ByteCount size) {
   if (size == ByteCount{}) return;
   driver().copy_on_device(to, from, size.value, stream_);
   launched_ = true;
+}
+
+bool Submission::read_flag(DeviceAddress flag) {
+  std::uint8_t value = 0;
+  driver().copy_to_host(&value, flag, sizeof value, stream_);
+  driver().synchronize_stream(stream_);
+  return value != 0;
 }
 
 // If the driver refuses, the holds are kept for good: the graph may run at any time.

@@ -34,6 +34,9 @@ class Submission {
 
   void copy(DeviceAddress to, DeviceAddress from, ByteCount size);
 
+  /// Waits for the work so far, and reads a bool. The stream must not be captured.
+  bool read_flag(DeviceAddress flag);
+
  private:
   void give_holds_to_graph();
 

@@ -100,7 +100,7 @@ void MissReporter::warn_of_build(const Recipe& recipe, DiskTier* disk) {
 }
 
 void MissReporter::watch(const Recipe& recipe, Absence kind, Duration cost) {
-  if (!log_.enabled(LogLevel::warn)) return;
+  if (!log_.enabled(LogLevel::warn) || (recipe.is_planned() && kind == Absence::unknown)) return;
   const StormWatch::Miss miss{
       .function = recipe.function(), .kind = kind, .cost = cost, .at = Clock::now()};
   if (const auto warning = storms_.note(miss, [&] { return recipe.key(); })) log_.warn(*warning);

@@ -43,6 +43,10 @@ class Recipe {
   /// Its entry's ID as far as that is known before it is made. Leases go by it.
   const EntryId& id() const { return id_; }
 
+  /// Of a warm-up, which is no sign of a storm however many there are.
+  bool is_planned() const { return is_planned_; }
+  void mark_as_planned() { is_planned_ = true; }
+
   /// Requests with the same flight get the same object.
   virtual Digest flight() const { return memory_key(id_); }
 
@@ -75,6 +79,7 @@ class Recipe {
  private:
   const std::string& function_;
   EntryId id_;
+  bool is_planned_ = false;
 };
 
 }  // namespace jitkeep

@@ -26,10 +26,16 @@ std::string in_words(const detail::Argument& argument) {
     case dims:
       return to_string(Dims(std::span(static_cast<const std::int64_t*>(argument.pointer),
                                       argument.bits / sizeof(std::int64_t))));
+    case list: return fmt::format("a vector of {}", argument.bits);
     case array: break;
   }
   const detail::ArrayData& data = array_in(argument);
-  std::string words = to_string(data.type());
+  std::vector<std::string> lengths;
+  for (const std::int64_t length : data.shape()) {
+    const bool dynamic = (argument.bits >> lengths.size() & 1U) != 0;
+    lengths.push_back(dynamic ? "?" : fmt::to_string(length));
+  }
+  std::string words = fmt::format("{}[{}]", name_of(data.dtype()), fmt::join(lengths, ", "));
   if (!data.is_contiguous()) words += " with strides " + to_string(data.strides());
   if (data.device()) words += fmt::format(" on GPU {}", *data.device());
   return words;

@@ -20,7 +20,7 @@ set_target_properties(jitkeep_driver_double PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/double)
 
 jitkeep_test_objects(gpu_test_bodies SOURCES kernel_test.cpp traced_test.cpp)
-set(shared gpu_test_bodies test_reference ${CMAKE_DL_LIBS})
+set(shared gpu_test_bodies program_test_bodies test_reference ${CMAKE_DL_LIBS})
 
 jitkeep_test(gpu_double_test SOURCES emulation/host_builds.cpp strict_test.cpp
              USES ${shared} jitkeep_driver_double jitkeep_runtime

@@ -71,18 +71,28 @@ class CapturedGraph {
 
 /// Starts with device 0's primary context current, as a program that uses CUDA's runtime would.
 class Gpu : public testing::Test {
- protected:
-  void SetUp() override {
-    if (cuda::device_count() == 0) GTEST_SKIP() << "there is no GPU here, so nothing ran on one";
-    start_using_driver(cache_.path());
+ public:
+  /// False if there is no GPU.
+  static bool start(const std::filesystem::path& cache) {
+    if (cuda::device_count() == 0) return false;
+    start_using_driver(cache);
     make_primary_current();
+    return true;
   }
 
-  void TearDown() override {
-    if (IsSkipped()) return;
+  static void stop() {
     make_primary_current();
     JITKEEP_CU(cuCtxSynchronize);
     EXPECT_THAT(stop_using_driver(), testing::IsEmpty());
+  }
+
+ protected:
+  void SetUp() override {
+    if (!start(cache_.path())) GTEST_SKIP() << "there is no GPU here, so nothing ran on one";
+  }
+
+  void TearDown() override {
+    if (!IsSkipped()) stop();
   }
 
   static void make_primary_current() {

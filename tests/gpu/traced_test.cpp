@@ -2,11 +2,19 @@
 #include <cmath>
 #include <random>
 
+#include "../programs/back_end.h"
 #include "../runtime/random_program.h"
 #include "fixture.h"
 
 namespace jitkeep::test {
 namespace {
+
+constexpr BackEnd kGpu{
+    .name = "gpu", .start = Gpu::start, .stop = Gpu::stop, .place = [](const Array& array) {
+      return cuda::to_device(array);
+    }};
+
+INSTANTIATE_TEST_SUITE_P(Gpu, Programs, testing::Values(kGpu));
 
 class Traced : public Gpu {
  protected:
@@ -235,6 +243,55 @@ TEST_F(Traced, ACapturedCallRunsAgainAfterAClear) {
     graph.launch(stream);
     EXPECT_EQ(y.item<std::int64_t>(), wanted);
   }
+}
+
+TEST_F(Traced, ADynamicReductionIsSplitAsFarAsEachLengthIsWorth) {
+  const auto sums =
+      runtime.jit("sums", [](const Tensor& x) { return std::tuple(sum(x), sum(x, 0)); });
+  for (const int rows : {0, 5, 300, 9001}) {
+    const Array x = some({rows, 3});
+    const auto [all, columns] = sums(dynamic(cuda::to_device(x), 0));
+    expect("all", exact(reference::reduce("sum", reference::from_array(x), {0, 1}, false)), all);
+    expect("columns", exact(reference::reduce("sum", reference::from_array(x), {0}, false)),
+           columns);
+  }
+}
+
+TEST_F(Traced, ALoopOfFixedLengthCanBeCapturedButNotABranch) {
+  const OwnedStream stream;
+  const cuda::StreamScope scope(stream);
+  const Array x = cuda::to_device(Array::scalar(1));
+  const auto twice = [](const Tensor& /*i*/, const Tensor& v) { return v * 2; };
+  Array y;
+  const CapturedGraph graph(stream, [&] {
+    y = runtime.jit("loop", [&](const Tensor& v) { return fori_loop(0, 5, twice, v); })(x);
+    EXPECT_THAT(
+        [&] { runtime.jit("open", [&](const Tensor& v) { return fori_loop(0, v, twice, v); })(x); },
+        fails_with(ErrorCode::invalid_argument, "open", "captured"));
+  });
+  graph.launch(stream);
+  EXPECT_EQ(y.item<int>(), 32);
+}
+
+TEST_F(Traced, ResultsGoIntoTheCallersDeviceMemoryAfterAWarmUp) {
+  const auto back =
+      runtime.jit("back", [](const Tensor& v) { return slice(v, {{.step = -1}}) + 1; });
+  back.warm_up(Placeholder(DType::f32, {1}).dynamic(0).on_gpu(0)).wait();
+  const Array x = cuda::to_device(counting({3}));
+  back.call_into(Writable(x), dynamic(x, 0));
+  EXPECT_THAT(floats(x), ElementsAre(3, 2, 1));
+
+  const auto block = std::make_shared<Array>(cuda::empty(DType::f32, {3}));
+  const auto allocator = [&](std::size_t bytes, std::optional<int> device) {
+    EXPECT_EQ(std::pair(bytes, device), std::pair(std::size_t{12}, std::optional(0)));
+    return std::shared_ptr<void>(block, cuda::data<float>(*block));
+  };
+  EXPECT_THAT(floats(back.call_with(allocator, dynamic(x, 0))), ElementsAre(2, 3, 4));
+  EXPECT_THAT(floats(*block), ElementsAre(2, 3, 4));
+  std::vector<float> on_host(3);
+  EXPECT_THAT([&] { back.call_into(Writable(on_host, {3}), dynamic(x, 0)); },
+              fails_with(ErrorCode::invalid_argument, "f32[3] on GPU 0"));
+  EXPECT_EQ(runtime.stats().compiles, 1U);
 }
 
 TEST_F(Traced, ArraysSayWhereTheyAre) {

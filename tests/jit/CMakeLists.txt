@@ -1,2 +1,2 @@
-jitkeep_test(jit_test SOURCES graph_test.cpp worker_test.cpp USES jitkeep_jit
+jitkeep_test(jit_test SOURCES extent_test.cpp graph_test.cpp worker_test.cpp USES jitkeep_jit
              NEEDS jitkeep-mlir jitkeep-nvrtc)

@@ -3,6 +3,9 @@
 
 #include <set>
 
+#include <jitkeep/control.h>
+#include <jitkeep/grad.h>
+
 #include "jit/plan/plan.h"
 #include "support/codec.h"
 #include "support/digest.h"
@@ -12,6 +15,10 @@ namespace jitkeep::test {
 namespace {
 
 using testing::ElementsAre;
+
+const Stage& stage_of(const Plan& plan, std::size_t at) {
+  return std::get<Stage>(plan.program.at(at));
+}
 
 Bytes encoding_of(Body body) { return encode(graph_of(body, {{4, 4}, {4, 4}})); }
 
@@ -55,32 +62,103 @@ TEST(CanonicalGraph, TakesAChainTooDeepForRecursion) {
   EXPECT_EQ(graph.main.nodes.size(), 100'001U);
 }
 
+TEST(CanonicalGraph, LooksInsideLoopsAndBranches) {
+  const Bytes plain = encoding_of([](Inputs in) {
+    const Tensor a = exp(in[1]);
+    return fori_loop(0, 3, [&](const Tensor&, const Tensor& x) { return x * a - in[0]; }, in[0]);
+  });
+  const Body untidy = [](Inputs in) {
+    const Tensor unused = sin(in[1]);
+    const Tensor a = exp(in[1]);
+    const Tensor same = exp(in[1]);
+    return fori_loop(
+        0, 3,
+        [&](const Tensor& i, const Tensor& x) {
+          in[0] * unused + a* i;
+          return same * x - in[0];
+        },
+        in[0]);
+  };
+  EXPECT_EQ(plain, encoding_of(untidy));
+  EXPECT_NE(plain, encoding_of([](Inputs in) {
+              const Tensor a = exp(in[1]);
+              return fori_loop(
+                  0, 3, [&](const Tensor&, const Tensor& x) { return x * in[0] - a; }, in[0]);
+            }));
+}
+
 // Were this to change, every stored kernel would be compiled again.
 TEST(CanonicalGraph, HasAStableEncoding) {
-  EXPECT_EQ(to_hex(digest_of(encode(layer_graph()))), "2d0907f8dbe39376a75bdd9e702bf030");
+  EXPECT_EQ(to_hex(digest_of(encode(layer_graph()))), "5bf29015d8ac09c718986f889c1e6ea9");
 }
 
 TEST(Plan, FusesAChainWithTheReductionThatConsumesIt) {
   const Plan plan = make_plan(layer_graph());
-  ASSERT_EQ(plan.stages.size(), 2U);
-  EXPECT_EQ(plan.stages[0].nest.fold, Op::matmul);
-  EXPECT_EQ(plan.stages[1].nest.fold, Op::sum);
-  EXPECT_EQ(plan.scratch, ByteCount{sizeof(float)} * 100 * 16);
+  ASSERT_EQ(plan.program.size(), 2U);
+  EXPECT_EQ(stage_of(plan, 0).nest.fold, Op::matmul);
+  EXPECT_EQ(stage_of(plan, 1).nest.fold, Op::sum);
+  EXPECT_EQ(plan.scratch, 4 * 100 * 16);
 }
 
 TEST(Plan, TurnsViewsIntoStrides) {
   const Plan plan = make_plan(graph_of(
       [](Inputs in) { return -slice(transpose(reshape(in[0], {6, 4})), {{1}, {.step = -2}}); },
       {{2, 12}}));
-  ASSERT_EQ(plan.stages.size(), 1U);
-  EXPECT_THAT(plan.stages[0].nest.inputs.at(0).strides, ElementsAre(1, -8));
-  EXPECT_EQ(plan.stages[0].addresses[0].offset, 21);
+  ASSERT_EQ(plan.program.size(), 1U);
+  EXPECT_THAT(stage_of(plan, 0).nest.inputs.at(0).strides, ElementsAre(1, -8));
+  EXPECT_EQ(stage_of(plan, 0).addresses[0].offset, 21);
 }
 
 TEST(Plan, JoinsLoopsOverContiguousMemory) {
   const Plan plan = make_plan(graph_of([](Inputs in) { return in[0] + 1; }, {{2, 1, 3, 5}}));
-  ASSERT_EQ(plan.stages.at(0).nest.loops.size(), 1U);
-  EXPECT_EQ(plan.stages[0].nest.loops[0].extent, 30);
+  ASSERT_EQ(stage_of(plan, 0).nest.loops.size(), 1U);
+  EXPECT_EQ(stage_of(plan, 0).nest.loops[0].extent, 30);
+}
+
+template <int kRounds>
+Tensor gradient_of_loop(Inputs in) {
+  const auto round = [](const Tensor& /*i*/, const Tensor& x) { return tanh(matmul(x, x)); };
+  return grad([&](const Tensor& x) { return sum(fori_loop(0, kRounds, round, x)); })(in[0]);
+}
+
+TEST(Plan, IsAsLongForAMillionRoundsAsForFive) {
+  EXPECT_EQ(make_plan(graph_of(gradient_of_loop<1'000'000>, {{4, 4}})).program.size(),
+            make_plan(graph_of(gradient_of_loop<5>, {{4, 4}})).program.size());
+}
+
+TEST(Plan, TouchesOnlyTheElementsThatALoopIndexesForwardsAndBackwards) {
+  const Body copy_and_pull = [](Inputs in) {
+    const auto copy = [&](const Tensor& i, const Tensor& out) {
+      return dynamic_update_slice(out, dynamic_slice(in[0], {i}, {2}), {i});
+    };
+    const auto squares = [](const Tensor& x) {
+      return fori_loop(
+          0, 9,
+          [&](const Tensor& i, const Tensor& total) { return total + take(x, i) * take(x, i + 1); },
+          0.0F);
+    };
+    return grad(squares)(fori_loop(0, 9, copy, in[0]));
+  };
+  const Plan plan = make_plan(graph_of(copy_and_pull, {{1000}}));
+  std::size_t loop_end = 0;
+  for (std::size_t at = 0; at < plan.program.size(); ++at) {
+    if (const auto* const loop = std::get_if<Control<Address>>(&plan.program[at])) {
+      loop_end = at + 1 + loop->body;
+    } else if (at < loop_end) {
+      for (const Loop& inner : stage_of(plan, at).nest.loops) EXPECT_EQ(inner.extent, 2);
+    }
+  }
+  EXPECT_GT(loop_end, 0U);
+}
+
+TEST(Plan, TakesTheGradientOfAChainTooDeepForRecursion) {
+  const Body chain = [](Inputs in) {
+    return grad([](Tensor x) {
+      for (int step = 0; step < 20'000; ++step) x = tanh(x);
+      return sum(x);
+    })(in[0]);
+  };
+  EXPECT_GE(make_plan(graph_of(chain, {{4}})).scratch.fixed(), 19'000 * 16);
 }
 
 TEST(Plan, ReusesScratchMemory) {
@@ -91,7 +169,7 @@ TEST(Plan, ReusesScratchMemory) {
         return x;
       },
       {{16, 16}}));
-  EXPECT_EQ(plan.scratch, 2_KiB);
+  EXPECT_EQ(plan.scratch, 2048);
 }
 
 }  // namespace

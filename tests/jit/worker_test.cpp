@@ -86,13 +86,13 @@ TEST(CudaBackend, ChoosesTheWayThatSuitsEachNestAndItCompiles) {
   const Body columns = [](Inputs in) { return sum(in[0], 0); };
   const Body product = [](Inputs in) { return matmul(in[0], in[1]); };
   const std::vector<std::tuple<Graph, std::string, std::string>> cases{
-      {graph_of(twice, {{30, 40}}), "for_each<Index, 1200>", "out[i0] ="},
+      {graph_of(twice, {{30, 40}}), "for_each<Index>(1200,", "out[i0] ="},
       {graph_of(twice, {{1 << 20, 1 << 12}}), "Index = i64", "4294967296"},
-      {graph_of(rows, {{5000, 100}}), "reduce<Index, 5000, 100, 1, 32>", "shfl.sync"},
-      {graph_of(rows, {{500, 4000}}), "reduce<Index, 500, 4000, 1, 256>", "bar.sync"},
-      {graph_of(columns, {{4000, 500}}), "reduce<Index, 500, 4000, 131, 1>",
-       "reduce<Index, 500, 131, 8, 1>"},
-      {graph_of(product, {{512, 300}, {300, 400}}), "1, 512, 400, 300, 4, true, false>",
+      {graph_of(rows, {{5000, 100}}), "reduce<Index, 32>(5000, 100, 1,", "shfl.sync"},
+      {graph_of(rows, {{500, 4000}}), "reduce<Index, 256>(500, 4000, 1,", "bar.sync"},
+      {graph_of(columns, {{4000, 500}}), "reduce<Index, 1>(500, 4000, 131,",
+       "reduce<Index, 1>(500, 131, 1,"},
+      {graph_of(product, {{512, 300}, {300, 400}}), "4, true, false>(1, 512, 400, 300,",
        "ld.shared"}};
 
   Pool pool({.program = default_helper_directory() / worker::kNvrtcProgram});
@@ -115,19 +115,24 @@ TEST(CudaBackend, KeepsAChoiceBetweenFloatsAsItIsAndAddsNoVariables) {
               testing::Not(testing::AnyOf(HasSubstr("min.f32"), HasSubstr("\n.global"))));
 }
 
-TEST(CudaImage, KeepsItsVersionOneBytesAndIsRefusedIfALaunchDoesNotFit) {
+TEST(CudaImage, KeepsItsVersionTwoBytesAndIsRefusedIfALaunchDoesNotFit) {
   CudaImage image{.code = "cubin",
                   .cuda_version = 13000,
                   .device_bytes = {4096},
                   .kernels = {{"_Z1kPf", "k", {8}}},
                   .lowered_names = {{"k", "_Z1kPf"}},
                   .log = "fine",
-                  .launches = {{.kernel = 0, .blocks = 3, .operands = {{1, -4}}}},
+                  .program = {Control<CudaImage::Operand>{.body = 1, .count = Extent::symbol(0)},
+                              CudaImage::Launch{.kernel = 0, .blocks = 3, .operands = {{2, -4}}}},
                   .scratch = {64}};
   EXPECT_EQ(to_hex(seal_record(image)),
-            "4a4b43550105637562696e90cb01802001065f5a316b5066016b010801016b065f5a316b506604"
-            "66696e65010003010107401f2cbaf73044f04e");
-  image.launches[0].operands.clear();
+            "4a4b43550205637562696e90cb01802001065f5a316b5066016b010801016b065f5a316b506604"
+            "66696e6502010001000001010000020000000000060001020700800100958715b3dc3980fb");
+  std::get<1>(image.program[0]).body = 2;
+  EXPECT_THAT([&] { open_cuda_image(seal_record(image)); },
+              fails_with(ErrorCode::corrupt_data, "nest"));
+  std::get<1>(image.program[0]).body = 1;
+  std::get<0>(image.program[1]).operands.clear();
   EXPECT_THAT([&] { open_cuda_image(seal_record(image)); },
               fails_with(ErrorCode::corrupt_data, "launch"));
 }
@@ -140,14 +145,15 @@ TEST(MlirImage, KeepsItsVersionOneBytes) {
             "4a4b4d4c01066b65726e656c01016601020302010401000300046e6f6e65595f8caf17907875");
 }
 
-TEST(KernelImage, KeepsItsVersionOneBytes) {
+TEST(KernelImage, KeepsItsVersionTwoBytes) {
   const KernelImage image{.memory = "code....data....",
                           .code_size = 8,
                           .entry = 4,
                           .pointers = {{8, "memcpy"}},
                           .scratch = {64}};
-  EXPECT_EQ(to_hex(seal_record(image)),
-            "4a4b494d0110636f64652e2e2e2e646174612e2e2e2e08040108066d656d63707940160932b94b208a4c");
+  EXPECT_EQ(
+      to_hex(seal_record(image)),
+      "4a4b494d0210636f64652e2e2e2e646174612e2e2e2e08040108066d656d637079800100436fc1a6383147d0");
 }
 
 TEST(KernelImage, IsRefusedIfAnOffsetLiesOutsideIt) {

@@ -43,8 +43,8 @@ Array awkward_and_ordinary_numbers() {
 }
 
 inline std::vector<std::pair<std::string, Tensor (*)(const Tensor&)>> real_functions() {
-  return {{"exp", exp}, {"log", log}, {"log1p", log1p}, {"sqrt", sqrt},
-          {"sin", sin}, {"cos", cos}, {"tanh", tanh},   {"sigmoid", sigmoid}};
+  return {{"exp", exp}, {"log", log},   {"log1p", log1p},     {"sqrt", sqrt}, {"sin", sin},
+          {"cos", cos}, {"tanh", tanh}, {"sigmoid", sigmoid}, {"erf", erf}};
 }
 
 inline std::vector<float> floats(const Array& array) { return array.to_vector<float>(); }

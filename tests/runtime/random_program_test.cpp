@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "jit/worker/pool.h"
-#include "runtime/signature.h"
+#include "runtime/executable.h"
 #include "runtime/traced_call.h"
 #include "support/cpu.h"
 #include "support/install_layout.h"
@@ -64,10 +64,10 @@ std::tuple<Array, Array> run_on(const CpuTarget& target, const RandomProgram& pr
   const auto& [a, b, c] = program.arguments();
   const std::array arguments{detail::describe(a), detail::describe(b), detail::describe(c)};
   std::array<Array, 2> results;
-  const auto tracer = [](const void* closure, std::span<Tensor> in, std::span<Tensor> out) {
-    std::tie(out[0], out[1]) = (*static_cast<const RandomProgram*>(closure))(in[0], in[1], in[2]);
+  const auto tracer = [](const void* closure, const Tensor* in) {
+    return detail::tensors_of((*static_cast<const RandomProgram*>(closure))(in[0], in[1], in[2]));
   };
-  const detail::Call call{arguments, results, tracer, &program};
+  const detail::Call call{arguments, nullptr, tracer, &program, {.results = results}};
 
   TracedCall traced = trace_call("random", call);
   const auto compiled =
@@ -76,10 +76,10 @@ std::tuple<Array, Array> run_on(const CpuTarget& target, const RandomProgram& pr
   MemoryTier memory({.policy = "lru"});
   ScratchPool scratch(memory);
   Belongings none;
-  const Signature signature(ShortcutKey({}), {},
-                            CpuKernel::load(open_image(compiled.reply.image), memory, arena),
-                            traced, CaptureKeeper().keep(std::move(traced.captures), memory, none));
-  signature.run_on_cpu(call, scratch);
+  const Executable executable(CpuKernel::load(open_image(compiled.reply.image), memory, arena),
+                              traced,
+                              CaptureKeeper().keep(std::move(traced.captures), memory, none));
+  executable.run_plain(call, scratch);
   return {results[0], results[1]};
 }
 

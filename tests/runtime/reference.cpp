@@ -191,6 +191,7 @@ Value unary(const std::string& name, const Value& x) {
       {"sin", [](double v, double) { return std::sin(v); }},
       {"cos", [](double v, double) { return std::cos(v); }},
       {"tanh", [](double v, double) { return std::tanh(v); }},
+      {"erf", [](double v, double) { return std::erf(v); }},
       {"sigmoid", [](double v, double) { return 1 / (1 + std::exp(-v)); }},
   };
   const bool keeps_dtype = name == "negative" || name == "abs";

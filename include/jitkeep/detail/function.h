@@ -9,12 +9,17 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
+#include <jitkeep/arguments.h>
 #include <jitkeep/array.h>
+#include <jitkeep/detail/transforms.h>
 #include <jitkeep/error.h>
 #include <jitkeep/export.h>
 #include <jitkeep/pin.h>
+#include <jitkeep/results.h>
 #include <jitkeep/tensor.h>
+#include <jitkeep/warm_up.h>
 
 namespace jitkeep {
 
@@ -22,7 +27,7 @@ class FunctionState;
 
 namespace detail {
 
-/// One argument of a call, borrowed.
+/// One argument of a call, borrowed. A vector is a `list`, followed by its members.
 struct Argument {
   enum class Kind : std::uint8_t {
     array,
@@ -31,13 +36,15 @@ struct Argument {
     unsigned_integer,
     real,
     text,
-    dims
+    dims,
+    list
   };
 
   bool points_to_bytes() const { return kind == Kind::text || kind == Kind::dims; }
 
   Kind kind;
-  std::uint64_t bits;   ///< A number's, or the length in bytes of a text or Dims.
+  /// A number's; the bytes of a text or Dims; the size of a list; an array's dynamic axes.
+  std::uint64_t bits;
   const void* pointer;  ///< To the Array, or those bytes.
 };
 
@@ -53,6 +60,10 @@ Argument describe(const T& value) {
   using enum Argument::Kind;
   if constexpr (std::same_as<T, Array>) {
     return {array, 0, &value};
+  } else if constexpr (std::same_as<T, DynamicArray>) {
+    return {array, value.marks(), &value.array()};
+  } else if constexpr (std::same_as<T, Placeholder>) {
+    return describe(value.marked());
   } else if constexpr (std::is_enum_v<T>) {
     return describe(static_cast<std::underlying_type_t<T>>(value));
   } else if constexpr (std::same_as<T, bool>) {
@@ -73,14 +84,27 @@ Argument describe(const T& value) {
   }
 }
 
+/// For results whose number only the trace tells, or whose memory is the caller's.
+struct Delivery {
+  Flat<Array> results{};
+  const std::vector<Array>* buffers = nullptr;
+  const Allocator* allocator = nullptr;
+};
+
+struct Destination {
+  std::span<Array> results{};  ///< Unless there is a delivery.
+  Delivery* delivery = nullptr;
+};
+
 struct Call {
-  /// Runs the user's function. `inputs` has a place for every argument, static or not.
-  using Tracer = void (*)(const void* closure, std::span<Tensor> inputs, std::span<Tensor> outputs);
+  /// Runs the user's function, with an input for each array.
+  using Tracer = Tensors (*)(const void* closure, const Tensor* inputs);
 
   std::span<const Argument> arguments;
-  std::span<Array> results;
-  Tracer tracer;  ///< One for each list of C++ argument types, so part of the signature.
+  const void* types;  ///< One address for each list of C++ types that the body may be given.
+  Tracer tracer;
   const void* closure;
+  Destination destination;
 };
 
 /// The part of a jitted function that does not depend on its type.
@@ -94,11 +118,14 @@ class JITKEEP_API Function {
 
   const std::string& name() const;
   void call(const Call& call) const;
+  bool try_call(const Call& call) const;
+  WarmUp warm_up(const Call& call) const;
+  bool is_ready(const Call& call) const;
   KernelPin pin(const Call& call) const;
   void clear() const;
 
  private:
-  std::unique_ptr<FunctionState> state_;
+  std::shared_ptr<FunctionState> state_;  ///< Shared with its warm-ups.
 };
 
 /// While it lives, errors of the running trace name this inner function too.

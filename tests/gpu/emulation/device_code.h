@@ -78,7 +78,14 @@ T __shfl_xor_sync(unsigned members, T value, int lane_mask) {
   return value;
 }
 
+/// Threads run one at a time.
+template <class T>
+void atomicAdd(T* total, T term) {
+  *total += term;
+}
+
 inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
+inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 inline bool signbit(double x) { return __builtin_signbit(x); }
 
@@ -92,6 +99,7 @@ inline bool signbit(double x) { return __builtin_signbit(x); }
     return __builtin_##name(x, more...);    \
   }
 JITKEEP_MATH(cos)
+JITKEEP_MATH(erf)
 JITKEEP_MATH(exp)
 JITKEEP_MATH(fabs)
 JITKEEP_MATH(fma)

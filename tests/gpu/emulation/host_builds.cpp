@@ -74,7 +74,7 @@ void HostBuilds::build_new_entries() {
       if (!payload.starts_with(CudaImage::kFormat.magic)) continue;
       const CudaImage image = open_cuda_image(payload);
       const std::string source = source_in(contents.ir);
-      if (!image.launches.empty()) {
+      if (!image.program.empty()) {
         generated_[std::string(kPreludeLine) + source_with_linkage(contents.ir)].emplace(
             find_field(entry.label.key.variant, "target").value());
       }

@@ -5,6 +5,7 @@ install(FILES kit/CMakeLists.txt DESTINATION . ${kit})
 install(FILES fixture.h kernel_test.cpp real_driver.cpp traced_test.cpp DESTINATION tests/gpu ${kit})
 install(FILES ../runtime/fixture.h ../runtime/random_program.h ../runtime/random_program.cpp
               ../runtime/reference.h ../runtime/reference.cpp DESTINATION tests/runtime ${kit})
+install(DIRECTORY ../programs DESTINATION tests ${kit} REGEX "CMakeLists|on_cpu" EXCLUDE)
 install(FILES ../helpers/errors.h DESTINATION tests/helpers ${kit})
 install(FILES ${PROJECT_SOURCE_DIR}/support/temporary_directory.h DESTINATION include/support ${kit})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/jitkeep DESTINATION include ${kit})

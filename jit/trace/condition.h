@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+
+#include "jit/graph/extent.h"
+
+namespace jitkeep {
+
+/// Something that tracing would have checked, had it known the dynamic lengths. Each call must.
+struct Condition {
+  enum class Kind : std::uint8_t { zero, not_negative };
+
+  Kind kind;
+  Extent subject;
+
+  bool holds(std::span<const std::int64_t> symbols) const {
+    const std::int64_t value = subject.evaluate(symbols);
+    return kind == Kind::zero ? value == 0 : value >= 0;
+  }
+
+  auto operator<=>(const Condition&) const = default;
+};
+
+/// What to say of a broken condition: the words of the first operation that needed it.
+struct Complaint {
+  std::size_t order;
+  std::string message;
+};
+
+using Conditions = std::map<Condition, Complaint>;
+
+}  // namespace jitkeep

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <jitkeep/detail/function.h>
+
+#include "runtime/array_data.h"
+#include "runtime/capture_keeper.h"
+#include "runtime/cpu_kernel.h"
+#include "runtime/scratch_pool.h"
+#include "runtime/small_buffer.h"
+#include "runtime/traced_call.h"
+
+namespace jitkeep {
+
+/// All that a call needs from its trace: the kernel, its captures and the form of its results. A
+/// copy keeps them alive.
+class Executable {
+ public:
+  /// The kernel is a CudaBinary if the call is on a GPU, and else a CpuKernel.
+  Executable(std::shared_ptr<const Resident> kernel, const TracedCall& traced, Captures captures);
+
+  std::optional<int> device() const { return device_; }
+  const Resident& kernel() const { return *kernel_; }
+  const Captures& captures() const { return captures_; }
+
+  /// Null if there is no dynamic axis.
+  const DynamicForm* dynamic() const { return dynamic_.get(); }
+  std::span<const Layout> results() const { return results_; }  ///< Unless there is one.
+  std::span<const std::size_t> result_sizes() const { return result_sizes_; }
+
+  /// On the CPU, with no dynamic axis.
+  bool is_plain() const { return is_plain_; }
+
+  /// The warm path, for a plain one and a call with no delivery. Any other takes an Invocation.
+  void run_plain(const detail::Call& call, ScratchPool& scratch) const {
+    SmallBuffer<void*> buffers(results_.size() + call.arguments.size() + captures_.size());
+    for (std::size_t i = 0; i < results_.size(); ++i) {
+      buffers.push_back(detail::ArrayData::allocate(results_[i], call.destination.results[i]));
+    }
+    run_on_cpu(buffers, call, nullptr, scratch_, scratch);
+  }
+
+  /// `buffers` has the results, and room for the rest.
+  void run_on_cpu(SmallBuffer<void*>& buffers, const detail::Call& call,
+                  const std::int64_t* lengths, ByteCount scratch_size, ScratchPool& scratch) const {
+    for (const detail::Argument& argument : call.arguments) {
+      if (argument.kind == detail::Argument::Kind::array)
+        buffers.push_back(array_in(argument).elements());
+    }
+    for (const auto& capture : captures_) {
+      buffers.push_back(detail::ArrayData::of(capture->array()).elements());
+    }
+    void* const* const table = buffers.items().data();
+    const std::int32_t status = scratch_size > ByteCount{}
+                                    ? run_with_scratch(table, lengths, scratch_size, scratch)
+                                    : entry_(table, lengths, nullptr, nullptr);
+    if (status != 0) throw_failure(status);
+  }
+
+  /// The heap memory that it alone takes, and that of the captures which it keeps alive.
+  ByteCount own_bytes() const;
+  ByteCount capture_bytes() const;
+
+ private:
+  std::int32_t run_with_scratch(void* const* buffers, const std::int64_t* lengths, ByteCount size,
+                                ScratchPool& scratch) const;
+  [[noreturn]] static void throw_failure(std::int32_t status);
+
+  bool is_plain_;
+  std::optional<int> device_;
+  KernelEntry entry_ = nullptr;
+  ByteCount scratch_;  ///< Of a plain one.
+  SlabVector<Layout> results_;
+  Captures captures_;
+  std::shared_ptr<const Resident> kernel_;
+  std::shared_ptr<const DynamicForm> dynamic_;
+  SlabVector<std::size_t> result_sizes_;
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,163 @@
+// Measures what docs/performance.md says of whole programs, and exits 1 if a target is missed.
+//
+//   jitkeep-bench-programs [LENGTHS.csv]
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <exception>
+#include <map>
+#include <memory>
+#include <sstream>
+
+#include "demo/lengths.h"
+#include "support/fail.h"
+#include "support/time.h"
+#include "workload.h"
+
+namespace jitkeep::bench {
+namespace {
+
+double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+void at_most(Scoreboard& board, std::string_view what, double measured, double most) {
+  board.target(what, fmt::format("{:.2f}", measured), fmt::format("at most {}", most),
+               measured <= most);
+}
+
+/// Warm calls, with their results allocated. The two take turns, so that both meet the same noise.
+void compare_dynamic_with_static(Scoreboard& board, const demo::Lengths& lengths) {
+  const TemporaryDirectory cache;
+  const LayerInputs inputs(std::ranges::max(lengths));
+  const Array w = inputs.w();
+  const Array b = inputs.b();
+  const std::array runtimes{Runtime(config_for(cache)), Runtime(config_for(cache))};
+  const auto serve = [&, functions = std::array{runtimes[0].jit("layer", layer),
+                                                runtimes[1].jit("layer", layer)}](bool marked) {
+    const Stopwatch serving;
+    for (const std::int64_t rows : lengths) {
+      marked ? functions[1](dynamic(inputs.x(rows), 0), w, b) : functions[0](inputs.x(rows), w, b);
+    }
+    return seconds(serving.elapsed());
+  };
+  const double cold_static = serve(false);
+  const double cold_dynamic = serve(true);
+  std::vector<double> ratios(15);
+  for (double& ratio : ratios) {
+    const double fixed = serve(false);
+    ratio = serve(true) / fixed;
+  }
+  Scoreboard::note(
+      fmt::format("{} requests, static: compiles in {:.1f} s", lengths.size(), cold_static),
+      std::to_string(runtimes[0].stats().compiles));
+  const std::uint64_t compiles = runtimes[1].stats().compiles;
+  board.target(fmt::format("with a dynamic axis: compiles in {:.1f} s", cold_dynamic),
+               std::to_string(compiles), "1", compiles == 1);
+  at_most(board, "time of warm calls, dynamic / static", median(ratios), 1.25);
+}
+
+/// From the call to its result, with the worker running and no disk.
+double seconds_to_compile(const auto& body) {
+  const Runtime runtime({.disk_limit = 0, .on_compile = OnCompile::allow});
+  const Array x = LayerInputs(4).x(4).copy();
+  runtime.jit("start", [](const Tensor& t) { return tanh(t); })(x);
+  std::vector<double> times(3);
+  for (double& time : times) {
+    runtime.clear();
+    const Stopwatch compiling;
+    runtime.jit("timed", body)(x);
+    time = seconds(compiling.elapsed());
+  }
+  return median(times);
+}
+
+void compare_compile_times(Scoreboard& board) {
+  const auto chain = [](int steps) {
+    return seconds_to_compile([steps](Tensor x) {
+      for (int i = 0; i < steps; ++i) x = tanh(x * 1.01 + i * 1e-4);
+      return x;
+    });
+  };
+  const double shorter = chain(400);
+  const double longer = chain(4000);
+  at_most(board,
+          fmt::format("chain of 4,000 steps ({:.2f} s) / of 400 ({:.2f} s)", longer, shorter),
+          longer / shorter, 15);
+
+  const auto loop = [](int rounds) {
+    return seconds_to_compile([rounds](const Tensor& x) {
+      return fori_loop(
+          0, rounds, [](const Tensor& i, const Tensor& y) { return tanh(y * 1.01 + i * 1e-4); }, x);
+    });
+  };
+  at_most(board, "loop of 4,000 rounds / of 4", loop(4000) / loop(4), 1.5);
+}
+
+struct Row {
+  double run_seconds;
+  double resident_megabytes;
+  double helper_megabytes;
+};
+
+/// The table that an example prints, by its first column.
+std::map<int, Row> rows_of(std::string_view example) {
+  const std::string command =
+      fmt::format("JITKEEP_DISK_LIMIT=0 \"$(dirname \"$(readlink /proc/{}/exe)\")/jitkeep-{}\"",
+                  getpid(), example);
+  // NOLINTNEXTLINE(bugprone-command-processor): the command holds nobody's text.
+  const std::unique_ptr<FILE, int (*)(FILE*)> output(popen(command.c_str(), "r"), pclose);
+  if (!output) fail_errno("run", example);
+  std::map<int, Row> rows;
+  for (std::array<char, 256> line{};
+       std::fgets(line.data(), line.size(), output.get()) != nullptr;) {
+    int count = 0;
+    double skipped = 0;
+    if (Row row{}; std::istringstream(line.data()) >> count >> skipped >> skipped >>
+                   row.run_seconds >> row.resident_megabytes >> row.helper_megabytes) {
+      rows[count] = row;
+    }
+  }
+  return rows;
+}
+
+void watch_examples(Scoreboard& board) {
+  const auto growth = [&](std::string_view what, const Row& early, const Row& late) {
+    at_most(board,
+            fmt::format("{}, MB (from {:.1f}; helpers {:.0f})", what, early.resident_megabytes,
+                        early.helper_megabytes),
+            late.resident_megabytes - early.resident_megabytes, 1);
+  };
+  const auto lstm = rows_of("lstm");
+  growth("LSTM, batch 100 to 5,000", lstm.at(100), lstm.at(5000));
+  std::vector<double> ratios;
+  for (int run = 0; run < 5; ++run) {
+    const auto cnn = rows_of("cnn");
+    if (run == 0) growth("CNN, epoch 2 to 20", cnn.at(2), cnn.at(20));
+    ratios.push_back(cnn.at(20).run_seconds / cnn.at(2).run_seconds);
+  }
+  at_most(board, "CNN, time of epoch 20 / of epoch 2", median(ratios), 1.1);
+}
+
+}  // namespace
+}  // namespace jitkeep::bench
+
+int main(int argc, char** argv) {
+  using namespace jitkeep;
+  try {
+    bench::Scoreboard board;
+    bench::compare_dynamic_with_static(
+        board, argc > 1 ? demo::read_lengths(argv[1], "") : demo::made_up_lengths());
+    bench::compare_compile_times(board);
+    bench::watch_examples(board);
+    return board.exit_status();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}
