@@ -48,9 +48,8 @@ auto scan(Body&& body, const Init& init, const Xs& xs, bool reverse = false) {
   using Carry = detail::TensorTree<Init>;
   using X = detail::TensorTree<Xs>;
   using Step = std::remove_cvref_t<std::invoke_result_t<Body&, Carry, X>>;
-  static_assert(
-      requires { requires std::tuple_size<Step>::value == 2; },
-      "the body of scan must return a std::tuple of the next carry and an output");
+  static_assert(detail::Tuple<Step> && std::tuple_size_v<Step> == 2,
+                "the body of scan must return a std::tuple of the next carry and an output");
   using Y = detail::TensorTree<detail::Member<1, Step>>;
 
   auto [last, stacked] = detail::trace_scan(

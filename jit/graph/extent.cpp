@@ -15,6 +15,15 @@ namespace {
   fail(ErrorCode::invalid_argument, "a shape is too large: its size does not fit in 64 bits");
 }
 
+/// Spelt out, as the standard's concepts cannot see through types that hold each other.
+template <class Part>
+std::strong_ordering compare(const std::vector<Part>& a, std::int64_t x, const std::vector<Part>& b,
+                             std::int64_t y) {
+  const std::strong_ordering by_parts = std::lexicographical_compare_three_way(
+      a.begin(), a.end(), b.begin(), b.end(), [](const Part& p, const Part& q) { return p <=> q; });
+  return std::is_neq(by_parts) ? by_parts : x <=> y;
+}
+
 struct Integers {
   using Value = std::int64_t;
 
@@ -107,8 +116,16 @@ Extent operator*(const Extent& a, const Extent& b) {
   return product;
 }
 
+std::strong_ordering Extent::Factor::operator<=>(const Factor& other) const {
+  return compare(dividend, number, other.dividend, other.number);
+}
+
+std::strong_ordering Extent::Term::operator<=>(const Term& other) const {
+  return compare(factors, coefficient, other.factors, other.coefficient);
+}
+
 std::strong_ordering operator<=>(const Extent& a, const Extent& b) {
-  return Extent::fields(a) <=> Extent::fields(b);
+  return compare(a.terms_, a.constant_, b.terms_, b.constant_);
 }
 
 Extent Extent::quotient(std::int64_t divisor) const {

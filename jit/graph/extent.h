@@ -64,7 +64,7 @@ class Extent {
 
   friend std::strong_ordering operator<=>(const Extent& a, const Extent& b);
   friend bool operator==(const Extent& a, const Extent& b) {
-    return a.constant_ == b.constant_ && ((a.terms_.empty() && b.terms_.empty()) || (a <=> b) == 0);
+    return a.fixed() || b.fixed() ? a.fixed() == b.fixed() : std::is_eq(a <=> b);
   }
   static auto fields(auto& self) { return std::tie(self.constant_, self.terms_); }
 
@@ -74,7 +74,8 @@ class Extent {
     std::int64_t number = 0;       ///< The divisor, or the symbol's index.
 
     static auto fields(auto& self) { return std::tie(self.dividend, self.number); }
-    std::strong_ordering operator<=>(const Factor&) const = default;
+    std::strong_ordering operator<=>(const Factor& other) const;
+    bool operator==(const Factor& other) const { return std::is_eq(*this <=> other); }
   };
 
   struct Term {
@@ -82,7 +83,7 @@ class Extent {
     std::int64_t coefficient = 0;
 
     static auto fields(auto& self) { return std::tie(self.factors, self.coefficient); }
-    std::strong_ordering operator<=>(const Term&) const = default;
+    std::strong_ordering operator<=>(const Term& other) const;
   };
 
   void add_term(Term term);

@@ -130,7 +130,8 @@ class PartWriter {
       round->addIncoming(number(0), before);
       b_.CreateCondBr(b_.CreateICmpSLT(round, control.count.compute(*this)), taken, not_taken);
     } else {
-      const Value flag = b_.CreateLoad(b_.getInt8Ty(), pointer_to(control.flag, DType::boolean));
+      llvm::Value* const flag =
+          b_.CreateLoad(b_.getInt8Ty(), pointer_to(control.flag, DType::boolean));
       b_.CreateCondBr(b_.CreateIsNotNull(flag), taken, not_taken);
     }
 
@@ -163,7 +164,7 @@ class PartWriter {
   Value pointer_to(const Address& address, DType dtype) {
     const Extent bytes = program_.plan.buffers[address.buffer].position +
                          address.offset * static_cast<std::int64_t>(size_of(dtype));
-    const Value start = start_of(address.buffer);
+    llvm::Value* const start = start_of(address.buffer);
     return b_.CreatePtrAdd(start, bytes.compute(*this));
   }
 

@@ -32,7 +32,7 @@ Nest fold_of_parts(const Nest& nest, const Reduction& split) {
   rest.inputs[0].strides = contiguous_strides(points);
   rest.loops.push_back({.extent = split.parts, .reduces = true});
   rest.inputs[0].strides.push_back(product_of(points));
-  rest.output.strides.push_back(0);
+  rest.output.strides.emplace_back(0);
   return rest;
 }
 

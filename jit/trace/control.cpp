@@ -161,9 +161,11 @@ TensorList replay(Trace& trace, const Region& region, const TensorList& paramete
   ids.reserve(region.nodes.size());
   for (Node node : region.nodes) {
     for (NodeId& operand : node.operands) operand = ids[operand];
-    const bool is_parameter = node.op == Op::parameter;
-    ids.push_back(
-        trace.use(is_parameter ? parameters[node.attributes[0]] : trace.add(std::move(node))));
+    if (node.op == Op::parameter) {
+      ids.push_back(trace.use(parameters[node.attributes[0]]));
+    } else {
+      ids.push_back(trace.use(trace.add(std::move(node))));
+    }
   }
   TensorList results;
   for (const NodeId result : region.results) results.push_back(trace.tensor_at(ids[result]));

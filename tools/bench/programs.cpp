@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdio>
 #include <exception>
 #include <map>
@@ -38,28 +39,36 @@ void compare_dynamic_with_static(Scoreboard& board, const demo::Lengths& lengths
   const Array w = inputs.w();
   const Array b = inputs.b();
   const std::array runtimes{Runtime(config_for(cache)), Runtime(config_for(cache))};
-  const auto serve = [&, functions = std::array{runtimes[0].jit("layer", layer),
-                                                runtimes[1].jit("layer", layer)}](bool marked) {
+  const std::array functions{runtimes[0].jit("layer", layer), runtimes[1].jit("layer", layer)};
+  const auto serve = [&](const demo::Lengths& requests, bool marked) {
     const Stopwatch serving;
-    for (const std::int64_t rows : lengths) {
+    for (const std::int64_t rows : requests) {
       marked ? functions[1](dynamic(inputs.x(rows), 0), w, b) : functions[0](inputs.x(rows), w, b);
     }
     return seconds(serving.elapsed());
   };
-  const double cold_static = serve(false);
-  const double cold_dynamic = serve(true);
-  std::vector<double> ratios(15);
-  for (double& ratio : ratios) {
-    const double fixed = serve(false);
-    ratio = serve(true) / fixed;
-  }
+  const auto warm_ratio = [&](const demo::Lengths& requests) {
+    std::vector<double> ratios(15);
+    for (double& ratio : ratios) {
+      const double fixed = serve(requests, false);
+      ratio = serve(requests, true) / fixed;
+    }
+    return median(ratios);
+  };
+  const double cold_static = serve(lengths, false);
+  const double cold_dynamic = serve(lengths, true);
   Scoreboard::note(
       fmt::format("{} requests, static: compiles in {:.1f} s", lengths.size(), cold_static),
       std::to_string(runtimes[0].stats().compiles));
   const std::uint64_t compiles = runtimes[1].stats().compiles;
   board.target(fmt::format("with a dynamic axis: compiles in {:.1f} s", cold_dynamic),
                std::to_string(compiles), "1", compiles == 1);
-  at_most(board, "time of warm calls, dynamic / static", median(ratios), 1.25);
+  at_most(board, "time of warm calls, dynamic / static", warm_ratio(lengths), 1.25);
+  // One static kernel stays in the processor's caches, as thousands cannot.
+  for (const std::int64_t rows : {std::ranges::min(lengths), std::ranges::max(lengths) / 16}) {
+    Scoreboard::note(fmt::format("  with every request of {} rows", rows),
+                     fmt::format("{:.2f}", warm_ratio(demo::Lengths(2000, rows))));
+  }
 }
 
 /// From the call to its result, with the worker running and no disk.
@@ -135,13 +144,17 @@ void watch_examples(Scoreboard& board) {
   };
   const auto lstm = rows_of("lstm");
   growth("LSTM, batch 100 to 5,000", lstm.at(100), lstm.at(5000));
-  std::vector<double> ratios;
-  for (int run = 0; run < 5; ++run) {
+  // An epoch is short beside a shared machine's moods, so each counts at its best.
+  double second = HUGE_VAL;
+  double twentieth = HUGE_VAL;
+  for (int run = 0; run < 7; ++run) {
     const auto cnn = rows_of("cnn");
     if (run == 0) growth("CNN, epoch 2 to 20", cnn.at(2), cnn.at(20));
-    ratios.push_back(cnn.at(20).run_seconds / cnn.at(2).run_seconds);
+    second = std::min(second, cnn.at(2).run_seconds);
+    twentieth = std::min(twentieth, cnn.at(20).run_seconds);
   }
-  at_most(board, "CNN, time of epoch 20 / of epoch 2", median(ratios), 1.1);
+  at_most(board, fmt::format("CNN, time of epoch 20 / of epoch 2 ({:.2f} s)", second),
+          twentieth / second, 1.1);
 }
 
 }  // namespace

@@ -57,6 +57,7 @@ using Returned = std::remove_cvref_t<std::invoke_result_t<Body&, Traced<Args>&..
 
 template <class Body, class... Args>
 auto invoke_on_tensors(Body& body, const auto& tensor_for, const Args&... args) {
+  // NOLINTNEXTLINE(misc-const-correctness): a body may take its tensors by reference.
   std::tuple<Traced<Args>...> inputs{traced(args, tensor_for)...};
   // By value, as the body may return references to its inputs.
   return map_tree(std::apply(body, inputs), [](const auto& leaf) { return leaf; });
