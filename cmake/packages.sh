@@ -25,6 +25,10 @@ readonly build_packages=(
   'libbenchmark-dev header benchmark/benchmark.h'
 )
 
+readonly test_packages=(
+  'valgrind optional'
+)
+
 readonly lint_packages=(
   'clang-format-22 command clang-format-22'
   'clang-tidy-22 command clang-tidy-22'

@@ -153,8 +153,10 @@ class ImageLinker final : public jitlink::JITLinkContext {
 }  // namespace
 
 KernelImage link_image(ByteView object) {
-  auto graph = jitlink::createLinkGraphFromObject(llvm::MemoryBufferRef(object, kEntrySymbol),
-                                                  std::make_shared<llvm::orc::SymbolStringPool>());
+  // JITLink lets go of some names only after it has destroyed the graph, so the pool must last.
+  const auto names = std::make_shared<llvm::orc::SymbolStringPool>();
+  auto graph =
+      jitlink::createLinkGraphFromObject(llvm::MemoryBufferRef(object, kEntrySymbol), names);
   if (!graph) fail(ErrorCode::compile_failed, "{}", llvm::toString(graph.takeError()));
   KernelImage image;
   std::string failure;

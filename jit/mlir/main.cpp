@@ -1,7 +1,4 @@
 // jitkeep-mlir: compiles graphs and MLIR for the process that started it.
-#include <llvm/ADT/StringRef.h>
-#include <llvm/Support/Signals.h>
-
 #include <algorithm>
 
 #include "jit/mlir/backend.h"
@@ -39,7 +36,5 @@ struct Handler {
 }  // namespace
 }  // namespace jitkeep::worker
 
-int main(int /*argc*/, char** argv) {
-  llvm::sys::PrintStackTraceOnErrorSignal(argv[0]);
-  return jitkeep::worker::serve(jitkeep::worker::Handler());
-}
+// LLVM's handler of fatal signals is left out: it allocates, so a crash inside malloc would hang.
+int main() { return jitkeep::worker::serve(jitkeep::worker::Handler()); }
