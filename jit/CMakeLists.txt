@@ -1,9 +1,9 @@
 jitkeep_layer(jit
   SOURCES
     graph/canonicalize.cpp graph/extent.cpp graph/graph.cpp
-    trace/control.cpp trace/control_gradient.cpp trace/elementwise.cpp trace/gradient.cpp
-    trace/images.cpp trace/indexing.cpp trace/matmul.cpp trace/op_table.cpp trace/operation.cpp
-    trace/random.cpp trace/reductions.cpp trace/trace.cpp trace/views.cpp
+    trace/activity.cpp trace/control.cpp trace/control_gradient.cpp trace/elementwise.cpp
+    trace/gradient.cpp trace/images.cpp trace/indexing.cpp trace/matmul.cpp trace/op_table.cpp
+    trace/operation.cpp trace/random.cpp trace/reductions.cpp trace/trace.cpp trace/views.cpp
     plan/fusion.cpp plan/nest.cpp plan/place.cpp plan/plan.cpp plan/plan_control.cpp
     plan/plan_writer.cpp plan/tidy.cpp
     cuda/cuda_image.cpp cuda/headers.cpp cuda/toolkit.cpp

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "jit/graph/extent.h"
+#include "jit/scratch_layout.h"
 #include "support/seal.h"
 
 namespace jitkeep {
@@ -29,7 +29,7 @@ struct KernelImage {
   std::uint32_t code_size = 0;  ///< Where the data starts.
   std::uint32_t entry = 0;      ///< The offset of the KernelEntry.
   std::vector<Pointer> pointers;
-  Extent scratch;  ///< In bytes, over the dynamic lengths.
+  ScratchLayout scratch;
 
   static auto fields(auto& self) {
     return std::tie(self.memory, self.code_size, self.entry, self.pointers, self.scratch);

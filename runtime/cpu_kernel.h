@@ -21,14 +21,12 @@ class CpuKernel : public Resident {
   CpuKernel(const KernelImage& image, Charge charge, CodeArena& arena);
 
   KernelEntry entry() const { return entry_; }
-  ByteCount scratch(std::span<const std::int64_t> lengths) const {
-    return {static_cast<std::uint64_t>(scratch_.evaluate(lengths))};
-  }
+  const ScratchLayout& scratch() const { return scratch_; }
 
  private:
   CodeArena::Block code_;
   KernelEntry entry_;
-  Extent scratch_;
+  ScratchLayout scratch_;
 };
 
 }  // namespace jitkeep

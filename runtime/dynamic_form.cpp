@@ -77,12 +77,10 @@ ByteCount DynamicForm::heap_bytes() const {
   ByteCount total = heap_cost(sizeof *this + sizeof(std::shared_ptr<DynamicForm>)) +
                     heap_cost(results_.capacity() * sizeof(NodeType)) +
                     heap_cost(conditions_.capacity() * sizeof conditions_[0]);
-  for (const NodeType& result : results_) {
-    total += heap_cost(result.shape.capacity() * sizeof(Extent));
-    for (const Extent& extent : result.shape) total += extent.heap_bytes();
-  }
+  for (const NodeType& result : results_) total += heap_bytes_of(result.shape);
   for (const auto& [condition, complaint] : conditions_) {
-    total += condition.subject.heap_bytes() + heap_cost(complaint.message.capacity());
+    total += condition.subject.heap_bytes() + heap_cost(complaint.message.capacity()) +
+             heap_bytes_of(condition.excuses);
   }
   return total;
 }

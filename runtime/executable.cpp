@@ -23,7 +23,7 @@ Executable::Executable(std::shared_ptr<const Resident> kernel, const TracedCall&
   if (!device_) {
     const auto& for_cpu = static_cast<const CpuKernel&>(*kernel_);
     entry_ = for_cpu.entry();
-    if (is_plain_) scratch_ = for_cpu.scratch({});
+    if (!for_cpu.scratch().is_empty()) scratch_ = &for_cpu.scratch();
   }
   if (dynamic_) return;
   const Region& graph = traced.graph.main;
@@ -47,14 +47,23 @@ ByteCount Executable::capture_bytes() const {
   return total;
 }
 
-std::int32_t Executable::run_with_scratch(void* const* buffers, const std::int64_t* lengths,
-                                          ByteCount size, ScratchPool& scratch) const {
+std::int32_t Executable::run_with_scratch(SmallBuffer<void*>& buffers,
+                                          std::span<const std::int64_t> lengths,
+                                          ScratchPool& scratch) const {
+  SmallBuffer<std::int64_t> offsets(scratch_->slots.size());
+  const ByteCount size =
+      scratch_->lay_out(lengths, [&](std::int64_t at) { offsets.push_back(at); });
+  const auto run_in = [&](void* memory) {
+    for (const std::int64_t at : offsets.items())
+      buffers.push_back(static_cast<char*>(memory) + at);
+    return entry_(buffers.items().data(), lengths.data(), memory, nullptr);
+  };
   if (size <= kStackScratch) {
     alignas(kScratchAlignment) std::array<char, kStackScratch.value> on_stack;
-    return entry_(buffers, lengths, on_stack.data(), nullptr);
+    return run_in(on_stack.data());
   }
   const ScratchPool::Loan loan(scratch, size);
-  return entry_(buffers, lengths, loan.data(), nullptr);
+  return run_in(loan.data());
 }
 
 void Executable::throw_failure(std::int32_t status) {

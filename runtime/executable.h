@@ -42,12 +42,14 @@ class Executable {
     for (std::size_t i = 0; i < results_.size(); ++i) {
       buffers.push_back(detail::ArrayData::allocate(results_[i], call.destination.results[i]));
     }
-    run_on_cpu(buffers, call, nullptr, scratch_, scratch);
+    run_on_cpu(buffers, call, {}, scratch);
   }
 
-  /// `buffers` has the results, and room for the rest.
+  std::size_t scratch_slots() const { return scratch_ != nullptr ? scratch_->slots.size() : 0; }
+
+  /// `buffers` has the results, and room for the rest of the kernel convention's.
   void run_on_cpu(SmallBuffer<void*>& buffers, const detail::Call& call,
-                  const std::int64_t* lengths, ByteCount scratch_size, ScratchPool& scratch) const {
+                  std::span<const std::int64_t> lengths, ScratchPool& scratch) const {
     for (const detail::Argument& argument : call.arguments) {
       if (argument.kind == detail::Argument::Kind::array)
         buffers.push_back(array_in(argument).elements());
@@ -55,10 +57,9 @@ class Executable {
     for (const auto& capture : captures_) {
       buffers.push_back(detail::ArrayData::of(capture->array()).elements());
     }
-    void* const* const table = buffers.items().data();
-    const std::int32_t status = scratch_size > ByteCount{}
-                                    ? run_with_scratch(table, lengths, scratch_size, scratch)
-                                    : entry_(table, lengths, nullptr, nullptr);
+    const std::int32_t status =
+        scratch_ != nullptr ? run_with_scratch(buffers, lengths, scratch)
+                            : entry_(buffers.items().data(), lengths.data(), nullptr, nullptr);
     if (status != 0) throw_failure(status);
   }
 
@@ -67,14 +68,14 @@ class Executable {
   ByteCount capture_bytes() const;
 
  private:
-  std::int32_t run_with_scratch(void* const* buffers, const std::int64_t* lengths, ByteCount size,
+  std::int32_t run_with_scratch(SmallBuffer<void*>& buffers, std::span<const std::int64_t> lengths,
                                 ScratchPool& scratch) const;
   [[noreturn]] static void throw_failure(std::int32_t status);
 
   bool is_plain_;
   std::optional<int> device_;
   KernelEntry entry_ = nullptr;
-  ByteCount scratch_;  ///< Of a plain one.
+  const ScratchLayout* scratch_ = nullptr;  ///< The CPU kernel's, unless it is empty.
   SlabVector<Layout> results_;
   Captures captures_;
   std::shared_ptr<const Resident> kernel_;

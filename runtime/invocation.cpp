@@ -17,6 +17,7 @@ using detail::ArrayData;
 
 /// An array's addresses, from its lowest element to past its highest.
 struct Addresses {
+  Addresses() = default;
   explicit Addresses(const ArrayData& data) {
     if (element_count(data.shape()) == 0) return;
     const auto [lowest, highest] = reach(data.shape(), data.strides()).value();
@@ -32,14 +33,11 @@ struct Addresses {
   std::uintptr_t end = 0;
 };
 
-bool any_two_overlap(const std::vector<Array>& buffers) {
-  if (buffers.size() < 2) return false;
-  std::vector<Addresses> all;
-  all.reserve(buffers.size());
-  for (const Array& buffer : buffers) all.emplace_back(ArrayData::of(buffer));
-  std::ranges::sort(all);
-  return std::ranges::adjacent_find(all, &Addresses::overlap) != all.end();
-}
+/// The caller's buffer for one result.
+struct Written {
+  Addresses addresses;
+  std::size_t result = 0;
+};
 
 }  // namespace
 
@@ -74,6 +72,7 @@ void Invocation::take_buffers(const std::vector<Array>& buffers) {
     fail(ErrorCode::invalid_argument, "{}: it has {} results, but was given buffers for {}",
          printable(function_), results_.size(), buffers.size());
   }
+  SmallBuffer<Written> all(buffers.size());
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     const Layout wanted = layout_of(i);
     if (!std::ranges::equal(ArrayData::of(buffers[i]).layout(), wanted.words())) {
@@ -84,25 +83,29 @@ void Invocation::take_buffers(const std::vector<Array>& buffers) {
       fail(code, "{}: result {} is {}, but its buffer is {}", printable(function_), i,
            in_words(detail::describe(result)), in_words(detail::describe(buffers[i])));
     }
-    if (!is_read_by_kernel(buffers[i])) results_[i] = buffers[i];
+    results_[i] = buffers[i];
+    all.push_back({Addresses(ArrayData::of(buffers[i])), i});
   }
-  if (any_two_overlap(buffers)) {
+  const std::span<Written> written = all.items();
+  std::ranges::sort(written, {}, &Written::addresses);
+  if (std::ranges::adjacent_find(written, &Addresses::overlap, &Written::addresses) !=
+      written.end()) {
     fail(ErrorCode::invalid_argument, "{}: the buffers of two results overlap",
          printable(function_));
   }
-}
 
-bool Invocation::is_read_by_kernel(const Array& buffer) const {
-  const Addresses written(ArrayData::of(buffer));
-  const auto overlaps = [&](const ArrayData& read) { return written.overlap(Addresses(read)); };
-  return std::ranges::any_of(call_.arguments,
-                             [&](const detail::Argument& argument) {
-                               return argument.kind == detail::Argument::Kind::array &&
-                                      overlaps(array_in(argument));
-                             }) ||
-         std::ranges::any_of(executable_.captures(), [&](const auto& capture) {
-           return overlaps(ArrayData::of(capture->array()));
-         });
+  // The kernel cannot write where it reads.
+  const auto avoid = [&](const ArrayData& input) {
+    const Addresses read(input);
+    auto next = std::ranges::partition_point(
+        written, [&](const Written& buffer) { return buffer.addresses.end <= read.first; });
+    for (; next != written.end() && next->addresses.overlap(read); ++next)
+      results_[next->result] = {};
+  };
+  for (const detail::Argument& argument : call_.arguments) {
+    if (argument.kind == detail::Argument::Kind::array) avoid(array_in(argument));
+  }
+  for (const auto& capture : executable_.captures()) avoid(ArrayData::of(capture->array()));
 }
 
 void Invocation::ask_allocator(const Allocator& allocator) {
@@ -143,7 +146,7 @@ void Invocation::fill_buffers(const std::function<void(const Array&, const Array
 
 void Invocation::run_on_cpu(ScratchPool& scratch) {
   SmallBuffer<void*> buffers(results_.size() + call_.arguments.size() +
-                             executable_.captures().size());
+                             executable_.captures().size() + executable_.scratch_slots());
   const auto allocate = [](const Layout& layout) {
     Array array;
     ArrayData::allocate(layout, array);
@@ -151,8 +154,7 @@ void Invocation::run_on_cpu(ScratchPool& scratch) {
   };
   for (const Array& result : make_results(allocate))
     buffers.push_back(ArrayData::of(result).elements());
-  const auto& kernel = static_cast<const CpuKernel&>(executable_.kernel());
-  executable_.run_on_cpu(buffers, call_, lengths().data(), kernel.scratch(lengths()), scratch);
+  executable_.run_on_cpu(buffers, call_, lengths(), scratch);
   fill_buffers([](const Array& to, const Array& from) {
     const ByteView content = ArrayData::of(from).content();
     std::memcpy(ArrayData::of(to).elements(), content.data(), content.size());

@@ -33,7 +33,6 @@ class Invocation {
   Layout layout_of(std::size_t result) const;
   void take_buffers(const std::vector<Array>& buffers);
   void ask_allocator(const Allocator& allocator);
-  bool is_read_by_kernel(const Array& buffer) const;
 
   std::string_view function_;
   const Executable& executable_;

@@ -21,6 +21,7 @@ class SmallBuffer {
   ~SmallBuffer() = default;
 
   void push_back(T value) { *end_++ = value; }
+  std::span<T> items() { return {begin_, end_}; }
   std::span<const T> items() const { return {begin_, end_}; }
 
  private:

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/control_flow.h"
+#include "jit/scratch_layout.h"
 #include "support/seal.h"
 
 namespace jitkeep {
@@ -68,7 +69,7 @@ struct CudaImage {
 
   // Of a traced function only.
   std::vector<Instruction> program;
-  Extent scratch;  ///< In bytes.
+  ScratchLayout scratch;
 
   static auto fields(auto& self) {
     return std::tie(self.code, self.cuda_version, self.device_bytes, self.kernels,

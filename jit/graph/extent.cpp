@@ -216,6 +216,12 @@ Extent product_of(std::span<const Extent> shape) {
   return product;
 }
 
+ByteCount heap_bytes_of(const Extents& extents) {
+  ByteCount total = heap_cost(extents.capacity() * sizeof(Extent));
+  for (const Extent& extent : extents) total += extent.heap_bytes();
+  return total;
+}
+
 Extents contiguous_strides(const Extents& shape) {
   Extents strides(shape.size());
   Extent step = 1;

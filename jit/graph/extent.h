@@ -119,6 +119,7 @@ using Extents = std::vector<Extent>;
 
 std::string to_string(const Extents& shape);  ///< "[n0, 16]"
 Extent product_of(std::span<const Extent> shape);
+ByteCount heap_bytes_of(const Extents& extents);
 
 /// Row-major. Zero on an axis of length 1, as for arrays.
 Extents contiguous_strides(const Extents& shape);

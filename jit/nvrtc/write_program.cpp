@@ -42,7 +42,8 @@ class ProgramWriter {
 
   ProgramText write() && {
     write(plan_.program);
-    program_.scratch = plan_.scratch + most_for_parts_;
+    program_.scratch = plan_.scratch;
+    program_.scratch.fixed += ByteCount{static_cast<std::uint64_t>(most_for_parts_)};
     return std::move(program_);
   }
 
@@ -92,7 +93,7 @@ class ProgramWriter {
     return {Operand::kNumber, address.offset};
   }
 
-  /// Partial totals go after the plan's scratch memory.
+  /// Partial totals go after the fixed part of the plan's scratch memory.
   void add(const Nest& nest, Inputs inputs, const Operand& output) {
     const Schedule schedule = choose_schedule(nest, /*may_split=*/true);
     const auto* const reduction = std::get_if<Reduction>(&schedule.way);
@@ -103,7 +104,7 @@ class ProgramWriter {
     const NodeType totals{reduction->total,
                           {reduction->most_parts, points_of(nest, reduction->points)}};
     most_for_parts_ = std::max(most_for_parts_, totals.bytes().fixed().value());
-    const Operand partial{Operand::kScratch, plan_.scratch};
+    const Operand partial{Operand::kScratch, static_cast<std::int64_t>(plan_.scratch.fixed.value)};
     launch(nest, schedule, std::move(inputs), partial);
     const Nest rest = fold_of_parts(nest, *reduction);
     launch(rest, choose_schedule(rest, /*may_split=*/false),

@@ -12,7 +12,7 @@ struct ProgramText {
   std::string code;
   std::vector<std::string> kernels;  ///< The names that the launches count into.
   std::vector<CudaImage::Instruction> program;
-  Extent scratch;
+  ScratchLayout scratch;
 };
 
 /// Lowers a plan to CUDA C++, with one launch for each stage, or more for a long reduction.

@@ -26,8 +26,9 @@ Plan make_plan(const Graph& graph) {
                                                  contiguous_strides(node.type.shape)));
     }
   }
+  const std::size_t parameter_count = main.results.size() + call.parameters.size();
   RegionPlanner(writer, main, std::move(call)).run();
-  return std::move(writer).finish();
+  return std::move(writer).finish(parameter_count);
 }
 
 RegionPlanner::RegionPlanner(PlanWriter& writer, const Region& region, Surroundings surroundings)
@@ -111,11 +112,14 @@ Place RegionPlanner::place_view(const Node& node) {
 Place RegionPlanner::place_scatter(NodeId id) {
   const Node& node = region_.nodes[id];
   const NodeId base = node.operands[0];
-  const Place positions = in_memory(node.operands[1]);
-  const Place updates = in_memory(node.operands[2]);
-  const bool in_place = may_overwrite(base, id) && !destination_of_.contains(id) &&
-                        places_[base]->address.buffer != positions.address.buffer &&
-                        places_[base]->address.buffer != updates.address.buffer;
+  const bool in_place = may_overwrite(base, id) && !destination_of_.contains(id);
+  const auto apart_from_output = [&](NodeId input) {
+    const Place place = in_memory(input);
+    return in_place && place.address.buffer == places_[base]->address.buffer ? copy_of(input)
+                                                                             : place;
+  };
+  const Place positions = apart_from_output(node.operands[1]);
+  const Place updates = apart_from_output(node.operands[2]);
   Place output = in_place ? *places_[base] : memory_for(id);
   if (!in_place) store(base, output);
 
@@ -150,6 +154,10 @@ Place RegionPlanner::in_memory(NodeId id) {
 
 Place RegionPlanner::in_flat_memory(NodeId id) {
   if (Place place = in_memory(id); writer_.is_flat(place, type_of(id).shape)) return place;
+  return copy_of(id);
+}
+
+Place RegionPlanner::copy_of(NodeId id) {
   Place copy = writer_.scratch(type_of(id));
   store(id, copy);
   return copy;

@@ -9,6 +9,7 @@
 
 #include "jit/control_flow.h"
 #include "jit/graph/graph.h"
+#include "jit/scratch_layout.h"
 
 namespace jitkeep {
 
@@ -81,8 +82,8 @@ struct Buffer {
 
   // Of scratch.
   Extent size{};
-  std::uint32_t depth = 0;  ///< How many controls it lives inside. It outlasts any deeper one.
-  Extent position{};        ///< In bytes.
+  std::uint32_t depth = 0;    ///< How many controls it lives inside. It outlasts any deeper one.
+  std::int64_t position = 0;  ///< In bytes.
 };
 
 /// Where an operand's element (0, 0, ...) is.
@@ -105,12 +106,13 @@ struct Stage {
 /// A flag is always in scratch memory or a result.
 using Instruction = std::variant<Stage, Control<Address>>;
 
-/// The parameters are those of the kernel convention: results, arguments, captures.
+/// The parameters are those of the kernel convention: results, arguments, captures, and the slots
+/// that serve as scratch of a dynamic size.
 struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Instruction> program;
   std::uint32_t symbol_count = 0;  ///< The call's. Counters are numbered after them.
-  Extent scratch;
+  ScratchLayout scratch;
 };
 
 /// Fuses each chain of elementwise operations with the reduction or store that consumes it, and

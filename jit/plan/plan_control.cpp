@@ -6,28 +6,71 @@
 #include "jit/plan/region_planner.h"
 
 namespace jitkeep {
+namespace {
+
+/// Which inputs of a loop or branch are gathered from, at any depth.
+std::vector<bool> gathered_inputs(const Node& control) {
+  std::vector<bool> gathered(control.operands.size());
+  for (const Region& region : control.regions) {
+    for (const Node& node : region.nodes) {
+      const std::vector<bool> inner =
+          node.op == Op::gather ? std::vector{true} : gathered_inputs(node);
+      for (std::size_t position = 0; position < inner.size(); ++position) {
+        const Node& source = region.nodes[node.operands[position]];
+        if (inner[position] && source.op == Op::parameter) gathered[source.attributes[0]] = true;
+      }
+    }
+  }
+  return gathered;
+}
+
+}  // namespace
+
+std::vector<Place> RegionPlanner::place_inputs(NodeId control,
+                                               std::span<const std::optional<NodeId>> results) {
+  const Node& node = region_.nodes[control];
+  const Roles roles(node);
+  const bool is_loop = node.op != Op::cond;
+  const std::vector<bool> gathered = gathered_inputs(node);
+  std::unordered_map<std::uint32_t, std::size_t> readers;  // Of each buffer.
+  for (const NodeId operand : node.operands) {
+    if (places_[operand]) ++readers[places_[operand]->address.buffer];
+  }
+
+  std::vector<Place> inputs;
+  for (const NodeId operand : node.operands) {
+    const std::size_t position = inputs.size();
+    const std::optional<NodeId> result =
+        is_loop && position < roles.leading ? results[position] : std::nullopt;
+    if (position >= roles.leading) {
+      // What a gather needs flat is copied once, and not in each round.
+      const bool flat = is_loop && position >= roles.first_free() && gathered[position];
+      inputs.push_back(flat ? in_flat_memory(operand) : in_memory(operand));
+    } else if (result && destination_of_.contains(*result)) {
+      store(operand, inputs.emplace_back(memory_for(*result)));
+    } else if (may_overwrite(operand, control) && readers[places_[operand]->address.buffer] == 1) {
+      inputs.push_back(*places_[operand]);  // So nested loops fill one array in place.
+    } else {
+      inputs.push_back(copy_of(operand));
+    }
+  }
+  return inputs;
+}
 
 void RegionPlanner::plan_control(NodeId id) {
   const Node& node = region_.nodes[id];
-  const Roles roles(node);
-  std::vector<std::optional<Place>> outputs(node.regions[0].results.size());
-  for (const NodeId result : results_of_[id]) {
-    outputs[region_.nodes[result].attributes[0]] = places_[result] = memory_for(result);
-  }
+  std::vector<std::optional<NodeId>> results(node.regions[0].results.size());
+  for (const NodeId result : results_of_[id]) results[region_.nodes[result].attributes[0]] = result;
 
-  Surroundings inside{
-      .parameters = {}, .carries = node.op == Op::cond ? 0 : roles.leading, .destinations = {}};
-  inside.destinations.assign(outputs.begin() + static_cast<std::ptrdiff_t>(inside.carries),
-                             outputs.end());
-  for (const NodeId operand : node.operands) {
-    const std::size_t position = inside.parameters.size();
-    if (position >= roles.leading) {
-      inside.parameters.push_back(in_memory(operand));
-      continue;
-    }
-    const bool is_result = position < inside.carries && outputs[position];
-    inside.parameters.push_back(is_result ? *outputs[position] : writer_.scratch(type_of(operand)));
-    store(operand, inside.parameters.back());
+  Surroundings inside{.parameters = place_inputs(id, results),
+                      .carries = node.op == Op::cond ? 0 : Roles(node).leading,
+                      .destinations = {}};
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    const std::optional<NodeId> result = results[index];
+    if (result)
+      places_[*result] = index < inside.carries ? inside.parameters[index] : memory_for(*result);
+    if (index >= inside.carries)
+      inside.destinations.push_back(result ? places_[*result] : std::nullopt);
   }
 
   const auto plan_region = [&](std::size_t index) {

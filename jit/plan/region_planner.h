@@ -45,6 +45,7 @@ class RegionPlanner {
   Place memory_for(NodeId id);
   Place in_memory(NodeId id);
   Place in_flat_memory(NodeId id);
+  Place copy_of(NodeId id);
   bool may_overwrite(NodeId id, NodeId writer) const;
 
   void store(NodeId id, const Place& output);
@@ -55,6 +56,7 @@ class RegionPlanner {
   std::uint32_t evaluate(NodeId id, Draft& draft);
 
   void plan_control(NodeId id);
+  std::vector<Place> place_inputs(NodeId control, std::span<const std::optional<NodeId>> results);
   void plan_scan(const Node& node, const Surroundings& whole);
   void pass_on_carries();
 

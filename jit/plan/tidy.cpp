@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
-
-#include "jit/kernel_convention.h"
 
 namespace jitkeep {
 namespace {
@@ -40,53 +39,56 @@ struct Lifetimes {
   std::vector<std::vector<std::uint32_t>> deaths;
 };
 
-/// Pieces of scratch memory that buffers take in turn. One of a fixed size grows to suit them, so
-/// their positions are settled last. One of a dynamic size serves only that size.
+/// A guess at an Extent's value, to tell large buffers from small.
+struct Guess {
+  using Value = double;
+
+  static Value number(std::int64_t value) { return static_cast<double>(value); }
+  static Value symbol(std::uint32_t /*index*/) { return 1024; }
+  static Value add(Value a, Value b) { return a + b; }
+  static Value multiply(Value a, Value b) { return a * b; }
+  static Value quotient(Value a, std::int64_t divisor) {
+    return std::max(a, 0.0) / number(divisor);
+  }
+};
+
+/// Pieces of scratch memory that buffers take in turn. Each grows to suit all of its buffers.
 class Slots {
  public:
   std::size_t take(const Extent& size) {
-    auto& free = size.fixed() ? free_fixed_ : free_dynamic_;
-    auto found = size.fixed() ? best_fit(size) : free.find(size);
-    if (found == free.end()) {
-      sizes_.push_back(size);
-      return sizes_.size() - 1;
-    }
-    const std::size_t slot = free.extract(found).mapped();
-    sizes_[slot] = std::max(sizes_[slot], size);
+    const Size wanted(size.compute(Guess()), size);
+    const auto found = best_fit(wanted);
+    const std::size_t slot = found != free_.end() ? free_.extract(found).mapped() : sizes_.size();
+    sizes_.resize(std::max(sizes_.size(), slot + 1));
+    sizes_[slot].insert(wanted);
     return slot;
   }
 
-  void give_back(std::size_t slot) {
-    (sizes_[slot].fixed() ? free_fixed_ : free_dynamic_).emplace(sizes_[slot], slot);
-  }
+  void give_back(std::size_t slot) { free_.emplace(*sizes_[slot].rbegin(), slot); }
 
-  /// The position of each, and then the end. The fixed ones come first, to have fixed positions.
-  Extents positions() const {
-    constexpr auto kAlignment = static_cast<std::int64_t>(kScratchAlignment);
-    Extents positions(sizes_.size() + 1);
-    for (const bool fixed : {true, false}) {
-      for (std::size_t slot = 0; slot < sizes_.size(); ++slot) {
-        if (sizes_[slot].fixed().has_value() != fixed) continue;
-        positions[slot] = positions.back();
-        positions.back() += sizes_[slot].divided_up(kAlignment) * kAlignment;
-      }
+  /// Those of each slot's buffers.
+  std::vector<Extents> sizes() const {
+    std::vector<Extents> all;
+    for (const std::set<Size>& of_slot : sizes_) {
+      all.emplace_back();
+      for (const auto& [guess, size] : of_slot) all.back().push_back(size);
     }
-    return positions;
+    return all;
   }
 
  private:
-  using Free = std::multimap<Extent, std::size_t>;
+  using Size = std::pair<double, Extent>;  ///< After the guess at it.
+  using Free = std::multimap<Size, std::size_t>;
 
   /// Not one so much larger that its next buffer would need another.
-  Free::iterator best_fit(const Extent& size) {
-    const auto above = free_fixed_.lower_bound(size);
-    if (above != free_fixed_.end() && above->first <= size * 4) return above;
-    return above == free_fixed_.begin() ? free_fixed_.end() : std::prev(above);
+  Free::iterator best_fit(const Size& size) {
+    const auto above = free_.lower_bound(size);
+    if (above != free_.end() && above->first.first <= size.first * 4) return above;
+    return above == free_.begin() ? free_.end() : std::prev(above);
   }
 
-  Extents sizes_;
-  Free free_fixed_;
-  Free free_dynamic_;
+  std::vector<std::set<Size>> sizes_;
+  Free free_;
 };
 
 }  // namespace
@@ -125,19 +127,37 @@ void simplify_loops(Nest& nest) {
   nest.loops = std::move(loops);
 }
 
-void lay_out_scratch(Plan& plan) {
+void lay_out_scratch(Plan& plan, std::size_t parameter_count) {
   const Lifetimes lifetimes(plan);
-  Slots slots;
+  Slots fixed;
+  Slots dynamic;
+  const auto slots_for = [&](std::uint32_t buffer) -> Slots& {
+    return plan.buffers[buffer].size.fixed() ? fixed : dynamic;
+  };
   std::map<std::uint32_t, std::size_t> slot_of;
   for (std::size_t at = 0; at < plan.program.size(); ++at) {
     for (const std::uint32_t buffer : lifetimes.births[at]) {
-      slot_of[buffer] = slots.take(plan.buffers[buffer].size);
+      slot_of[buffer] = slots_for(buffer).take(plan.buffers[buffer].size);
     }
-    for (const std::uint32_t buffer : lifetimes.deaths[at]) slots.give_back(slot_of[buffer]);
+    for (const std::uint32_t buffer : lifetimes.deaths[at])
+      slots_for(buffer).give_back(slot_of[buffer]);
   }
-  const Extents positions = slots.positions();
-  for (const auto& [buffer, slot] : slot_of) plan.buffers[buffer].position = positions[slot];
-  plan.scratch = positions.back();
+
+  // An empty slot at the end rounds the whole up.
+  ScratchLayout fixed_part{.slots = fixed.sizes()};
+  fixed_part.slots.emplace_back();
+  std::vector<std::int64_t> positions;
+  plan.scratch = {
+      .fixed = fixed_part.lay_out({}, [&](std::int64_t at) { positions.push_back(at); }),
+      .slots = dynamic.sizes()};
+  for (const auto& [id, slot] : slot_of) {
+    if (Buffer& buffer = plan.buffers[id]; buffer.size.fixed()) {
+      buffer.position = positions[slot];
+    } else {
+      buffer = {.kind = Buffer::Kind::parameter,
+                .parameter = static_cast<std::uint32_t>(parameter_count + slot)};
+    }
+  }
 }
 
 }  // namespace jitkeep

@@ -9,7 +9,8 @@ namespace jitkeep {
 /// walks as one.
 void simplify_loops(Nest& nest);
 
-/// Places the scratch buffers, so that those never live at once share memory.
-void lay_out_scratch(Plan& plan);
+/// Places the scratch buffers, so that those never live at once share memory. Those of a dynamic
+/// size become parameters, after the `parameter_count` that it has.
+void lay_out_scratch(Plan& plan, std::size_t parameter_count);
 
 }  // namespace jitkeep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -15,10 +16,12 @@ struct Condition {
 
   Kind kind;
   Extent subject;
+  Extents excuses{};  ///< It need not hold in a call where one of these is 0.
 
   bool holds(std::span<const std::int64_t> symbols) const {
     const std::int64_t value = subject.evaluate(symbols);
-    return kind == Kind::zero ? value == 0 : value >= 0;
+    return (kind == Kind::zero ? value == 0 : value >= 0) ||
+           std::ranges::any_of(excuses, [&](const Extent& x) { return x.evaluate(symbols) == 0; });
   }
 
   auto operator<=>(const Condition&) const = default;

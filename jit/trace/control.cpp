@@ -29,8 +29,10 @@ Tensors formed(const Tensors& like, const TensorList& list, std::size_t first = 
 /// A loop or branch under construction.
 class ControlBuilder {
  public:
-  ControlBuilder(const Operation& operation, Op op, const Roles& roles, const TensorList& operands)
-      : operation_(operation), node_{.op = op, .attributes = roles.attributes()} {
+  ControlBuilder(const Operation& operation, Op op, const Roles& roles, const TensorList& operands,
+                 Extents trips = {})
+      : operation_(operation),
+        node_{.op = op, .attributes = roles.attributes(), .extents = std::move(trips)} {
     for (const Tensor& operand : operands) {
       NodeType type = type_of(operand);
       if (parameters_.size() >= roles.leading) type.shape.erase(type.shape.begin());
@@ -40,11 +42,11 @@ class ControlBuilder {
   }
 
   void add_region(const RegionBody& body) {
-    node_.regions.push_back(operation_.trace().record(node_.operands, parameters_, body));
+    node_.regions.push_back(
+        operation_.trace().record(node_.operands, parameters_, product_of(node_.extents), body));
   }
 
-  TensorList finish(Extents extents = {}) && {
-    node_.extents = std::move(extents);
+  TensorList finish() && {
     const std::size_t count = node_.regions[0].results.size();
     const NodeId id = operation_.trace().use(operation_.trace().add(std::move(node_)));
     TensorList results;
@@ -132,9 +134,9 @@ std::optional<Extent> bound_of(const Operation& operation, const Operand& bound)
 
 TensorList add_scan(const Operation& operation, const Roles& roles, const Extent& trips,
                     const TensorList& operands, const RegionBody& body) {
-  ControlBuilder loop(operation, Op::scan, roles, operands);
+  ControlBuilder loop(operation, Op::scan, roles, operands, {trips});
   loop.add_region(body);
-  return std::move(loop).finish({trips});
+  return std::move(loop).finish();
 }
 
 TensorList add_cond(const Operation& operation, const Tensor& predicate,
@@ -164,7 +166,7 @@ TensorList replay(Trace& trace, const Region& region, const TensorList& paramete
     if (node.op == Op::parameter) {
       ids.push_back(trace.use(parameters[node.attributes[0]]));
     } else {
-      ids.push_back(trace.use(trace.add(std::move(node))));
+      ids.push_back(trace.use(trace.add_copy(std::move(node))));
     }
   }
   TensorList results;

@@ -47,75 +47,6 @@ TensorList store_carries(const Operation& operation, NodeId scan) {
   return stored;
 }
 
-/// Spreads marks from a region's parameters to its results, or back. A loop or branch inside it is
-/// taken to tie all its operands to all its results.
-class Dependence {
- public:
-  explicit Dependence(const Region& region) : region_(region) {}
-
-  /// Adds the carries whose next values may depend on a marked parameter. Says whether it did.
-  bool spread_forward(std::vector<bool>& parameters, std::size_t carries) const {
-    std::vector<bool> marked;
-    for (const Node& node : region_.nodes) {
-      const bool reached =
-          node.op == Op::parameter
-              ? parameters[node.attributes[0]]
-              : std::ranges::any_of(node.operands, [&](NodeId id) { return marked[id]; });
-      marked.push_back(reached && passes(node));
-    }
-    bool grew = false;
-    for (std::size_t carry = 0; carry < carries; ++carry) {
-      if (marked[region_.results[carry]] && !parameters[carry]) grew = parameters[carry] = true;
-    }
-    return grew;
-  }
-
-  /// Adds the carries that a marked result may depend on. Says whether it did.
-  bool spread_backward(std::vector<bool>& results, std::size_t carries) const {
-    std::vector<bool> marked(region_.nodes.size());
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (results[i]) marked[region_.results[i]] = true;
-    }
-    for (std::size_t id = marked.size(); id-- > 0;) {
-      if (!marked[id] || !passes(region_.nodes[id])) continue;
-      for (const NodeId operand : region_.nodes[id].operands) marked[operand] = true;
-    }
-    bool grew = false;
-    for (std::size_t carry = 0; carry < carries; ++carry) {
-      if (marked[carry] && !results[carry]) grew = results[carry] = true;
-    }
-    return grew;
-  }
-
- private:
-  static bool passes(const Node& node) {
-    return node.op != Op::stop_gradient && is_floating(node.type.dtype);
-  }
-
-  const Region& region_;
-};
-
-/// The carries that lie on a path from what varies to what has a gradient. Any other could only
-/// add zeros, or the NaNs of zero times infinity.
-std::vector<std::size_t> carries_on_a_path(const RegionPullback& p, const Node& scan) {
-  const std::size_t carries = Roles(scan).leading;
-  const Dependence dependence(scan.regions[0]);
-  std::vector<bool> varies(p.operands.size());
-  for (const std::size_t position : p.wanted) varies[position] = true;
-  while (dependence.spread_forward(varies, carries)) {
-  }
-  std::vector<bool> matters(scan.regions[0].results.size());
-  for (const auto& [position, seed] : p.seeds) matters[position] = true;
-  while (dependence.spread_backward(matters, carries)) {
-  }
-
-  std::vector<std::size_t> found;
-  for (std::size_t carry = 0; carry < carries; ++carry) {
-    if (varies[carry] && matters[carry]) found.push_back(carry);
-  }
-  return found;
-}
-
 }  // namespace
 
 // The backward scan carries the gradients of the carries and the totals of the free operands, and
@@ -125,11 +56,12 @@ ByPosition pull_scan(const RegionPullback& p) {
   const Node& scan = operation.trace().node_at(p.id);
   const Roles roles(scan);
 
-  std::vector<std::size_t> wanted = carries_on_a_path(p, scan);
+  std::vector<std::size_t> wanted;
   const auto want = [&](std::size_t first, std::size_t end) {
     std::ranges::copy_if(p.wanted, std::back_inserter(wanted),
                          [&](std::size_t position) { return first <= position && position < end; });
   };
+  want(0, roles.leading);
   want(roles.first_free(), p.operands.size());
   const std::size_t carried = wanted.size();
   want(roles.leading, roles.first_free());
@@ -138,7 +70,7 @@ ByPosition pull_scan(const RegionPullback& p) {
   for (const std::size_t position : std::span(wanted).first(carried)) {
     const bool seeded = position < roles.leading && p.seeds.contains(position);
     operands.push_back(seeded ? p.seeds.at(position)
-                              : operation.coerce(0, type_of(p.operands[position])));
+                              : operation.coerce(0, gradient_type(type_of(p.operands[position]))));
   }
   std::ranges::copy(store_carries(operation, p.id), std::back_inserter(operands));
   std::ranges::copy(std::span(p.operands).subspan(roles.leading, roles.scanned),

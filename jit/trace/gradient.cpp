@@ -10,52 +10,46 @@
 
 namespace jitkeep {
 
-BackwardPass::State& BackwardPass::state(NodeId id) {
-  if (id - first_ >= states_.size()) states_.resize(id - first_ + 1);
-  return states_[id - first_];
+Gradient& BackwardPass::gradient_at(NodeId id) {
+  if (id - first_ >= gradients_.size()) gradients_.resize(id - first_ + 1);
+  return gradients_[id - first_];
 }
 
 Tensor BackwardPass::variable(const Tensor& x, const Gradient& so_far) {
   Tensor named = operation_.add(Op::variable, type_of(x), {x});
-  state(trace_.use(named)) = {.varies = true, .gradient = so_far};
+  variables_.push_back(trace_.use(named));
+  gradient_at(variables_.back()) = so_far;
   return named;
 }
 
 void BackwardPass::seed(const Tensor& result, const Tensor& gradient) {
-  if (const NodeId id = trace_.use(result); id >= first_) accumulate(id, gradient);
+  const NodeId id = trace_.use(result);
+  if (id < first_) return;
+  seeded_.push_back(id);
+  accumulate(id, gradient);
 }
 
 Tensor BackwardPass::gradient_of(const Tensor& variable) {
-  const Gradient& gradient = state(trace_.use(variable)).gradient;
-  return gradient ? *gradient : operation_.coerce(0, type_of(variable));
+  const Gradient& gradient = gradient_at(trace_.use(variable));
+  return gradient ? *gradient : operation_.coerce(0, gradient_type(type_of(variable)));
 }
 
 void BackwardPass::run() {
-  const NodeId end = trace_.next_id();
-  std::vector<bool> is_own_variable;
-  for (NodeId id = first_; id < end; ++id) is_own_variable.push_back(varies(id));
-  mark_what_varies(end);
-  for (NodeId id = end; id-- > first_;) {
-    if (!varies(id) || is_own_variable[id - first_]) continue;
-    if (result_gradients_.contains(id)) pull_regions(id);
-    if (state(id).gradient) pull_node(id);
-  }
-}
-
-void BackwardPass::mark_what_varies(NodeId end) {
-  for (NodeId id = first_; id < end; ++id) {
-    const Node& node = trace_.node_at(id);
-    if (node.op == Op::stop_gradient || !is_floating(node.type.dtype)) continue;
-    if (std::ranges::any_of(node.operands, [&](NodeId operand) { return varies(operand); })) {
-      state(id).varies = true;
+  const Activity activity(trace_, first_, variables_, seeded_);
+  for (NodeId id = trace_.next_id(); id-- > first_;) {
+    if (result_gradients_.contains(id)) {
+      pull_regions(id, activity);
+    } else if (gradient_at(id) && activity.has_node(id) &&
+               !std::ranges::binary_search(variables_, id)) {
+      pull_node(id, activity);
     }
   }
 }
 
 void BackwardPass::accumulate(NodeId id, const Tensor& gradient) {
-  const NodeType& type = trace_.node_at(id).type;
+  const NodeType type = gradient_type(trace_.node_at(id).type);
   const Tensor term = operation_.coerce(gradient, type);
-  Gradient& total = state(id).gradient;
+  Gradient& total = gradient_at(id);
   if (!total) {
     total = term;
     return;
@@ -75,16 +69,16 @@ void BackwardPass::accumulate(NodeId id, const Tensor& gradient) {
   *total += term;
 }
 
-void BackwardPass::pull_node(NodeId id) {
+void BackwardPass::pull_node(NodeId id, const Activity& activity) {
   const Node& node = trace_.node_at(id);
-  const Tensor gradient = *std::exchange(state(id).gradient, std::nullopt);
+  const Tensor gradient = *std::exchange(gradient_at(id), std::nullopt);
   if (node.op == Op::result) {
     result_gradients_[node.operands[0]].emplace(node.attributes[0], gradient);
     return;
   }
   for (std::size_t position = 0; position < node.operands.size(); ++position) {
     const NodeId operand = node.operands[position];
-    if (!varies(operand)) continue;
+    if (!activity.has_node(operand)) continue;
     accumulate(operand, info(node.op).gradient({.operation = operation_,
                                                 .node = node,
                                                 .position = position,
@@ -94,7 +88,7 @@ void BackwardPass::pull_node(NodeId id) {
   }
 }
 
-void BackwardPass::pull_regions(NodeId id) {
+void BackwardPass::pull_regions(NodeId id, const Activity& activity) {
   const Node& node = trace_.node_at(id);
   if (node.op == Op::while_loop) {
     operation_.fail(
@@ -109,12 +103,13 @@ void BackwardPass::pull_regions(NodeId id) {
                           .wanted = {},
                           .seeds = std::move(result_gradients_[id])};
   for (const NodeId operand : node.operands) {
-    if (varies(operand)) pullback.wanted.push_back(pullback.operands.size());
+    const std::size_t position = pullback.operands.size();
+    if (activity.has_input(id, position)) pullback.wanted.push_back(position);
     pullback.operands.push_back(trace_.tensor_at(operand));
   }
-  const auto gradients = node.op == Op::scan ? pull_scan(pullback) : pull_cond(pullback);
-  for (const std::size_t position : pullback.wanted) {
-    if (gradients.contains(position)) accumulate(node.operands[position], gradients.at(position));
+  for (const auto& [position, gradient] :
+       node.op == Op::scan ? pull_scan(pullback) : pull_cond(pullback)) {
+    if (activity.has_node(node.operands[position])) accumulate(node.operands[position], gradient);
   }
 }
 
@@ -141,7 +136,7 @@ std::pair<detail::Tensors, detail::Tensors> detail::trace_gradient(const Transfo
   }
   pass.seed(value.leaves[0], operation.coerce(1, type));
   pass.run();
-  for (Tensor& x : point.leaves) x = pass.gradient_of(x);
+  for (Tensor& x : point.leaves) x = operation.converted(pass.gradient_of(x), x.dtype());
   return {std::move(value), std::move(point)};
 }
 

@@ -7,12 +7,19 @@
 #include <optional>
 #include <vector>
 
+#include "jit/trace/activity.h"
 #include "jit/trace/operation.h"
+#include "jit/trace/promotion.h"
 
 namespace jitkeep {
 
 /// Nothing stands for zeros.
 using Gradient = std::optional<Tensor>;
+
+/// That of a half is kept in f32 until the end, or a long sum of small terms would stall.
+inline NodeType gradient_type(const NodeType& type) {
+  return {working_real(type.dtype), type.shape};
+}
 
 /// One pass, in the innermost scope. Make the variables, trace a function of them, seed its
 /// results, and run.
@@ -30,22 +37,17 @@ class BackwardPass {
   Tensor gradient_of(const Tensor& variable);
 
  private:
-  struct State {
-    bool varies = false;
-    Gradient gradient;
-  };
-
-  State& state(NodeId id);
-  bool varies(NodeId id) { return id >= first_ && state(id).varies; }
-  void mark_what_varies(NodeId end);
+  Gradient& gradient_at(NodeId id);
   void accumulate(NodeId id, const Tensor& gradient);
-  void pull_node(NodeId id);
-  void pull_regions(NodeId id);
+  void pull_node(NodeId id, const Activity& activity);
+  void pull_regions(NodeId id, const Activity& activity);
 
   const Operation& operation_;
   Trace& trace_;
   NodeId first_;
-  std::deque<State> states_;                                          ///< From `first_` on.
+  std::vector<NodeId> variables_;  ///< In order.
+  std::vector<NodeId> seeded_;
+  std::deque<Gradient> gradients_;                                    ///< From `first_` on.
   std::map<NodeId, std::map<std::size_t, Tensor>> result_gradients_;  ///< Of loops and branches.
 };
 
@@ -54,11 +56,11 @@ struct RegionPullback {
   const Operation& operation;
   NodeId id;
   TensorList operands;
-  std::vector<std::size_t> wanted;      ///< The positions of the operands that vary.
+  std::vector<std::size_t> wanted;      ///< The positions of its active inputs.
   std::map<std::size_t, Tensor> seeds;  ///< The gradients of its results, by position.
 };
 
-// Each gives the gradients of operands, by position. A wanted one that is missing has zeros.
+// Each gives the gradients of the wanted inputs, by position.
 std::map<std::size_t, Tensor> pull_scan(const RegionPullback& p);
 std::map<std::size_t, Tensor> pull_cond(const RegionPullback& p);
 

@@ -34,6 +34,17 @@ Tensor clamped_index(const Operation& operation, const Operand& given, const Ext
   return maximum(minimum(from_start, Trace::length_of(highest)), 0);
 }
 
+/// For `take`, where `what` has this length.
+Tensor checked_index(const Operation& operation, const Operand& indices, const Extent& length,
+                     std::string_view what) {
+  operation.require_if_reached(product_of(extents_of(indices)), length, 1, "{} is empty", what);
+  if (const auto* const number = std::get_if<std::int64_t>(&indices.value())) {
+    const std::int64_t from_an_end = std::min(*number < 0 ? ~*number : *number, kMaxElements);
+    operation.require_if_reached(1, length, from_an_end + 1, "{} has no such index", what);
+  }
+  return clamped_index(operation, indices, length, length - 1);
+}
+
 /// The row-major positions of a tensor's elements, as a view that takes no memory.
 Tensor positions_in(const Operation& operation, const Tensor& x, const Slicing& part) {
   return part.of(operation, operation.counting(extents_of(x)));
@@ -51,8 +62,8 @@ Tensor positions_of_block(const Operation& operation, const Tensor& x,
   Slicing at_origin(whole);
   Tensor offset = operation.coerce(0, {DType::i64});
   for (std::size_t axis = 0; axis < x.rank(); ++axis) {
-    operation.require_at_least(whole[axis], block[axis], "a block of {} does not fit in {}", block,
-                               whole);
+    operation.require_if_reached(1, whole[axis], block[axis], "a block of {} does not fit in {}",
+                                 block, whole);
     if (!extents_of(starts[axis]).empty()) {
       operation.fail(ErrorCode::shape_mismatch, "the start for axis {} must have rank 0", axis);
     }
@@ -79,31 +90,25 @@ Tensor iota(const Length& count, DType dtype) {
 Tensor take(const Tensor& x, const Operand& indices, std::int64_t axis) {
   const Operation operation("take", {x, indices});
   const std::size_t along = operation.axis(axis, x.rank());
-  const Extent& length = extents_of(x)[along];
-  Extents inserted = extents_of(indices);
-  if (!NodeType{.shape = inserted}.is_empty()) {
-    operation.require_at_least(length, 1, "axis {} is empty", along);
-  }
-  if (const auto* const number = std::get_if<std::int64_t>(&indices.value())) {
-    const std::int64_t from_an_end = std::min(*number < 0 ? ~*number : *number, kMaxElements);
-    operation.require_at_least(length, from_an_end + 1, "axis {} has no such index", along);
-  }
+  const Tensor offsets =
+      checked_index(operation, indices, extents_of(x)[along], fmt::format("axis {}", along)) *
+      Trace::length_of(contiguous_strides(extents_of(x))[along]);
 
   // The rest of the tensor and the indices, each with axes of length 1 where the other's go.
+  Extents inserted = extents_of(indices);
   Extents rest = extents_of(x);
   const auto place = rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(along));
   rest.insert(place, inserted.size(), 1);
   inserted.insert(inserted.end(), x.rank() - 1 - along, 1);
   const Tensor firsts = positions_in(operation, x, Slicing(extents_of(x)).narrow(along, 0, 1));
-  const Tensor offsets = clamped_index(operation, indices, length, length - 1) *
-                         Trace::length_of(contiguous_strides(extents_of(x))[along]);
   return gather(operation, x,
                 operation.reshaped(firsts, rest) + operation.reshaped(offsets, inserted));
 }
 
 Tensor take(const Tensor& x, const Operand& indices) {
   const Operation operation("take", {x, indices});
-  return take(operation.reshaped(x, {product_of(extents_of(x))}), indices, 0);
+  return gather(operation, x,
+                checked_index(operation, indices, product_of(extents_of(x)), "the tensor"));
 }
 
 Tensor dynamic_slice(const Tensor& x, std::span<const Operand> starts, const Shape& shape) {
@@ -112,7 +117,7 @@ Tensor dynamic_slice(const Tensor& x, std::span<const Operand> starts, const Sha
 }
 
 Tensor pull_gather(const Pullback& p) {
-  const NodeType& type = type_of(p.x);
+  const NodeType type{p.g.dtype(), extents_of(p.x)};
   return p.operation.add(Op::scatter_add, type, {p.operation.coerce(0, type), p.operand(1), p.g});
 }
 
@@ -128,7 +133,7 @@ Tensor pull_scatter(const Pullback& p) {
   const Tensor positions = p.operand(1);
   if (p.position == 2) return gather(p.operation, p.g, positions);
   if (p.node.op == Op::scatter_add) return p.g;
-  const Tensor zeros = p.operation.coerce(0, type_of(p.operand(2)));
+  const Tensor zeros = p.operation.coerce(0, {p.g.dtype(), extents_of(positions)});
   return p.operation.add(Op::scatter, type_of(p.g), {p.g, positions, zeros});
 }
 

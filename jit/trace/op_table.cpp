@@ -59,7 +59,7 @@ constexpr auto kOps = std::to_array<OpInfo>({
     reduction(Op::sum, "sum", Op::add, pull_sum),
     reduction(Op::max, "max", Op::maximum, pull_extreme),
     reduction(Op::min, "min", Op::minimum, pull_extreme),
-    row(Op::convert, "astype", Typing::any, [](P p) { return p.g.astype(p.x.dtype()); }),
+    row(Op::convert, "astype", Typing::any, [](P p) { return p.g; }),
     row(Op::negative, "negative", Typing::numeric, [](P p) { return -p.g; }),
     row(Op::abs, "abs", Typing::any,
         [](P p) { return where(p.x > 0, p.g, where(p.x < 0, -p.g, 0)); }),

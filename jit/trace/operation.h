@@ -66,6 +66,16 @@ class Operation {
     require({Condition::Kind::not_negative, a - b},
             fmt::format(format, std::forward<Args>(args)...));
   }
+  /// As that, for each of `count` accesses. None is reached in a loop with no rounds.
+  template <class... Args>
+  void require_if_reached(const Extent& count, const Extent& a, const Extent& b,
+                          fmt::format_string<Args...> format, Args&&... args) const {
+    if (count == 0 || (a - b).is_never_negative()) return;
+    Extents excuses = trace_->dynamic_trip_counts();
+    if (!count.fixed()) excuses.push_back(count);
+    require({Condition::Kind::not_negative, a - b, std::move(excuses)},
+            fmt::format(format, std::forward<Args>(args)...));
+  }
   template <class... Args>
   void require_same(const Extents& a, const Extents& b, fmt::format_string<const Args&...> format,
                     const Args&... args) const {

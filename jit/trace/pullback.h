@@ -5,7 +5,8 @@
 namespace jitkeep {
 
 /// What a gradient rule works from: one node, `y = op(..., x, ...)`, and the gradient `g` of y.
-/// The rule gives that of x, in its dtype and in a shape that broadcasts to its own.
+/// The rule gives that of x, in any floating-point dtype, and in a shape that broadcasts to its
+/// own.
 struct Pullback {
   const Operation& operation;
   const Node& node;

@@ -21,6 +21,14 @@ constinit std::atomic<std::int64_t> last_length_handle = 0;
 /// Keeps the recursion over an Extent shallow, and products of them small.
 constexpr std::size_t kHeaviestLength = 100;
 
+std::size_t nodes_inside(const Node& node) {
+  std::size_t count = 0;
+  for (const Region& region : node.regions) {
+    for (const Node& inner : region.nodes) count += 1 + nodes_inside(inner);
+  }
+  return count;
+}
+
 }  // namespace
 
 Trace::Trace(const std::string& function)
@@ -77,6 +85,11 @@ NodeId Trace::append(Scope& scope, Node node) {
   return static_cast<NodeId>(scope.nodes.size() - 1);
 }
 
+Tensor Trace::add_copy(Node node) {
+  node_count_ += nodes_inside(node);
+  return add(std::move(node));
+}
+
 Tensor Trace::tensor_in(const Scope& scope, NodeId id) {
   Tensor tensor;
   tensor.trace_ = function_;
@@ -108,12 +121,12 @@ Tensor Trace::capture(const TensorType& type, std::size_t position) {
 }
 
 Region Trace::record(std::vector<NodeId>& operands, std::span<const NodeType> parameters,
-                     const std::function<TensorList(TensorList)>& body) {
+                     const Extent& trips, const std::function<TensorList(TensorList)>& body) {
   if (scopes_.size() > kDeepestNesting) {
     fail(ErrorCode::graph_too_large, "{}: its loops and branches nest more than {} deep",
          location(), kDeepestNesting);
   }
-  scopes_.push_back({.serial = ++last_scope_, .operands = &operands});
+  scopes_.push_back({.serial = ++last_scope_, .operands = &operands, .trips = trips});
   const auto close = [](std::deque<Scope>* scopes) { scopes->pop_back(); };
   const std::unique_ptr<std::deque<Scope>, decltype(close)> open(&scopes_);
 
@@ -122,6 +135,14 @@ Region Trace::record(std::vector<NodeId>& operands, std::span<const NodeType> pa
     inputs.push_back(add({.op = Op::parameter, .type = type, .attributes = {std::ssize(inputs)}}));
   }
   return take_region(body(std::move(inputs)));
+}
+
+Extents Trace::dynamic_trip_counts() const {
+  Extents counts;
+  for (const Scope& scope : scopes_) {
+    if (!scope.trips.fixed()) counts.push_back(scope.trips);
+  }
+  return counts;
 }
 
 Region Trace::take_region(std::span<const Tensor> results) {
@@ -153,7 +174,10 @@ Extent Trace::extent_of(const Length& length) {
 Length Trace::length_of(const Extent& extent) {
   if (const auto fixed = extent.fixed()) return *fixed;
   if (extent.weight() > kHeaviestLength) {
-    fail(ErrorCode::graph_too_large, "{}: a dynamic length has become a formula of over {} parts",
+    fail(ErrorCode::graph_too_large,
+         "{}: a dynamic length has become a formula of over {} parts, as when that many dynamic "
+         "axes are joined, or one is cut again and again; join the arrays before the call, or "
+         "leave their axes static",
          current_trace->location(), kHeaviestLength);
   }
   const auto [known, fresh] = current_trace->handles_.try_emplace(extent);

@@ -59,6 +59,9 @@ class Trace {
     return tensor_in(scopes_.back(), append(scopes_.back(), std::move(node)));
   }
 
+  /// As that, for a node whose regions were not just recorded, and so are not counted yet.
+  Tensor add_copy(Node node);
+
   /// The next array of the call. Bit i of `dynamic_axes` gives axis i the next symbol.
   Tensor argument(const TensorType& type, const Strides& strides, unsigned dynamic_axes = 0);
   Tensor capture(const TensorType& type, std::size_t position);
@@ -66,7 +69,10 @@ class Trace {
   /// Traces the body of a loop or branch, which gets a parameter of each type. They stand for the
   /// first of `operands`; whatever else it uses from outside is appended to those.
   Region record(std::vector<NodeId>& operands, std::span<const NodeType> parameters,
-                const std::function<TensorList(TensorList)>& body);
+                const Extent& trips, const std::function<TensorList(TensorList)>& body);
+
+  /// Of the loops that are being recorded.
+  Extents dynamic_trip_counts() const;
 
   /// Throws ErrorCode::outside_trace for a dynamic length that is not of the current trace.
   static Extent extent_of(const Length& length);
@@ -92,6 +98,7 @@ class Trace {
   struct Scope {
     std::uint32_t serial = 0;
     std::vector<NodeId>* operands = nullptr;  ///< Of its loop or branch, in the scope around it.
+    Extent trips = 1;                         ///< Of a scan.
     std::deque<Node> nodes{};
     std::unordered_map<NodeId, NodeId> imported{};
   };

@@ -98,8 +98,9 @@ void run_traced(Invocation& invocation, DeviceTiers& devices) {
   const std::shared_ptr<const Module> module = devices.obtain(*context, binary)->module;
   submission.hold(module);
 
-  const ByteCount scratch{
-      static_cast<std::uint64_t>(binary.image().scratch.evaluate(invocation.lengths()))};
+  std::vector<std::int64_t> slots;
+  const ByteCount scratch = binary.image().scratch.lay_out(
+      invocation.lengths(), [&](std::int64_t at) { slots.push_back(at); });
   std::vector<DeviceAddress> buffers{0, submission.allocate(scratch)->address()};
   const auto allocate = [&](const Layout& layout) {
     return submission.allocate(layout.bytes())->as_array(layout);
@@ -116,6 +117,7 @@ void run_traced(Invocation& invocation, DeviceTiers& devices) {
     buffers.push_back(
         submission.use(array.device() ? array : capture->replicas().in(*context, array)));
   }
+  for (const std::int64_t at : slots) buffers.push_back(buffers[Operand::kScratch] + at);
 
   ProgramRunner(submission, *module, std::move(buffers), invocation.lengths())
       .run(binary.image().program);

@@ -97,7 +97,7 @@ TEST(Plan, FusesAChainWithTheReductionThatConsumesIt) {
   ASSERT_EQ(plan.program.size(), 2U);
   EXPECT_EQ(stage_of(plan, 0).nest.fold, Op::matmul);
   EXPECT_EQ(stage_of(plan, 1).nest.fold, Op::sum);
-  EXPECT_EQ(plan.scratch, 4 * 100 * 16);
+  EXPECT_EQ(plan.scratch.fixed.value, 4U * 100 * 16);
 }
 
 TEST(Plan, TurnsViewsIntoStrides) {
@@ -126,6 +126,23 @@ TEST(Plan, IsAsLongForAMillionRoundsAsForFive) {
             make_plan(graph_of(gradient_of_loop<5>, {{4, 4}})).program.size());
 }
 
+/// The most elements that a stage inside a loop touches.
+std::int64_t most_work_in_a_round(Body body, const Shape& shape) {
+  const Plan plan = make_plan(graph_of(body, {shape}));
+  std::int64_t most = 0;
+  std::size_t loop_end = 0;
+  for (std::size_t at = 0; at < plan.program.size(); ++at) {
+    if (const auto* const loop = std::get_if<Control<Address>>(&plan.program[at])) {
+      loop_end = std::max(loop_end, at + 1 + loop->body);
+    } else if (at < loop_end) {
+      Extent work = 1;
+      for (const Loop& inner : stage_of(plan, at).nest.loops) work *= inner.extent;
+      most = std::max(most, work.evaluate({}));
+    }
+  }
+  return most;
+}
+
 TEST(Plan, TouchesOnlyTheElementsThatALoopIndexesForwardsAndBackwards) {
   const Body copy_and_pull = [](Inputs in) {
     const auto copy = [&](const Tensor& i, const Tensor& out) {
@@ -139,16 +156,35 @@ TEST(Plan, TouchesOnlyTheElementsThatALoopIndexesForwardsAndBackwards) {
     };
     return grad(squares)(fori_loop(0, 9, copy, in[0]));
   };
-  const Plan plan = make_plan(graph_of(copy_and_pull, {{1000}}));
-  std::size_t loop_end = 0;
-  for (std::size_t at = 0; at < plan.program.size(); ++at) {
-    if (const auto* const loop = std::get_if<Control<Address>>(&plan.program[at])) {
-      loop_end = at + 1 + loop->body;
-    } else if (at < loop_end) {
-      for (const Loop& inner : stage_of(plan, at).nest.loops) EXPECT_EQ(inner.extent, 2);
-    }
-  }
-  EXPECT_GT(loop_end, 0U);
+  EXPECT_EQ(most_work_in_a_round(copy_and_pull, {1000}), 2);
+}
+
+TEST(Plan, CopiesNoWholeArrayInARoundForAViewAnAliasOrAnInnerLoop) {
+  const Body fill = [](Inputs in) {
+    const Tensor turned = transpose(in[0]);
+    const auto row = [&](const Tensor& i, const Tensor& start) {
+      const auto cell = [&](const Tensor& j, const Tensor& out) {
+        return dynamic_update_slice(out, reshape(take(turned, i + j), {1, 1}), {i, j});
+      };
+      const Tensor filled = fori_loop(0, 9, cell, start);
+      return dynamic_update_slice(filled, slice(filled, {{0, 1}, {0, 3}}), {i, 0});
+    };
+    return fori_loop(0, 9, row, in[0]);
+  };
+  EXPECT_EQ(most_work_in_a_round(fill, {30, 40}), 3);
+}
+
+TEST(Plan, SharesScratchMemoryBetweenDynamicSizes) {
+  Trace trace("test");
+  Tensor x = trace.argument({DType::f32, {1}}, {}, /*dynamic_axes=*/1);
+  for (int step = 0; step < 100; ++step) x = slice(x, {{1}}) + slice(x, {{.stop = -1}});
+  Graph graph = trace.finish({&x, 1});
+  canonicalize(graph);
+  std::vector<std::int64_t> offsets;
+  const ByteCount size = make_plan(graph).scratch.lay_out(
+      std::array<std::int64_t, 1>{1000}, [&](std::int64_t at) { offsets.push_back(at); });
+  EXPECT_THAT(offsets, ElementsAre(0, 4032));
+  EXPECT_EQ(size.value, 4032U + 4 * 998);
 }
 
 TEST(Plan, TakesTheGradientOfAChainTooDeepForRecursion) {
@@ -158,7 +194,7 @@ TEST(Plan, TakesTheGradientOfAChainTooDeepForRecursion) {
       return sum(x);
     })(in[0]);
   };
-  EXPECT_GE(make_plan(graph_of(chain, {{4}})).scratch.fixed(), 19'000 * 16);
+  EXPECT_GE(make_plan(graph_of(chain, {{4}})).scratch.fixed.value, 19'000U * 16);
 }
 
 TEST(Plan, ReusesScratchMemory) {
@@ -169,7 +205,7 @@ TEST(Plan, ReusesScratchMemory) {
         return x;
       },
       {{16, 16}}));
-  EXPECT_EQ(plan.scratch, 2048);
+  EXPECT_EQ(plan.scratch.fixed.value, 2048U);
 }
 
 }  // namespace

@@ -124,10 +124,11 @@ TEST(CudaImage, KeepsItsVersionTwoBytesAndIsRefusedIfALaunchDoesNotFit) {
                   .log = "fine",
                   .program = {Control<CudaImage::Operand>{.body = 1, .count = Extent::symbol(0)},
                               CudaImage::Launch{.kernel = 0, .blocks = 3, .operands = {{2, -4}}}},
-                  .scratch = {64}};
-  EXPECT_EQ(to_hex(seal_record(image)),
-            "4a4b43550205637562696e90cb01802001065f5a316b5066016b010801016b065f5a316b506604"
-            "66696e6502010001000001010000020000000000060001020700800100958715b3dc3980fb");
+                  .scratch = {.fixed = {64}, .slots = {{Extent::symbol(0)}}}};
+  EXPECT_EQ(
+      to_hex(seal_record(image)),
+      "4a4b43550205637562696e90cb01802001065f5a316b5066016b010801016b065f5a316b506604"
+      "66696e65020100010000010100000200000000000600010207004001010001010000020606b4fce9a064d2");
   std::get<1>(image.program[0]).body = 2;
   EXPECT_THAT([&] { open_cuda_image(seal_record(image)); },
               fails_with(ErrorCode::corrupt_data, "nest"));
@@ -150,10 +151,10 @@ TEST(KernelImage, KeepsItsVersionTwoBytes) {
                           .code_size = 8,
                           .entry = 4,
                           .pointers = {{8, "memcpy"}},
-                          .scratch = {64}};
-  EXPECT_EQ(
-      to_hex(seal_record(image)),
-      "4a4b494d0210636f64652e2e2e2e646174612e2e2e2e08040108066d656d637079800100436fc1a6383147d0");
+                          .scratch = {.fixed = {64}, .slots = {{Extent::symbol(0)}}}};
+  EXPECT_EQ(to_hex(seal_record(image)),
+            "4a4b494d0210636f64652e2e2e2e646174612e2e2e2e08040108066d656d637079400101000101000002da"
+            "8c6f9ec3109be3");
 }
 
 TEST(KernelImage, IsRefusedIfAnOffsetLiesOutsideIt) {

@@ -116,6 +116,28 @@ TEST_P(Programs, AnUpdateInALoopLeavesEveryOtherReaderItsOwnValue) {
   EXPECT_THAT(floats(start), ElementsAre(1, 2, 3, 4));
 }
 
+TEST_P(Programs, AnInnerLoopTakesOverOnlyMemoryThatNothingElseReads) {
+  using Pair = std::pair<Tensor, Tensor>;
+  const auto [first, second] = run(
+      [](const Tensor& x) {
+        const auto outer = [](const Tensor& /*i*/, const Pair& carry) {
+          const Tensor mirror = slice(carry.first, {{.step = -1}});
+          const auto inner = [&](const Tensor& /*j*/, const Pair& p) {
+            return Pair(p.first + mirror, p.second * 2);
+          };
+          const auto [a, b] = fori_loop(0, 2, inner, carry);
+          const auto [c, d] = fori_loop(0, 1, inner, Pair(b, b));
+          return Pair(a + c, fori_loop(0, 2, inner, Pair(d, a + 0)).first);
+        };
+        const Pair last = fori_loop(0, 2, outer, Pair(x, x * 10));
+        return Pair(last.first + 0.5F, last.second + 0.5F);
+      },
+      counting({2}, 1.0F));
+  // One round makes (a, b) into (a + 3m + 4b, 8b + 2m), where m is the mirror of a.
+  EXPECT_THAT(floats(first), ElementsAre(638.5, 874.5));
+  EXPECT_THAT(floats(second), ElementsAre(842.5, 1390.5));
+}
+
 TEST_P(Programs, ALongBodyIsRightAcrossThePartsThatItIsCutInto) {
   const Array result = run(
       [](const Tensor& x) {

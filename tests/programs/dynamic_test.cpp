@@ -46,6 +46,25 @@ TEST_P(Programs, OneKernelServesEveryLengthExactly) {
   EXPECT_EQ(runtime.stats().traces, 1U);
 }
 
+TEST_P(Programs, AnEmptyAxisMayBeIndexedWhereNoElementIsRead) {
+  const auto function = runtime.jit("index", [](X x) {
+    const auto add = [&](X i, X total) {
+      return total + take(x, i) + sum(dynamic_slice(x, {i}, {1}));
+    };
+    return std::pair(take(x, iota(x.length(0)), 0), fori_loop(0, x.length(0), add, 0.0F));
+  });
+  for (const int length : {0, 3}) {
+    const auto [same, twice] = function(dynamic(placed(counting({length})), 0));
+    EXPECT_EQ(floats(same), floats(counting({length})));
+    EXPECT_EQ(twice.item<float>(), length * (length - 1));
+  }
+  const auto beyond = runtime.jit("beyond", [](X x) {
+    return fori_loop(0, x.length(0) + 1, [&](X i, X /*last*/) { return take(x, i); }, 0.0F);
+  });
+  EXPECT_THAT([&] { beyond(dynamic(placed(counting({0})), 0)); },
+              fails_with(ErrorCode::shape_mismatch, "the tensor is empty", "n0 is 0"));
+}
+
 /// Python's `list(range(length))[start:stop:step]`.
 std::vector<float> sliced(std::int64_t length, const Slice& s) {
   const auto index = [&](std::int64_t given) { return given < 0 ? given + length : given; };

@@ -103,31 +103,49 @@ Cases control_cases() {
   const auto by_sign = [](X x) {
     return cond(sum(x) > 0, [&] { return sin(x); }, [&] { return x * x; });
   };
-  return {{"scan", [](X x) { return recurrence(x, false); }},
-          {"reversed scan", [](X x) { return recurrence(x, true); }},
-          {"both branches", [=](X x) { return by_sign(x) * by_sign(-x); }},
-          {"fori_loop that indexes",
-           [](X x) {
-             const auto step = [&](X i, X total) {
-               return total * cos(take(x, i, 0)) + take(x, i, 1).reshape({-1, 1});
-             };
-             return fori_loop(0, x.length(0), step, x);
-           }},
-          {"nested",
-           [=](X x) {
-             const auto outer = [&](X i, X y) {
-               return fori_loop(0, 2, [&](X /*j*/, X z) { return by_sign(z - i) * x; }, y);
-             };
-             return fori_loop(0, 2, outer, x);
-           }},
-          {"a carry that the result ignores",
-           [](X x) {
-             const auto step = [](X /*i*/, const std::pair<Tensor, Tensor>& carry) {
-               return std::pair(sin(carry.first), carry.second + sqrt(carry.first * 0));
-             };
-             return fori_loop(0, 3, step, std::pair(x, x)).first;
-           }},
-          {"second derivative", grad([](X x) { return sum(recurrence(x, false)); })}};
+  return {
+      {"scan", [](X x) { return recurrence(x, false); }},
+      {"reversed scan", [](X x) { return recurrence(x, true); }},
+      {"both branches", [=](X x) { return by_sign(x) * by_sign(-x); }},
+      {"fori_loop that indexes",
+       [](X x) {
+         const auto step = [&](X i, X total) {
+           return total * cos(take(x, i, 0)) + take(x, i, 1).reshape({-1, 1});
+         };
+         return fori_loop(0, x.length(0), step, x);
+       }},
+      {"nested",
+       [=](X x) {
+         const auto outer = [&](X i, X y) {
+           return fori_loop(0, 2, [&](X /*j*/, X z) { return by_sign(z - i) * x; }, y);
+         };
+         return fori_loop(0, 2, outer, x);
+       }},
+      {"a carry that the result ignores",
+       [](X x) {
+         const auto step = [](X /*i*/, const std::pair<Tensor, Tensor>& carry) {
+           return std::pair(sin(carry.first), carry.second + sqrt(carry.first * 0));
+         };
+         return fori_loop(0, 3, step, std::pair(x, x)).first;
+       }},
+      {"the same, inside a branch inside the loop",
+       [](X x) {
+         const auto both = [](X kept, X ignored) { return std::pair(sin(kept), sqrt(ignored)); };
+         const auto step = [&](X i, const std::pair<Tensor, Tensor>& carry) {
+           return cond(i < 9, both, both, carry.first, carry.second);
+         };
+         return fori_loop(0, 3, step, std::pair(x, x * 0)).first;
+       }},
+      {"a while_loop whose varying carry is ignored",
+       [](X x) {
+         using Pair = std::pair<Tensor, Tensor>;
+         return x *
+                while_loop([](const Pair& carry) { return carry.first < 5; },
+                           [](const Pair& carry) { return Pair(carry.first * 2, -carry.second); },
+                           std::pair(1.0, x))
+                    .first;
+       }},
+      {"second derivative", grad([](X x) { return sum(recurrence(x, false)); })}};
 }
 
 /// Of an [n, height, width, 2].
@@ -192,6 +210,19 @@ TEST_P(Programs, AGradientHasTheFormAndDtypesOfItsArgument) {
   EXPECT_THAT(doubles(by_rest[0]), ElementsAre(5, 6));
   EXPECT_THAT(floats(by_rest[1]), ElementsAre(0, 0));
   EXPECT_EQ(by_rest[2].shape(), Shape(0));
+}
+
+TEST_P(Programs, TheGradientOfAHalfIsRoundedOnceHoweverManyTermsItHas) {
+  const auto total = [](X w) {
+    const auto add = [&](X /*i*/, X so_far) {
+      return so_far +
+             (take(w, 0) + sum(dynamic_update_slice(w, slice(w, {{1}}), {0}))).astype(DType::f32);
+    };
+    return fori_loop(0, 1024, add, 0.0F);
+  };
+  EXPECT_THAT(
+      run(grad(total), Array::copy_of({BFloat16(1), BFloat16(1)}, {2})).to_vector<BFloat16>(),
+      ElementsAre(1024, 2048));
 }
 
 TEST_P(Programs, AKinkHasAFixedGradientAndNestedGradientsStayApart) {

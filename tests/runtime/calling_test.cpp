@@ -72,6 +72,21 @@ TEST_F(Calling, ResultsGoIntoBuffersThatMayBeTheArgumentsToo) {
   EXPECT_EQ(sum_before[0], total_of_counting(40) + 80);
 }
 
+TEST_F(Calling, AnyOfManyBuffersMayLieInAnArgument) {
+  const auto negated_backwards = runtime.jit("parts", [](const Tensor& x) {
+    std::vector<Tensor> parts;
+    for (int i = 0; i < 100; ++i) parts.push_back(-take(x, i % 50));
+    return parts;
+  });
+  std::vector<float> memory(100);
+  std::iota(memory.begin(), memory.end(), 0.0F);
+  std::vector<Writable> buffers;
+  while (buffers.size() < 100)
+    buffers.emplace_back(std::span(&memory[99 - buffers.size()], 1), Shape());
+  negated_backwards.call_into(buffers, Array::view(std::span(memory).subspan(25, 50), {50}));
+  for (int i = 0; i < 100; ++i) EXPECT_EQ(memory[99 - i], -(25 + i % 50)) << i;
+}
+
 TEST_F(Calling, WrongBuffersAreRefusedBeforeAnyIsWritten) {
   const auto both = runtime.jit("both", [](const Tensor& x) { return std::tuple(x + 1, x + 2); });
   std::vector<float> memory(6);

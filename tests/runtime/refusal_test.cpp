@@ -171,6 +171,20 @@ TEST_F(Refusals, AGraphThatIsTooLargeOrNestsTooDeep) {
               fails_with(ErrorCode::graph_too_large, "model", "1,048,576 nodes", "fori_loop"));
   const std::function<Tensor(X)> endless = [&](X x) { return cond(true, endless, total, x); };
   EXPECT_THAT(calling(endless), fails_with(ErrorCode::graph_too_large, "64 deep"));
+  // Each gradient copies the loops inside a loop.
+  const auto nested = [](X x) {
+    const auto wide = [](X /*i*/, Tensor y) {
+      for (int step = 0; step < 1000; ++step) y = y + 1;
+      return y;
+    };
+    const auto outer = [&](X /*i*/, X y) { return y * fori_loop(0, 2, wide, stop_gradient(y)); };
+    return sum(fori_loop(0, 2, outer, x));
+  };
+  EXPECT_THAT(calling([&](Tensor x) {
+                for (int step = 0; step < 300; ++step) x = grad(nested)(x);
+                return x;
+              }),
+              fails_with(ErrorCode::graph_too_large, "1,048,576 nodes"));
   EXPECT_EQ(runtime.stats().workers_started, 0U);
 }
 
