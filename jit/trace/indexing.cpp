@@ -23,7 +23,7 @@ Tensor clamped_index(const Operation& operation, const Operand& given, const Ext
                    name_of(given.dtype()));
   }
   if (const auto* const number = std::get_if<std::int64_t>(&given.value());
-      number && length.fixed() && highest.fixed()) {
+      number != nullptr && length.fixed() && highest.fixed()) {
     const std::int64_t from_start = *number < 0 ? *number + *length.fixed() : *number;
     return operation.coerce(
         std::clamp<std::int64_t>(from_start, 0, std::max<std::int64_t>(*highest.fixed(), 0)),

@@ -16,7 +16,7 @@ void narrow(Slicing& slicing, std::size_t axis, const Slice& slice) {
   const auto sane = [](std::int64_t x) { return std::clamp(x, -kMaxElements, kMaxElements); };
   const std::int64_t step = sane(slice.step);
   const std::int64_t lowest = step > 0 ? 0 : -1;
-  const Extent highest = extent + lowest;
+  Extent highest = extent + lowest;
   const auto lower = [&](std::optional<std::int64_t> given) -> Extent {
     if (!given) return lowest;
     return *given >= 0 ? sane(*given) : (extent + sane(*given) - lowest).at_least_zero() + lowest;
@@ -116,7 +116,8 @@ Tensor pull_broadcast(const Pullback& p) {
   const std::size_t added = p.g.rank() - p.x.rank();
   Axes repeated;
   for (std::size_t axis = 0; axis < p.g.rank(); ++axis) {
-    if (axis < added || extents_of(p.x)[axis - added] == 1) repeated.push_back(axis);
+    if (axis < added || extents_of(p.x)[axis - added] == 1)
+      repeated.push_back(static_cast<std::int64_t>(axis));
   }
   const Tensor total = sum(p.g, repeated, /*keepdims=*/true);
   const Extents& shape = extents_of(total);

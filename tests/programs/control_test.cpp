@@ -62,7 +62,7 @@ TEST_P(Programs, AWhileLoopWithABranchInsideCountsCollatzSteps) {
   const auto steps = runtime.jit("collatz", [](const Tensor& start) {
     const auto step = [](const std::pair<Tensor, Tensor>& carry) {
       const auto& [n, count] = carry;
-      const Tensor half = (n / 2).astype(DType::i32);
+      Tensor half = (n / 2).astype(DType::i32);
       return std::pair(cond(
                            half * 2 == n, [&](const Tensor&) { return half; },
                            [](const Tensor& odd) { return 3 * odd + 1; }, n),

@@ -105,7 +105,7 @@ TEST_P(Programs, RandomProgramsAgreeWithTheReferenceOverDynamicAxesInsideALoop) 
   const auto marked = [](const Array& array) {
     Axes axes;
     for (std::size_t axis = 0; axis < array.rank(); ++axis) {
-      if (array.shape()[axis] != 1) axes.push_back(axis);
+      if (array.shape()[axis] != 1) axes.push_back(static_cast<std::int64_t>(axis));
     }
     return dynamic(placed(array), axes);
   };

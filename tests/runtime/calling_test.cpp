@@ -74,8 +74,8 @@ TEST_F(Calling, ResultsGoIntoBuffersThatMayBeTheArgumentsToo) {
 
 TEST_F(Calling, AnyOfManyBuffersMayLieInAnArgument) {
   const auto negated_backwards = runtime.jit("parts", [](const Tensor& x) {
-    std::vector<Tensor> parts;
-    for (int i = 0; i < 100; ++i) parts.push_back(-take(x, i % 50));
+    std::vector<Tensor> parts(100);
+    for (int i = 0; i < 100; ++i) parts[i] = -take(x, i % 50);
     return parts;
   });
   std::vector<float> memory(100);
