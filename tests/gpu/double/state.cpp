@@ -1,5 +1,7 @@
 #include "state.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <stdexcept>
 #include <utility>
@@ -43,8 +45,10 @@ State& State::get() {
 }
 
 ThreadState& ThreadState::get() {
-  static thread_local ThreadState state;
-  return state;
+  // The main thread's must outlast static destructors, as it does in the real driver.
+  static auto* const of_main_thread = new ThreadState;
+  static thread_local ThreadState of_another;
+  return gettid() == getpid() ? *of_main_thread : of_another;
 }
 
 CUresult api(const char* function, const std::function<void(State&)>& body) {
