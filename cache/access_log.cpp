@@ -38,6 +38,7 @@ void AccessLog::open_or_give_up() {
 // Each runtime has its own limit, so a log of several would describe none of them.
 void AccessLog::open_first_free() {
   const std::filesystem::path wanted = path_;
+  const NoForks no_forks;
   for (int attempt = 1;; ++attempt) {
     path_ = wanted;
     if (attempt > 1) path_ += fmt::format(".{}", attempt);

@@ -12,14 +12,6 @@ namespace jitkeep {
 namespace {
 
 constexpr unsigned kIdleConnections = 4;
-/// Leaves room in a message for the label.
-constexpr ByteCount kLargestEntry = Channel::kMaxMessage - 16_MiB;
-
-Artifact open_artifact(ByteView sealed, const EntryId& expected) {
-  auto artifact = unseal_record<Artifact>(sealed);
-  if (artifact.id != expected) fail(ErrorCode::corrupt_data, "it holds another entry's artifact");
-  return artifact;
-}
 
 DiskTier::Options with_anchored_paths(DiskTier::Options options) {
   options.directory = anchored(options.directory);
@@ -33,6 +25,7 @@ DiskTier::DiskTier(Options options, Log log, std::function<store::Counters()> re
     : options_(with_anchored_paths(std::move(options))),
       log_(log),
       report_(std::move(report)),
+      faults_(log),
       brief_requests_(kIdleConnections),
       jobs_(options_.compile_jobs) {}
 
@@ -61,20 +54,21 @@ std::variant<Artifact, DiskTier::Lease> DiskTier::fetch(const EntryId& id, Maker
 }
 
 DiskTier::Lease DiskTier::replace_damaged(const EntryId& id, std::string_view reason, Maker maker) {
-  note_damage(id, reason);
+  warn_of_damage(id, reason);
   auto claimed = claim(id, maker, /*discard=*/true);
   auto* const lease = std::get_if<Lease>(&claimed);
   return lease != nullptr ? std::move(*lease) : Lease();
 }
 
 void DiskTier::note_damage(const EntryId& id, std::string_view reason) {
-  note_fault(Fault::damaged, fmt::format("entry {} of the disk cache is damaged ({}); replacing it",
-                                         to_short_hex(id.request), reason));
+  warn_of_damage(id, reason);
+  ask_briefly(store::Erase{{id}});
 }
 
-void DiskTier::note_unstorable(std::string_view title, std::string_view reason) {
-  note_fault(Fault::unstorable,
-             fmt::format("{} is kept in memory only, as its serialiser failed: {}", title, reason));
+void DiskTier::warn_of_damage(const EntryId& id, std::string_view reason) {
+  faults_.note(Fault::damaged,
+               fmt::format("entry {} of the disk cache is damaged ({}); replacing it",
+                           to_short_hex(id.request), reason));
 }
 
 /// Gives the lease, or the sealed artifact if another process stores it first.
@@ -99,14 +93,17 @@ std::variant<Bytes, DiskTier::Lease> DiskTier::claim(const EntryId& id, Maker ma
     waited += asking.elapsed();
     request.discard = false;
   }
-  note_fault(Fault::lease_timeout,
-             fmt::format("waited {} for other processes' compiles; compiling here instead",
-                         format_duration(waited)));
+  faults_.note(Fault::lease_timeout,
+               fmt::format("waited {} for other processes' compiles; compiling here instead",
+                           format_duration(waited)));
   return Lease();
 }
 
 bool DiskTier::put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir) {
-  if (ByteCount{artifact.payload.size() + ir.size()} > kLargestEntry) return false;
+  if (ByteCount{artifact.payload.size() + ir.size()} + 1_KiB > Entry::kLargest ||
+      ByteCount{encode(key).size()} + 1_KiB > Label::kLargest) {
+    return false;
+  }
   const store::Put request{
       .label = {.key = key, .compile_time = artifact.compile_time, .created = unix_time()},
       .artifact = seal_record(artifact),
@@ -120,6 +117,12 @@ bool DiskTier::put(Lease lease, const ReadableKey& key, const Artifact& artifact
 std::vector<ReadableKey> DiskTier::related(const Digest& request, const std::string& function) {
   return ask_briefly(store::Related{.request = request, .function = function})
       .value_or(std::vector<ReadableKey>());
+}
+
+std::vector<ReadableKey> DiskTier::variants(const Digest& request) {
+  std::vector<ReadableKey> keys = related(request, "");
+  std::erase_if(keys, [&](const ReadableKey& key) { return key.id.request != request; });
+  return keys;
 }
 
 std::vector<std::string> DiskTier::values_of_field(const Digest& request, std::string_view field) {
@@ -136,7 +139,7 @@ void DiskTier::set_limit(ByteCount limit) {
 DiskTier::Totals DiskTier::totals() const {
   const pid_t store = store_pid_;
   return {.writes = writes_,
-          .faults = faults_,
+          .faults = faults_.count(),
           .store_resident = store != 0 ? resident_bytes(store) : ByteCount{}};
 }
 
@@ -196,7 +199,8 @@ store::Connection DiskTier::connect() {
     fail(ErrorCode::bad_config, "there is no home directory; set JITKEEP_DIR");
   }
   const store::Location location{.store = store::store_path(options_.directory),
-                                 .helpers = options_.helpers};
+                                 .helpers = options_.helpers,
+                                 .trust = options_.trust};
   store::Connection connection = store::Connection::open(location);
   store_pid_ = connection.store_pid();
   // The limit that was set last wins, not the process that reconnected last. But a directory that
@@ -227,26 +231,20 @@ void DiskTier::send_limit(store::Connection& connection) {
 void DiskTier::give_up(const Error& error) {
   idle_.clear();
   paused_until_ = Clock::now() + options_.retry_pause;
-  note_fault(Fault::unusable,
-             fmt::format("the disk cache is unusable, so kernels are kept in memory only: {}",
-                         error.what()));
+  faults_.note(Fault::unusable,
+               fmt::format("the disk cache is unusable, so kernels are kept in memory only: {}",
+                           error.what()));
 }
 
 void DiskTier::note_refusal(const store::Refusal& refusal) {
-  note_fault(Fault::refused, fmt::format("the disk cache in {} failed: {}",
-                                         options_.directory.string(), refusal.what()));
+  faults_.note(Fault::refused, fmt::format("the disk cache in {} failed: {}",
+                                           options_.directory.string(), refusal.what()));
 }
 
 void DiskTier::give_back(std::optional<store::Connection>& connection) {
   const std::scoped_lock lock(mutex_);
   if (connection && idle_.size() < kIdleConnections) idle_.push_back(std::move(*connection));
   connection.reset();
-}
-
-void DiskTier::note_fault(Fault kind, std::string_view message) {
-  ++faults_;
-  const unsigned bit = 1U << static_cast<unsigned>(kind);
-  if ((warned_.fetch_or(bit) & bit) == 0) log_.warn(message);
 }
 
 }  // namespace jitkeep

@@ -9,23 +9,23 @@
 #include <variant>
 #include <vector>
 
+#include "cache/faults.h"
 #include "cache/store/connection.h"
 #include "cache/store/registration.h"
+#include "cache/tier.h"
 #include "support/log.h"
 #include "support/permits.h"
 
 namespace jitkeep {
 
-/// A process's view of the store. Thread-safe.
-///
-/// A broken cache never breaks the program: nothing here throws an Error. A fault is counted, the
-/// first of each kind gives a warning, and the caller sees a miss.
-class DiskTier {
+/// A process's view of the store.
+class DiskTier final : public Tier {
  public:
   struct Options {
     std::filesystem::path directory;  ///< Empty when the environment names none.
     std::filesystem::path helpers;
     std::optional<ByteCount> limit;  ///< Unset keeps what the directory remembers.
+    store::Trust trust = store::Trust::own_user;
     unsigned compile_jobs = 1;
     Duration lease_patience = kForever;  ///< How long to wait for another process's compile.
     Duration retry_pause = std::chrono::seconds(30);  ///< How long an unusable store is left alone.
@@ -53,8 +53,11 @@ class DiskTier {
   /// `report` gives this process's counters to cachectl, on a background thread.
   DiskTier(Options options, Log log, std::function<store::Counters()> report);
 
-  /// Never waits. A damaged entry counts as absent, and the next `put` replaces it.
-  std::optional<Artifact> get(const EntryId& id);
+  Origin origin() const override { return Origin::disk; }
+  std::optional<Artifact> get(const EntryId& id) override;
+  void note_damage(const EntryId& id, std::string_view reason) override;  ///< Erases it too.
+  std::vector<ReadableKey> variants(const Digest& request) override;
+  std::vector<std::string> values_of_field(const Digest& request, std::string_view field) override;
 
   /// If the entry is not stored, waits while another process compiles it, or while this process or
   /// the host has no compile slot free.
@@ -63,25 +66,16 @@ class DiskTier {
   /// Drops an entry that `fetch` gave but that could not be used. The caller compiles it again.
   Lease replace_damaged(const EntryId& id, std::string_view reason, Maker maker = Maker::compiler);
 
-  /// For an entry from `get` that could not be used.
-  void note_damage(const EntryId& id, std::string_view reason);
-
-  /// For an object that its owner's serialiser refused.
-  void note_unstorable(std::string_view title, std::string_view reason);
-
   /// Says whether it is now on disk.
   bool put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir);
 
   std::vector<ReadableKey> related(const Digest& request, const std::string& function);
-  std::vector<std::string> values_of_field(const Digest& request, std::string_view field);
 
   void set_limit(ByteCount limit);
 
   Totals totals() const;
 
  private:
-  enum class Fault : std::uint8_t { unusable, refused, damaged, lease_timeout, unstorable };
-
   std::variant<Bytes, Lease> claim(const EntryId& id, Maker maker, bool discard);
   template <class Message>
   std::optional<typename Message::Reply> ask_briefly(const Message& message);
@@ -92,7 +86,7 @@ class DiskTier {
   void send_limit(store::Connection& connection);
   void note_refusal(const store::Refusal& refusal);
   void give_back(std::optional<store::Connection>& connection);
-  void note_fault(Fault kind, std::string_view message);
+  void warn_of_damage(const EntryId& id, std::string_view reason);
 
   // These need the lock.
   store::Connection connect();
@@ -103,8 +97,7 @@ class DiskTier {
   const std::function<store::Counters()> report_;
 
   std::atomic<std::uint64_t> writes_ = 0;
-  std::atomic<std::uint64_t> faults_ = 0;
-  std::atomic<unsigned> warned_ = 0;  ///< One bit for each Fault.
+  Faults faults_;
   std::atomic<pid_t> store_pid_ = 0;
   std::atomic<ByteCount> limit_ = options_.limit.value_or(ByteCount{});  ///< Zero if unset.
   std::atomic<bool> limit_unsent_ = options_.limit.has_value();

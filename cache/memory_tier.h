@@ -16,7 +16,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -28,6 +27,7 @@
 #include "cache/strays.h"
 #include "policies/ghost_table.h"
 #include "policies/ranking.h"
+#include "support/fork_safety.h"
 #include "support/log.h"
 #include "support/slab.h"
 
@@ -167,7 +167,7 @@ class MemoryTier {
 
  private:
   using Entries = SlabMap<Digest, MemoryEntry>;
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<Mutex>;
 
   Reader& reader() {
     Reader* const mine = readers_.mine();
@@ -216,7 +216,7 @@ class MemoryTier {
   alignas(64) ShortcutTable table_;
   Readers readers_;
 
-  alignas(64) std::mutex mutex_;
+  alignas(64) Mutex mutex_;
   std::uint64_t max_entries_;
   Entries entries_;
   Ranking ranking_;

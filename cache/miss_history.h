@@ -1,11 +1,11 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 #include <vector>
 
 #include "cache/key.h"
 #include "cache/memory_tier.h"
+#include "support/fork_safety.h"
 
 namespace jitkeep {
 
@@ -29,7 +29,7 @@ class MissHistory {
   };
 
   MemoryTier& memory_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::deque<Record> newest_first_;
   ByteCount size_;
 };

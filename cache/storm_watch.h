@@ -1,13 +1,13 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "cache/absence.h"
 #include "cache/key.h"
+#include "support/fork_safety.h"
 #include "support/rate_limit.h"
 #include "support/time.h"
 
@@ -44,7 +44,7 @@ class StormWatch {
 
   Suspect& suspect_of(const Miss& miss);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<Suspect> suspects_;
   RateLimit all_warnings_{8, std::chrono::minutes(1)};
 };

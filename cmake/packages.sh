@@ -12,6 +12,8 @@ readonly build_packages=(
   'libmlir-22-dev llvm_library libMLIRIR.a'
   'zlib1g-dev header zlib.h'
   'librocksdb-dev header rocksdb/version.h'
+  'libhiredis-dev header hiredis/hiredis.h'
+  'libsodium-dev header sodium.h'
   'libxxhash-dev header xxhash.h'
   'libzstd-dev header zstd.h'
   'libspdlog-dev header spdlog/version.h'
@@ -26,7 +28,13 @@ readonly build_packages=(
 )
 
 readonly test_packages=(
+  'redis-server command redis-server'
   'valgrind optional'
+)
+
+readonly fuzz_packages=(
+  'clang-22 command clang++-22'
+  'libclang-rt-22-dev optional'
 )
 
 readonly lint_packages=(

@@ -11,8 +11,8 @@ jitkeep_layer(runtime
     cuda/run_traced.cpp cuda/source.cpp cuda/source_recipe.cpp cuda/stream.cpp cuda/submission.cpp
     mlir/call.cpp mlir/hosted_call.cpp mlir/module.cpp
     supply/compilers.cpp supply/kernel_recipe.cpp supply/miss_reporter.cpp supply/recipe.cpp
-    supply/supplier.cpp supply/words.cpp
-  USES jitkeep_jit
+    supply/supplier.cpp supply/tiers.cpp supply/words.cpp
+  USES jitkeep_jit jitkeep_remote
   PRIVATE ${CMAKE_DL_LIBS})
 
 # The one library that users link: all the layers, with only the public names exported.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/fail.h"
+#include "support/fork_safety.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -53,9 +54,8 @@ Strides ArrayData::strides() const {
 }
 
 const ArrayData& ArrayData::empty() {
-  // Never freed, so that it outlasts every static destructor.
-  static const Array* const array = new Array(borrow(Layout({DType::f32, {0}}), nullptr));
-  return *array->data_;
+  static constinit Lasting<Array> array;
+  return *array.get([] { return new Array(borrow(Layout({DType::f32, {0}}), nullptr)); }).data_;
 }
 
 void ArrayData::throw_out_of_memory(ByteCount size) {

@@ -8,7 +8,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,6 +17,7 @@
 
 #include "cache/memory_tier.h"
 #include "runtime/cuda/replicas.h"
+#include "support/fork_safety.h"
 
 namespace jitkeep {
 
@@ -55,7 +55,7 @@ class CaptureKeeper {
   std::shared_ptr<const Capture> adopt(Array array, bool affordable, MemoryTier& memory);
   bool holds_abandoned_array(const Captures& in_use);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<std::weak_ptr<const Capture>> latest_;
   std::vector<std::weak_ptr<const Capture>> uncharged_;
   ByteCount until_next_check_;  ///< Of uncharged captures. It keeps the checks linear in all.

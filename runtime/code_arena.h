@@ -2,13 +2,13 @@
 
 #include <cstddef>
 #include <map>
-#include <mutex>
 #include <set>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "support/bytes.h"
+#include "support/fork_safety.h"
 #include "support/mapping.h"
 
 namespace jitkeep {
@@ -55,7 +55,7 @@ class CodeArena {
   void add_gap(char* start, std::size_t size);
   void remove_gap(std::map<char*, std::size_t>::iterator gap);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<Mapping> chunks_;
   /// The writable pages that blocks are cut from. Opening many at once leaves each load one
   /// change of protection instead of two, and the cheaper one: it splits no mapping.

@@ -27,13 +27,15 @@ void* look_up(const std::string& symbol) {
 }
 
 void* address_of_import(const std::string& symbol) {
-  static std::mutex mutex;
-  static auto* const known = new std::unordered_map<std::string, void*>;  // Outlasts `exit`.
-  if (const std::scoped_lock lock(mutex); known->contains(symbol)) return known->at(symbol);
+  static constinit Mutex mutex;
+  static constinit Lasting<std::unordered_map<std::string, void*>> addresses;
+  auto& known = addresses.get();
+  if (const std::scoped_lock lock(mutex); known.contains(symbol)) return known.at(symbol);
   // Not under our lock: a thread that holds the dynamic loader's may be calling a kernel.
+  const NoForks no_forks;
   void* const address = look_up(symbol);
   const std::scoped_lock lock(mutex);
-  return (*known)[symbol] = address;
+  return known[symbol] = address;
 }
 
 void add_to_pointer(char* place, const void* base) {

@@ -239,7 +239,7 @@ void Engine::configure(const Config& changes) {
     memory_.set_policy(*changes.policy);
     devices_.set_policy(*changes.policy);
   }
-  if (changes.disk_limit) supplier_.set_disk_limit({*changes.disk_limit});
+  if (changes.disk_limit) supplier_.tiers().set_disk_limit({*changes.disk_limit});
   if (changes.on_compile) supplier_.reporter().set_on_compile(*changes.on_compile);
 }
 

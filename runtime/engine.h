@@ -32,11 +32,9 @@ class Engine {
 
   static std::shared_ptr<Engine> make(const Config& config);
 
-  /// Made on first use and never destroyed, so it serves static destructors and threads that are
-  /// still running at exit.
   static Engine& default_engine() {
-    static auto* const engine = new Engine(Config());
-    return *engine;
+    static constinit Lasting<Engine> engine;
+    return engine.get([] { return new Engine(Config()); });
   }
 
   void call(FunctionState& function, const detail::Call& call);

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "support/fork_safety.h"
 #include "support/machine.h"
 
 namespace jitkeep {
@@ -25,6 +26,7 @@ fs::path home_directory() {
   passwd account{};
   passwd* found = nullptr;
   std::array<char, 4096> strings{};
+  const NoForks no_forks;  // The name service has locks of its own.
   getpwuid_r(geteuid(), &account, strings.data(), strings.size(), &found);
   return found != nullptr ? found->pw_dir : "";
 }

@@ -65,7 +65,7 @@ class ObjectRecipe final : public Recipe {
         key_(key),
         builder_(builder) {}
 
-  bool is_for_disk() const override { return type_.serialize != nullptr; }
+  bool is_storable() const override { return type_.serialize != nullptr; }
   DiskTier::Maker maker() const override { return DiskTier::Maker::builder; }
 
   Loaded load(const Artifact& artifact) override {
@@ -85,13 +85,8 @@ class ObjectRecipe final : public Recipe {
     return {.loaded = admit(), .compile_time = time};
   }
 
-  std::optional<Stored> take_stored_form(DiskTier& disk) override {
-    try {
-      return Stored{.payload = seal(kObjectFormat, type_.serialize(value_.get())), .ir = {}};
-    } catch (...) {
-      disk.note_unstorable(title(), what_was_thrown());
-      return std::nullopt;
-    }
+  std::optional<Stored> take_stored_form() override {
+    return Stored{.payload = seal(kObjectFormat, type_.serialize(value_.get())), .ir = {}};
   }
 
  protected:

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "support/cpu.h"
 #include "support/fail.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -32,12 +33,27 @@ Source resolve(const Setting& setting, Config& config) {
 
 void check_fields(const Config& given) {
   if (given.compile_jobs == 0U) fail(ErrorCode::bad_config, "Config::compile_jobs cannot be 0");
-  if (given.compile_timeout && *given.compile_timeout <= Duration()) {
-    fail(ErrorCode::bad_config, "Config::compile_timeout must be above zero");
+  for (const auto& [name, time] : {std::pair("compile_timeout", given.compile_timeout),
+                                   {"remote_timeout", given.remote_timeout},
+                                   {"remote_ttl", given.remote_ttl}}) {
+    if (time && *time <= Duration())
+      fail(ErrorCode::bad_config, "Config::{} must be above zero", name);
   }
   if (given.directory && given.directory->empty()) {
     fail(ErrorCode::bad_config, "Config::directory is empty; set disk_limit to 0 for no disk tier");
   }
+}
+
+std::string runnable_target(std::string_view given) {
+  const std::string_view best = runnable_cpu_targets().back().name;
+  std::string name = lowercase(given);
+  std::ranges::replace(name, '_', '-');
+  if (name == "native") return std::string(best);
+  if (std::ranges::count(runnable_cpu_targets(), name, &CpuTarget::name) > 0) return name;
+  const bool is_level = std::ranges::count(cpu_targets(), name, &CpuTarget::name) > 0;
+  fail(ErrorCode::bad_config,
+       "JITKEEP_TARGET cannot be \"{}\"{}; write native, or a level from {} to {}",
+       printable(given), is_level ? " on this processor" : "", cpu_targets().front().name, best);
 }
 
 }  // namespace
@@ -49,7 +65,20 @@ Settings::Settings(Config given) : config_(std::move(given)) {
        {&config_.directory, &config_.helper_directory, &config_.cuda_directory, &config_.record}) {
     *path = anchored(**path);
   }
-  config_.compile_timeout = std::min(*config_.compile_timeout, kForever);
+  for (std::filesystem::path& bundle : *config_.bundles) bundle = anchored(bundle);
+  for (auto* const time :
+       {&config_.compile_timeout, &config_.remote_timeout, &config_.remote_ttl}) {
+    *time = std::min(**time, kForever);
+  }
+  config_.target = runnable_target(*config_.target);
+  if (config_.remote->empty()) return;
+  remote_ = remote::Address::parse(*config_.remote);
+  if (remote_secret().empty()) {
+    fail(
+        ErrorCode::bad_config,
+        "JITKEEP_REMOTE needs JITKEEP_REMOTE_SECRET, which signs its entries; give the whole fleet "
+        "the same long random text, such as from `openssl rand -hex 32`");
+  }
 }
 
 std::optional<ByteCount> Settings::explicit_limit(std::string_view variable) const {

@@ -13,6 +13,8 @@
 
 #include <jitkeep/config.h>
 
+#include "cache/remote/address.h"
+#include "cache/store/directory.h"
 #include "support/bytes.h"
 #include "support/time.h"
 
@@ -32,6 +34,7 @@ struct Setting {
   bool (*parse)(std::string_view text, Config& config);
   /// Sets the field, and may use those of earlier rows.
   Source (*set_default)(Config& config);
+  /// For showing, and so without any secret.
   std::optional<SettingValue> (*get)(const Config& config);
 
   bool changeable = false;  ///< While the program runs.
@@ -68,6 +71,17 @@ class Settings {
   bool verify() const { return *config_.verify; }
   /// Absolute; empty for no log.
   const std::filesystem::path& record() const { return *config_.record; }
+  store::Trust trust() const {
+    return *config_.trust_directory ? store::Trust::anyone : store::Trust::own_user;
+  }
+  /// One that this machine can run.
+  const std::string& target() const { return *config_.target; }
+  const std::vector<std::filesystem::path>& bundles() const { return *config_.bundles; }
+  const std::optional<remote::Address>& remote() const { return remote_; }
+  const std::string& remote_secret() const { return *config_.remote_secret; }
+  bool remote_read_only() const { return *config_.remote_read_only; }
+  Duration remote_timeout() const { return *config_.remote_timeout; }
+  Duration remote_ttl() const { return *config_.remote_ttl; }
 
   /// A limit such as "JITKEEP_DISK_LIMIT", if the program or the environment set it.
   std::optional<ByteCount> explicit_limit(std::string_view variable) const;
@@ -78,6 +92,7 @@ class Settings {
 
  private:
   Config config_;
+  std::optional<remote::Address> remote_;
   std::vector<Setting::Source> sources_;
 };
 

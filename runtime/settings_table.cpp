@@ -59,6 +59,43 @@ bool parse_path(std::string_view text, Config& config) {
   return true;
 }
 
+template <auto Field>
+bool parse_text(std::string_view text, Config& config) {
+  config.*Field = text;
+  return true;
+}
+
+template <auto Field>
+bool parse_time(std::string_view text, Config& config) {
+  const std::optional<Duration> time = parse_duration(text);
+  return time > Duration() && assign(config.*Field, time);
+}
+
+bool parse_bundles(std::string_view text, Config& config) {
+  config.bundles.emplace();
+  for (const std::string_view path : split(text, ':')) {
+    if (!trimmed(path).empty()) config.bundles->push_back(expand_home(trimmed(path)));
+  }
+  return true;
+}
+
+std::optional<SettingValue> show_bundles(const Config& config) {
+  if (!config.bundles) return std::nullopt;
+  std::string list;
+  for (const auto& path : *config.bundles) list += (list.empty() ? "" : ":") + path.string();
+  return list;
+}
+
+std::optional<SettingValue> show_remote(const Config& config) {
+  if (!config.remote) return std::nullopt;
+  return config.remote->empty() ? "" : remote::Address::parse(*config.remote).shown();
+}
+
+std::optional<SettingValue> show_secret(const Config& config) {
+  if (!config.remote_secret) return std::nullopt;
+  return config.remote_secret->empty() ? "" : "***";
+}
+
 bool parse_on_compile(std::string_view text, Config& config) {
   const auto* const found = std::ranges::find(kOnCompileNames, lowercase(text));
   if (found == kOnCompileNames.end()) return false;
@@ -152,6 +189,70 @@ constexpr auto kTable = std::to_array<Setting>({
      .get = get<ByteCount, &Config::disk_limit>,
      .changeable = true},
 
+    {.name = "JITKEEP_TRUST_DIR",
+     .meaning = "use a directory that other users own or can write",
+     .default_text = "off",
+     .examples = "on or off",
+     .parse = [](auto text, Config& c) { return assign(c.trust_directory, parse_switch(text)); },
+     .set_default = [](Config& c) { return built_in(c.trust_directory, false); },
+     .get = get<std::string, &Config::trust_directory>},
+
+    {.name = "JITKEEP_BUNDLES",
+     .meaning = "read-only bundle files, separated by colons",
+     .default_text = "none",
+     .examples = "/opt/app/kernels.jkb",
+     .parse = parse_bundles,
+     .set_default = [](Config& c) { return built_in(c.bundles, {}); },
+     .get = show_bundles},
+
+    {.name = "JITKEEP_TARGET",
+     .meaning = "the processors that CPU kernels are compiled for",
+     .default_text = "native: the best level of this one",
+     .examples = "x86-64-v3 or native",
+     .parse = parse_text<&Config::target>,
+     .set_default = [](Config& c) { return built_in(c.target, "native"); },
+     .get = get<std::string, &Config::target>},
+
+    {.name = "JITKEEP_REMOTE",
+     .meaning = "a Redis or Valkey server that a fleet shares",
+     .default_text = "none",
+     .examples = "redis://:password@host:6379/0",
+     .parse = parse_text<&Config::remote>,
+     .set_default = [](Config& c) { return built_in(c.remote, ""); },
+     .get = show_remote},
+
+    {.name = "JITKEEP_REMOTE_SECRET",
+     .meaning = "the key that signs its entries",
+     .default_text = "none",
+     .examples = "64 random hex digits",
+     .parse = parse_text<&Config::remote_secret>,
+     .set_default = [](Config& c) { return built_in(c.remote_secret, ""); },
+     .get = show_secret},
+
+    {.name = "JITKEEP_REMOTE_READ_ONLY",
+     .meaning = "take entries from it, and write nothing",
+     .default_text = "off",
+     .examples = "on or off",
+     .parse = [](auto text, Config& c) { return assign(c.remote_read_only, parse_switch(text)); },
+     .set_default = [](Config& c) { return built_in(c.remote_read_only, false); },
+     .get = get<std::string, &Config::remote_read_only>},
+
+    {.name = "JITKEEP_REMOTE_TIMEOUT",
+     .meaning = "time for one of its answers",
+     .default_text = "1s",
+     .examples = "200ms or 5s",
+     .parse = parse_time<&Config::remote_timeout>,
+     .set_default = [](Config& c) { return built_in(c.remote_timeout, std::chrono::seconds(1)); },
+     .get = get<Duration, &Config::remote_timeout>},
+
+    {.name = "JITKEEP_REMOTE_TTL",
+     .meaning = "how long it keeps an entry after its last use",
+     .default_text = "7 days",
+     .examples = "12h or 30d",
+     .parse = parse_time<&Config::remote_ttl>,
+     .set_default = [](Config& c) { return built_in(c.remote_ttl, std::chrono::days(7)); },
+     .get = get<Duration, &Config::remote_ttl>},
+
     {.name = "JITKEEP_COMPILE_JOBS",
      .meaning = "compile workers at once",
      .default_text = "usable cores, 4 at most",
@@ -170,11 +271,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "time for one compile",
      .default_text = "10min",
      .examples = "500ms, 30s, 10min or unlimited",
-     .parse =
-         [](auto text, Config& c) {
-           const std::optional<Duration> timeout = parse_duration(text);
-           return timeout > Duration() && assign(c.compile_timeout, timeout);
-         },
+     .parse = parse_time<&Config::compile_timeout>,
      .set_default = [](Config& c) { return built_in(c.compile_timeout, std::chrono::minutes(10)); },
      .get = get<Duration, &Config::compile_timeout>},
 
@@ -191,7 +288,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "text added to every key",
      .default_text = "none",
      .examples = "experiment-7",
-     .parse = [](auto text, Config& c) { return assign(c.salt, std::optional(text)); },
+     .parse = parse_text<&Config::salt>,
      .set_default = [](Config& c) { return built_in(c.salt, ""); },
      .get = get<std::string, &Config::salt>},
 

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <filesystem>
-#include <mutex>
 #include <optional>
 
 #include <jitkeep/stats.h>
@@ -10,6 +9,7 @@
 #include "cache/memory_tier.h"
 #include "runtime/scratch_pool.h"
 #include "runtime/settings.h"
+#include "support/fork_safety.h"
 #include "support/per_process.h"
 #include "support/ticker.h"
 
@@ -45,7 +45,7 @@ class Steward {
   MemoryTier& memory_;
   ScratchPool& scratch_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::optional<ByteCount> hard_limit_;  ///< Unset, it follows the cgroup.
   std::optional<ByteCount> soft_limit_;
   std::uint64_t max_entries_;

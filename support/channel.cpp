@@ -29,21 +29,6 @@ void check_length(std::size_t length) {
   }
 }
 
-/// Signals do not stretch the wait. There is always a look after the deadline, as this process may
-/// have been suspended while the event came.
-bool happens(const UniqueFd& socket, short event, Duration patience) {
-  const Stopwatch waited;
-  for (;;) {
-    const Duration left = std::max(patience - waited.elapsed(), Duration());
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(left);
-    const timespec limit{.tv_sec = seconds.count(), .tv_nsec = (left - seconds).count()};
-    pollfd watched{.fd = socket.get(), .events = event, .revents = 0};
-    const int ready = ppoll(&watched, 1, patience < kForever ? &limit : nullptr, nullptr);
-    if (ready >= 0) return ready > 0;
-    if (errno != EINTR) fail_errno("wait for a socket");
-  }
-}
-
 }  // namespace
 
 Channel::Channel(UniqueFd socket, Duration timeout)
@@ -94,8 +79,10 @@ std::optional<ByteView> Channel::receive() {
 }
 
 bool Channel::fill(std::size_t wanted) {
-  buffer_.resize(std::max({buffer_.size(), wanted, kUsualBuffer}));
   while (filled_ < wanted) {
+    // A length that no bytes follow takes little memory.
+    const std::size_t trusted = std::max(4 * filled_, (1_MiB).value);
+    buffer_.resize(std::max({buffer_.size(), std::min(wanted, trusted), kUsualBuffer}));
     // A thread that waits in recv is also woken, for nothing, when the peer reads what it sent.
     wait_for(POLLIN);
     const ssize_t count =

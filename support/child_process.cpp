@@ -54,10 +54,14 @@ class SpawnPlan {
     for (std::string& word : command) argv.push_back(word.data());
     argv.push_back(nullptr);
 
-    // Profilers and allocators preloaded into the host are not meant for its helpers.
+    // Profilers and allocators preloaded into the host are not meant for its helpers, nor are
+    // secrets.
     std::vector<char*> environment;
     for (char* const* entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-      if (!std::string_view(*entry).starts_with("LD_PRELOAD=")) environment.push_back(*entry);
+      const std::string_view assignment = *entry;
+      if (assignment.starts_with("LD_PRELOAD=") || assignment.starts_with("JITKEEP_REMOTE"))
+        continue;
+      environment.push_back(*entry);
     }
     environment.push_back(nullptr);
 
@@ -85,8 +89,8 @@ ChildProcess::ChildProcess(const std::filesystem::path& program,
   pid_ = SpawnPlan(input.get(), output_.get()).spawn(std::move(command));
 }
 
-std::optional<int> ChildProcess::reap() noexcept {
-  if (std::exchange(reaped_, true)) return std::nullopt;
+void ChildProcess::reap() noexcept {
+  if (std::exchange(reaped_, true)) return;
   int status = 0;
   // Asking first proves that the number still names our child: the host may have reaped it.
   pid_t result = waitpid(pid_, &status, WNOHANG);
@@ -96,16 +100,21 @@ std::optional<int> ChildProcess::reap() noexcept {
       result = waitpid(pid_, &status, 0);
     } while (result < 0 && errno == EINTR);
   }
-  return result == pid_ ? std::optional(status) : std::nullopt;
+  if (result == pid_) status_ = status;
 }
 
 std::string ChildProcess::stop() {
-  const std::optional<int> status = reap();
-  if (!status) return "ended";
-  if (WIFEXITED(*status)) return fmt::format("exited with status {}", WEXITSTATUS(*status));
-  const char* const description = sigdescr_np(WTERMSIG(*status));
-  return fmt::format("died of signal {} ({})", WTERMSIG(*status),
+  reap();
+  if (!status_) return "ended";
+  if (WIFEXITED(*status_)) return fmt::format("exited with status {}", WEXITSTATUS(*status_));
+  const char* const description = sigdescr_np(WTERMSIG(*status_));
+  return fmt::format("died of signal {} ({})", WTERMSIG(*status_),
                      description != nullptr ? description : "unknown");
+}
+
+bool ChildProcess::may_have_been_killed() const {
+  return !status_ || (WIFSIGNALED(*status_) &&
+                      (WTERMSIG(*status_) == SIGKILL || WTERMSIG(*status_) == SIGTERM));
 }
 
 std::string ChildProcess::output() const {

@@ -28,15 +28,19 @@ class ChildProcess {
   /// Kills the child unless it has ended, and says how it ended: "exited with status 3".
   std::string stop();
 
+  /// After `stop`: whether SIGKILL or SIGTERM ended it, or the host has taken its status.
+  bool may_have_been_killed() const;
+
   /// The last few kilobytes that it printed, safe for a terminal.
   std::string output() const;
 
  private:
-  std::optional<int> reap() noexcept;
+  void reap() noexcept;
 
   UniqueFd output_;
   pid_t pid_ = 0;
   bool reaped_ = false;
+  std::optional<int> status_;
 };
 
 }  // namespace jitkeep

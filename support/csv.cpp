@@ -4,6 +4,7 @@
 #include <iconv.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "support/fail.h"
 #include "support/file.h"
 #include "support/text.h"
+#include "support/units.h"
 
 namespace jitkeep::csv {
 namespace {
@@ -105,7 +107,11 @@ void Row::check_against(const Row& header) const {
 }
 
 std::string read_text(const std::filesystem::path& path) {
-  std::optional<Bytes> bytes = read_file(path);
+  std::optional<Bytes> bytes = read_file(path, kLargestFile);
+  if (!bytes && errno == EFBIG) {
+    fail(ErrorCode::invalid_argument, "it is above the limit of {}; take a part of it",
+         format_size(kLargestFile));
+  }
   if (!bytes) fail_errno("read", "it");
   if (bytes->starts_with("\xFF\xFE") || bytes->starts_with("\xFE\xFF")) bytes = from_utf16(*bytes);
   *bytes = std::string(without_byte_order_mark(*bytes));

@@ -10,9 +10,12 @@
 #include <string_view>
 #include <vector>
 
+#include "support/bytes.h"
+
 namespace jitkeep::csv {
 
 inline constexpr std::string_view kSeparators = ",;\t|";
+inline constexpr ByteCount kLargestFile = 1_GiB;
 
 struct Row {
   std::size_t line = 0;  ///< Where it ends, from 1.

@@ -1,6 +1,7 @@
 #include "support/file.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,19 +13,6 @@
 #include "support/fail.h"
 
 namespace jitkeep {
-namespace {
-
-/// A short write sets no errno; the one after it does.
-bool write_all(const UniqueFd& file, ByteView rest) {
-  while (!rest.empty()) {
-    const ssize_t count = write(file.get(), rest.data(), rest.size());
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) rest.remove_prefix(count);
-  }
-  return true;
-}
-
-}  // namespace
 
 UniqueFd::UniqueFd(int fd) : fd_(fd) {
   if (fd < 0 || fd > STDERR_FILENO) return;
@@ -39,17 +27,44 @@ UniqueFd::~UniqueFd() {
   errno = earlier_error;
 }
 
-std::optional<Bytes> read_file(const std::filesystem::path& path) {
+bool happens(const UniqueFd& socket, short event, Duration patience) {
+  const Stopwatch waited;
+  for (;;) {
+    const Duration left = std::max(patience - waited.elapsed(), Duration());
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(left);
+    const timespec limit{.tv_sec = seconds.count(), .tv_nsec = (left - seconds).count()};
+    pollfd watched{.fd = socket.get(), .events = event, .revents = 0};
+    const int ready = ppoll(&watched, 1, patience < kForever ? &limit : nullptr, nullptr);
+    if (ready >= 0) return ready > 0;
+    if (errno != EINTR) fail_errno("wait for a socket");
+  }
+}
+
+// A short write sets no errno; the one after it does.
+bool write_all(const UniqueFd& file, ByteView bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(file.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) bytes.remove_prefix(count);
+  }
+  return true;
+}
+
+std::optional<Bytes> read_file(const std::filesystem::path& path, ByteCount most) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return std::nullopt;
   Bytes content;
   std::array<char, 4096> block{};
-  for (;;) {
+  struct stat status{};
+  fstat(file.get(), &status);
+  while (std::max<std::uint64_t>(content.size(), status.st_size) <= most.value) {
     const ssize_t count = read(file.get(), block.data(), block.size());
     if (count == 0) return content;
     if (count > 0) content.append(block.data(), count);
     if (count < 0 && errno != EINTR) return std::nullopt;
   }
+  errno = EFBIG;
+  return std::nullopt;
 }
 
 Bytes read_at(const UniqueFd& file, std::uint64_t offset, std::size_t size) {

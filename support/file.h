@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "support/bytes.h"
+#include "support/time.h"
 
 namespace jitkeep {
 
@@ -30,8 +31,16 @@ class UniqueFd {
   int fd_ = -1;
 };
 
-/// The whole file, or nothing (with errno set) if it cannot be read.
-std::optional<Bytes> read_file(const std::filesystem::path& path);
+/// Waits for an event of `poll`. Signals do not stretch the wait. There is always a look after the
+/// deadline, as this process may have been suspended while the event came.
+bool happens(const UniqueFd& socket, short event, Duration patience);
+
+/// The whole file, or nothing (with errno set) if it cannot be read or has more than `most`.
+std::optional<Bytes> read_file(const std::filesystem::path& path,
+                               ByteCount most = ByteCount::unlimited());
+
+/// False, with errno set, if it could not.
+bool write_all(const UniqueFd& file, ByteView bytes);
 
 /// Up to `size` bytes at `offset`.
 Bytes read_at(const UniqueFd& file, std::uint64_t offset, std::size_t size);

@@ -4,87 +4,97 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <memory>
-#include <mutex>
-#include <thread>
+#include <cstdint>
+#include <span>
 #include <vector>
 
-#include "support/time.h"
+#include "support/thread.h"
 
 namespace jitkeep {
 namespace {
 
-/// Background work may run a destructor of the program's, and that may be waiting for the thread
-/// that forks or exits, or be that thread. So the wait has an end.
-bool lock_patiently(std::shared_mutex& background_work) {
-  const Stopwatch waited;
-  while (!background_work.try_lock()) {
-    if (waited.elapsed() > std::chrono::seconds(5)) return false;
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
+// One word, so that a thread and a fork cannot miss each other: the low half counts the threads
+// that hold off forks, and the high half the forks that are under way.
+constinit std::atomic<std::uint64_t> gate = 0;
+constexpr std::uint64_t kOneFork = std::uint64_t{1} << 32U;
+
+constinit thread_local unsigned depth_in_gate = 0;
+
+constinit std::mutex kept_mutex;
+constinit std::vector<int>* kept = nullptr;
+
+bool try_to_pass_gate() {
+  std::uint64_t seen = gate.load(std::memory_order_relaxed);
+  while (seen < kOneFork) {
+    if (gate.compare_exchange_weak(seen, seen + 1, std::memory_order_relaxed)) return true;
   }
-  return true;
+  return false;
 }
 
-constinit thread_local bool holds_background_work = false;
+// Replaced and not closed: their owners still hold the numbers.
+void lead_nowhere(std::span<const int> descriptors) {
+  const int nowhere = open("/", O_PATH | O_CLOEXEC);
+  if (nowhere < 0) return;
+  for (const int fd : descriptors) dup3(nowhere, fd, O_CLOEXEC);
+  close(nowhere);
+}
 
-class ForkHandlers {
- public:
-  /// Never destroyed, as handlers cannot be removed.
-  static ForkHandlers& instance() {
-    static auto* const handlers = new ForkHandlers;
-    return *handlers;
+// The thread that forks counts as inside, so that the host's own handlers may call us.
+void before_fork() {
+  const std::uint64_t own = depth_in_gate++ > 0 ? 1 : 0;
+  gate += kOneFork;
+  wait_until([&] { return gate % kOneFork == own; }, std::chrono::seconds(5));
+  kept_mutex.lock();
+}
+
+void after_fork_in_parent() {
+  kept_mutex.unlock();
+  --depth_in_gate;
+  gate -= kOneFork;
+}
+
+void after_fork_in_child() {
+  if (kept != nullptr) {
+    lead_nowhere(*kept);
+    kept->clear();
   }
+  kept_mutex.unlock();
+  gate = --depth_in_gate > 0 ? 1 : 0;
+}
 
-  std::shared_mutex background_work;
-  std::mutex descriptors_mutex;
-  std::vector<int> descriptors;
-
- private:
-  ForkHandlers() { pthread_atfork(&before, &after, &after_in_child); }
-
-  static void before() {
-    holds_background_work = lock_patiently(instance().background_work);
-    instance().descriptors_mutex.lock();
-  }
-
-  static void after() {
-    instance().descriptors_mutex.unlock();
-    if (holds_background_work) instance().background_work.unlock();
-  }
-
-  // Replaced and not closed: their owners still hold the numbers.
-  static void after_in_child() {
-    if (const int nowhere = open("/", O_PATH | O_CLOEXEC); nowhere >= 0) {
-      for (const int fd : instance().descriptors) dup3(nowhere, fd, O_CLOEXEC);
-      close(nowhere);
-    }
-    instance().descriptors.clear();
-    instance().descriptors_mutex.unlock();
-    // It knows its writer by a thread ID that the child does not have, so it cannot be unlocked.
-    std::construct_at(&instance().background_work);
-  }
-};
+__attribute__((constructor)) void guard_forks() {
+  pthread_atfork(&before_fork, &after_fork_in_parent, &after_fork_in_child);
+}
 
 }  // namespace
 
+void NoForks::enter() {
+  if (depth_in_gate++ == 0 && !try_to_pass_gate()) wait_until(try_to_pass_gate, kForever);
+}
+
+void NoForks::leave() {
+  if (--depth_in_gate == 0) gate.fetch_sub(1, std::memory_order_release);
+}
+
+bool Mutex::try_lock() {
+  if (depth_in_gate == 0 && !try_to_pass_gate()) return false;
+  ++depth_in_gate;
+  if (mutex_.try_lock()) return true;
+  NoForks::leave();
+  return false;
+}
+
 KeptFromForks::KeptFromForks(int fd) : fd_(fd) {
-  const std::scoped_lock lock(ForkHandlers::instance().descriptors_mutex);
-  ForkHandlers::instance().descriptors.push_back(fd);
+  const std::scoped_lock lock(kept_mutex);
+  if (kept == nullptr) kept = new std::vector<int>;
+  kept->push_back(fd);
 }
 
 KeptFromForks::~KeptFromForks() {
   if (fd_ < 0) return;
-  const std::scoped_lock lock(ForkHandlers::instance().descriptors_mutex);
-  std::erase(ForkHandlers::instance().descriptors, fd_);
-}
-
-std::shared_lock<std::shared_mutex> hold_off_forks() {
-  return std::shared_lock(ForkHandlers::instance().background_work);
-}
-
-void wait_for_background_work() {
-  std::shared_mutex& background_work = ForkHandlers::instance().background_work;
-  if (lock_patiently(background_work)) background_work.unlock();
+  lead_nowhere({&fd_, 1});  // Or a fork before it is closed would keep it open.
+  const std::scoped_lock lock(kept_mutex);
+  std::erase(*kept, fd_);
 }
 
 }  // namespace jitkeep

@@ -1,13 +1,74 @@
-// What keeps a host's `fork` harmless, though it knows nothing of our sockets and threads.
+// What keeps a host's `fork` harmless, though it knows nothing of our locks, sockets and threads.
+//
+// A child has only the thread that forked. So what it shares with its parent is guarded by a Mutex,
+// which no other thread holds at a fork; and what has threads, waiters or peers is a PerProcess.
 #pragma once
 
-#include <shared_mutex>
+#include <atomic>
+#include <mutex>
 #include <utility>
 
 namespace jitkeep {
 
-/// While this lives, a forked child's copy of the descriptor leads nowhere. A peer can then trust
-/// that the socket closes when this process dies. It must not outlive the descriptor.
+/// While one lives on any other thread, `fork` waits, for 5 seconds at most: that thread may be
+/// running a destructor or a policy of the program's, which may be waiting for the one that forks.
+/// They nest.
+class NoForks {
+ public:
+  NoForks() { enter(); }
+  NoForks(const NoForks&) = delete;
+  NoForks& operator=(const NoForks&) = delete;
+  ~NoForks() { leave(); }
+
+ private:
+  friend class Mutex;
+  static void enter();
+  static void leave();
+};
+
+/// It holds off forks while it is locked. Unlike handlers that lock every mutex, that needs no
+/// order among them.
+class Mutex {
+ public:
+  void lock() {
+    NoForks::enter();
+    mutex_.lock();
+  }
+  bool try_lock();
+  void unlock() {
+    mutex_.unlock();
+    NoForks::leave();
+  }
+
+ private:
+  std::mutex mutex_;
+};
+
+/// Made on first use and never destroyed, so it serves static destructors and threads that outlive
+/// `main`. Unlike a function's static, no fork can catch it half made.
+template <class T>
+class Lasting {
+ public:
+  /// `make` gives a pointer from `new`.
+  T& get(const auto& make) {
+    if (T* const known = value_.load(std::memory_order_acquire)) [[likely]]
+      return *known;
+    const std::scoped_lock lock(mutex_);
+    if (value_ == nullptr) value_ = make();
+    return *value_;
+  }
+  T& get() {
+    return get([] { return new T(); });
+  }
+
+ private:
+  std::atomic<T*> value_ = nullptr;
+  Mutex mutex_;
+};
+
+/// While this lives, a forked child's copy of the descriptor leads nowhere, and afterwards ours
+/// does too. A peer can then trust that the socket closes when this process dies. Make it under the
+/// same NoForks as the descriptor, which must outlive it.
 class KeptFromForks {
  public:
   KeptFromForks() = default;
@@ -22,12 +83,5 @@ class KeptFromForks {
  private:
   int fd_ = -1;
 };
-
-/// Makes `fork` wait, 5 seconds at most. A background thread holds it while it takes locks that a
-/// child will need. Any number may at once, as one may be waiting for another to end.
-std::shared_lock<std::shared_mutex> hold_off_forks();
-
-/// Waits as `fork` would.
-void wait_for_background_work();
 
 }  // namespace jitkeep

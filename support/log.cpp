@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <memory>
 
+#include "support/fork_safety.h"
 #include "support/text.h"
 
 namespace jitkeep {
@@ -16,16 +18,40 @@ constexpr auto kLevelNames =
     std::to_array<std::string_view>({"trace", "debug", "info", "warn", "error", "critical", "off"});
 static_assert(static_cast<int>(LogLevel::off) == spdlog::level::off);
 
-/// Never destroyed, so static destructors and threads that outlive main can still log.
 spdlog::logger& logger() {
-  static auto* const instance = [] {
+  static constinit Lasting<spdlog::logger> instance;
+  return instance.get([] {
     auto* made = new spdlog::logger("jitkeep", std::make_shared<spdlog::sinks::stderr_sink_mt>());
     made->set_pattern("%n: %l: %v");
     made->set_level(spdlog::level::trace);
     return made;
-  }();
-  return *instance;
+  });
 }
+
+/// Standard error may be a pipe that nobody reads any more.
+class NoSigpipe {
+ public:
+  NoSigpipe() {
+    sigemptyset(&only_);
+    sigaddset(&only_, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &only_, &previous_);
+    sigset_t pending;
+    sigpending(&pending);
+    was_pending_ = sigismember(&pending, SIGPIPE) == 1;
+  }
+  NoSigpipe(const NoSigpipe&) = delete;
+  NoSigpipe& operator=(const NoSigpipe&) = delete;
+  ~NoSigpipe() {
+    const timespec at_once{};
+    if (!was_pending_) sigtimedwait(&only_, nullptr, &at_once);
+    pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
+  }
+
+ private:
+  sigset_t only_{};
+  sigset_t previous_{};
+  bool was_pending_;
+};
 
 }  // namespace
 
@@ -41,9 +67,10 @@ std::optional<LogLevel> parse_log_level(std::string_view text) {
 std::string_view name_of(LogLevel level) { return kLevelNames.at(static_cast<std::size_t>(level)); }
 
 void Log::write(LogLevel level, std::string_view message) const {
-  if (enabled(level)) {
-    logger().log(static_cast<spdlog::level::level_enum>(level), printable(message));
-  }
+  if (!enabled(level)) return;
+  const NoForks no_forks;  // spdlog takes a lock.
+  const NoSigpipe no_sigpipe;
+  logger().log(static_cast<spdlog::level::level_enum>(level), printable(message));
 }
 
 }  // namespace jitkeep

@@ -8,10 +8,7 @@
 
 namespace jitkeep {
 
-std::size_t page_size() {
-  static const auto size = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  return size;
-}
+std::size_t page_size() { return static_cast<std::size_t>(getpagesize()); }
 
 void discard_pages(void* start, ByteCount size) noexcept {
   madvise(start, size.value, MADV_DONTNEED);

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t kHeaderSize = 5;
 constexpr std::size_t kChecksumSize = 8;
+static_assert(kHeaderSize + kChecksumSize == kSealOverhead);
 
 Bytes checksum(ByteView bytes) {
   static_assert(std::endian::native == std::endian::little);
@@ -29,7 +30,7 @@ Bytes seal(Format format, ByteView payload) {
 }
 
 ByteView unseal(Format format, ByteView sealed) {
-  if (sealed.size() < kHeaderSize + kChecksumSize || !sealed.starts_with(format.magic)) {
+  if (sealed.size() < kSealOverhead || !sealed.starts_with(format.magic)) {
     fail(ErrorCode::corrupt_data, "not a {} record", format.magic);
   }
   const ByteView body = sealed.substr(0, sealed.size() - kChecksumSize);

@@ -16,6 +16,8 @@ struct Format {
   std::uint8_t version;
 };
 
+inline constexpr std::size_t kSealOverhead = 13;
+
 Bytes seal(Format format, ByteView payload);
 
 /// Throws ErrorCode::corrupt_data, naming the check that failed.

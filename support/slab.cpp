@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 
+#include "support/fork_safety.h"
 #include "support/intrusive_list.h"
 #include "support/mapping.h"
 
@@ -66,10 +66,9 @@ class alignas(kStep) Slab : public ListHook<WithRoom> {
 
 class Slabs {
  public:
-  /// Never destroyed: records are freed as late as in static destructors.
   static Slabs& instance() {
-    static auto* const slabs = new Slabs;
-    return *slabs;
+    static constinit Lasting<Slabs> slabs;
+    return slabs.get();
   }
 
   void* allocate(std::size_t size) {
@@ -133,7 +132,7 @@ class Slabs {
     released_.push_back(slab);
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::array<SizeClass, kLargest / kStep> classes_{};
   std::vector<Mapping> chunks_;
   std::size_t pages_made_ = 0;

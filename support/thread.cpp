@@ -40,4 +40,13 @@ std::thread start_background_thread(const char* name, std::function<void()> body
   }
 }
 
+bool wait_until(const std::function<bool()>& condition, Duration patience) {
+  const Stopwatch waited;
+  while (!condition()) {
+    if (waited.elapsed() > patience) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  return true;
+}
+
 }  // namespace jitkeep

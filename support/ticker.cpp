@@ -15,9 +15,12 @@ namespace {
 
 // A chore may destroy the program's objects, which must not race with its static destructors.
 constinit std::atomic<bool> exiting = false;
+constinit std::atomic<int> running_chores = 0;
 
+// One of those destructors may be waiting for the thread that exits, so the wait has an end.
 void stop_all_chores() {
-  if (!exiting.exchange(true)) wait_for_background_work();
+  if (!exiting.exchange(true))
+    wait_until([] { return running_chores == 0; }, std::chrono::seconds(5));
 }
 
 // `atexit` comes too late for statics that are made after it. But `exit` destroys its own thread's
@@ -26,6 +29,7 @@ void stop_chores_at_exit() {
   struct Sentinel {
     ~Sentinel() { stop_all_chores(); }
   };
+  const NoForks no_forks;
   [[maybe_unused]] static const int registered = std::atexit(stop_all_chores);
   if (gettid() == getpid()) {
     [[maybe_unused]] static thread_local const Sentinel sentinel;
@@ -33,12 +37,13 @@ void stop_chores_at_exit() {
 }
 
 void attempt(const std::function<void()>& chore) {
-  const auto no_forks = hold_off_forks();
+  const NoForks no_forks;
+  ++running_chores;
   try {
     if (!exiting) chore();
-  } catch (const std::exception&) {
-    return;  // The next round tries again.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next round tries again.
   }
+  --running_chores;
 }
 
 }  // namespace

@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::uint64_t kLargestNumber = std::numeric_limits<std::uint64_t>::max();
 
+constexpr std::size_t kLongestQuantity = 100;
+
 struct Quantity {
   double number = 0;
   std::string unit;
@@ -28,6 +30,7 @@ bool means_unlimited(std::string_view text) {
 
 std::optional<Quantity> parse_quantity(std::string_view text) {
   text = trimmed(text);
+  if (text.size() > kLongestQuantity) return std::nullopt;
   double number = 0;
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc() || !std::isfinite(number) || std::signbit(number)) return std::nullopt;

@@ -1,7 +1,8 @@
 add_executable(cachectl
-  cachectl/clear.cpp cachectl/compile.cpp cachectl/config.cpp cachectl/list.cpp cachectl/main.cpp
-  cachectl/read_log.cpp cachectl/show.cpp cachectl/simulate.cpp cachectl/stats.cpp
-  cachectl/store_access.cpp cachectl/survey.cpp cachectl/table.cpp)
+  cachectl/clear.cpp cachectl/compile.cpp cachectl/config.cpp cachectl/export.cpp cachectl/import.cpp
+  cachectl/list.cpp cachectl/main.cpp cachectl/problems.cpp cachectl/prune.cpp cachectl/read_log.cpp
+  cachectl/selection.cpp cachectl/show.cpp cachectl/simulate.cpp cachectl/stats.cpp
+  cachectl/store_access.cpp cachectl/survey.cpp cachectl/table.cpp cachectl/verify.cpp)
 target_link_libraries(cachectl
   PRIVATE jitkeep_runtime jitkeep_csv CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(cachectl PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")

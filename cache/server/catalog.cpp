@@ -28,9 +28,22 @@ constexpr std::size_t kUsesRemembered = 8;
 /// A smaller database is compacted in one go.
 constexpr ByteCount kSlicedFrom = 16_MiB;
 
+// Digests spread keys evenly, so slices are alike.
+constexpr std::array kKinds{kArtifact, kHistory, kIr, kLabel, kByName, kUsage};
+constexpr unsigned kSlicesPerKind = 16;
+constexpr unsigned kSlices = kKinds.size() * kSlicesPerKind;
+
+Bytes start_of_slice(unsigned slice) {
+  if (slice == kSlices) return "\xFF";
+  return {kKinds.at(slice / kSlicesPerKind),
+          static_cast<char>(slice % kSlicesPerKind * (256 / kSlicesPerKind))};
+}
+
 Bytes key_of(char kind, const auto& rest) { return kind + encode(rest); }
 
-EntryId id_in(ByteView key) { return decode<EntryId>(key.substr(key.size() - sizeof(EntryId))); }
+EntryId id_in(ByteView key) {
+  return decode<EntryId>(key.substr(key.size() - std::min(key.size(), sizeof(EntryId))));
+}
 
 /// Sorts a function's entries newest first.
 Bytes name_key(const Label& label) {
@@ -204,20 +217,20 @@ void Catalog::reclaim(const std::function<bool()>& enough) {
     if (!enough()) database_.compact("", "\xFF");
     return;
   }
-  // Digests spread keys evenly, so slices are alike, and the one visited longest ago holds the
-  // most garbage.
-  constexpr std::array kKinds{kArtifact, kHistory, kIr, kLabel, kByName, kUsage};
-  constexpr unsigned kSlicesPerKind = 16;
-  constexpr unsigned kSlices = kKinds.size() * kSlicesPerKind;
-  const auto start_of = [&](unsigned slice) {
-    if (slice == kSlices) return Bytes("\xFF");
-    return Bytes{kKinds.at(slice / kSlicesPerKind),
-                 static_cast<char>(slice % kSlicesPerKind * (256 / kSlicesPerKind))};
-  };
+  // The slice that was visited longest ago holds the most garbage.
   for (unsigned visited = 0; visited < kSlices && !enough(); ++visited) {
-    database_.compact(start_of(next_slice_), start_of(next_slice_ + 1));
+    database_.compact(start_of_slice(next_slice_), start_of_slice(next_slice_ + 1));
     next_slice_ = (next_slice_ + 1) % kSlices;
   }
+}
+
+Compact::Reply Catalog::compact(std::uint32_t step, ByteCount on_disk) {
+  if (step >= kSlices) return std::nullopt;
+  database_.flush();
+  const bool is_last = on_disk < kSlicedFrom || step + 1 == kSlices;
+  database_.compact(on_disk < kSlicedFrom ? "" : start_of_slice(step),
+                    start_of_slice(is_last ? kSlices : step + 1));
+  return is_last ? std::nullopt : std::optional(step + 1);
 }
 
 template <class Record>

@@ -69,6 +69,9 @@ class Catalog {
   /// Gives back the space of erased entries, a slice at a time, until `enough` says so.
   void reclaim(const std::function<bool()>& enough);
 
+  /// One step of giving back all of it. `on_disk` is what the files take.
+  Compact::Reply compact(std::uint32_t step, ByteCount on_disk);
+
  private:
   template <class Record>
   std::optional<Record> read(ByteView key) const;

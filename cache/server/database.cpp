@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "cache/server/database_files.h"
 #include "cache/server/disk_plan.h"
 #include "support/fail.h"
 
@@ -69,21 +70,18 @@ void check(const rocksdb::Status& status) {
   fail(damaged ? ErrorCode::corrupt_data : ErrorCode::system, "{}", status.ToString());
 }
 
-/// Every open makes a write-ahead log, and RocksDB deletes old ones only after a write.
-void remove_empty_logs(const std::filesystem::path& path) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator file(path, error), end; file != end;
-       file.increment(error)) {
-    if (file->path().extension() == ".log" && file->file_size(error) == 0) remove(*file, error);
-  }
-}
-
 }  // namespace
 
 Database::Database(const std::filesystem::path& path, ByteCount disk_limit) {
-  remove_empty_logs(path);
+  tidy_database(path);
+  OpenAttempt attempt(path);
   rocksdb::DB* opened = nullptr;
-  check(rocksdb::DB::Open(options_for(disk_limit), path.string(), &opened));
+  const rocksdb::Status status = rocksdb::DB::Open(options_for(disk_limit), path.string(), &opened);
+  attempt.survive();
+  // Such as the work of another RocksDB, or another program's database.
+  if (status.IsInvalidArgument() || status.IsNotSupported())
+    fail(ErrorCode::corrupt_data, "{}", status.ToString());
+  check(status);
   db_.reset(opened);
 }
 

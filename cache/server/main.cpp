@@ -1,4 +1,5 @@
-// jitkeep-store FOLDER: the process that owns one store. The library starts it on first use.
+// jitkeep-store FOLDER [--trust-anyone]: the process that owns one store. The library starts it on
+// first use.
 //
 // Standard input is a socket to the starter, which gets one message: empty once a store is
 // listening, or else the reason why none is.
@@ -43,11 +44,11 @@ bool fork_daemon() {
 
 void tell_starter(ByteView complaint) { Channel(UniqueFd(STDIN_FILENO)).send(complaint); }
 
-int run(const char* folder) {
+int run(const char* folder, Trust trust) {
   prepare_process();
   std::optional<Server> server;
   try {
-    server = Server::claim(Directory(folder));
+    server = Server::claim(Directory(folder, trust));
     if (!server || !fork_daemon()) {
       tell_starter("");
       return 0;
@@ -65,13 +66,15 @@ int run(const char* folder) {
 
 int main(int argc, char** argv) {
   struct stat input{};
-  if (argc != 2 || fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode)) {
+  const bool trusts = argc == 3 && std::string_view(argv[2]) == "--trust-anyone";
+  if ((argc != 2 && !trusts) || fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode)) {
     std::fputs("jitkeep starts jitkeep-store by itself. To inspect a cache, use cachectl.\n",
                stderr);
     return 2;
   }
   try {
-    return jitkeep::store::run(argv[1]);
+    using jitkeep::store::Trust;
+    return jitkeep::store::run(argv[1], trusts ? Trust::anyone : Trust::own_user);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "jitkeep-store: %s\n", error.what());
     return 1;

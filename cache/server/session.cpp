@@ -46,7 +46,7 @@ class Session {
 
   Fetch::Reply handle(const Fetch& request) {
     lease_.reset();
-    if (request.discard) services_.shelf.erase(request.id);
+    if (request.discard) services_.shelf.erase({&request.id, 1});
     const Stopwatch waited;
     for (;;) {
       // Look again with the lease in hand: its last holder may have stored the entry just now.
@@ -79,6 +79,13 @@ class Session {
   Inspect::Reply handle(const Inspect& request) { return services_.shelf.inspect(request.id); }
   GetTotals::Reply handle(GetTotals /*request*/) { return services_.shelf.totals(); }
 
+  Compact::Reply handle(const Compact& request) { return services_.shelf.compact(request.step); }
+
+  Erase::Reply handle(const Erase& request) {
+    services_.shelf.erase(request.ids);
+    return {};
+  }
+
   SetLimit::Reply handle(const SetLimit& request) {
     services_.shelf.set_limit(request.limit);
     return {};
@@ -110,7 +117,13 @@ void serve_client(Services& services, Channel& channel) noexcept {
   try {
     Session session(services, channel);
     while (const std::optional<ByteView> request = channel.receive()) {
-      std::visit(std::ref(session), decode<Request>(*request));
+      if (Decoder(*request).read<std::size_t>() < std::variant_size_v<Request>) {
+        std::visit(std::ref(session), decode<Request>(*request));
+      } else {
+        channel.send(
+            encode(Answer<Hello>(Failure{"the running jitkeep-store is of an older jitkeep; try "
+                                         "again when its programs have ended"})));
+      }
     }
   } catch (const std::exception&) {
     channel.hang_up();

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "cache/server/database_files.h"
 #include "cache/store/directory.h"
 #include "support/fail.h"
 #include "support/file.h"
@@ -11,7 +12,6 @@
 namespace jitkeep::store {
 namespace {
 
-constexpr const char* kDiscardedFolder = "discarded";
 constexpr std::size_t kPageSize = 1000;
 /// A hit rewrites an entry's usage and history.
 constexpr ByteCount kWrittenForHit{256};
@@ -38,10 +38,7 @@ auto Shelf::with_catalog(Action action, IfAbsent absent) {
 }
 
 Shelf::Shelf(std::filesystem::path path)
-    : path_(std::move(path)), plan_(remembered_limit(path_).value_or(kDefaultDiskLimit)) {
-  std::error_code ignored;
-  remove_all(path_ / kDiscardedFolder, ignored);  // Left by a store that was killed in `destroy`.
-}
+    : path_(std::move(path)), plan_(remembered_limit(path_).value_or(kDefaultDiskLimit)) {}
 
 std::optional<Bytes> Shelf::fetch(const EntryId& id) {
   return with_catalog([&](const Catalog& catalog) {
@@ -71,8 +68,15 @@ bool Shelf::put(Put entry) {
       IfAbsent::create);
 }
 
-void Shelf::erase(const EntryId& id) {
-  with_catalog([&](Catalog& catalog) { forget(catalog, id); });
+void Shelf::erase(std::span<const EntryId> ids) {
+  with_catalog([&](Catalog& catalog) {
+    for (const EntryId& id : ids) forget(catalog, id);
+    catalog.erase_ghosts(ids);
+  });
+}
+
+Compact::Reply Shelf::compact(std::uint32_t step) {
+  return with_catalog([&](Catalog& catalog) { return catalog.compact(step, disk_used()); });
 }
 
 Related::Reply Shelf::related(const Related& request) {
@@ -189,13 +193,7 @@ void Shelf::close() {
 
 void Shelf::destroy() {
   close();
-  // Moved aside first, so that an interrupted removal leaves no half of a database in place.
-  const std::filesystem::path discarded = path_ / kDiscardedFolder;
-  std::error_code error;
-  remove_all(discarded, error);
-  if (exists(database_path(), error)) rename(database_path(), discarded, error);
-  if (!error) remove_all(discarded, error);
-  if (error) fail(ErrorCode::system, "cannot remove the database: {}", error.message());
+  remove_database(database_path());
 }
 
 }  // namespace jitkeep::store

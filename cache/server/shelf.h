@@ -15,7 +15,7 @@ namespace jitkeep::store {
 ///
 /// The database exists only while it has something to hold, and opening it reads no entries.
 /// After a failure it is closed, so the next request opens it afresh. It is deleted for bad
-/// content, never for an I/O error.
+/// content or files that cannot be a database, never for an I/O error.
 class Shelf {
  public:
   /// `path` is the store's folder.
@@ -24,7 +24,8 @@ class Shelf {
   /// Counts a hit.
   std::optional<Bytes> fetch(const EntryId& id);
   bool put(Put entry);
-  void erase(const EntryId& id);
+  void erase(std::span<const EntryId> ids);
+  Compact::Reply compact(std::uint32_t step);
 
   Related::Reply related(const Related& request);
   FieldValues::Reply values(const FieldValues& request);

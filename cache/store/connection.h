@@ -6,6 +6,7 @@
 #include <utility>
 #include <variant>
 
+#include "cache/store/directory.h"
 #include "cache/store/protocol.h"
 #include "support/channel.h"
 #include "support/codec.h"
@@ -15,6 +16,7 @@ namespace jitkeep::store {
 struct Location {
   std::filesystem::path store;    ///< As `store_path` gives it.
   std::filesystem::path helpers;  ///< The folder of jitkeep-store.
+  Trust trust = Trust::own_user;
 };
 
 /// The store is alive and said no, so the connection is still good.
@@ -42,7 +44,7 @@ class Connection {
   Channel into_channel() && { return std::move(channel_); }
 
  private:
-  explicit Connection(UniqueFd socket);
+  explicit Connection(Channel channel);
   ByteView exchange(const Request& request);
 
   Channel channel_;

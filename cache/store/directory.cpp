@@ -36,6 +36,30 @@ void create_private_directories(const fs::path& path) {
   }
 }
 
+UniqueFd open_folder(const fs::path& path, Trust trust) {
+  create_private_directories(path);
+  UniqueFd folder(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  struct stat status{};
+  if (!folder || fstat(folder.get(), &status) != 0) fail_errno("open", path.native());
+  if (trust == Trust::anyone) return folder;
+  constexpr std::string_view kOptIn = "or set JITKEEP_TRUST_DIR=on to run what they put there";
+  if (status.st_uid != geteuid()) {
+    fail(ErrorCode::system, "{} belongs to another user; use a directory of your own, {}",
+         printable(path.native()), kOptIn);
+  }
+  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    fail(ErrorCode::system, "other users can write to {}; use chmod go-w, {}",
+         printable(path.native()), kOptIn);
+  }
+  return folder;
+}
+
+bool is_closed_by_another_user(const fs::path& folder) {
+  struct stat status{};
+  return stat(folder.c_str(), &status) == 0 && status.st_uid != geteuid() &&
+         eaccess(folder.c_str(), R_OK | W_OK | X_OK) != 0;
+}
+
 }  // namespace
 
 fs::path store_path(const fs::path& cache_directory) {
@@ -47,14 +71,16 @@ fs::path store_path(const fs::path& cache_directory) {
     uname(&host);
     name += "-" + to_short_hex(digest_of(host.nodename));
   }
+  if (is_closed_by_another_user(cache_directory / name)) name += fmt::format("-user{}", geteuid());
   return cache_directory / name;
 }
 
 std::optional<ByteCount> remembered_limit(const fs::path& path) {
-  const std::optional<Bytes> sealed = read_file(path / kLimitFile);
-  if (!sealed) return std::nullopt;
+  // The folder is not known to be private yet, so this may be a pipe, or huge.
+  const UniqueFd file(open((path / kLimitFile).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!file) return std::nullopt;
   try {
-    return unseal_record<LimitRecord>(*sealed).limit;
+    return unseal_record<LimitRecord>(read_at(file, 0, 64)).limit;
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -64,17 +90,9 @@ void remember_limit(const fs::path& path, ByteCount limit) {
   replace_file(path / kLimitFile, seal_record(LimitRecord{limit}));
 }
 
-Directory::Directory(const fs::path& path) {
-  create_private_directories(path);
-  folder_ = UniqueFd(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  struct stat status{};
-  if (!folder_ || fstat(folder_.get(), &status) != 0) fail_errno("open", path.native());
-  if (status.st_uid != geteuid()) {
-    fail(ErrorCode::system, "{} belongs to another user", printable(path.native()));
-  }
-  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-    fail(ErrorCode::system, "other users can write to {}", printable(path.native()));
-  }
+Directory::Directory(const fs::path& path, Trust trust) {
+  open_folder(path.parent_path(), trust);
+  folder_ = open_folder(path, trust);
 }
 
 sockaddr_un Directory::socket_address() const {

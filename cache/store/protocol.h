@@ -1,5 +1,6 @@
 // The conversation with jitkeep-store. A client sends one Request at a time, and gets that
-// request's Reply or a Failure. New requests go at the end of the variant.
+// request's Reply or a Failure. New requests go at the end of the variant, and a store that is too
+// old for one answers it with a Failure.
 #pragma once
 
 #include <cstdint>
@@ -151,7 +152,21 @@ struct GetProcesses {
   using Reply = std::vector<LiveProcess>;
 };
 
+/// Removes entries with their histories. Their space comes back in time, or by Compact.
+struct Erase {
+  using Reply = Done;
+  std::vector<EntryId> ids;
+  static auto fields(auto& self) { return std::tie(self.ids); }
+};
+
+/// Gives back the space of erased entries, in steps that are short enough to wait for.
+struct Compact {
+  using Reply = std::optional<std::uint32_t>;  ///< The next step, if there is one.
+  std::uint32_t step = 0;
+  static auto fields(auto& self) { return std::tie(self.step); }
+};
+
 using Request = std::variant<Hello, Fetch, Put, Related, List, Inspect, GetTotals, SetLimit, Clear,
-                             Register, GetProcesses, Get, FieldValues>;
+                             Register, GetProcesses, Get, FieldValues, Erase, Compact>;
 
 }  // namespace jitkeep::store

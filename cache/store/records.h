@@ -22,15 +22,36 @@ struct Artifact {
   static auto fields(auto& self) { return std::tie(self.id, self.compile_time, self.payload); }
 };
 
+/// Throws ErrorCode::corrupt_data unless it is whole, and that of the entry.
+inline Artifact open_artifact(ByteView sealed, const EntryId& expected) {
+  auto artifact = unseal_record<Artifact>(sealed);
+  if (artifact.id != expected) fail(ErrorCode::corrupt_data, "it holds another entry's artifact");
+  return artifact;
+}
+
 /// What never changes about an entry.
 struct Label {
   static constexpr Format kFormat{.magic = "JKLB", .version = 1};
+  static constexpr ByteCount kLargest = 15_MiB;
 
   ReadableKey key;
   Duration compile_time{};
   Duration created{};  ///< Unix time.
 
   static auto fields(auto& self) { return std::tie(self.key, self.compile_time, self.created); }
+};
+
+/// An entry as it travels between caches.
+struct Entry {
+  static constexpr Format kFormat{.magic = "JKEN", .version = 1};
+  /// Of the artifact and the IR. With the largest label, it fits in a message.
+  static constexpr ByteCount kLargest = 1008_MiB;
+
+  Label label;
+  Artifact artifact;
+  std::string ir;
+
+  static auto fields(auto& self) { return std::tie(self.label, self.artifact, self.ir); }
 };
 
 /// What eviction needs, kept small so that all of it can be read quickly.

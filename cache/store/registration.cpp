@@ -33,10 +33,7 @@ void Registration::answer(const std::function<Counters()>& report) {
   try {
     while (const std::optional<ByteView> command = channel_.receive()) {
       decode<Command>(*command);
-      auto no_forks = hold_off_forks();
-      const Counters counters = report();
-      no_forks.unlock();
-      channel_.send(encode(counters));
+      channel_.send(encode(report()));
     }
   } catch (const std::exception&) {
     channel_.hang_up();

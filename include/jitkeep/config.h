@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <jitkeep/policy.h>
 
@@ -39,6 +40,15 @@ struct Config {
   std::optional<OnCompile> on_compile = std::nullopt;  ///< JITKEEP_ON_COMPILE
   std::optional<std::filesystem::path> record = std::nullopt;  ///< JITKEEP_RECORD; empty for none
   std::optional<bool> verify = std::nullopt;                   ///< JITKEEP_VERIFY
+  std::optional<bool> trust_directory = std::nullopt;          ///< JITKEEP_TRUST_DIR
+  std::optional<std::string> target = std::nullopt;            ///< JITKEEP_TARGET
+  std::optional<std::vector<std::filesystem::path>> bundles = std::nullopt;  ///< JITKEEP_BUNDLES
+  std::optional<std::string> remote = std::nullopt;         ///< JITKEEP_REMOTE; empty for none
+  std::optional<std::string> remote_secret = std::nullopt;  ///< JITKEEP_REMOTE_SECRET
+  std::optional<bool> remote_read_only = std::nullopt;      ///< JITKEEP_REMOTE_READ_ONLY
+  std::optional<std::chrono::nanoseconds> remote_timeout =
+      std::nullopt;                                                   ///< JITKEEP_REMOTE_TIMEOUT
+  std::optional<std::chrono::nanoseconds> remote_ttl = std::nullopt;  ///< JITKEEP_REMOTE_TTL
 };
 
 }  // namespace jitkeep

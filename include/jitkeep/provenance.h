@@ -6,13 +6,15 @@
 
 namespace jitkeep {
 
-enum class Origin : std::uint8_t { memory, disk, compiled };
+enum class Origin : std::uint8_t { memory, disk, compiled, bundle, remote };
 
 constexpr std::string_view name_of(Origin origin) {
   switch (origin) {
     case Origin::memory: return "memory";
     case Origin::disk: return "disk";
     case Origin::compiled: return "compiled";
+    case Origin::bundle: return "bundle";
+    case Origin::remote: return "remote";
   }
   return "unknown";
 }

@@ -5,7 +5,7 @@
 
 namespace jitkeep {
 
-/// A runtime's accounts. Every call that returns counts as one compile, memory hit or disk hit. A
+/// A runtime's accounts. Every call that returns counts as one compile or as a hit in one tier. A
 /// run of your own builder counts as a compile.
 struct Stats {
   // Events since the runtime started. `clear` does not reset them.
@@ -33,7 +33,7 @@ struct Stats {
   // Summed over threads.
   std::chrono::nanoseconds trace_time{};    ///< Running bodies and making keys.
   std::chrono::nanoseconds compile_time{};  ///< In workers, their start included.
-  std::chrono::nanoseconds load_time{};     ///< Fetching from disk, and making code runnable.
+  std::chrono::nanoseconds load_time{};     ///< Fetching from a tier, and making code runnable.
 
   // GPU code that this runtime keeps loaded, summed over devices. None of it is in `memory_bytes`.
   std::uint64_t device_entries = 0;
@@ -55,6 +55,13 @@ struct Stats {
   std::uint64_t forbidden_compiles = 0;  ///< Refused by JITKEEP_ON_COMPILE=error.
 
   std::uint64_t stale_calls = 0;  ///< That JITKEEP_VERIFY found to have used a changed capture.
+
+  // Events in the bundles and the remote tier. Remote writes happen a moment after their calls.
+  std::uint64_t bundle_hits = 0;
+  std::uint64_t bundle_faults = 0;  ///< With entries that are for another target or compiler.
+  std::uint64_t remote_hits = 0;
+  std::uint64_t remote_writes = 0;
+  std::uint64_t remote_faults = 0;
 };
 
 }  // namespace jitkeep

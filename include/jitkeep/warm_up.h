@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 #include <future>
@@ -8,23 +10,29 @@
 
 namespace jitkeep {
 
-/// Compiles in the background; see `Jitted::warm_up`. Dropping it neither waits nor cancels.
+/// Compiles in the background; see `Jitted::warm_up`. Dropping it neither waits nor cancels. To a
+/// forked child, its parent's compiles count as done.
 class WarmUp {
  public:
   WarmUp() = default;
-  explicit WarmUp(std::shared_future<void> compile) : compiles_{std::move(compile)} {}
+  explicit WarmUp(std::shared_future<void> compile) : compiles_{{std::move(compile), getpid()}} {}
 
   /// Whether all have finished or failed.
   bool done() const {
-    return std::ranges::all_of(compiles_, [](const std::shared_future<void>& compile) {
-      return compile.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    return std::ranges::all_of(compiles_, [](const Compile& compile) {
+      return !compile.is_ours() ||
+             compile.outcome.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     });
   }
 
   /// Waits for all, then throws the Error of the first that failed.
   void wait() const {
-    for (const std::shared_future<void>& compile : compiles_) compile.wait();
-    for (const std::shared_future<void>& compile : compiles_) compile.get();
+    for (const Compile& compile : compiles_) {
+      if (compile.is_ours()) compile.outcome.wait();
+    }
+    for (const Compile& compile : compiles_) {
+      if (compile.is_ours()) compile.outcome.get();
+    }
   }
 
   /// Follows the other's compiles too.
@@ -34,7 +42,14 @@ class WarmUp {
   }
 
  private:
-  std::vector<std::shared_future<void>> compiles_;
+  struct Compile {
+    std::shared_future<void> outcome;
+    pid_t process;
+
+    bool is_ours() const { return process == getpid(); }
+  };
+
+  std::vector<Compile> compiles_;
 };
 
 }  // namespace jitkeep

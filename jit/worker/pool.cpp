@@ -18,7 +18,8 @@ class Pool::Worker {
   }
 
   pid_t pid() const { return process_.pid(); }
-  bool died() const { return channel_.hung_up(); }
+  bool was_killed() const { return was_killed_; }
+  bool died() const { return was_killed_ || channel_.hung_up(); }
   Clock::time_point idle_until() const { return last_used_ + options_.idle_exit; }
 
   bool worn_out() const {
@@ -44,7 +45,9 @@ class Pool::Worker {
                                                format_duration(options_.timeout)));
       }
     }
-    report(ErrorCode::compile_failed, process_.stop());
+    const std::string ending = process_.stop();
+    was_killed_ = process_.may_have_been_killed();
+    report(ErrorCode::compile_failed, ending);
   }
 
  private:
@@ -58,6 +61,7 @@ class Pool::Worker {
   Channel channel_;
   ChildProcess process_;
   unsigned requests_ = 0;
+  bool was_killed_ = false;
   Clock::time_point last_used_;
 };
 
@@ -111,16 +115,25 @@ Pool::~Pool() {
 
 Pool::Timed<Bytes> Pool::exchange(ByteView request) {
   Slot slot(*this);
-  const Stopwatch working;
-  Worker& worker = slot.worker();
-  Bytes reply = worker.exchange(request);
-  if (!worker.worn_out()) slot.keep();
-  return {std::move(reply), working.elapsed()};
+  // A crash would only happen again, but a kill comes from outside.
+  constexpr int kMostKills = 3;
+  for (int attempt = 1;; ++attempt) {
+    const Stopwatch working;
+    Worker& worker = slot.worker();
+    try {
+      Bytes reply = worker.exchange(request);
+      if (!worker.worn_out()) slot.keep();
+      return {std::move(reply), working.elapsed()};
+    } catch (const Error&) {
+      if (!worker.was_killed() || attempt == kMostKills) throw;
+    }
+  }
 }
 
 std::unique_ptr<Pool::Worker> Pool::start_worker() {
   std::unique_ptr<Worker> worker;
   try {
+    const NoForks no_forks;  // A child with the worker's end of the socket would hide its death.
     worker = std::make_unique<Worker>(options_, Channel::socket_pair());
   } catch (const Error& error) {
     fail(ErrorCode::compile_failed, "{}", error.what());

@@ -8,7 +8,7 @@ namespace jitkeep {
 namespace {
 
 // Held while unloading, so that no unload is still running once a DeferUnloads has been made.
-constinit std::mutex deferrals_mutex;
+constinit Mutex deferrals_mutex;
 constinit unsigned deferrals = 0;
 
 }  // namespace

@@ -5,10 +5,10 @@
 
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <vector>
 
 #include "runtime/cuda/driver.h"
+#include "support/fork_safety.h"
 
 namespace jitkeep::gpu {
 
@@ -33,7 +33,7 @@ class CaptureWatch {
   bool take_step(const std::function<bool()>& step);
   void send_witness(Stream stream, std::uint64_t capture);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<Witness> witnesses_;
 };
 

@@ -8,6 +8,7 @@
 
 #include "support/codec.h"
 #include "support/fail.h"
+#include "support/fork_safety.h"
 
 namespace jitkeep::gpu {
 namespace {
@@ -42,8 +43,8 @@ class Registry {
  public:
   /// Never destroyed: static arrays may die later, and the driver may be gone by then.
   static Registry& instance() {
-    static auto* const registry = new Registry;
-    return *registry;
+    static constinit Lasting<Registry> registry;
+    return registry.get();
   }
 
   /// The handle must be current. Null if its context was reset or destroyed.
@@ -125,7 +126,7 @@ class Registry {
   std::mutex adding_;  ///< Held across slow calls of the driver.
   std::map<int, CUctx_st*> retained_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<CUctx_st*, std::shared_ptr<Context>> contexts_;
   std::map<CUctx_st*, int> primary_devices_;
 };

@@ -2,10 +2,10 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 #include <optional>
 
 #include "runtime/cuda/driver.h"
+#include "support/fork_safety.h"
 
 namespace jitkeep::gpu {
 
@@ -38,7 +38,7 @@ class DeviceHeap {
   Block take(Idle::iterator idle);  ///< Needs the lock.
 
   std::atomic<std::uint64_t> total_ = 0;
-  std::mutex mutex_;
+  Mutex mutex_;
   Idle idle_;
   ByteCount idle_bytes_;
 };

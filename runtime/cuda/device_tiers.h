@@ -2,12 +2,12 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include <jitkeep/stats.h>
 
 #include "cache/memory_tier.h"
+#include "support/fork_safety.h"
 
 namespace jitkeep::gpu {
 
@@ -65,7 +65,7 @@ class DeviceTiers {
   static std::shared_ptr<const Module> load(Context& context, const CudaBinary& binary,
                                             MemoryTier& tier);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   MemoryTier::Options options_;
   std::map<int, Device> devices_;
 };

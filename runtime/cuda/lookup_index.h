@@ -1,13 +1,13 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "support/bytes.h"
 #include "support/digest.h"
+#include "support/fork_safety.h"
 
 namespace jitkeep::gpu {
 
@@ -27,7 +27,7 @@ class LookupIndex {
  private:
   void forget_dead_lists(const Digest& request);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_multimap<Digest, std::weak_ptr<const std::string>> lists_;
 };
 

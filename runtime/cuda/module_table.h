@@ -11,6 +11,7 @@
 #include "jit/cuda/cuda_image.h"
 #include "runtime/cuda/driver.h"
 #include "support/digest.h"
+#include "support/fork_safety.h"
 
 namespace jitkeep::gpu {
 
@@ -67,7 +68,7 @@ class ModuleTable {
   void take_back(const Digest& binary, std::uint64_t loan);
 
   std::mutex loading_;
-  std::mutex mutex_;  ///< Never held across a call of the driver.
+  Mutex mutex_;  ///< Never held across a call of the driver.
   std::unordered_map<Digest, Slot> slots_;
   std::unordered_set<Digest> idle_;
   std::vector<std::unique_ptr<Module>>

@@ -2,10 +2,10 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "runtime/cuda/driver.h"
+#include "support/fork_safety.h"
 
 namespace jitkeep::gpu {
 
@@ -45,7 +45,7 @@ class PendingWork {
   Event take_event();
   void wait_for(const std::function<bool(const Work&)>& wanted);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<Work> oldest_first_;
   std::vector<Event> spare_events_;
   std::size_t size_after_collection_ = 0;

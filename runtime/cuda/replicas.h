@@ -1,9 +1,10 @@
 #pragma once
 
-#include <mutex>
 #include <vector>
 
 #include <jitkeep/array.h>
+
+#include "support/fork_safety.h"
 
 namespace jitkeep::gpu {
 
@@ -16,7 +17,7 @@ class Replicas {
   Array in(Context& context, const Array& original);
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<Array> copies_;
 };
 

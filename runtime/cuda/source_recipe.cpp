@@ -46,7 +46,7 @@ std::vector<Digest> SourceRecipe::memory_keys() {
   return keys;
 }
 
-std::vector<EntryId> SourceRecipe::other_entries(DiskTier& disk) {
+std::vector<EntryId> SourceRecipe::other_entries(Tier& tier) {
   std::vector<EntryId> ids;
   const auto propose = [&](const EntryId& entry, Findings findings) {
     if (ids.empty()) likeliest_ = findings;
@@ -54,13 +54,13 @@ std::vector<EntryId> SourceRecipe::other_entries(DiskTier& disk) {
     findings_of_[entry] = std::move(findings);
   };
   if (toolchain().installed()) {
-    for (const std::string& lookups : disk.values_of_field(id().request, kLookupsField)) {
+    for (const std::string& lookups : tier.values_of_field(id().request, kLookupsField)) {
       const Findings findings = scan_.repeat(lookups);
       propose(id_with(findings), findings);
     }
     return ids;
   }
-  for (const ReadableKey& key : runnable_variants(disk)) {
+  for (const ReadableKey& key : runnable_variants(tier)) {
     const Findings findings = scan_.repeat(find_field(key.variant, kLookupsField).value_or(""));
     if (findings.empty() || find_field(key.variant, kOwnHeadersField) ==
                                 to_hex(HeaderDigests(source_.headers, findings).own)) {

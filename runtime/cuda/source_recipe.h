@@ -24,7 +24,7 @@ class SourceRecipe final : public KernelRecipe {
 
   Digest flight() const override;
   std::vector<Digest> memory_keys() override;
-  std::vector<EntryId> other_entries(DiskTier& disk) override;
+  std::vector<EntryId> other_entries(Tier& tier) override;
   Loaded load(const Artifact& artifact) override;
   ReadableKey key() const override;
 

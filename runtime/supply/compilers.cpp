@@ -1,7 +1,5 @@
 #include "runtime/supply/compilers.h"
 
-#include "support/cpu.h"
-
 namespace jitkeep {
 namespace {
 
@@ -22,7 +20,7 @@ Compilers::Compilers(const Settings& settings)
     : settings_(settings), workers_([&settings] { return std::make_unique<Workers>(settings); }) {}
 
 const Toolchain& Compilers::cpu(std::string_view target) {
-  if (target.empty()) target = runnable_cpu_targets().back().name;
+  if (target.empty()) target = settings_.target();
   const std::scoped_lock lock(mutex_);
   if (const auto known = toolchains_.find(target); known != toolchains_.end()) return known->second;
   const Toolchain::Compiler compiler = identify_mlir(settings_.helper_directory());

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +10,7 @@
 #include "jit/toolchain.h"
 #include "jit/worker/pool.h"
 #include "runtime/settings.h"
+#include "support/fork_safety.h"
 #include "support/per_process.h"
 
 namespace jitkeep {
@@ -23,7 +23,7 @@ class Compilers {
 
   explicit Compilers(const Settings& settings);
 
-  /// For this machine, unless a target is given.
+  /// For the target of the settings, unless one is given.
   const Toolchain& cpu(std::string_view target = {});
   const Toolchain& gpu(std::string_view architecture);
 
@@ -57,7 +57,7 @@ class Compilers {
   const Settings& settings_;
   std::once_flag toolkit_sought_;
   std::optional<CudaToolkit> toolkit_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<std::string, Toolchain, std::less<>> toolchains_;  ///< By target.
   PerProcess<Workers> workers_;
 };

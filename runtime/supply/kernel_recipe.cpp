@@ -1,13 +1,14 @@
 #include "runtime/supply/kernel_recipe.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace jitkeep {
 
-std::vector<EntryId> KernelRecipe::other_entries(DiskTier& disk) {
+std::vector<EntryId> KernelRecipe::other_entries(Tier& tier) {
   std::vector<EntryId> ids;
   if (toolchain_.installed()) return ids;
-  for (const ReadableKey& key : runnable_variants(disk)) ids.push_back(key.id);
+  for (const ReadableKey& key : runnable_variants(tier)) ids.push_back(key.id);
   return ids;
 }
 
@@ -20,16 +21,17 @@ Recipe::Built KernelRecipe::build() {
       .loaded = std::move(loaded), .compile_time = compile_time, .load_time = loading.elapsed()};
 }
 
-std::optional<Recipe::Stored> KernelRecipe::take_stored_form(DiskTier& /*disk*/) {
+std::optional<Recipe::Stored> KernelRecipe::take_stored_form() {
   // A compiler that was installed after we started is not the one that the key names.
   if (!compilers_.is_still_installed(toolchain_)) return std::nullopt;
   return std::move(stored_);
 }
 
-std::vector<ReadableKey> KernelRecipe::runnable_variants(DiskTier& disk) const {
-  std::vector<ReadableKey> keys = disk.related(id().request, function());
-  std::erase_if(keys, [this](const ReadableKey& key) {
-    return key.id.request != id().request || !toolchain_.can_run(key.variant);
+std::vector<ReadableKey> KernelRecipe::runnable_variants(Tier& tier) const {
+  std::vector<ReadableKey> keys = tier.variants(id().request);
+  std::erase_if(keys, [this](const ReadableKey& key) { return !toolchain_.can_run(key.variant); });
+  std::ranges::stable_sort(keys, std::greater(), [](const ReadableKey& key) {
+    return find_field(key.variant, "target");
   });
   return keys;
 }

@@ -19,15 +19,16 @@ class KernelRecipe : public Recipe {
   DiskTier::Maker maker() const final { return DiskTier::Maker::compiler; }
 
   /// Only where the compiler is not installed: those of other compilers that the machine can run.
-  std::vector<EntryId> other_entries(DiskTier& disk) override;
+  std::vector<EntryId> other_entries(Tier& tier) override;
 
   Built build() final;
-  std::optional<Stored> take_stored_form(DiskTier& disk) final;
+  std::optional<Stored> take_stored_form() final;
 
  protected:
   Compilers& compilers() const { return compilers_; }
   const Toolchain& toolchain() const { return toolchain_; }
-  std::vector<ReadableKey> runnable_variants(DiskTier& disk) const;
+  /// The fastest come first.
+  std::vector<ReadableKey> runnable_variants(Tier& tier) const;
   std::vector<Field> variant_fields() const override { return toolchain_.fields(); }
 
   virtual Compilers::Compiled compile() = 0;

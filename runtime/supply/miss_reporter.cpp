@@ -43,10 +43,14 @@ void MissReporter::after_build(const Recipe& recipe, const Digest& key, Duration
   watch(recipe, memory_.why_absent(key), cost);
 }
 
-void MissReporter::after_load(const Recipe& recipe, const Digest& key, Duration cost) {
+void MissReporter::after_load(const Recipe& recipe, const Digest& key, Origin origin,
+                              Duration cost) {
   if (log_.enabled(LogLevel::info) || verifying_) history_.record(recipe.key());
   if (log_.enabled(LogLevel::info)) {
-    log_.info(fmt::format("{} was not in memory; loaded from disk", recipe.title()));
+    log_.info(fmt::format("{} was not in memory; loaded from {}", recipe.title(),
+                          origin == Origin::disk     ? "disk"
+                          : origin == Origin::bundle ? "a bundle"
+                                                     : "the remote cache"));
   }
   if (const Absence why = memory_.why_absent(key); why != Absence::unknown)
     watch(recipe, why, cost);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <string>
 
 #include <jitkeep/stats.h>
@@ -10,6 +9,7 @@
 #include "cache/storm_watch.h"
 #include "runtime/settings.h"
 #include "runtime/supply/recipe.h"
+#include "support/fork_safety.h"
 #include "support/log.h"
 #include "support/rate_limit.h"
 
@@ -26,7 +26,7 @@ class MissReporter {
 
   // Before the key enters the memory tier.
   void after_build(const Recipe& recipe, const Digest& key, Duration cost);
-  void after_load(const Recipe& recipe, const Digest& key, Duration cost);
+  void after_load(const Recipe& recipe, const Digest& key, Origin origin, Duration cost);
 
   // For JITKEEP_VERIFY. The recipe is of the later trace.
   void note_stale_kernel(const Recipe& recipe, const Digest& kernel_that_ran);
@@ -54,7 +54,7 @@ class MissReporter {
   std::atomic<std::uint64_t> forbidden_ = 0;
   std::atomic<std::uint64_t> stale_calls_ = 0;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   RateLimit build_warnings_{20, std::chrono::seconds(5)};
   std::uint64_t unreported_builds_ = 0;
   RateLimit stale_warnings_{10, std::chrono::seconds(10)};

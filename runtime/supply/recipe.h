@@ -53,19 +53,21 @@ class Recipe {
   /// The keys that memory may hold it under.
   virtual std::vector<Digest> memory_keys() { return {memory_key(id_)}; }
 
-  virtual bool is_for_disk() const { return true; }
+  /// Whether any tier beyond memory can hold it.
+  virtual bool is_storable() const { return true; }
   virtual DiskTier::Maker maker() const = 0;
 
   /// Entries that would serve as well as the one with `id()`.
-  virtual std::vector<EntryId> other_entries(DiskTier& /*disk*/) { return {}; }
+  virtual std::vector<EntryId> other_entries(Tier& /*tier*/) { return {}; }
 
   /// Throws ErrorCode::corrupt_data if the artifact is of no use.
   virtual Loaded load(const Artifact& artifact) = 0;
 
   virtual Built build() = 0;
 
-  /// Of what `build` made, once. Nothing if that should not be stored.
-  virtual std::optional<Stored> take_stored_form(DiskTier& disk) = 0;
+  /// Of what `build` made, once. Nothing if that should not be stored. A user's serialiser may
+  /// throw anything.
+  virtual std::optional<Stored> take_stored_form() = 0;
 
   // In words. These take time, so a hit never asks for them.
   std::string title() const;  ///< "layer(f32[32, 16], 3)", safe for a terminal

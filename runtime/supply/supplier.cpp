@@ -21,22 +21,13 @@ Supplier::Supplier(const Settings& settings, MemoryTier& memory,
     : settings_(settings),
       memory_(memory),
       reporter_(settings, memory),
-      has_disk_(settings.disk_limit() > ByteCount{}),
-      explicit_disk_limit_(settings.explicit_limit("JITKEEP_DISK_LIMIT").value_or(ByteCount{})),
-      disk_([this, report = std::move(report)] {
-        const ByteCount limit = explicit_disk_limit_;
-        const DiskTier::Options options{
-            .directory = settings_.directory(),
-            .helpers = settings_.helper_directory(),
-            .limit = limit > ByteCount{} ? std::optional(limit) : std::nullopt,
-            .compile_jobs = settings_.compile_jobs(),
-            .lease_patience = settings_.compile_timeout()};
-        return std::make_unique<DiskTier>(options, Log(settings_.log_level()), report);
-      }) {}
+      serialiser_faults_(Log(settings.log_level())),
+      tiers_(settings, std::move(report)) {}
 
 Supplier::Supplied Supplier::supply(Recipe& recipe) {
   try {
-    auto [supplied, joined] = flights_.run(recipe.flight(), [&] { return lead_flight(recipe); });
+    auto [supplied, joined] =
+        flights_.get().run(recipe.flight(), [&] { return lead_flight(recipe); });
     if (joined) {
       ++joined_flights_;
       supplied.origin = Origin::memory;
@@ -55,61 +46,96 @@ Supplier::Supplied Supplier::lead_flight(Recipe& recipe) {
     if (auto resident = memory_.find(key)) return {{std::move(resident), key}};
   }
 
-  const bool uses_disk = recipe.is_for_disk() && has_disk_;
-  DiskTier* const disk = uses_disk ? &disk_.get() : nullptr;
-  auto found = uses_disk ? load_from_disk(recipe, *disk) : DiskTier::Lease();
-  if (auto* const lease = std::get_if<DiskTier::Lease>(&found)) {
-    found = build(recipe, disk, std::move(*lease));
-  }
-  Supplied supplied = std::get<Supplied>(std::move(found));
+  Supplied supplied =
+      recipe.is_storable() ? load_or_build(recipe) : build(recipe, nullptr, nullptr, {});
   memory_.insert(supplied.key, supplied.object, supplied.miss_cost);
   return supplied;
 }
 
-std::variant<Supplier::Supplied, DiskTier::Lease> Supplier::load_from_disk(Recipe& recipe,
-                                                                           DiskTier& disk) {
-  if (auto other = load_other_entry(recipe, disk)) return std::move(*other);
-  const Stopwatch loading;
-  auto fetched = disk.fetch(recipe.id(), recipe.maker());
-  if (auto* const lease = std::get_if<DiskTier::Lease>(&fetched)) {
-    // The lease's last holder may have stored it under an ID that only compiling revealed.
-    if (auto other = load_other_entry(recipe, disk)) return std::move(*other);
-    return std::move(*lease);
+// The path of a miss. Leases are always taken in this order, so whoever holds one for the fleet
+// already has a compile slot, and waits for nobody.
+Supplier::Supplied Supplier::load_or_build(Recipe& recipe) {
+  if (BundleTier* const bundles = tiers_.bundles()) {
+    if (auto found = look_in(bundles, recipe)) return std::move(*found);
+    bundles->note_miss(recipe.id().request, [&] { return recipe.key(); });
   }
-  try {
-    return load(recipe, std::get<Artifact>(fetched), loading);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::corrupt_data) throw;
-    return disk.replace_damaged(recipe.id(), error.what(), recipe.maker());
-  }
+  DiskTier* const disk = tiers_.disk();
+  if (auto found = look_in(disk, recipe)) return std::move(*found);
+  RemoteTier* const remote = tiers_.remote();
+  if (auto found = look_in(remote, recipe)) return std::move(*found);
+
+  DiskTier::Lease for_host;
+  if (auto found = wait_for_host(disk, recipe, for_host)) return std::move(*found);
+  RemoteTier::Lease for_fleet;
+  if (auto found = wait_for_fleet(remote, recipe, for_fleet)) return std::move(*found);
+  return build(recipe, disk, remote, std::move(for_host));
 }
 
-std::optional<Supplier::Supplied> Supplier::load_other_entry(Recipe& recipe, DiskTier& disk) {
-  for (const EntryId& id : recipe.other_entries(disk)) {
+std::optional<Supplier::Supplied> Supplier::look_in(Tier* tier, Recipe& recipe) {
+  if (tier == nullptr) return std::nullopt;
+  std::vector<EntryId> ids = recipe.other_entries(*tier);
+  ids.push_back(recipe.id());
+  for (const EntryId& id : ids) {
     const Stopwatch loading;
     try {
-      if (const auto artifact = disk.get(id)) return load(recipe, *artifact, loading);
+      if (const auto artifact = tier->get(id))
+        return load(recipe, *artifact, tier->origin(), loading);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::corrupt_data) throw;
-      disk.note_damage(id, error.what());
+      tier->note_damage(id, error.what());
     }
   }
   return std::nullopt;
 }
 
-Supplier::Supplied Supplier::load(Recipe& recipe, const Artifact& artifact,
+std::optional<Supplier::Supplied> Supplier::wait_for_host(DiskTier* disk, Recipe& recipe,
+                                                          DiskTier::Lease& lease) {
+  if (disk == nullptr) return std::nullopt;
+  const Stopwatch loading;
+  auto fetched = disk->fetch(recipe.id(), recipe.maker());
+  if (auto* const granted = std::get_if<DiskTier::Lease>(&fetched)) {
+    lease = std::move(*granted);
+    // The lease's last holder may have stored it under an ID that only compiling revealed.
+    return look_in(disk, recipe);
+  }
+  try {
+    return load(recipe, std::get<Artifact>(fetched), Origin::disk, loading);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::corrupt_data) throw;
+    lease = disk->replace_damaged(recipe.id(), error.what(), recipe.maker());
+    return std::nullopt;
+  }
+}
+
+std::optional<Supplier::Supplied> Supplier::wait_for_fleet(RemoteTier* remote, Recipe& recipe,
+                                                           RemoteTier::Lease& lease) {
+  if (remote == nullptr) return std::nullopt;
+  const Clock::time_point deadline = Clock::now() + settings_.compile_timeout();
+  std::optional<RemoteTier::Lease> granted;
+  while (!granted) {
+    granted = remote->lease(recipe.id(), deadline);
+    if (auto found = look_in(remote, recipe)) return found;
+  }
+  lease = std::move(*granted);
+  return std::nullopt;
+}
+
+Supplier::Supplied Supplier::load(Recipe& recipe, const Artifact& artifact, Origin origin,
                                   const Stopwatch& loading) {
   const Duration fetch_time = loading.elapsed();
   Recipe::Loaded loaded = recipe.load(artifact);
   const Duration whole_time = loading.elapsed();
-  ++disk_hits_;
+  ++(origin == Origin::disk ? disk_hits_ : origin == Origin::bundle ? bundle_hits_ : remote_hits_);
   load_time_.add(whole_time);
-  const Duration miss_cost = reload_cost(artifact, whole_time - fetch_time);
-  reporter_.after_load(recipe, loaded.key, miss_cost);
-  return {std::move(loaded), Origin::disk, miss_cost};
+  const bool stays_far = origin == Origin::remote && tiers_.disk() == nullptr;
+  const Duration miss_cost =
+      stays_far ? whole_time : reload_cost(artifact, whole_time - fetch_time);
+  reporter_.after_load(recipe, loaded.key, origin, miss_cost);
+  return {std::move(loaded), origin, miss_cost};
 }
 
-Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, DiskTier::Lease lease) {
+Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, RemoteTier* remote,
+                                   DiskTier::Lease lease) {
   reporter_.before_build(recipe, disk);
   Recipe::Built built;
   try {
@@ -123,40 +149,49 @@ Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, DiskTier::Lea
   load_time_.add(built.load_time);
 
   Duration miss_cost = built.compile_time + built.load_time;
-  if (auto stored = disk != nullptr ? recipe.take_stored_form(*disk) : std::nullopt) {
-    const ReadableKey key = recipe.key();
-    const Artifact artifact{
-        .id = key.id, .compile_time = built.compile_time, .payload = std::move(stored->payload)};
-    if (disk->put(std::move(lease), key, artifact, std::move(stored->ir))) {
-      miss_cost = reload_cost(artifact, built.load_time);
+  const bool is_wanted = disk != nullptr || remote != nullptr;
+  if (std::optional<Entry> entry =
+          is_wanted ? take_entry(recipe, built.compile_time) : std::nullopt) {
+    if (disk != nullptr &&
+        disk->put(std::move(lease), entry->label.key, entry->artifact, entry->ir)) {
+      miss_cost = reload_cost(entry->artifact, built.load_time);
     }
+    if (remote != nullptr) remote->put(std::move(*entry));
   }
   reporter_.after_build(recipe, built.loaded.key, built.compile_time);
   return {std::move(built.loaded), Origin::compiled, miss_cost};
 }
 
-void Supplier::set_disk_limit(ByteCount limit) {
-  if (limit > ByteCount{}) {
-    explicit_disk_limit_ = limit;
-    disk_.get().set_limit(limit);
+std::optional<Entry> Supplier::take_entry(Recipe& recipe, Duration compile_time) {
+  std::optional<Recipe::Stored> stored;
+  try {
+    stored = recipe.take_stored_form();
+  } catch (...) {
+    serialiser_faults_.note(Fault::unstorable,
+                            fmt::format("{} is kept in memory only, as its serialiser failed: {}",
+                                        recipe.title(), what_was_thrown()));
   }
-  has_disk_ = limit > ByteCount{};
+  if (!stored) return std::nullopt;
+  const ReadableKey key = recipe.key();
+  return Entry{.label = {.key = key, .compile_time = compile_time, .created = unix_time()},
+               .artifact = {.id = key.id,
+                            .compile_time = compile_time,
+                            .payload = std::move(stored->payload)},
+               .ir = std::move(stored->ir)};
 }
 
 void Supplier::add_totals(Stats& stats) const {
   stats.memory_hits += joined_flights_;
   stats.compiles = compiles_;
   stats.failed_compiles = failed_compiles_;
-  reporter_.add_totals(stats);
+  stats.bundle_hits = bundle_hits_;
   stats.disk_hits = disk_hits_;
+  stats.remote_hits = remote_hits_;
   stats.compile_time = compile_time_.total();
   stats.load_time = load_time_.total();
-  if (const DiskTier* const disk = disk_.existing()) {
-    const DiskTier::Totals totals = disk->totals();
-    stats.disk_writes = totals.writes;
-    stats.disk_faults = totals.faults;
-    stats.store_bytes = totals.store_resident.value;
-  }
+  reporter_.add_totals(stats);
+  tiers_.add_totals(stats);
+  stats.disk_faults += serialiser_faults_.count();
 }
 
 }  // namespace jitkeep

@@ -8,11 +8,11 @@
 #include <jitkeep/provenance.h>
 #include <jitkeep/stats.h>
 
-#include "cache/disk_tier.h"
 #include "cache/single_flight.h"
 #include "runtime/settings.h"
 #include "runtime/supply/miss_reporter.h"
 #include "runtime/supply/recipe.h"
+#include "runtime/supply/tiers.h"
 #include "runtime/supply/time_tally.h"
 #include "support/per_process.h"
 
@@ -34,32 +34,38 @@ class Supplier {
 
   void add_totals(Stats& stats) const;
   MissReporter& reporter() { return reporter_; }
-
-  /// Zero only stops this runtime's use of the disk.
-  void set_disk_limit(ByteCount limit);
+  Tiers& tiers() { return tiers_; }
 
  private:
   Supplied lead_flight(Recipe& recipe);
-  std::variant<Supplied, DiskTier::Lease> load_from_disk(Recipe& recipe, DiskTier& disk);
-  std::optional<Supplied> load_other_entry(Recipe& recipe, DiskTier& disk);
-  Supplied load(Recipe& recipe, const Artifact& artifact, const Stopwatch& loading);
-  Supplied build(Recipe& recipe, DiskTier* disk, DiskTier::Lease lease);
+  Supplied load_or_build(Recipe& recipe);
+  std::optional<Supplied> look_in(Tier* tier, Recipe& recipe);
+
+  // Each gives the entry if another process stores it first, and else sets the lease.
+  std::optional<Supplied> wait_for_host(DiskTier* disk, Recipe& recipe, DiskTier::Lease& lease);
+  std::optional<Supplied> wait_for_fleet(RemoteTier* remote, Recipe& recipe,
+                                         RemoteTier::Lease& lease);
+
+  Supplied load(Recipe& recipe, const Artifact& artifact, Origin origin, const Stopwatch& loading);
+  Supplied build(Recipe& recipe, DiskTier* disk, RemoteTier* remote, DiskTier::Lease lease);
+  std::optional<Entry> take_entry(Recipe& recipe, Duration compile_time);
 
   const Settings& settings_;
   MemoryTier& memory_;
   MissReporter reporter_;
-  SingleFlight<Supplied> flights_;
-  std::atomic<bool> has_disk_;
-  std::atomic<ByteCount> explicit_disk_limit_;  ///< Zero for none: no store may be sent that.
+  Faults serialiser_faults_;
+  PerProcess<SingleFlight<Supplied>> flights_;
 
   std::atomic<std::uint64_t> joined_flights_ = 0;
   std::atomic<std::uint64_t> compiles_ = 0;
   std::atomic<std::uint64_t> failed_compiles_ = 0;
+  std::atomic<std::uint64_t> bundle_hits_ = 0;
   std::atomic<std::uint64_t> disk_hits_ = 0;
+  std::atomic<std::uint64_t> remote_hits_ = 0;
   TimeTally compile_time_;
   TimeTally load_time_;
 
-  PerProcess<DiskTier> disk_;  ///< Last: its thread reads the rest.
+  Tiers tiers_;  ///< Last: a thread of it reads the rest.
 };
 
 }  // namespace jitkeep

@@ -500,7 +500,7 @@ TEST_F(Store, OutlivesAClientThatSpeaksAnotherLanguage) {
   EXPECT_THAT([&] { good.ask(store::Hello{.version = 99}); },
               test::fails_with(ErrorCode::system, "speaks protocol 1, not 99"));
   Channel confused = connect().into_channel();
-  confused.send("nonsense");
+  confused.send("\1nonsense");
   EXPECT_FALSE(confused.receive());
   EXPECT_EQ(good.ask(store::GetTotals()).entries, 0U);
 }

@@ -88,8 +88,8 @@ TEST(Shelf, CountsAReplacedEntryOnce) {
   shelf.put(entry(id_of(1), 2000));
   EXPECT_EQ(shelf.fetch(id_of(1)), Bytes(2000, 'x'));
   EXPECT_EQ(shelf.totals().entries, 1U);
-  shelf.erase(id_of(1));
-  shelf.erase(id_of(1));
+  shelf.erase(std::array{id_of(1)});
+  shelf.erase(std::array{id_of(1)});
   EXPECT_EQ(shelf.totals().entries, 0U);
   EXPECT_EQ(shelf.totals().entry_bytes, ByteCount{});
 }
@@ -260,14 +260,6 @@ TEST(Shelf, GainsNoFilesFromBeingOpened) {
   };
   const auto early = files_after_opening(3);
   EXPECT_LE(files_after_opening(10), early + 1);
-}
-
-TEST(Shelf, FinishesARemovalThatWasInterrupted) {
-  const jitkeep::TemporaryDirectory folder;
-  Shelf(folder.path()).put(entry(id_of(1)));
-  fs::rename(folder / kDatabaseFolder, folder / "discarded");
-  const Shelf shelf(folder.path());
-  EXPECT_TRUE(is_empty(folder.path()));
 }
 
 TEST(Shelf, RecountsWrongTotalsBeforeItEvicts) {

@@ -16,6 +16,7 @@ using Json = nlohmann::ordered_json;
 struct Report {
   Json json;
   std::string text;
+  bool found_problem = false;
 };
 
 /// Does the work, or throws an Error, or a CLI::ParseError for wrong usage.
@@ -32,5 +33,9 @@ Action define_config(CLI::App& command);
 Action define_compile(CLI::App& command);
 Action define_simulate(CLI::App& command);
 Action define_clear(CLI::App& command);
+Action define_prune(CLI::App& command);
+Action define_verify(CLI::App& command);
+Action define_export(CLI::App& command);
+Action define_import(CLI::App& command);
 
 }  // namespace jitkeep::cachectl

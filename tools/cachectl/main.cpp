@@ -30,6 +30,10 @@ constexpr auto kCommands = std::to_array<Command>({
     {"compile", "Compile a .cu or .mlir file through the cache", define_compile},
     {"simulate", "Replay an access log, to choose a policy and a limit", define_simulate},
     {"clear", "Remove every entry from disk; running programs keep their kernels", define_clear},
+    {"prune", "Remove entries by age, name or size, and give back their disk space", define_prune},
+    {"verify", "Check every entry and remove the damaged; or check bundles", define_verify},
+    {"export", "Write entries to a bundle, for an image or another host", define_export},
+    {"import", "Add the entries of bundles to the cache", define_import},
 });
 
 std::string usage_problem(const CLI::App& app, const CLI::ParseError& error) {
@@ -91,12 +95,13 @@ int run(int argc, char** argv) {
   }
   warn_once_of_unknown_variables(complain);
   try {
-    print(actions.at(chosen.get_name())(Settings(config)), as_json);
+    const Report report = actions.at(chosen.get_name())(Settings(config));
+    print(report, as_json);
+    return report.found_problem ? kFailed : 0;
   } catch (const CLI::ParseError& error) {
     complain(error.what());
     return kWrongUsage;
   }
-  return 0;
 }
 
 }  // namespace

@@ -40,6 +40,24 @@ std::string device_table(const Json& processes) {
   return any ? "\n" + table.text() : "";
 }
 
+/// Empty unless a program has met a bundle or a remote tier.
+std::string sharing_table(const Json& processes) {
+  Table table("rrrrrr", {"PID", "BUNDLE HITS", "FAULTS", "REMOTE HITS", "WRITES", "FAULTS"});
+  bool any = false;
+  for (const Json& process : processes) {
+    std::vector<std::string> cells{process["pid"].dump()};
+    std::uint64_t events = 0;
+    for (const char* const name :
+         {"bundle_hits", "bundle_faults", "remote_hits", "remote_writes", "remote_faults"}) {
+      cells.push_back(count_in(process, name));
+      events += process.value(name, 0ULL);
+    }
+    if (events > 0) table.add(std::move(cells));
+    any = any || events > 0;
+  }
+  return any ? "\n" + table.text() : "";
+}
+
 std::string process_table(const Json& processes) {
   if (processes.empty()) return "No program is using this cache now.\n";
   Table table("rlrrrrrrrrr", {"PID", "PROGRAM", "ENTRIES", "MEMORY", "LIMIT", "COMPILES",
@@ -80,7 +98,8 @@ Report stats(const Settings& settings) {
                      {"limit", disk.limit.value}}},
                    {"store", {{"resident_bytes", store_memory.value}}},
                    {"processes", processes}},
-          .text = summary.text() + "\n" + process_table(processes) + device_table(processes)};
+          .text = summary.text() + "\n" + process_table(processes) + sharing_table(processes) +
+                  device_table(processes)};
 }
 
 }  // namespace

@@ -9,17 +9,40 @@
 #include "support/units.h"
 
 namespace jitkeep::cachectl {
+namespace {
 
-std::optional<store::Connection> open_store(const Settings& settings) {
+store::Location location_of(const Settings& settings) {
   if (settings.directory().empty()) {
     fail(ErrorCode::bad_config, "there is no home directory; set JITKEEP_DIR or use --dir");
   }
-  const std::filesystem::path path = store::store_path(settings.directory());
-  if (access(path.c_str(), F_OK) != 0) {
+  return {.store = store::store_path(settings.directory()),
+          .helpers = settings.helper_directory(),
+          .trust = settings.trust()};
+}
+
+}  // namespace
+
+std::optional<store::Connection> open_store(const Settings& settings) {
+  const store::Location location = location_of(settings);
+  if (access(location.store.c_str(), F_OK) != 0) {
     if (errno == ENOENT) return std::nullopt;
     fail_errno("open the cache in", settings.directory().native());
   }
-  return store::Connection::open({.store = path, .helpers = settings.helper_directory()});
+  return store::Connection::open(location);
+}
+
+store::Connection create_store(const Settings& settings) {
+  const std::optional<ByteCount> limit = settings.explicit_limit("JITKEEP_DISK_LIMIT");
+  if (limit == ByteCount{})
+    fail(ErrorCode::bad_config, "JITKEEP_DISK_LIMIT is 0, so there is no disk tier");
+  store::Connection store = store::Connection::open(location_of(settings));
+  if (limit) store.ask(store::SetLimit{*limit});
+  return store;
+}
+
+std::vector<EntrySummary> all_entries(std::optional<store::Connection>& store) {
+  if (!store) return {};
+  return read_entries(*store, [](const ReadableKey& /*key*/) { return true; });
 }
 
 std::vector<EntrySummary> read_entries(store::Connection& store,

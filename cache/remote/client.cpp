@@ -1,0 +1,74 @@
+#include "cache/remote/client.h"
+
+#include <utility>
+
+#include "support/fail.h"
+#include "support/units.h"
+
+namespace jitkeep::remote {
+namespace {
+
+constexpr unsigned kMostLinks = 4;
+constexpr std::size_t kLongestComplaint = 200;
+
+}  // namespace
+
+Client::Client(Options options, Faults& faults)
+    : options_(std::move(options)), faults_(faults), links_(kMostLinks) {}
+
+std::optional<std::vector<Reply>> Client::ask(const std::vector<Command>& commands) {
+  const Permits::Permit permit = links_.wait();
+  std::unique_ptr<Link> link;
+  std::unique_lock lock(mutex_);
+  if (Clock::now() < paused_until_) return std::nullopt;
+  if (!idle_.empty()) {
+    link = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  lock.unlock();
+
+  try {
+    std::vector<Reply> replies = exchange(link, commands);
+    for (std::size_t i = 0; i < replies.size(); ++i) check(commands[i], replies[i]);
+    lock.lock();
+    idle_.push_back(std::move(link));
+    return replies;
+  } catch (const Error& error) {
+    lock.lock();
+    idle_.clear();
+    paused_until_ = Clock::now() + options_.retry_pause;
+    faults_.note(Fault::unusable,
+                 fmt::format("the remote cache {} is left alone for {}: {}", address().shown(),
+                             format_duration(options_.retry_pause), error.what()));
+    return std::nullopt;
+  }
+}
+
+// Servers close links that have been idle, which shows only when one is used.
+std::vector<Reply> Client::exchange(std::unique_ptr<Link>& link,
+                                    const std::vector<Command>& commands) const {
+  try {
+    if (link) return link->exchange(commands);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::system) throw;
+  }
+  link = std::make_unique<Link>(options_.address, options_.timeout);
+  return link->exchange(commands);
+}
+
+void Client::check(const Command& command, const Reply& reply) {
+  if (reply.kind != Reply::Kind::error) return;
+  const auto is = [&](std::string_view code) { return reply.text.starts_with(code); };
+  if (is("NOAUTH"))
+    fail(ErrorCode::bad_config, "it wants a password, as in redis://:password@host");
+  if (is("MOVED") || is("CROSSSLOT"))
+    fail(ErrorCode::bad_config, "it is a cluster; name one server, or a proxy");
+  const bool may_only_read = is("READONLY") || is("NOPERM");
+  faults_.note(
+      Fault::refused,
+      fmt::format("the remote cache {} refused {}: {}{}", address().shown(), command[0],
+                  reply.text.substr(0, kLongestComplaint),
+                  may_only_read ? " (to only read, set JITKEEP_REMOTE_READ_ONLY=on)" : ""));
+}
+
+}  // namespace jitkeep::remote

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "cache/faults.h"
+#include "cache/remote/link.h"
+#include "support/permits.h"
+
+namespace jitkeep::remote {
+
+/// A few links to the server. One that is slow or gone costs one timeout, and is then left alone
+/// for a while. Thread-safe.
+class Client {
+ public:
+  struct Options {
+    Address address;
+    Duration timeout = std::chrono::seconds(1);
+    Duration retry_pause = std::chrono::seconds(30);
+  };
+
+  Client(Options options, Faults& faults);
+
+  /// One reply for each, or nothing if the server is unusable. What it refuses is a fault too.
+  std::optional<std::vector<Reply>> ask(const std::vector<Command>& commands);
+
+  const Address& address() const { return options_.address; }
+
+ private:
+  std::vector<Reply> exchange(std::unique_ptr<Link>& link,
+                              const std::vector<Command>& commands) const;
+  void check(const Command& command, const Reply& reply);
+
+  const Options options_;
+  Faults& faults_;
+  Permits links_;
+  std::mutex mutex_;
+  Clock::time_point paused_until_;
+  std::vector<std::unique_ptr<Link>> idle_;
+};
+
+}  // namespace jitkeep::remote

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cache/remote/address.h"
+#include "cache/remote/wire.h"
+#include "support/file.h"
+#include "support/fork_safety.h"
+#include "support/time.h"
+
+namespace jitkeep::remote {
+
+/// One connection to the server, for one thread at a time. After a throw it must be dropped.
+///
+/// The socket is ours, as hiredis's own would raise SIGPIPE, pass to children, wait without end for
+/// a name, and time each system call instead of the whole exchange.
+class Link {
+ public:
+  /// Connects and logs in, all within the timeout.
+  Link(const Address& address, Duration timeout);
+
+  /// Sends them together. It may take the timeout, and a second more for every 4 MiB that move.
+  std::vector<Reply> exchange(std::span<const Command> commands);
+
+ private:
+  void connect(const Address& address);
+  void log_in(const Address& address);
+  std::vector<Reply> converse(std::span<const Command> commands);
+  void wait_for(short event) const;
+  std::size_t moved(ssize_t count);
+
+  const Duration timeout_;
+  Clock::time_point deadline_;
+  UniqueFd socket_;
+  KeptFromForks from_forks_;
+};
+
+}  // namespace jitkeep::remote

@@ -1,0 +1,103 @@
+#include <fmt/format.h>
+
+#include <memory>
+#include <span>
+
+#include "selection.h"
+#include "store_access.h"
+#include "support/machine.h"
+#include "support/text.h"
+#include "support/units.h"
+#include "table.h"
+
+namespace jitkeep::cachectl {
+namespace {
+
+constexpr std::size_t kErasedAtOnce = 1000;
+
+struct PruneOptions {
+  Selection selection;
+  std::optional<std::string> size;
+  bool dry_run = false;
+};
+
+std::optional<ByteCount> size_to_reach(const Settings& settings, const PruneOptions& options) {
+  if (!options.size && options.selection.is_everything()) {
+    throw CLI::ValidationError(
+        "say what to prune, with --older-than, --name or --max-size; cachectl clear removes "
+        "everything");
+  }
+  if (!options.size) return std::nullopt;
+  const auto size =
+      parse_size(unquoted(*options.size), [&] { return filesystem_size(settings.directory()); });
+  if (size) return size;
+  throw CLI::ValidationError(
+      fmt::format("--max-size cannot be \"{}\"; write it like 500MB or 1GiB", *options.size));
+}
+
+/// Gives the totals afterwards.
+store::DiskTotals erase_and_compact(store::Connection& store,
+                                    std::span<const EntrySummary> entries) {
+  while (!entries.empty()) {
+    store::Erase request;
+    for (; !entries.empty() && request.ids.size() < kErasedAtOnce; entries = entries.subspan(1)) {
+      request.ids.push_back(entries.front().label.key.id);
+    }
+    store.ask(std::move(request));
+  }
+  for (store::Compact::Reply step = 0; step;) step = store.ask(store::Compact{*step});
+  return store.ask(store::GetTotals());
+}
+
+/// How many of the first must go to free so much.
+std::size_t enough_for(std::span<const EntrySummary> entries, ByteCount excess) {
+  std::size_t count = 0;
+  for (; count < entries.size() && excess > ByteCount{}; ++count)
+    excess -= entries[count].usage.size;
+  return count;
+}
+
+Report prune(const Settings& settings, const PruneOptions& options) {
+  const std::optional<ByteCount> size = size_to_reach(settings, options);
+  auto store = open_store(settings);
+  const std::vector<EntrySummary> chosen = options.selection.from(all_entries(store));
+  const store::DiskTotals before = store ? store->ask(store::GetTotals()) : store::DiskTotals();
+
+  std::size_t removed = size ? enough_for(chosen, before.entry_bytes - *size) : chosen.size();
+  store::DiskTotals after = before;
+  if (store && !options.dry_run) {
+    after = erase_and_compact(*store, std::span(chosen).first(removed));
+    // The files take more than the entries add up to.
+    while (size && after.disk_bytes > *size && removed < chosen.size()) {
+      const auto rest = std::span(chosen).subspan(removed);
+      const std::size_t more = enough_for(rest, after.disk_bytes - *size + 4_KiB);
+      after = erase_and_compact(*store, rest.first(more));
+      removed += more;
+    }
+  }
+
+  ByteCount bytes;
+  for (const EntrySummary& entry : std::span(chosen).first(removed)) bytes += entry.usage.size;
+  return {.json = {{"removed", {{"entries", removed}, {"bytes", bytes.value}}},
+                   {"disk", {{"entries", after.entries}, {"bytes", after.disk_bytes.value}}},
+                   {"dry_run", options.dry_run}},
+          .text = fmt::format("{} {} ({}) from {}, which has {} in {}\n",
+                              options.dry_run ? "Would remove" : "Removed", count_entries(removed),
+                              format_size(bytes), printable(settings.directory().native()),
+                              count_entries(after.entries), format_size(after.disk_bytes))};
+}
+
+}  // namespace
+
+Action define_prune(CLI::App& command) {
+  const auto options = std::make_shared<PruneOptions>();
+  options->selection.add_options(command);
+  command
+      .add_option("--max-size", options->size,
+                  "Remove the least recently used until the files take no more")
+      ->type_name("SIZE");
+  command.add_flag("--dry-run", options->dry_run, "Only say what would go");
+  return [options](const Settings& settings) { return prune(settings, *options); };
+}
+
+}  // namespace jitkeep::cachectl
