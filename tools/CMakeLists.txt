@@ -1,10 +1,16 @@
+# What cachectl works out, apart from its command line, for the tests and the fuzzers.
+add_library(jitkeep_analysis STATIC analysis/read_log.cpp analysis/survey.cpp)
+target_include_directories(jitkeep_analysis PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(jitkeep_analysis PUBLIC jitkeep_cache jitkeep_csv)
+target_compile_options(jitkeep_analysis PRIVATE ${JITKEEP_QUICK_TO_BUILD})
+
 add_executable(cachectl
   cachectl/clear.cpp cachectl/compile.cpp cachectl/config.cpp cachectl/export.cpp cachectl/import.cpp
-  cachectl/list.cpp cachectl/main.cpp cachectl/problems.cpp cachectl/prune.cpp cachectl/read_log.cpp
+  cachectl/list.cpp cachectl/main.cpp cachectl/problems.cpp cachectl/prune.cpp
   cachectl/selection.cpp cachectl/show.cpp cachectl/simulate.cpp cachectl/stats.cpp
-  cachectl/store_access.cpp cachectl/survey.cpp cachectl/table.cpp cachectl/verify.cpp)
+  cachectl/store_access.cpp cachectl/table.cpp cachectl/verify.cpp)
 target_link_libraries(cachectl
-  PRIVATE jitkeep_runtime jitkeep_csv CLI11::CLI11 nlohmann_json::nlohmann_json)
+  PRIVATE jitkeep_analysis jitkeep_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(cachectl PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")
 target_compile_options(cachectl PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 add_dependencies(cachectl jitkeep-mlir jitkeep-nvrtc jitkeep-store)
@@ -20,6 +26,8 @@ if(JITKEEP_BUILD_BENCHMARKS AND NOT JITKEEP_PREBUILT_WORKERS)
   target_link_libraries(jitkeep-bench-memory PRIVATE jitkeep jitkeep_jit)
   add_executable(jitkeep-bench-replay bench/replay.cpp)
   target_link_libraries(jitkeep-bench-replay PRIVATE jitkeep_jit)
+  add_executable(jitkeep-bench-scale bench/scale.cpp)
+  target_link_libraries(jitkeep-bench-scale PRIVATE jitkeep jitkeep_jit)
   if(JITKEEP_BUILD_EXAMPLES)
     add_executable(jitkeep-bench-programs bench/programs.cpp)
     target_link_libraries(jitkeep-bench-programs PRIVATE jitkeep jitkeep_demo_input jitkeep_jit)

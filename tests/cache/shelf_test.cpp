@@ -8,6 +8,7 @@
 
 #include "cache/store/directory.h"
 #include "entries.h"
+#include "helpers/sanitized.h"
 #include "support/temporary_directory.h"
 
 namespace jitkeep::store {
@@ -63,9 +64,10 @@ TEST(Formats, KeepTheExactBytesOfAHistory) {
 }
 
 TEST(Formats, KeepTheNumbersOfRequestsInProtocol1) {
-  const std::vector<Request> requests{Hello(), Fetch(),    Put(),         Related(),
-                                      List(),  Inspect(),  GetTotals(),   SetLimit(),
-                                      Clear(), Register(), GetProcesses()};
+  const std::vector<Request> requests{Hello(),       Fetch(),    Put(),          Related(),
+                                      List(),        Inspect(),  GetTotals(),    SetLimit(),
+                                      Clear(),       Register(), GetProcesses(), Get(),
+                                      FieldValues(), Erase(),    Compact()};
   for (std::size_t i = 0; i < requests.size(); ++i) EXPECT_EQ(requests[i].index(), i);
   EXPECT_EQ(to_hex(encode(Request(Hello()))), "0001");
   EXPECT_EQ(to_hex(encode(Answer<Hello>(Failure{"no"}))), "01026e6f");
@@ -260,6 +262,15 @@ TEST(Shelf, GainsNoFilesFromBeingOpened) {
   };
   const auto early = files_after_opening(3);
   EXPECT_LE(files_after_opening(10), early + 1);
+}
+
+TEST(Shelf, KeepsAHundredThousandEntriesInFewFiles) {
+  const jitkeep::TemporaryDirectory folder;
+  Shelf shelf(folder.path());
+  for (int number = 0; number < test::rounds(100'000); ++number)
+    shelf.put(entry(id_of(number), 200));
+  EXPECT_EQ(shelf.totals().entries, test::rounds(100'000));
+  EXPECT_LT(std::ranges::distance(fs::recursive_directory_iterator(folder.path())), 50);
 }
 
 TEST(Shelf, RecountsWrongTotalsBeforeItEvicts) {

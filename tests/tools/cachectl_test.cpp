@@ -1,50 +1,11 @@
-#include <gmock/gmock.h>
-#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include <fstream>
 
-#include <jitkeep/jitkeep.h>
-
-#include "helpers/process.h"
-#include "support/temporary_directory.h"
+#include "fixture.h"
 
 namespace jitkeep::test {
 namespace {
-
-using nlohmann::json;
-using testing::AllOf;
-using testing::HasSubstr;
-using testing::Not;
-
-/// This process is the running program that cachectl looks at.
-class Cachectl : public testing::Test {
- protected:
-  Finished cachectl(std::vector<std::string> words,
-                    std::map<std::string, std::string> variables = {}) const {
-    words.insert(words.begin(), built("bin/cachectl"));
-    variables.try_emplace("JITKEEP_DIR", directory);
-    return run(words, variables);
-  }
-
-  json ask(std::vector<std::string> words,
-           const std::map<std::string, std::string>& variables = {}) const {
-    words.emplace_back("--json");
-    const Finished finished = cachectl(words, variables);
-    EXPECT_EQ(finished.status, 0) << finished.err;
-    return json::parse(finished.out);
-  }
-
-  void call(const std::string& name, std::size_t length) const {
-    const std::vector<float> ones(length, 1.0F);
-    const auto function = runtime.jit(name, [](const Tensor& x) { return sum(x * x); });
-    EXPECT_EQ(function(Array::view(ones, {length})).item<float>(), length);
-  }
-
-  TemporaryDirectory folder;
-  std::filesystem::path directory = folder / "cache";
-  Runtime runtime{{.directory = directory, .disk_limit = 50'000'000}};
-};
 
 TEST_F(Cachectl, SeesAnEmptyCacheAndDoesNotCreateIt) {
   EXPECT_EQ(ask({"stats"})["disk"]["entries"], 0);
@@ -202,7 +163,8 @@ TEST_F(Cachectl, ShowsAnObjectOfAProgramsOwn) {
 }
 
 TEST_F(Cachectl, ExitsWithOneForAFailureAndTwoForWrongUsage) {
-  for (const char* command : {"stats", "list", "show", "config", "compile", "clear"}) {
+  for (const char* command : {"stats", "list", "show", "config", "compile", "clear", "prune",
+                              "verify", "export", "import"}) {
     const Finished help = cachectl({command, "--help"});
     EXPECT_EQ(help.status, 0);
     EXPECT_THAT(help.out, HasSubstr("--json"));

@@ -7,12 +7,12 @@
 
 #include <jitkeep/error.h>
 
+#include "analysis/read_log.h"
+#include "analysis/survey.h"
 #include "command.h"
 #include "policies/built_in.h"
-#include "read_log.h"
 #include "support/text.h"
 #include "support/units.h"
-#include "survey.h"
 #include "table.h"
 
 namespace jitkeep::cachectl {

@@ -1,4 +1,4 @@
-#include "read_log.h"
+#include "analysis/read_log.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "survey.h"
+#include "analysis/survey.h"
 
 #include <algorithm>
 #include <atomic>
