@@ -11,11 +11,24 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
+# Joining files halves the build time, so a file's private names must not clash with its neighbours'.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+endif()
+
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wnon-virtual-dtor
                     -ffunction-sections -fdata-sections)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports overlaps in plain std::string concatenation.
   add_compile_options(-Wno-restrict)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # By default it spends up to a third of its time on collecting its garbage.
+  add_compile_options(--param=ggc-min-heapsize=1048576)
+else()
+  # Clang finds a deprecated call inside libstdc++ 12's stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 # The worker's build ID is the compiler's identity in every key.
 add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)

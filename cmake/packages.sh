@@ -32,7 +32,7 @@ readonly test_packages=(
   'valgrind optional'
 )
 
-readonly fuzz_packages=(
+readonly sanitizer_packages=(
   'clang-22 command clang++-22'
   'libclang-rt-22-dev optional'
 )

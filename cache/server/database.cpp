@@ -58,6 +58,7 @@ rocksdb::Options options_for(ByteCount disk_limit) {
   options.compression = rocksdb::kNoCompression;
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache((8_MiB).value, /*num_shard_bits=*/0);
+  table.checksum = rocksdb::kXXH3;  // A portable build of RocksDB computes CRCs slowly.
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;

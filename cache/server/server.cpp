@@ -108,7 +108,7 @@ void Server::run(Duration idle_exit) {
     }
     if (!clients.empty()) idle = {};
     clients.remove_if([](const Client& client) { return client.gone(); });
-    attempt([&] { services.shelf.save_hits(); });
+    attempt([&] { services.shelf.save_hits_if_quiet(); });
   }
   unlink(kSocketFile);
   listener_ = {};

@@ -15,6 +15,8 @@ namespace {
 constexpr std::size_t kPageSize = 1000;
 /// A hit rewrites an entry's usage and history.
 constexpr ByteCount kWrittenForHit{256};
+constexpr std::size_t kHitsSavedAtOnce = 64;
+constexpr std::size_t kMostUnsavedHits = 65'536;
 
 }  // namespace
 
@@ -47,6 +49,7 @@ std::optional<Bytes> Shelf::fetch(const EntryId& id) {
       Catalog::Hits& hits = unsaved_hits_[id];
       hits = {.count = hits.count + 1, .latest = unix_time()};
       victims_.spare(id);
+      had_hit_ = true;
     }
     return artifact;
   });
@@ -141,6 +144,18 @@ void Shelf::save_hits() {
   });
 }
 
+void Shelf::save_hits_if_quiet() {
+  constexpr Duration kLongest = std::chrono::milliseconds(200);
+  const auto save_some = [&](Catalog& catalog) {
+    make_room(catalog, kWrittenForHit * kHitsSavedAtOnce);
+    write_hits(catalog, kHitsSavedAtOnce);
+  };
+  for (const Stopwatch saving; saving.elapsed() < kLongest; with_catalog(save_some)) {
+    const std::scoped_lock lock(mutex_);
+    if (unsaved_hits_.size() <= (std::exchange(had_hit_, false) ? kMostUnsavedHits : 0)) return;
+  }
+}
+
 std::filesystem::path Shelf::database_path() const { return path_ / kDatabaseFolder; }
 
 ByteCount Shelf::disk_used() const {
@@ -154,7 +169,13 @@ void Shelf::forget(Catalog& catalog, const EntryId& id) {
   victims_.spare(id);
 }
 
-void Shelf::write_hits(Catalog& catalog) { catalog.add_hits(std::exchange(unsaved_hits_, {})); }
+void Shelf::write_hits(Catalog& catalog, std::size_t most) {
+  decltype(unsaved_hits_) batch;
+  while (!unsaved_hits_.empty() && batch.size() < most) {
+    batch.insert(unsaved_hits_.extract(unsaved_hits_.begin()));
+  }
+  catalog.add_hits(batch);
+}
 
 void Shelf::evict_down_to(Catalog& catalog, ByteCount bytes) {
   while (catalog.totals().bytes > bytes) {

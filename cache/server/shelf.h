@@ -39,6 +39,9 @@ class Shelf {
   /// Hits are counted in memory, to keep writes off their path. This stores them.
   void save_hits();
 
+  /// For a timer. Stores some, unless there has been a hit since the last call and they can wait.
+  void save_hits_if_quiet();
+
  private:
   enum class IfAbsent : std::uint8_t { skip, create };
 
@@ -50,7 +53,7 @@ class Shelf {
   std::filesystem::path database_path() const;
   ByteCount disk_used() const;
   void forget(Catalog& catalog, const EntryId& id);
-  void write_hits(Catalog& catalog);
+  void write_hits(Catalog& catalog, std::size_t most = SIZE_MAX);
   void evict_down_to(Catalog& catalog, ByteCount bytes);
   void make_room(Catalog& catalog, ByteCount to_write);
   void close();
@@ -62,6 +65,7 @@ class Shelf {
   std::optional<Catalog> catalog_;
   Victims victims_;
   std::unordered_map<EntryId, Catalog::Hits> unsaved_hits_;
+  bool had_hit_ = false;
   ByteCount writable_unmeasured_;  ///< How much may be written before the files are measured again.
 };
 
