@@ -4,13 +4,13 @@
 #include <atomic>
 #include <filesystem>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <utility>
 
 #include <jitkeep/policy.h>
 
-#include "support/file.h"
-#include "support/fork_safety.h"
+#include "support/claimed_file.h"
 #include "support/log.h"
 
 namespace jitkeep {
@@ -30,7 +30,6 @@ class AccessLog {
 
  private:
   void open_or_give_up();
-  void open_first_free();
   void begin();
   void append(std::string_view text);
   void give_up(std::string_view reason);
@@ -38,8 +37,7 @@ class AccessLog {
   const Log log_;
   std::once_flag opened_;
   std::filesystem::path path_;
-  UniqueFd file_;
-  KeptFromForks unshared_lock_;
+  std::optional<ClaimedFile> file_;
   std::atomic<bool> ended_ = false;
 };
 

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <set>
 
+#include "cache/reason.h"
 #include "support/fail.h"
 
 namespace jitkeep {
@@ -62,8 +63,8 @@ void BundleTier::note_miss(const Digest& request, const std::function<ReadableKe
   const std::string found =
       fmt::format("the bundle {} has {}{}", fmt::join(names, " or "), key.function, key.signature);
   if (targets.contains(target)) {
-    faults_.note(Fault::for_another_build,
-                 fmt::format("{}, but since it was made {}", found, explain_miss(key, others)));
+    faults_.note(Fault::for_another_build, fmt::format("{}, but since it was made {}", found,
+                                                       explain_miss(key, others).text));
   } else {
     faults_.note(
         Fault::for_another_target,

@@ -21,10 +21,10 @@ DiskTier::Options with_anchored_paths(DiskTier::Options options) {
 
 }  // namespace
 
-DiskTier::DiskTier(Options options, Log log, std::function<store::Counters()> report)
+DiskTier::DiskTier(Options options, Log log, store::Registration::Obey obey)
     : options_(with_anchored_paths(std::move(options))),
       log_(log),
-      report_(std::move(report)),
+      obey_(std::move(obey)),
       faults_(log),
       brief_requests_(kIdleConnections),
       jobs_(options_.compile_jobs) {}
@@ -136,6 +136,16 @@ void DiskTier::set_limit(ByteCount limit) {
   ask_briefly(store::Hello());  // Any request takes the limit along.
 }
 
+void DiskTier::announce() {
+  if (announced_.exchange(true)) return;
+  const std::scoped_lock lock(mutex_);
+  try {
+    if (!registration_ && Clock::now() >= paused_until_) idle_.push_back(connect());
+  } catch (const Error& error) {
+    log_.info(fmt::format("cachectl will not list this process: {}", error.what()));
+  }
+}
+
 DiskTier::Totals DiskTier::totals() const {
   const pid_t store = store_pid_;
   return {.writes = writes_,
@@ -209,7 +219,7 @@ store::Connection DiskTier::connect() {
   try {
     if (!registration_ || !registration_->alive()) {
       registration_ =
-          std::make_unique<store::Registration>(store::Connection::open(location), report_);
+          std::make_unique<store::Registration>(store::Connection::open(location), started_, obey_);
     }
   } catch (const Error& error) {
     log_.info(fmt::format("cachectl will not list this process: {}", error.what()));

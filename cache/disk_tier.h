@@ -50,8 +50,8 @@ class DiskTier final : public Tier {
     ByteCount store_resident;
   };
 
-  /// `report` gives this process's counters to cachectl, on a background thread.
-  DiskTier(Options options, Log log, std::function<store::Counters()> report);
+  /// `obey` answers cachectl, on a background thread.
+  DiskTier(Options options, Log log, store::Registration::Obey obey);
 
   Origin origin() const override { return Origin::disk; }
   std::optional<Artifact> get(const EntryId& id) override;
@@ -72,6 +72,9 @@ class DiskTier final : public Tier {
   std::vector<ReadableKey> related(const Digest& request, const std::string& function);
 
   void set_limit(ByteCount limit);
+
+  /// Lets cachectl see a process that has nothing to store. It tries once, and gives no warning.
+  void announce();
 
   Totals totals() const;
 
@@ -94,7 +97,9 @@ class DiskTier final : public Tier {
 
   const Options options_;
   const Log log_;
-  const std::function<store::Counters()> report_;
+  const store::Registration::Obey obey_;
+  const Duration started_ = unix_time();
+  std::atomic<bool> announced_ = false;
 
   std::atomic<std::uint64_t> writes_ = 0;
   Faults faults_;

@@ -56,13 +56,6 @@ struct ReadableKey {
 
 std::optional<std::string_view> find_field(std::span<const Field> fields, std::string_view name);
 
-/// Why `missed` is in no tier, from the nearest of the `earlier` keys (newest first):
-/// "argument 0 changed from f32[31, 16] to f32[32, 16]".
-std::string explain_miss(const ReadableKey& missed, std::span<const ReadableKey> earlier);
-
-/// What differs among the keys: "argument 0 varies (f32[31], f32[32], ...)". Empty if nothing does.
-std::string describe_variation(std::span<const ReadableKey> keys);
-
 }  // namespace jitkeep
 
 template <>

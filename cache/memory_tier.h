@@ -156,6 +156,9 @@ class MemoryTier {
   /// It remembers about as many keys as it holds, and now and then it is wrong.
   Absence why_absent(const Digest& key);
 
+  /// The limits at the latest eviction, with the count only if that was reached.
+  std::optional<Limits> limits_that_evicted();
+
   /// What a key takes of the limit: its entry's bytes, and its share of those that belong to no
   /// entry. Nothing if its object is gone.
   std::optional<EvictionPolicy::Entry> weigh(const Digest& key);
@@ -164,6 +167,7 @@ class MemoryTier {
   ByteCount used() const { return budget_.used(); }
   ByteCount kept() const { return budget_.kept(); }  ///< Without what is too large to keep.
   Totals totals();
+  std::string policy_name();
 
  private:
   using Entries = SlabMap<Digest, MemoryEntry>;
@@ -236,6 +240,7 @@ class MemoryTier {
   std::uint32_t ticks_ = 0;
   std::uint64_t entry_hits_ = 0;
   std::uint64_t evictions_ = 0;
+  std::optional<Limits> limits_that_evicted_;
 };
 
 }  // namespace jitkeep

@@ -57,6 +57,16 @@ Absence MemoryTier::why_absent(const Digest& key) {
   return static_cast<Absence>(absent_.stamp_of(key).value_or(0) % kKindsOfAbsence);
 }
 
+std::optional<MemoryTier::Limits> MemoryTier::limits_that_evicted() {
+  const Lock lock(mutex_);
+  return limits_that_evicted_;
+}
+
+std::string MemoryTier::policy_name() {
+  const Lock lock(mutex_);
+  return ranking_.policy().name();
+}
+
 MemoryTier::Hold::Hold(MemoryTier& tier, const Digest& key, std::shared_ptr<const Resident> object)
     : tier_(tier), entry_(tier.hold(key, std::move(object))) {}
 
@@ -189,6 +199,10 @@ bool MemoryTier::make_room_for_entry(ByteCount excess) {
 
 void MemoryTier::evict(MemoryEntry& entry, Absence why) {
   ++evictions_;
+  if (why == Absence::evicted) {
+    limits_that_evicted_ = {.bytes = limit()};
+    if (entries_.size() >= max_entries_) limits_that_evicted_->entries = max_entries_;
+  }
   remember(*entry.key, why);
   remove(entry);
 }

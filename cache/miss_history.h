@@ -9,8 +9,8 @@
 
 namespace jitkeep {
 
-/// The keys of the latest misses, so that the next can be explained with or without a disk tier.
-/// Charged to the memory tier, of which it takes a sixteenth at most. Thread-safe.
+/// The keys of each function's latest misses, so that the next can be explained with or without a
+/// disk tier. Charged to the memory tier, of which it takes a sixteenth at most. Thread-safe.
 class MissHistory {
  public:
   explicit MissHistory(MemoryTier& memory) : memory_(memory) {}
@@ -24,6 +24,8 @@ class MissHistory {
 
  private:
   struct Record {
+    std::uint64_t function;  ///< The hash of its name.
+    Digest request;
     Bytes key;
     Charge charge;
   };

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "cache/reason.h"
 #include "support/units.h"
 
 namespace jitkeep {
@@ -22,7 +23,7 @@ constexpr std::size_t kSamples = 4;
 
 std::string_view advice_for(Absence kind) {
   switch (kind) {
-    case Absence::unknown: return "Each new value is a new compile.";
+    case Absence::unknown: return "Each new value is a new compile; cachectl explain has advice.";
     case Absence::idle: return "It was idle: raise JITKEEP_MEMORY_SOFT_LIMIT, or pin it.";
     case Absence::no_room: return "It does not fit in JITKEEP_MEMORY_LIMIT, beside any pins.";
     case Absence::evicted: break;

@@ -18,7 +18,7 @@ add_executable(jitkeep-onednn-plans onednn_plans/main.cpp)
 target_link_libraries(jitkeep-onednn-plans PRIVATE jitkeep ${JITKEEP_ONEDNN_LIBRARY})
 target_compile_options(jitkeep-onednn-plans PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 
-foreach(workload variational hmc lstm cnn)
+foreach(workload variational hmc lstm cnn step)
   add_executable(jitkeep-${workload} workloads/${workload}.cpp)
   target_link_libraries(jitkeep-${workload} PRIVATE jitkeep Threads::Threads)
   target_compile_options(jitkeep-${workload} PRIVATE ${JITKEEP_QUICK_TO_BUILD})

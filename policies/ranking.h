@@ -63,6 +63,7 @@ class Ranking {
   /// Makes the policy afresh, without its history.
   void restart();
 
+  const Policy& policy() const { return kind_; }
   ByteCount bytes_per_member() const { return bytes_per_member_; }
 
  private:

@@ -1,7 +1,7 @@
 jitkeep_layer(runtime
   SOURCES
     arguments.cpp array.cpp array_data.cpp bucket.cpp capture_keeper.cpp captures.cpp code_arena.cpp
-    counters.cpp cpu_kernel.cpp dynamic_form.cpp engine.cpp engine_warm_up.cpp executable.cpp
+    cpu_kernel.cpp dynamic_form.cpp engine.cpp engine_control.cpp engine_warm_up.cpp executable.cpp
     graph_recipe.cpp invocation.cpp locations.cpp object_cache.cpp runtime.cpp scratch_pool.cpp
     settings.cpp settings_table.cpp shortcut_owner.cpp source_text.cpp steward.cpp traced_call.cpp
     warm_up_queue.cpp
@@ -10,10 +10,12 @@ jitkeep_layer(runtime
     cuda/module_table.cpp cuda/pending_work.cpp cuda/program.cpp cuda/replicas.cpp
     cuda/run_traced.cpp cuda/source.cpp cuda/source_recipe.cpp cuda/stream.cpp cuda/submission.cpp
     mlir/call.cpp mlir/hosted_call.cpp mlir/module.cpp
-    supply/compilers.cpp supply/kernel_recipe.cpp supply/miss_reporter.cpp supply/recipe.cpp
+    observe/advice.cpp observe/counters.cpp observe/explanation.cpp observe/journal_keeper.cpp
+    observe/miss_reporter.cpp observe/observers.cpp observe/perf_map.cpp observe/timeline.cpp
+    supply/compilers.cpp supply/kernel_recipe.cpp supply/recipe.cpp
     supply/supplier.cpp supply/tiers.cpp supply/words.cpp
   USES jitkeep_jit jitkeep_remote
-  PRIVATE ${CMAKE_DL_LIBS})
+  PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 # The one library that users link: all the layers, with only the public names exported.
 set(layers jitkeep_runtime jitkeep_jit jitkeep_cache jitkeep_policies jitkeep_support)

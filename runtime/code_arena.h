@@ -27,6 +27,7 @@ class CodeArena {
     ~Block();
 
     char* data() const { return data_; }
+    std::size_t size() const { return size_; }
 
     /// Once only: lets `write` write the pages, then makes them executable instead.
     void fill(auto&& write) {

@@ -21,6 +21,7 @@ class CpuKernel : public Resident {
   CpuKernel(const KernelImage& image, Charge charge, CodeArena& arena);
 
   KernelEntry entry() const { return entry_; }
+  ByteView code() const { return {code_.data(), code_.size()}; }
   const ScratchLayout& scratch() const { return scratch_; }
 
  private:

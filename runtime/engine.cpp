@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "runtime/counters.h"
 #include "runtime/cuda/run_traced.h"
 #include "runtime/invocation.h"
 #include "runtime/lesson.h"
+#include "support/chores.h"
 #include "support/fail.h"
 #include "support/text.h"
 #include "support/thread.h"
@@ -49,16 +49,18 @@ Engine::Engine(const Config& config)
       scratch_(memory_),
       compilers_(settings_),
       steward_(settings_, memory_, scratch_),
-      supplier_(settings_, memory_, [this] { return to_counters(stats()); }),
+      supplier_(settings_, memory_,
+                [this](const store::Command& command) { return obey(command); }),
       warm_ups_([this] { return std::make_unique<WarmUpQueue>(settings_.compile_jobs()); }) {
   const Log log(settings_.log_level());
   warn_once_of_unknown_variables([&](std::string_view warning) { log.warn(warning); });
 }
 
 std::shared_ptr<Engine> Engine::make(const Config& config) {
-  // A cached value may hold the last handle, and the steward's thread cannot wait for its own end.
+  // A cached value may hold the last handle, and a thread that evicts it cannot wait for its own
+  // end.
   return {new Engine(config), [](Engine* engine) {
-            if (engine->steward_.is_this_thread()) {
+            if (is_doing_chore()) {
               start_background_thread("jitkeep-end", [engine] { delete engine; }).detach();
             } else {
               delete engine;
@@ -95,7 +97,9 @@ std::unique_ptr<Lesson> Engine::study(const FunctionState& function, const detai
   const Stopwatch tracing;
   auto lesson = std::make_unique<Lesson>(*this, function.name(), call);
   ++traces_;
-  trace_time_.add(tracing.elapsed());
+  const Duration time = tracing.elapsed();
+  trace_time_.add(time);
+  reporter().after_trace(lesson->recipe, time);
   return lesson;
 }
 
@@ -156,9 +160,9 @@ void Engine::verify(FunctionState& function, const detail::Call& call, const Dig
                     const Captures& captures) {
   const std::unique_ptr<Lesson> again = study(function, call);
   if (memory_key(again->recipe.id()) != kernel) {
-    supplier_.reporter().note_stale_kernel(again->recipe, kernel);
+    reporter().note_stale_kernel(again->recipe, kernel);
   } else if (const auto change = describe_change(captures, again->traced.captures)) {
-    supplier_.reporter().note_stale_call(again->recipe, *change);
+    reporter().note_stale_call(again->recipe, *change);
   }
 }
 
@@ -199,48 +203,6 @@ KernelPin Engine::hold(const ShortcutOwner& owner, const Recipe::Loaded& entry) 
 
 void Engine::write_access(const Digest& key) {
   if (const auto access = memory_.weigh(key)) access_log_.get().write(*access);
-}
-
-Stats Engine::stats() {
-  const MemoryTier::Totals memory = memory_.totals();
-  Stats stats{.memory_hits = memory.hits,
-              .evictions = memory.evictions,
-              .traces = traces_,
-              .entries = memory.entries,
-              .signatures = memory.shortcuts,
-              .memory_bytes = memory.used.value,
-              .memory_limit = memory_.limit().value,
-              .overshoot_bytes = (memory.used - memory_.limit()).value,
-              .trace_time = trace_time_.total(),
-              .history_bytes = memory.history.value,
-              .pinned_entries = memory.held};
-  steward_.add_totals(stats);
-  supplier_.add_totals(stats);
-  compilers_.add_totals(stats);
-  devices_.add_totals(stats);
-  return stats;
-}
-
-void Engine::clear() {
-  memory_.clear();
-  devices_.clear();
-  scratch_.clear();
-  supplier_.reporter().clear();
-  return_free_memory();
-}
-
-void Engine::configure(const Config& changes) {
-  check_changeable(changes);
-  if (changes.policy) changes.policy->make();  // If it cannot be made, nothing has changed yet.
-  // Limits first, as a higher one may be meant for the new policy's history.
-  steward_.configure(changes);
-  if (changes.device_limit) devices_.set_limit({*changes.device_limit});
-  if (changes.policy) {
-    memory_.set_policy(*changes.policy);
-    devices_.set_policy(*changes.policy);
-  }
-  if (changes.disk_limit) supplier_.tiers().set_disk_limit({*changes.disk_limit});
-  if (changes.on_compile) supplier_.reporter().set_on_compile(*changes.on_compile);
 }
 
 }  // namespace jitkeep

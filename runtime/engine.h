@@ -63,9 +63,13 @@ class Engine {
 
   KernelPin hold(const ShortcutOwner& owner, const Recipe::Loaded& entry);
 
+  // In engine_control.cpp.
   Stats stats();
   void clear();
   void configure(const Config& changes);
+  store::Status obey(const store::Command& command);
+
+  MissReporter& reporter() { return supplier_.reporter(); }
 
   // For recipes. The settings are those that it started with.
   const Settings& settings() const { return settings_; }

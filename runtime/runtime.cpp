@@ -4,16 +4,27 @@
 #include <jitkeep/runtime.h>
 
 #include "runtime/engine.h"
+#include "runtime/observe/advice.h"
 
 namespace jitkeep {
 
 Runtime::Runtime(const Config& config) : engine_(Engine::make(config)) {}
 
 Stats Runtime::stats() const { return engine_->stats(); }
+Explanation Runtime::explain() const {
+  return jitkeep::explain(engine_->reporter().journal().journal());
+}
+void Runtime::on_event(EventCallback callback) const {
+  engine_->reporter().observers().set_callback(std::move(callback));
+}
 void Runtime::clear() const { engine_->clear(); }
 void Runtime::configure(const Config& changes) const { engine_->configure(changes); }
 
 Stats stats() { return Engine::default_engine().stats(); }
+Explanation explain() { return explain(Engine::default_engine().reporter().journal().journal()); }
+void on_event(EventCallback callback) {
+  Engine::default_engine().reporter().observers().set_callback(std::move(callback));
+}
 void clear() { Engine::default_engine().clear(); }
 void configure(const Config& changes) { Engine::default_engine().configure(changes); }
 

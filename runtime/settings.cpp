@@ -19,15 +19,18 @@ using Source = Setting::Source;
 
 constexpr std::string_view kPrefix = "JITKEEP_";
 
+void parse_into(Config& config, const Setting& setting, std::string_view text) {
+  if (setting.parse(text, config)) return;
+  fail(ErrorCode::bad_config, "{} cannot be \"{}\"; write it like {}", setting.name,
+       printable(text), setting.examples);
+}
+
 Source resolve(const Setting& setting, Config& config) {
   if (setting.get(config)) return Source::program;
   const char* const variable = secure_getenv(std::string(setting.name).c_str());
   const std::string_view text = unquoted(variable != nullptr ? variable : "");
   if (text.empty()) return setting.set_default(config);
-  if (!setting.parse(text, config)) {
-    fail(ErrorCode::bad_config, "{} cannot be \"{}\"; write it like {}", setting.name,
-         printable(text), setting.examples);
-  }
+  parse_into(config, setting, text);
   return Source::environment;
 }
 
@@ -61,8 +64,8 @@ std::string runnable_target(std::string_view given) {
 Settings::Settings(Config given) : config_(std::move(given)) {
   check_fields(config_);
   for (const Setting& setting : settings_table()) sources_.push_back(resolve(setting, config_));
-  for (auto* const path :
-       {&config_.directory, &config_.helper_directory, &config_.cuda_directory, &config_.record}) {
+  for (auto* const path : {&config_.directory, &config_.helper_directory, &config_.cuda_directory,
+                           &config_.record, &config_.timeline}) {
     *path = anchored(**path);
   }
   for (std::filesystem::path& bundle : *config_.bundles) bundle = anchored(bundle);
@@ -99,6 +102,22 @@ void check_changeable(const Config& changes) {
          "{} cannot change while a runtime runs; only limits, the policy and on_compile can",
          setting.name);
   }
+}
+
+bool is_tunable(const Setting& setting) {
+  return setting.changeable && setting.name != "JITKEEP_DISK_LIMIT";
+}
+
+Config parse_changes(std::span<const Field> assignments) {
+  Config changes;
+  for (const Field& assignment : assignments) {
+    const auto setting = std::ranges::find(settings_table(), assignment.name, &Setting::name);
+    if (setting == settings_table().end() || !is_tunable(*setting)) {
+      fail(ErrorCode::bad_config, "{} cannot be set in a live process", printable(assignment.name));
+    }
+    parse_into(changes, *setting, unquoted(assignment.value));
+  }
+  return changes;
 }
 
 std::vector<std::string> unknown_variable_warnings() {

@@ -13,6 +13,7 @@
 
 #include <jitkeep/config.h>
 
+#include "cache/key.h"
 #include "cache/remote/address.h"
 #include "cache/store/directory.h"
 #include "support/bytes.h"
@@ -47,6 +48,12 @@ ByteCount default_memory_limit(ByteCount cgroup_limit);
 /// Throws ErrorCode::bad_config if it sets a field that cannot change while the program runs.
 void check_changeable(const Config& changes);
 
+/// Whether `cachectl set` can give it to a process. The disk limit is the directory's instead.
+bool is_tunable(const Setting& setting);
+
+/// Reads tunable variables and their values, or throws ErrorCode::bad_config.
+Config parse_changes(std::span<const Field> assignments);
+
 /// A Config with every field set, from the program, the environment or the defaults.
 class Settings {
  public:
@@ -71,6 +78,8 @@ class Settings {
   bool verify() const { return *config_.verify; }
   /// Absolute; empty for no log.
   const std::filesystem::path& record() const { return *config_.record; }
+  const std::filesystem::path& timeline() const { return *config_.timeline; }
+  bool perf_map() const { return *config_.perf_map; }
   store::Trust trust() const {
     return *config_.trust_directory ? store::Trust::anyone : store::Trust::own_user;
   }

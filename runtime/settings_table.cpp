@@ -308,6 +308,22 @@ constexpr auto kTable = std::to_array<Setting>({
      .set_default = [](Config& c) { return built_in(c.record, ""); },
      .get = get<std::string, &Config::record>},
 
+    {.name = "JITKEEP_TIMELINE",
+     .meaning = "write traces, compiles and loads to this file, for Perfetto",
+     .default_text = "none",
+     .examples = "timeline.json",
+     .parse = parse_path<&Config::timeline>,
+     .set_default = [](Config& c) { return built_in(c.timeline, ""); },
+     .get = get<std::string, &Config::timeline>},
+
+    {.name = "JITKEEP_PERF_MAP",
+     .meaning = "name CPU kernels for profilers, in /tmp/perf-PID.map",
+     .default_text = "off",
+     .examples = "on or off",
+     .parse = [](auto text, Config& c) { return assign(c.perf_map, parse_switch(text)); },
+     .set_default = [](Config& c) { return built_in(c.perf_map, false); },
+     .get = get<std::string, &Config::perf_map>},
+
     {.name = "JITKEEP_LOG",
      .meaning = "what goes to standard error; info explains every miss",
      .default_text = "warn",

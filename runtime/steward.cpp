@@ -75,11 +75,6 @@ void Steward::tend() {
   idle_evictions_ += evicted;
 }
 
-bool Steward::is_this_thread() const {
-  const Ticker* const ticker = ticker_.existing();
-  return ticker != nullptr && ticker->is_this_thread();
-}
-
 void Steward::add_totals(Stats& stats) const {
   stats.memory_soft_limit = soft_limit_in_force_.load().value;
   stats.idle_evictions = idle_evictions_;

@@ -33,7 +33,6 @@ class Steward {
   /// One round of its thread's work.
   void tend();
 
-  bool is_this_thread() const;
   void add_totals(Stats& stats) const;
 
  private:

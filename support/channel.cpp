@@ -114,6 +114,8 @@ pid_t Channel::peer() const {
   return credentials.pid;
 }
 
+void Channel::stop_receiving() const { shutdown(socket_.get(), SHUT_RD); }
+
 void Channel::hang_up() const {
   if (socket_) shutdown(socket_.get(), SHUT_RDWR);
 }

@@ -44,6 +44,10 @@ class Channel {
   /// Ends the connection, which wakes a thread that waits in `receive`.
   void hang_up() const;
 
+  /// As `hang_up`, but last words can still be sent.
+  void stop_receiving() const;
+  void wait_for_peer_to_hang_up(Duration patience) const { happens(socket_, 0, patience); }
+
   /// See KeptFromForks.
   void keep_from_forks() { from_forks_ = KeptFromForks(socket_.get()); }
 

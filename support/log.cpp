@@ -8,7 +8,10 @@
 #include <csignal>
 #include <memory>
 
+#include <jitkeep/events.h>
+
 #include "support/fork_safety.h"
+#include "support/replaceable.h"
 #include "support/text.h"
 
 namespace jitkeep {
@@ -27,6 +30,8 @@ spdlog::logger& logger() {
     return made;
   });
 }
+
+constinit Lasting<Replaceable<LogSink>> users_sink;
 
 /// Standard error may be a pipe that nobody reads any more.
 class NoSigpipe {
@@ -68,9 +73,13 @@ std::string_view name_of(LogLevel level) { return kLevelNames.at(static_cast<std
 
 void Log::write(LogLevel level, std::string_view message) const {
   if (!enabled(level)) return;
+  const std::string line = printable(message);
+  if (users_sink.get().call(level, line)) return;
   const NoForks no_forks;  // spdlog takes a lock.
   const NoSigpipe no_sigpipe;
-  logger().log(static_cast<spdlog::level::level_enum>(level), printable(message));
+  logger().log(static_cast<spdlog::level::level_enum>(level), line);
 }
+
+void set_log_sink(LogSink sink) { users_sink.get().set(std::move(sink)); }
 
 }  // namespace jitkeep

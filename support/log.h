@@ -11,8 +11,8 @@ namespace jitkeep {
 std::optional<LogLevel> parse_log_level(std::string_view text);
 std::string_view name_of(LogLevel level);
 
-/// Writes lines to standard error through a spdlog logger of our own, so the host's spdlog setup
-/// is left alone. Messages are made printable. Thread-safe.
+/// Writes lines to the user's sink, or else to standard error through a spdlog logger of our own,
+/// so the host's spdlog setup is left alone. Messages are made printable. Thread-safe.
 class Log {
  public:
   explicit Log(LogLevel threshold) : threshold_(threshold) {}

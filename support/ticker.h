@@ -10,8 +10,7 @@
 
 namespace jitkeep {
 
-/// Does a chore again and again on a thread of its own. `fork` and `exit` wait for a chore that is
-/// under way, and none starts once the program is exiting. What it throws is dropped.
+/// Attempts a chore again and again, on a thread of its own; see support/chores.h.
 class Ticker {
  public:
   Ticker(const char* name, Duration period, std::function<void()> chore);
@@ -19,8 +18,6 @@ class Ticker {
   Ticker& operator=(const Ticker&) = delete;
   /// Waits for the chore, which therefore must not destroy it.
   ~Ticker();
-
-  bool is_this_thread() const { return thread_.get_id() == std::this_thread::get_id(); }
 
  private:
   /// False if it is time to stop.

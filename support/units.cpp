@@ -138,6 +138,12 @@ std::string format_count(std::uint64_t count) {
   return digits;
 }
 
+std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural) {
+  if (count == 1) return fmt::format("1 {}", noun);
+  return format_count(count) + " " +
+         (plural.empty() ? std::string(noun) + "s" : std::string(plural));
+}
+
 std::string format_duration(Duration duration) {
   if (duration >= kForever) return "unlimited";
   const double seconds = std::chrono::duration<double>(duration).count();

@@ -27,6 +27,8 @@ std::optional<bool> parse_switch(std::string_view text);
 
 std::string format_size(ByteCount size);
 std::string format_count(std::uint64_t count);
+/// "1 compile", "2,339 compiles"
+std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural = {});
 std::string format_duration(Duration duration);
 
 }  // namespace jitkeep

@@ -35,6 +35,14 @@ function(jitkeep_test name)
   gtest_discover_tests(${name} TEST_PREFIX "${arg_PREFIX}" DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
+# jitkeep_test_program(NAME SOURCE): a user of the library that tests start.
+function(jitkeep_test_program name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE jitkeep)
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
 add_subdirectory(support)
 add_subdirectory(policies)
 add_subdirectory(cache)

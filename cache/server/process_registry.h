@@ -1,31 +1,47 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <vector>
 
+#include "cache/server/run_log.h"
 #include "cache/store/protocol.h"
 #include "support/channel.h"
 
 namespace jitkeep::store {
 
-/// The live processes that use this store. Thread-safe.
+/// The live processes that use this store. All that they say goes into the log. Thread-safe.
 class ProcessRegistry {
  public:
-  /// Confirms the registration and lists the process. Returns when its connection ends.
-  void attend(const Register& identity, Channel& channel);
+  explicit ProcessRegistry(RunLog& log) : log_(log) {}
 
-  /// Asks every process for its counters at once, and waits up to `patience` for the answers.
-  std::vector<LiveProcess> poll(Duration patience);
+  /// Confirms the registration and lists the process. Returns when its connection ends.
+  void attend(const RunId& identity, Channel& channel);
+
+  /// Gives the command to those that it is for, and waits up to `patience` for their answers.
+  std::vector<LiveProcess> tell(const Tell& order, Duration patience);
+
+  /// For a timer. Asks for reports, more often of young processes, and does not wait for them.
+  void ask_for_reports();
 
  private:
+  /// Shared with whoever waits for the answer. Once only they hold it, none will come.
+  using Slot = std::shared_ptr<LiveProcess>;
+
   struct Member {
-    LiveProcess process;
+    RunId identity;
     const Channel* channel = nullptr;
-    bool asked = false;  ///< A stopped process is not asked again, so its socket cannot fill.
+    std::deque<Slot> unanswered{};
+    Stopwatch since_asked{};
   };
 
+  /// Needs the lock.
+  static Slot send(Member& member, const Command& command);
+
+  RunLog& log_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Member> members_;

@@ -108,8 +108,11 @@ void Server::run(Duration idle_exit) {
     }
     if (!clients.empty()) idle = {};
     clients.remove_if([](const Client& client) { return client.gone(); });
+    services.processes.ask_for_reports();
+    services.runs.save_if_due();
     attempt([&] { services.shelf.save_hits_if_quiet(); });
   }
+  if (access(kSocketFile, F_OK) == 0) services.runs.save();
   unlink(kSocketFile);
   listener_ = {};
 }

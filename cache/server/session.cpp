@@ -33,7 +33,7 @@ class Session {
     channel_.send(encode(answer));
   }
 
-  void operator()(Register&& request) { services_.processes.attend(request, channel_); }
+  void operator()(Register&& request) { services_.processes.attend(request.identity, channel_); }
 
  private:
   static Hello::Reply handle(const Hello& hello) {
@@ -99,12 +99,16 @@ class Session {
       before = {};  // A database that cannot be read can still be cleared.
     }
     services_.shelf.clear();
+    services_.runs.forget_ended();
     return before;
   }
 
-  GetProcesses::Reply handle(GetProcesses /*request*/) {
-    return services_.processes.poll(kLongestWait);
+  Tell::Reply handle(const Tell& request) {
+    const bool is_report = std::holds_alternative<Report>(request.command);
+    return services_.processes.tell(request, kLongestWait * (is_report ? 1 : 5));
   }
+
+  GetRuns::Reply handle(GetRuns /*request*/) { return services_.runs.runs(); }
 
   Services& services_;
   Channel& channel_;

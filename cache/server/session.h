@@ -11,11 +11,12 @@ namespace jitkeep::store {
 
 /// What all connections share.
 struct Services {
-  explicit Services(const std::filesystem::path& path) : shelf(path) {}
+  explicit Services(const std::filesystem::path& path) : shelf(path), runs(path) {}
 
   Shelf shelf;
   Leases leases;
-  ProcessRegistry processes;
+  RunLog runs;
+  ProcessRegistry processes{runs};
 };
 
 /// Answers one client's requests until it leaves. Its lease ends with the connection, so a client

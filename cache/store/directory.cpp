@@ -95,6 +95,8 @@ Directory::Directory(const fs::path& path, Trust trust) {
   folder_ = open_folder(path, trust);
 }
 
+void Directory::check_trust(const fs::path& folder, Trust trust) { open_folder(folder, trust); }
+
 sockaddr_un Directory::socket_address() const {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   fmt::format_to_n(address.sun_path, sizeof address.sun_path - 1, "/proc/self/fd/{}/{}",

@@ -17,6 +17,7 @@ inline constexpr ByteCount kDefaultDiskLimit = 2_GiB;
 inline constexpr const char* kSocketFile = "socket";
 inline constexpr const char* kLockFile = "lock";
 inline constexpr const char* kLimitFile = "limit";
+inline constexpr const char* kRunsFile = "runs";
 inline constexpr const char* kDatabaseFolder = "db";
 
 /// The folder of this host's store within a cache directory, or one for this user beside it if that
@@ -36,6 +37,9 @@ class Directory {
   /// Creates it and its parents as needed. Throws if that fails, or if someone who is not trusted
   /// can write to it or to the cache directory around it.
   explicit Directory(const std::filesystem::path& path, Trust trust);
+
+  /// The same check, of a folder that exists.
+  static void check_trust(const std::filesystem::path& folder, Trust trust);
 
   /// Short enough for a socket address however long the path is. Valid while this object lives.
   sockaddr_un socket_address() const;

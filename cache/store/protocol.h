@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "cache/store/records.h"
+#include "cache/store/runs.h"
 
 namespace jitkeep::store {
 
@@ -123,33 +124,33 @@ struct Clear {
   using Reply = DiskTotals;  ///< What there was before.
 };
 
-struct Counter {
-  std::string name;
-  std::uint64_t value = 0;
-  static auto fields(auto& self) { return std::tie(self.name, self.value); }
-};
-using Counters = std::vector<Counter>;
-
-/// Announces a live process and turns the connection around: from then on the store sends a
-/// Command, and the process answers with its Counters.
+/// Announces a live process and turns the connection around: from then on the store sends each
+/// Command, and the process answers with its Status.
 struct Register {
   using Reply = Done;
-  std::int32_t pid = 0;
-  std::string program;
-  static auto fields(auto& self) { return std::tie(self.pid, self.program); }
+  RunId identity;
+  static auto fields(auto& self) { return std::tie(self.identity); }
 };
-
-struct Report {};
-using Command = std::variant<Report>;
 
 struct LiveProcess {
-  Register identity;
-  std::optional<Counters> counters;  ///< Nothing if it did not answer in time.
-  static auto fields(auto& self) { return std::tie(self.identity, self.counters); }
+  RunId identity;
+  std::optional<Status> status;  ///< Without its journal. Nothing if it did not answer in time.
+  static auto fields(auto& self) { return std::tie(self.identity, self.status); }
 };
 
-struct GetProcesses {
+/// Passes a command on to every runtime of a process.
+struct Tell {
   using Reply = std::vector<LiveProcess>;
+  static constexpr std::int32_t kEveryone = 0;
+
+  Command command = Report();
+  std::int32_t pid = kEveryone;
+  static auto fields(auto& self) { return std::tie(self.command, self.pid); }
+};
+
+/// The last to start comes last. Live ones are as they last answered.
+struct GetRuns {
+  using Reply = std::vector<Run>;
 };
 
 /// Removes entries with their histories. Their space comes back in time, or by Compact.
@@ -167,6 +168,6 @@ struct Compact {
 };
 
 using Request = std::variant<Hello, Fetch, Put, Related, List, Inspect, GetTotals, SetLimit, Clear,
-                             Register, GetProcesses, Get, FieldValues, Erase, Compact>;
+                             Register, Tell, Get, FieldValues, Erase, Compact, GetRuns>;
 
 }  // namespace jitkeep::store

@@ -3,15 +3,23 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <exception>
+#include <set>
 
+#include "support/chores.h"
 #include "support/thread.h"
 
 namespace jitkeep::store {
 namespace {
 
-Channel register_process(Connection connection) {
-  connection.ask(Register{.pid = getpid(), .program = program_invocation_short_name});
+constexpr Duration kLongestFarewell = std::chrono::seconds(1);
+
+constinit Mutex registrations_mutex;
+constinit Lasting<std::set<Registration*>> registrations;
+
+Channel register_process(Connection connection, Duration started) {
+  connection.ask(Register{{getpid(), program_invocation_short_name, started}});
   Channel channel = std::move(connection).into_channel();
   channel.set_timeout(kForever);
   return channel;
@@ -19,25 +27,59 @@ Channel register_process(Connection connection) {
 
 }  // namespace
 
-Registration::Registration(Connection connection, std::function<Counters()> report)
-    : channel_(register_process(std::move(connection))),
-      thread_(start_background_thread("jitkeep-report",
-                                      [this, report = std::move(report)] { answer(report); })) {}
+Registration::Registration(Connection connection, Duration started, Obey obey)
+    : pid_(getpid()),
+      obey_(std::move(obey)),
+      channel_(register_process(std::move(connection), started)) {
+  stop_chores_at_exit();
+  const std::scoped_lock lock(registrations_mutex);
+  [[maybe_unused]] static const int registered = std::atexit(take_leave_at_exit);
+  thread_ = start_background_thread("jitkeep-report", [this] { serve(); });
+  registrations.get().insert(this);
+}
 
 Registration::~Registration() {
-  channel_.hang_up();
+  std::unique_lock lock(registrations_mutex);
+  registrations.get().erase(this);
+  lock.unlock();
+  take_leave();
   thread_.join();
 }
 
-void Registration::answer(const std::function<Counters()>& report) {
+void Registration::take_leave_at_exit() {
+  const std::scoped_lock lock(registrations_mutex);
+  for (Registration* const registration : registrations.get()) {
+    if (registration->pid_ == getpid()) registration->take_leave();
+  }
+}
+
+// The store hangs up once it has saved the run, so whoever then removes the directory meets no
+// write.
+void Registration::take_leave() {
+  leaving_ = true;
+  channel_.stop_receiving();
+  channel_.wait_for_peer_to_hang_up(kLongestFarewell);
+  channel_.hang_up();
+}
+
+void Registration::serve() {
   try {
-    while (const std::optional<ByteView> command = channel_.receive()) {
-      decode<Command>(*command);
-      channel_.send(encode(report()));
+    while (const std::optional<ByteView> message = channel_.receive()) {
+      const auto command = decode<Command>(*message);
+      attempt_chore([&] { answer(command, /*is_last=*/false); });
     }
+    if (leaving_) answer(Report(), /*is_last=*/true);
   } catch (const std::exception&) {
     channel_.hang_up();
   }
+}
+
+void Registration::answer(const Command& command, bool is_last) {
+  Status status = obey_(command);
+  status.is_last = is_last;
+  const std::uint64_t hash = hash_of(status.journal);
+  if (std::exchange(journal_hash_, hash) == hash) status.journal.clear();
+  channel_.send(encode(status));
 }
 
 }  // namespace jitkeep::store

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <thread>
 
@@ -7,12 +8,15 @@
 
 namespace jitkeep::store {
 
-/// Lists this process with the store, and answers its questions from a background thread. That is
-/// how cachectl sees live processes. The thread sleeps unless it is asked.
+/// Lists this process with the store, and obeys its commands on a background thread. That is how
+/// cachectl sees and tunes live processes. When it ends, or the program exits, the store gets a
+/// last Status.
 class Registration {
  public:
-  /// `report` runs on the background thread, until the destructor returns.
-  Registration(Connection connection, std::function<Counters()> report);
+  /// Runs on the background thread, until the destructor returns.
+  using Obey = std::function<Status(const Command&)>;
+
+  Registration(Connection connection, Duration started, Obey obey);
   Registration(const Registration&) = delete;
   Registration& operator=(const Registration&) = delete;
   ~Registration();
@@ -21,9 +25,16 @@ class Registration {
   bool alive() const { return !channel_.hung_up(); }
 
  private:
-  void answer(const std::function<Counters()>& report);
+  static void take_leave_at_exit();
+  void take_leave();
+  void serve();
+  void answer(const Command& command, bool is_last);
 
+  const pid_t pid_;
+  const Obey obey_;
   Channel channel_;
+  std::uint64_t journal_hash_ = 0;
+  std::atomic<bool> leaving_ = false;
   std::thread thread_;
 };
 

@@ -49,6 +49,8 @@ struct Config {
   std::optional<std::chrono::nanoseconds> remote_timeout =
       std::nullopt;                                                   ///< JITKEEP_REMOTE_TIMEOUT
   std::optional<std::chrono::nanoseconds> remote_ttl = std::nullopt;  ///< JITKEEP_REMOTE_TTL
+  std::optional<std::filesystem::path> timeline = std::nullopt;       ///< JITKEEP_TIMELINE
+  std::optional<bool> perf_map = std::nullopt;                        ///< JITKEEP_PERF_MAP
 };
 
 }  // namespace jitkeep

@@ -11,6 +11,8 @@
 #include <jitkeep/digest.h>
 #include <jitkeep/dtype.h>
 #include <jitkeep/error.h>
+#include <jitkeep/events.h>
+#include <jitkeep/explain.h>
 #include <jitkeep/grad.h>
 #include <jitkeep/half.h>
 #include <jitkeep/jit.h>

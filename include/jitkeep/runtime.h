@@ -5,6 +5,8 @@
 #include <utility>
 
 #include <jitkeep/config.h>
+#include <jitkeep/events.h>
+#include <jitkeep/explain.h>
 #include <jitkeep/export.h>
 #include <jitkeep/jit.h>
 #include <jitkeep/stats.h>
@@ -33,6 +35,12 @@ class JITKEEP_API Runtime {
 
   Stats stats() const;
 
+  /// Why its functions have missed, as `cachectl explain` tells it. `clear` does not reset that.
+  Explanation explain() const;
+
+  /// Replaces the callback; an empty one removes it. A call that is under way runs to its end.
+  void on_event(EventCallback callback) const;
+
   /// Empties the memory tier and returns its memory to the system. A kernel that is running is
   /// freed when it finishes, and one under a KernelPin stays. GPU code that is idle is unloaded.
   /// The disk tier is left alone.
@@ -53,6 +61,8 @@ const std::shared_ptr<Engine>& detail::engine_of(const Runtime& runtime) { retur
 
 // The default runtime reads the environment when it is first used.
 JITKEEP_API Stats stats();
+JITKEEP_API Explanation explain();
+JITKEEP_API void on_event(EventCallback callback);
 JITKEEP_API void clear();
 JITKEEP_API void configure(const Config& changes);
 

@@ -62,6 +62,10 @@ struct Stats {
   std::uint64_t remote_hits = 0;
   std::uint64_t remote_writes = 0;
   std::uint64_t remote_faults = 0;
+
+  std::uint64_t compiles_in_flight = 0;
+  /// Arrays of 256 bytes or more that jitkeep allocated on the host, for the whole process.
+  std::uint64_t array_bytes = 0;
 };
 
 }  // namespace jitkeep

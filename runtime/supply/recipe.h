@@ -26,6 +26,7 @@ class Recipe {
     Loaded loaded;
     Duration compile_time{};
     Duration load_time{};
+    Clock::time_point compiled_at = Clock::now() - load_time;
   };
 
   struct Stored {
@@ -69,12 +70,12 @@ class Recipe {
   /// throw anything.
   virtual std::optional<Stored> take_stored_form() = 0;
 
-  // In words. These take time, so a hit never asks for them.
-  std::string title() const;  ///< "layer(f32[32, 16], 3)", safe for a terminal
+  // In words. These take time, so a hit in memory never asks for them.
+  std::string title() const;                  ///< "layer(f32[32, 16], 3)", safe for a terminal
+  virtual std::string signature() const = 0;  ///< "(f32[32, 16], 3)"
   virtual ReadableKey key() const;
 
  protected:
-  virtual std::string signature() const = 0;  ///< "(f32[32, 16], 3)"
   virtual std::vector<Field> request_fields() const = 0;
   virtual std::vector<Field> variant_fields() const = 0;
 

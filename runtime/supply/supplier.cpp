@@ -16,13 +16,12 @@ Duration reload_cost(const Artifact& artifact, Duration load_time) {
 
 }  // namespace
 
-Supplier::Supplier(const Settings& settings, MemoryTier& memory,
-                   std::function<store::Counters()> report)
+Supplier::Supplier(const Settings& settings, MemoryTier& memory, store::Registration::Obey obey)
     : settings_(settings),
       memory_(memory),
       reporter_(settings, memory),
       serialiser_faults_(Log(settings.log_level())),
-      tiers_(settings, std::move(report)) {}
+      tiers_(settings, std::move(obey)) {}
 
 Supplier::Supplied Supplier::supply(Recipe& recipe) {
   try {
@@ -46,6 +45,7 @@ Supplier::Supplied Supplier::lead_flight(Recipe& recipe) {
     if (auto resident = memory_.find(key)) return {{std::move(resident), key}};
   }
 
+  if (DiskTier* const disk = recipe.is_storable() ? nullptr : tiers_.disk()) disk->announce();
   Supplied supplied =
       recipe.is_storable() ? load_or_build(recipe) : build(recipe, nullptr, nullptr, {});
   memory_.insert(supplied.key, supplied.object, supplied.miss_cost);
@@ -130,18 +130,19 @@ Supplier::Supplied Supplier::load(Recipe& recipe, const Artifact& artifact, Orig
   const bool stays_far = origin == Origin::remote && tiers_.disk() == nullptr;
   const Duration miss_cost =
       stays_far ? whole_time : reload_cost(artifact, whole_time - fetch_time);
-  reporter_.after_load(recipe, loaded.key, origin, miss_cost);
+  reporter_.after_load(recipe, loaded, origin, whole_time, miss_cost);
   return {std::move(loaded), origin, miss_cost};
 }
 
 Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, RemoteTier* remote,
                                    DiskTier::Lease lease) {
-  reporter_.before_build(recipe, disk);
+  const MissReporter::Build report = reporter_.before_build(recipe, disk);
   Recipe::Built built;
   try {
     built = recipe.build();
   } catch (...) {
     ++failed_compiles_;
+    reporter_.after_failure(recipe, report);
     throw;
   }
   ++compiles_;
@@ -158,7 +159,7 @@ Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, RemoteTier* r
     }
     if (remote != nullptr) remote->put(std::move(*entry));
   }
-  reporter_.after_build(recipe, built.loaded.key, built.compile_time);
+  reporter_.after_build(recipe, report, built);
   return {std::move(built.loaded), Origin::compiled, miss_cost};
 }
 
@@ -180,7 +181,7 @@ std::optional<Entry> Supplier::take_entry(Recipe& recipe, Duration compile_time)
                .ir = std::move(stored->ir)};
 }
 
-void Supplier::add_totals(Stats& stats) const {
+void Supplier::add_totals(Stats& stats) {
   stats.memory_hits += joined_flights_;
   stats.compiles = compiles_;
   stats.failed_compiles = failed_compiles_;

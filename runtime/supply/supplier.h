@@ -9,8 +9,8 @@
 #include <jitkeep/stats.h>
 
 #include "cache/single_flight.h"
+#include "runtime/observe/miss_reporter.h"
 #include "runtime/settings.h"
-#include "runtime/supply/miss_reporter.h"
 #include "runtime/supply/recipe.h"
 #include "runtime/supply/tiers.h"
 #include "runtime/supply/time_tally.h"
@@ -27,12 +27,12 @@ class Supplier {
     Duration miss_cost{};  ///< Of getting it again. Unless it was in memory.
   };
 
-  /// `report` tells cachectl about this process, from a background thread.
-  Supplier(const Settings& settings, MemoryTier& memory, std::function<store::Counters()> report);
+  /// `obey` answers cachectl, on a background thread.
+  Supplier(const Settings& settings, MemoryTier& memory, store::Registration::Obey obey);
 
   Supplied supply(Recipe& recipe);
 
-  void add_totals(Stats& stats) const;
+  void add_totals(Stats& stats);
   MissReporter& reporter() { return reporter_; }
   Tiers& tiers() { return tiers_; }
 

@@ -97,7 +97,8 @@ class Store : public testing::Test {
   }
 
   DiskTier open_tier() const {
-    return {options, Log(LogLevel::warn), [] { return store::Counters{{"compiles", 7}}; }};
+    return {options, Log(LogLevel::warn),
+            [](const store::Command&) { return store::Status{store::Counters{{"compiles", 7}}}; }};
   }
   fs::path store_path() const { return store::store_path(options.directory); }
   Connection connect() const { return Connection::open({store_path(), options.helpers}); }
@@ -473,7 +474,7 @@ TEST_F(Store, ListsInspectsRelatesAndClearsWhileAClientRuns) {
 }
 
 TEST_F(Store, ListsAProcessWithItsCountersWhileItLives) {
-  const auto processes = [&] { return connect().ask(store::GetProcesses()); };
+  const auto processes = [&] { return connect().ask(store::Tell()); };
   {
     DiskTier tier = open_tier();
     compiles(tier, 1);
@@ -481,18 +482,18 @@ TEST_F(Store, ListsAProcessWithItsCountersWhileItLives) {
     compiles(tier, 1);
     ASSERT_EQ(processes().size(), 1U);
     EXPECT_EQ(processes()[0].identity.pid, getpid());
-    ASSERT_TRUE(eventually([&] { return processes().at(0).counters.has_value(); }));
-    EXPECT_EQ(processes()[0].counters.value().at(0).value, 7U);
+    ASSERT_TRUE(eventually([&] { return processes().at(0).status.has_value(); }));
+    EXPECT_EQ(processes()[0].status.value().counters.at(0).value, 7U);
   }
   EXPECT_TRUE(eventually([&] { return processes().empty(); }));
 }
 
 TEST_F(Store, ListsASilentProcessWithoutCounters) {
   Connection silent = connect();
-  silent.ask(store::Register{.pid = 42, .program = "stopped"});
-  const store::LiveProcess listed = connect().ask(store::GetProcesses()).at(0);
+  silent.ask(store::Register{{.pid = 42, .program = "stopped"}});
+  const store::LiveProcess listed = connect().ask(store::Tell()).at(0);
   EXPECT_EQ(listed.identity.program, "stopped");
-  EXPECT_FALSE(listed.counters);
+  EXPECT_FALSE(listed.status);
 }
 
 TEST_F(Store, OutlivesAClientThatSpeaksAnotherLanguage) {

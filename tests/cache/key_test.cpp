@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "cache/miss_history.h"
+#include "cache/reason.h"
 #include "support/codec.h"
 
 namespace jitkeep {
@@ -22,7 +23,7 @@ ReadableKey key_of(const std::vector<Field>& request, const std::vector<Field>& 
 }
 
 std::string explain(const ReadableKey& missed, const std::vector<ReadableKey>& earlier) {
-  return explain_miss(missed, earlier);
+  return explain_miss(missed, earlier).text;
 }
 
 auto has_id_of(const ReadableKey& key) { return testing::Field(&ReadableKey::id, key.id); }
@@ -41,14 +42,14 @@ TEST(Key, ChangesWhenBytesMoveBetweenFields) {
 
 TEST(MissExplanation, NamesTheFieldWithItsOldAndNewValue) {
   EXPECT_EQ(explain(key_of({{"argument 0", "f32[32]"}}), {key_of({{"argument 0", "f32[31]"}})}),
-            "argument 0 changed from f32[31] to f32[32]");
+            "argument 0 changed shape from [31] to [32]");
   EXPECT_EQ(explain(key_of({{"salt", "x"}}), {key_of({{"option", "y"}})}),
-            "salt changed from (none) to x; option changed from y to (none)");
+            "option changed from y to (none); salt changed from (none) to x");
 }
 
 TEST(MissExplanation, TellsAFirstCompileFromAnEviction) {
   const ReadableKey key = key_of({{"a", "1"}});
-  EXPECT_THAT(explain(key, {}), testing::HasSubstr("no earlier key"));
+  EXPECT_THAT(explain(key, {}), testing::HasSubstr("first call"));
   EXPECT_THAT(explain(key, {key_of({{"a", "2"}}), key}), testing::HasSubstr("compiled before"));
 }
 
@@ -105,6 +106,7 @@ TEST(MissHistory, GivesKeysOfTheSameFunctionOrRequestNewestFirst) {
 TEST(MissHistory, TakesASixteenthOfTheBudgetAtMostAndGivesItBack) {
   MemoryTier memory({.limits = {.bytes = 64_KiB}, .policy = "lru"});
   MissHistory history(memory);
+  for (int n = 0; n < 200; ++n) history.record(key_of({}, {}, std::to_string(n)));
   for (int n = 0; n < 200; ++n) history.record(key_of({{"n", std::to_string(n)}}));
   history.record(key_of({{"too large to record", std::string(5000, 'x')}}));
   EXPECT_GT(memory.totals().used, 3_KiB);

@@ -64,10 +64,9 @@ TEST(Formats, KeepTheExactBytesOfAHistory) {
 }
 
 TEST(Formats, KeepTheNumbersOfRequestsInProtocol1) {
-  const std::vector<Request> requests{Hello(),       Fetch(),    Put(),          Related(),
-                                      List(),        Inspect(),  GetTotals(),    SetLimit(),
-                                      Clear(),       Register(), GetProcesses(), Get(),
-                                      FieldValues(), Erase(),    Compact()};
+  const std::vector<Request> requests{
+      Hello(), Fetch(),    Put(),  Related(), List(),        Inspect(), GetTotals(), SetLimit(),
+      Clear(), Register(), Tell(), Get(),     FieldValues(), Erase(),   Compact(),   GetRuns()};
   for (std::size_t i = 0; i < requests.size(); ++i) EXPECT_EQ(requests[i].index(), i);
   EXPECT_EQ(to_hex(encode(Request(Hello()))), "0001");
   EXPECT_EQ(to_hex(encode(Answer<Hello>(Failure{"no"}))), "01026e6f");

@@ -17,7 +17,8 @@ set_tests_properties(CudaKernelExample.CompilesOrRuns PROPERTIES
   PASS_REGULAR_EXPRESSION "_Z4rampIfEvPT_i, [0-9]+ bytes|The mean is 249.75")
 
 # A short run of each workload must reach its answer, with only so many compiles.
-foreach(run "variational;40;3;match" "hmc;2;1;matches" "lstm;200;2;has learned" "cnn;2;2;has learned")
+foreach(run "variational;40;3;match" "hmc;2;1;matches" "lstm;200;2;has learned" "cnn;2;2;has learned"
+            "step;31;6;has learned")
   list(POP_FRONT run workload count compiles verdict)
   add_test(NAME Workloads.${workload} COMMAND jitkeep-${workload} ${count})
   set_tests_properties(Workloads.${workload} PROPERTIES ENVIRONMENT JITKEEP_DISK_LIMIT=0

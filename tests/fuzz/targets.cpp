@@ -8,6 +8,7 @@
 
 #include "analysis/read_log.h"
 #include "cache/bundle/reader.h"
+#include "cache/journal.h"
 #include "cache/remote/address.h"
 #include "cache/remote/signer.h"
 #include "cache/remote/wire.h"
@@ -61,10 +62,13 @@ Target entries() {
   const auto explain = [](ByteView input) {
     const auto keys = decode<std::vector<ReadableKey>>(input);
     if (keys.empty()) return;
-    printable(explain_miss(keys[0], std::span(keys).subspan(1)) + describe_variation(keys));
+    printable(explain_miss(keys[0], std::span(keys).subspan(1)).text + describe_variation(keys));
   };
+  Journal journal;
+  journal.add({"f", "(f32[3])", Cause::shape, "why"}, {{"axis 0"}});
   return {"entries",
           {decoder_of<Entry>({entry}),
+           decoder_of<Journal>({journal}),
            decoder_of<Usage>({{.size = 5_KiB}}),
            decoder_of<History>({{.size = 5_KiB, .uses = {Duration(1), Duration(2)}}}),
            {[](ByteView input) { open_artifact(input, example_entry().artifact.id); },
@@ -98,8 +102,9 @@ Target messages() {
            decoder_of<Request>({Hello(), Put{entry.label, "a", "ir"}, Erase{{entry.artifact.id}}}),
            decoder_of<Answer<Fetch>>({Fetch::Reply("artifact"), Failure{"no"}}),
            decoder_of<Answer<List>>({List::Reply{{entry.label, {}}}}),
-           decoder_of<Answer<GetProcesses>>({GetProcesses::Reply{{{}, Counters{{"hits", 1}}}}}),
-           decoder_of<Command>({Report()}),
+           decoder_of<Answer<Tell>>({Tell::Reply{{{}, Status{{{"hits", 1}}, "lru"}}}}),
+           decoder_of<Answer<GetRuns>>({GetRuns::Reply{{.id = {}, .snapshots = {{}}}}}),
+           decoder_of<Command>({Report(), Configure{{{"JITKEEP_POLICY", "lru"}}}}),
            decoder_of<worker::Request>({worker::CompileMlir(), worker::CompileCuda()}),
            decoder_of<worker::Answer<worker::CompileCuda>>({worker::Compiled{"a", "b", {{}}}}),
            decoder_of<Region>({{.nodes = {node}, .results = {0}}}),

@@ -41,7 +41,7 @@ class OwnObjects : public testing::Test {
   TemporaryDirectory folder;
 };
 
-TEST_F(OwnObjects, AreBuiltOnceAndWithNoSerialiserTouchNoDisk) {
+TEST_F(OwnObjects, AreBuiltOnceAndWithNoSerialiserAreNotStored) {
   const Runtime runtime = make_runtime();
   const Texts texts(runtime, "texts", in_memory());
   const Pin<std::string> first = texts.get_or_build(1, large);
@@ -52,7 +52,7 @@ TEST_F(OwnObjects, AreBuiltOnceAndWithNoSerialiserTouchNoDisk) {
   EXPECT_EQ(runtime.stats().memory_hits, 2U);
   EXPECT_NEAR(static_cast<double>(runtime.stats().memory_bytes - runtime.stats().history_bytes),
               30'000, 1000);
-  EXPECT_TRUE(is_empty(folder.path()));
+  EXPECT_FALSE(exists(folder / "store-v1/db"));
 }
 
 TEST_F(OwnObjects, ShareOneBudgetWithKernels) {

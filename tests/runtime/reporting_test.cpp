@@ -62,7 +62,7 @@ TEST(OnCompile, ErrorFreezesAServerThatHasWarmedUp) {
   EXPECT_EQ(function(counting({3})).item<float>(), 3) << "from disk";
   EXPECT_THAT([&] { function(counting({4})); },
               fails_with(ErrorCode::compile_forbidden, "total(f32[4])", "JITKEEP_ON_COMPILE",
-                         "argument 0 changed from f32[3] to f32[4]"));
+                         "argument 0 changed shape from [3] to [4]"));
   EXPECT_THAT([&] { Blobs(runtime).use(1); }, fails_with(ErrorCode::compile_forbidden, "blobs(1)"));
   EXPECT_EQ(runtime.stats().forbidden_compiles, 2U);
   EXPECT_EQ(runtime.stats().failed_compiles, 0U);

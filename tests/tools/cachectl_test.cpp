@@ -163,8 +163,9 @@ TEST_F(Cachectl, ShowsAnObjectOfAProgramsOwn) {
 }
 
 TEST_F(Cachectl, ExitsWithOneForAFailureAndTwoForWrongUsage) {
-  for (const char* command : {"stats", "list", "show", "config", "compile", "clear", "prune",
-                              "verify", "export", "import"}) {
+  for (const char* command :
+       {"stats", "list", "show", "config", "compile", "clear", "prune", "verify", "export",
+        "import", "top", "explain", "doctor", "report", "set", "trim"}) {
     const Finished help = cachectl({command, "--help"});
     EXPECT_EQ(help.status, 0);
     EXPECT_THAT(help.out, HasSubstr("--json"));

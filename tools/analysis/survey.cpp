@@ -44,7 +44,8 @@ std::vector<ByteCount> limits_for(const Demand& demand) {
 }
 
 Survey::Survey(std::span<const Access> accesses, std::vector<Policy> to_try,
-               std::span<const ByteCount> limits)
+               std::span<const ByteCount> limits,
+               const std::function<void(std::size_t done, std::size_t total)>& progress)
     : policies(std::move(to_try)) {
   const LowerBound bound(accesses);
   for (const ByteCount limit : limits) {
@@ -54,6 +55,7 @@ Survey::Survey(std::span<const Access> accesses, std::vector<Policy> to_try,
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     for (std::size_t job = next++; job < rows.size() * policies.size(); job = next++) {
+      progress(job, rows.size() * policies.size());
       Row& row = rows[job / policies.size()];
       const std::size_t policy = job % policies.size();
       row.replays[policy] = replay(accesses, policies[policy], row.limit);

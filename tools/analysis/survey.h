@@ -1,6 +1,7 @@
 // An access log, replayed under several policies and limits.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -34,9 +35,10 @@ struct Survey {
     std::size_t policy;
   };
 
-  /// The limits must rise.
+  /// The limits must rise. `progress` is called on several threads.
   Survey(std::span<const Access> accesses, std::vector<Policy> to_try,
-         std::span<const ByteCount> limits);
+         std::span<const ByteCount> limits,
+         const std::function<void(std::size_t done, std::size_t total)>& progress);
 
   /// The smallest limit that comes within 5% of the least cost that any reaches. There, the default
   /// policy, unless another is clearly better: a log shows only the past.

@@ -25,8 +25,25 @@ using Action = std::function<Report(const Settings& settings)>;
 /// Prints a line to standard error, made safe for a terminal.
 void complain(std::string_view message);
 
+/// Once the command line is parsed.
+bool wants_json(const CLI::App& command);
+
+/// It takes a number, or a time such as 5min.
+CLI::Option* add_seconds_option(CLI::App& command, const std::string& name, double& seconds,
+                                const char* meaning);
+
+inline double in_milliseconds(std::chrono::duration<double, std::milli> time) {
+  return time.count();
+}
+
 // Each command declares its options, and returns what to do once they are parsed.
 Action define_stats(CLI::App& command);
+Action define_top(CLI::App& command);
+Action define_explain(CLI::App& command);
+Action define_doctor(CLI::App& command);
+Action define_report(CLI::App& command);
+Action define_set(CLI::App& command);
+Action define_trim(CLI::App& command);
 Action define_list(CLI::App& command);
 Action define_show(CLI::App& command);
 Action define_config(CLI::App& command);

@@ -65,7 +65,7 @@ Provenance compile_mlir(const Runtime& runtime, const CompileOptions& options) {
 
 Report compile(const Settings& settings, const CompileOptions& options) {
   // A server's environment must neither forbid this compile nor get it into its log.
-  Config config{.on_compile = OnCompile::allow, .record = ""};
+  Config config{.on_compile = OnCompile::allow, .record = "", .timeline = ""};
   if (!settings.directory().empty()) config.directory = settings.directory();
   const Runtime runtime(config);
   const bool is_cuda = has_extension(options.file, ".cu");
@@ -84,7 +84,7 @@ Report compile(const Settings& settings, const CompileOptions& options) {
             {"origin", name_of(origin)},
             {"target", target},
             {"stored", stored},
-            {"compile_ms", std::chrono::duration<double, std::milli>(stats.compile_time).count()}};
+            {"compile_ms", in_milliseconds(stats.compile_time)}};
   Table table("ll");
   table.add({"digest", digest});
   table.add({"target", target});

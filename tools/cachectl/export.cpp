@@ -6,6 +6,7 @@
 
 #include "cache/bundle/writer.h"
 #include "problems.h"
+#include "progress_bar.h"
 #include "selection.h"
 #include "store_access.h"
 #include "support/fail.h"
@@ -36,7 +37,7 @@ std::filesystem::path replaceable(const std::filesystem::path& path) {
 Report export_bundle(const Settings& settings, const ExportOptions& options) {
   const std::filesystem::path path = replaceable(options.file);
   auto store = open_store(settings);
-  const std::vector<EntrySummary> chosen = options.selection.from(all_entries(store));
+  const std::vector<EntrySummary> chosen = options.selection.from(store);
   // A mistyped name or directory must not replace a good bundle.
   if (chosen.empty() && (!options.selection.is_everything() || (exists(path) && !is_empty(path)))) {
     fail(ErrorCode::invalid_argument,
@@ -48,7 +49,9 @@ Report export_bundle(const Settings& settings, const ExportOptions& options) {
   std::size_t count = 0;
   std::map<std::string, std::size_t> targets;
   Problems problems;
-  for (const auto& [label, usage] : chosen) {
+  ProgressBar progress("Exporting");
+  for (std::size_t done = 0; const auto& [label, usage] : chosen) {
+    progress.show(done++, chosen.size());
     auto contents = store->ask(store::Inspect{label.key.id});
     if (!contents) continue;  // It has been evicted meanwhile.
     problems.unless_damaged(label.key, [&] {

@@ -7,8 +7,10 @@
 #include <map>
 
 #include "command.h"
+#include "runs.h"
 #include "support/fail.h"
 #include "support/text.h"
+#include "support/units.h"
 
 namespace jitkeep::cachectl {
 namespace {
@@ -24,6 +26,13 @@ struct Command {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"stats", "Totals of the disk tier and of the programs that use it now", define_stats},
+    {"top", "Watch live programs: memory, hits by tier and compiles", define_top},
+    {"explain", "Why each function recompiles, and what to do", define_explain},
+    {"doctor", "Is a process's growth the cache, a step or a leak? Or check the installation",
+     define_doctor},
+    {"report", "Write one HTML page of plots", define_report},
+    {"set", "Change a live program's limits or policy", define_set},
+    {"trim", "Empty a live program's memory tier", define_trim},
     {"list", "The entries on disk", define_list},
     {"show", "One entry's key, IR and assembly", define_show},
     {"config", "Each setting, its value and where that came from", define_config},
@@ -46,6 +55,17 @@ std::string usage_problem(const CLI::App& app, const CLI::ParseError& error) {
                      nearest(unread[0], names));
 }
 
+/// For cachectl with no arguments.
+std::string first_screen(const CLI::App& app) {
+  try {
+    const Settings settings({});
+    if (!exists(store::store_path(settings.directory()))) return app.help() + first_steps(settings);
+  } catch (const std::exception& error) {
+    complain(error.what());
+  }
+  return app.help();
+}
+
 void print(const Report& report, bool as_json) {
   // All ASCII, so that names cannot steer a terminal through JSON either.
   const std::string text =
@@ -62,10 +82,9 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "cachectl " JITKEEP_VERSION);
   app.require_subcommand(1);
 
-  bool as_json = false;
   std::string directory;
   const auto add_common_options = [&](CLI::App& to) {
-    to.add_flag_callback("--json", [&] { as_json = true; }, "Print JSON");
+    to.add_flag("--json")->description("Print JSON");
     to.add_option("--dir", directory, "The cache directory, in place of JITKEEP_DIR")
         ->type_name("DIR");
   };
@@ -77,6 +96,10 @@ int run(int argc, char** argv) {
     add_common_options(subcommand);
   }
 
+  if (argc == 1) {
+    fmt::print("{}", first_screen(app));
+    return kWrongUsage;
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -96,7 +119,7 @@ int run(int argc, char** argv) {
   warn_once_of_unknown_variables(complain);
   try {
     const Report report = actions.at(chosen.get_name())(Settings(config));
-    print(report, as_json);
+    print(report, wants_json(chosen));
     return report.found_problem ? kFailed : 0;
   } catch (const CLI::ParseError& error) {
     complain(error.what());
@@ -105,6 +128,22 @@ int run(int argc, char** argv) {
 }
 
 }  // namespace
+
+bool wants_json(const CLI::App& command) {
+  return command.count("--json") + command.get_parent()->count("--json") > 0;
+}
+
+CLI::Option* add_seconds_option(CLI::App& command, const std::string& name, double& seconds,
+                                const char* meaning) {
+  const auto read = [name, &seconds](const std::string& text) {
+    const std::optional<Duration> time = parse_duration(unquoted(text));
+    if (time <= Duration() || time > std::chrono::days(7))
+      throw CLI::ValidationError(
+          fmt::format("{} cannot be \"{}\"; write it like 10, 0.5 or 5min", name, text));
+    seconds = std::chrono::duration<double>(*time).count();
+  };
+  return command.add_option_function<std::string>(name, read, meaning)->type_name("SECONDS");
+}
 
 void complain(std::string_view message) {
   fmt::print(stderr, "cachectl: {}\n", printable_lines(message));

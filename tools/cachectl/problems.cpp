@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "progress_bar.h"
 #include "support/fail.h"
 #include "support/text.h"
 #include "support/units.h"
@@ -35,7 +36,9 @@ bool Problems::unless_damaged(const ReadableKey& key, const std::function<void()
 void Problems::for_each_whole_entry(const std::string& file,
                                     const std::function<void(Entry)>& visit) {
   const bundle::Reader reader = open_bundle(file);
+  ProgressBar progress("Reading the bundle");
   for (std::uint64_t position = 0; position < reader.size(); ++position) {
+    progress.show(position, reader.size());
     std::optional<Entry> entry;
     try {
       entry = reader.entry_at(position);

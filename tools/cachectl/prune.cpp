@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "progress_bar.h"
 #include "selection.h"
 #include "store_access.h"
 #include "support/machine.h"
@@ -14,6 +15,7 @@ namespace jitkeep::cachectl {
 namespace {
 
 constexpr std::size_t kErasedAtOnce = 1000;
+constexpr std::size_t kCompactionSteps = 96;  ///< About so many, in a large store.
 
 struct PruneOptions {
   Selection selection;
@@ -24,7 +26,8 @@ struct PruneOptions {
 std::optional<ByteCount> size_to_reach(const Settings& settings, const PruneOptions& options) {
   if (!options.size && options.selection.is_everything()) {
     throw CLI::ValidationError(
-        "say what to prune, with --older-than, --name or --max-size; cachectl clear removes "
+        "say what to prune, with a digest, --older-than, --name or --max-size; cachectl clear "
+        "removes "
         "everything");
   }
   if (!options.size) return std::nullopt;
@@ -38,14 +41,18 @@ std::optional<ByteCount> size_to_reach(const Settings& settings, const PruneOpti
 /// Gives the totals afterwards.
 store::DiskTotals erase_and_compact(store::Connection& store,
                                     std::span<const EntrySummary> entries) {
+  ProgressBar progress("Pruning");
+  const std::size_t total = entries.size();
   while (!entries.empty()) {
+    progress.show(total - entries.size(), 2 * total);
     store::Erase request;
     for (; !entries.empty() && request.ids.size() < kErasedAtOnce; entries = entries.subspan(1)) {
       request.ids.push_back(entries.front().label.key.id);
     }
     store.ask(std::move(request));
   }
-  for (store::Compact::Reply step = 0; step;) step = store.ask(store::Compact{*step});
+  for (store::Compact::Reply step = 0; step; step = store.ask(store::Compact{*step}))
+    progress.show(kCompactionSteps + *step, 2 * kCompactionSteps);
   return store.ask(store::GetTotals());
 }
 
@@ -60,7 +67,7 @@ std::size_t enough_for(std::span<const EntrySummary> entries, ByteCount excess) 
 Report prune(const Settings& settings, const PruneOptions& options) {
   const std::optional<ByteCount> size = size_to_reach(settings, options);
   auto store = open_store(settings);
-  const std::vector<EntrySummary> chosen = options.selection.from(all_entries(store));
+  const std::vector<EntrySummary> chosen = options.selection.from(store);
   const store::DiskTotals before = store ? store->ask(store::GetTotals()) : store::DiskTotals();
 
   std::size_t removed = size ? enough_for(chosen, before.entry_bytes - *size) : chosen.size();

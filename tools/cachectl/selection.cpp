@@ -3,9 +3,13 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <set>
 
+#include "store_access.h"
+#include "support/fail.h"
 #include "support/text.h"
 #include "support/units.h"
+#include "table.h"
 
 namespace jitkeep::cachectl {
 namespace {
@@ -23,22 +27,63 @@ void add_age(CLI::App& command, const std::string& name, std::optional<Duration>
 
 }  // namespace
 
+std::string digest_problem(const std::string& text) {
+  const bool hex = text.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
+  return hex && !text.empty() && text.size() <= 2 * sizeof(Digest)
+             ? ""
+             : "give a digest, or its first digits, from cachectl list";
+}
+
+std::vector<EntrySummary> variants_named(std::optional<store::Connection>& store,
+                                         const std::string& given) {
+  const std::string digits = lowercase(given);
+  std::vector<EntrySummary> found;
+  if (store) {
+    found = read_entries(
+        *store, [&](const ReadableKey& key) { return to_hex(key.id.request).starts_with(digits); });
+  }
+  if (found.empty()) fail(ErrorCode::invalid_argument, "no entry's digest starts with {}", digits);
+  const Digest& first = found.front().label.key.id.request;
+  if (const Digest& last = found.back().label.key.id.request; last != first) {
+    fail(ErrorCode::invalid_argument,
+         "{} starts the digests of {}, such as {} and {}; give more digits", digits,
+         count_entries(found.size()), to_short_hex(first), to_short_hex(last));
+  }
+  std::ranges::sort(found, std::greater(), [](const auto& entry) { return entry.usage.last_used; });
+  return found;
+}
+
+bool name_fits(std::string_view name, const std::string& pattern) {
+  return pattern == name || fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
+}
+
 void Selection::add_options(CLI::App& command) {
+  command.add_option("DIGEST", digests_, "Only these entries; the first digits of each are enough")
+      ->check(digest_problem);
   command
       .add_option("--name,--function", names_,
                   "Only this function; it may have * and ?, and be repeated")
       ->type_name("NAME")
       ->allow_extra_args(false);
+  command.add_option("--target", target_, "Only for this target, such as sm_90 or x86-64-v3")
+      ->type_name("TARGET");
   add_age(command, "--older-than", older_than_, "Only what has not been used for this long");
   add_age(command, "--newer-than", newer_than_, "Only what has been used within this time");
 }
 
-std::vector<EntrySummary> Selection::from(std::vector<EntrySummary> entries) const {
+std::vector<EntrySummary> Selection::from(std::optional<store::Connection>& store) const {
+  std::set<Digest> named;
+  for (const std::string& digits : digests_)
+    named.insert(variants_named(store, digits).front().label.key.id.request);
+  if (!store) return {};
+  std::vector<EntrySummary> entries = read_entries(*store, [&](const ReadableKey& key) {
+    return has_name(key.function) && (named.empty() || named.contains(key.id.request)) &&
+           (!target_ || find_field(key.variant, "target") == target_);
+  });
   const Duration now = unix_time();
   std::erase_if(entries, [&](const EntrySummary& entry) {
     const Duration age = now - entry.usage.last_used;
-    return !has_name(entry.label.key.function) || (older_than_ && age < *older_than_) ||
-           (newer_than_ && age > *newer_than_);
+    return (older_than_ && age < *older_than_) || (newer_than_ && age > *newer_than_);
   });
   std::ranges::stable_sort(entries, {},
                            [](const EntrySummary& entry) { return entry.usage.last_used; });
@@ -47,7 +92,8 @@ std::vector<EntrySummary> Selection::from(std::vector<EntrySummary> entries) con
 
 bool Selection::has_name(const std::string& name) const {
   return names_.empty() || std::ranges::any_of(names_, [&](const std::string& pattern) {
-           return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+           return name_fits(name, pattern) ||
+                  (parts_ == Parts::match && name.find(pattern) != std::string::npos);
          });
 }
 

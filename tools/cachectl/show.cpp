@@ -4,6 +4,7 @@
 #include "command.h"
 #include "jit/mlir_image.h"
 #include "jit/worker/pool.h"
+#include "selection.h"
 #include "store_access.h"
 #include "support/fail.h"
 #include "support/text.h"
@@ -12,32 +13,6 @@
 
 namespace jitkeep::cachectl {
 namespace {
-
-std::string check_digest(const std::string& text) {
-  const bool hex = text.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
-  return hex && !text.empty() && text.size() <= 2 * sizeof(Digest)
-             ? ""
-             : "give a digest, or its first digits, from cachectl list";
-}
-
-/// The variants of the one request that the digits name, the last used first.
-std::vector<EntrySummary> find_variants(std::optional<store::Connection>& store,
-                                        const std::string& digits) {
-  std::vector<EntrySummary> found;
-  if (store) {
-    found = read_entries(
-        *store, [&](const ReadableKey& key) { return to_hex(key.id.request).starts_with(digits); });
-  }
-  if (found.empty()) fail(ErrorCode::invalid_argument, "no entry's digest starts with {}", digits);
-  const Digest& first = found.front().label.key.id.request;
-  if (const Digest& last = found.back().label.key.id.request; last != first) {
-    fail(ErrorCode::invalid_argument,
-         "{} starts the digests of {}, such as {} and {}; give more digits", digits,
-         count_entries(found.size()), to_short_hex(first), to_short_hex(last));
-  }
-  std::ranges::sort(found, std::greater(), [](const auto& entry) { return entry.usage.last_used; });
-  return found;
-}
 
 /// The rest of an entry is still worth showing where no compiler is installed.
 std::string disassemble(Bytes kernel, const Settings& settings) {
@@ -70,7 +45,7 @@ Listing listing_of(const store::Inspect::Contents& contents, const Settings& set
 
 Report show(const Settings& settings, const std::string& digits) {
   auto store = open_store(settings);
-  const std::vector<EntrySummary> variants = find_variants(store, lowercase(digits));
+  const std::vector<EntrySummary> variants = variants_named(store, digits);
   const auto& [label, usage] = variants.front();
   const auto contents = store->ask(store::Inspect{label.key.id});
   if (!contents) fail(ErrorCode::invalid_argument, "entry {} has just been removed", digits);
@@ -116,7 +91,7 @@ Action define_show(CLI::App& command) {
   const auto digits = std::make_shared<std::string>();
   command.add_option("DIGEST", *digits, "A digest from cachectl list, or its first digits")
       ->required()
-      ->check(check_digest);
+      ->check(digest_problem);
   return [digits](const Settings& settings) { return show(settings, *digits); };
 }
 

@@ -11,6 +11,7 @@
 #include "analysis/survey.h"
 #include "command.h"
 #include "policies/built_in.h"
+#include "progress_bar.h"
 #include "support/text.h"
 #include "support/units.h"
 #include "table.h"
@@ -51,8 +52,6 @@ std::vector<ByteCount> chosen_limits(const std::vector<std::string>& sizes, cons
   }
   return {limits.begin(), limits.end()};
 }
-
-double in_milliseconds(TotalTime time) { return time.count() / 1e6; }
 
 std::string in_words(TotalTime time) {
   return format_duration(std::chrono::round<Duration>(std::min<TotalTime>(time, kForever)));
@@ -181,7 +180,9 @@ Report simulate(const SimulateOptions& options) {
   chosen_limits(options.limits, Demand({}));  // Wrong usage is told before a long log is read.
   const std::vector<Access> accesses = read_access_log(options.log);
   const Demand demand(accesses);
-  const Survey survey(accesses, std::move(policies), chosen_limits(options.limits, demand));
+  ProgressBar progress("Replaying");
+  const Survey survey(accesses, std::move(policies), chosen_limits(options.limits, demand),
+                      std::bind_front(&ProgressBar::show, &progress));
   const Survey::Advice advice = survey.advice();
   return {.json = as_json(demand, survey, advice), .text = as_text(demand, survey, advice)};
 }

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "prometheus.h"
 #include "store_access.h"
 #include "support/machine.h"
 #include "support/units.h"
@@ -10,8 +11,10 @@ namespace {
 Json process_as_json(const store::LiveProcess& process) {
   Json json{{"pid", process.identity.pid},
             {"program", process.identity.program},
-            {"answered", process.counters.has_value()}};
-  for (const auto& [name, value] : process.counters.value_or(store::Counters())) json[name] = value;
+            {"answered", process.status.has_value()}};
+  if (!process.status) return json;
+  json["policy"] = process.status->policy;
+  for (const auto& [name, value] : process.status->counters) json[name] = value;
   return json;
 }
 
@@ -73,17 +76,20 @@ std::string process_table(const Json& processes) {
   return table.text();
 }
 
-Report stats(const Settings& settings) {
+Report stats(const Settings& settings, bool for_prometheus) {
   store::DiskTotals disk{.entry_bytes = {}, .disk_bytes = {}, .limit = settings.disk_limit()};
   ByteCount store_memory;
   Json processes = Json::array();
   auto store = open_store(settings);
   if (store) {
     disk = store->ask(store::GetTotals());
-    for (const auto& process : store->ask(store::GetProcesses()))
-      processes.push_back(process_as_json(process));
     store_memory = resident_bytes(store->store_pid());
   }
+  if (for_prometheus)
+    return {.json = {}, .text = as_prometheus(disk, store_memory, live_runs(store))};
+  for (const auto& process : store ? store->ask(store::Tell()) : store::Tell::Reply())
+    processes.push_back(process_as_json(process));
+  const bool is_unused = disk.entries == 0 && processes.empty();
 
   Table summary("ll");
   summary.add({"directory", settings.directory().string() + (store ? "" : " (no cache here yet)")});
@@ -98,12 +104,21 @@ Report stats(const Settings& settings) {
                      {"limit", disk.limit.value}}},
                    {"store", {{"resident_bytes", store_memory.value}}},
                    {"processes", processes}},
-          .text = summary.text() + "\n" + process_table(processes) + sharing_table(processes) +
-                  device_table(processes)};
+          .text = summary.text() + "\n" +
+                  (is_unused ? first_steps(settings) : process_table(processes)) +
+                  sharing_table(processes) + device_table(processes)};
 }
 
 }  // namespace
 
-Action define_stats(CLI::App& /*command*/) { return stats; }
+Action define_stats(CLI::App& command) {
+  const CLI::Option* const prometheus =
+      command.add_flag("--prometheus")->description("Print metrics in Prometheus's text format");
+  return [&command, prometheus](const Settings& settings) {
+    if (*prometheus && wants_json(command))
+      throw CLI::ValidationError("give --json or --prometheus, not both");
+    return stats(settings, !prometheus->empty());
+  };
+}
 
 }  // namespace jitkeep::cachectl

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "cache/store/directory.h"
+#include "progress_bar.h"
 #include "support/fail.h"
 #include "support/units.h"
 
@@ -40,18 +41,16 @@ store::Connection create_store(const Settings& settings) {
   return store;
 }
 
-std::vector<EntrySummary> all_entries(std::optional<store::Connection>& store) {
-  if (!store) return {};
-  return read_entries(*store, [](const ReadableKey& /*key*/) { return true; });
-}
-
 std::vector<EntrySummary> read_entries(store::Connection& store,
                                        const std::function<bool(const ReadableKey&)>& wanted) {
   std::vector<EntrySummary> entries;
+  ProgressBar progress("Listing");
   for (store::List request;;) {
     std::vector<EntrySummary> page = store.ask(request);
     if (page.empty()) return entries;
     request.after = page.back().label.key.id;
+    progress.show(static_cast<std::uint8_t>(request.after->request.bytes[0]),
+                  256);  // They come in order.
     for (EntrySummary& entry : page) {
       if (wanted(entry.label.key)) entries.push_back(std::move(entry));
     }
@@ -66,7 +65,7 @@ Json to_json(const EntrySummary& entry) {
           {"name", label.key.function},
           {"signature", label.key.signature},
           {"bytes", usage.size.value},
-          {"compile_ms", std::chrono::duration<double, std::milli>(label.compile_time).count()},
+          {"compile_ms", in_milliseconds(label.compile_time)},
           {"hits", usage.hits},
           {"created", seconds(label.created)},
           {"last_used", seconds(usage.last_used)}};

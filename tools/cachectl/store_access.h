@@ -15,7 +15,6 @@ std::optional<store::Connection> open_store(const Settings& settings);
 /// As a program would: it makes the directory, and sets the limit if the settings name one.
 store::Connection create_store(const Settings& settings);
 
-std::vector<EntrySummary> all_entries(std::optional<store::Connection>& store);
 std::vector<EntrySummary> read_entries(store::Connection& store,
                                        const std::function<bool(const ReadableKey&)>& wanted);
 

@@ -55,8 +55,6 @@ std::string emphasised(std::string_view text) {
   return plain ? std::string(text) : fmt::format("\x1b[1m{}\x1b[0m", text);
 }
 
-std::string count_entries(std::uint64_t count) {
-  return format_count(count) + (count == 1 ? " entry" : " entries");
-}
+std::string count_entries(std::uint64_t count) { return counted(count, "entry", "entries"); }
 
 }  // namespace jitkeep::cachectl

@@ -5,6 +5,8 @@
 #include "jit/cuda/cuda_image.h"
 #include "jit/mlir_image.h"
 #include "problems.h"
+#include "progress_bar.h"
+#include "selection.h"
 #include "store_access.h"
 #include "support/text.h"
 #include "table.h"
@@ -45,7 +47,10 @@ Report verify_store(const Settings& settings) {
   Problems problems;
   std::size_t count = 0;
   try {
-    for (const auto& [label, usage] : all_entries(store)) {
+    const std::vector<EntrySummary> entries = Selection().from(store);
+    ProgressBar progress("Checking");
+    for (const auto& [label, usage] : entries) {
+      progress.show(count, entries.size());
       const EntryId& id = label.key.id;
       const auto contents = store->ask(store::Inspect{id});
       const auto check = [&] { check_payload(open_artifact(contents->artifact, id).payload); };

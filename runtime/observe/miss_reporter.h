@@ -7,6 +7,8 @@
 
 #include "cache/miss_history.h"
 #include "cache/storm_watch.h"
+#include "runtime/observe/journal_keeper.h"
+#include "runtime/observe/observers.h"
 #include "runtime/settings.h"
 #include "runtime/supply/recipe.h"
 #include "support/fork_safety.h"
@@ -21,28 +23,40 @@ class MissReporter {
  public:
   MissReporter(const Settings& settings, MemoryTier& memory);
 
-  /// Throws ErrorCode::compile_forbidden if that is the setting. `disk` may be null.
-  void before_build(const Recipe& recipe, DiskTier* disk);
+  struct Build {
+    Reason reason;
+    Clock::time_point start = Clock::now();
+  };
+
+  void after_trace(const Recipe& recipe, Duration time);
+
+  /// Throws ErrorCode::compile_forbidden if that is the setting. `disk` may be null. One of the
+  /// next two must follow.
+  Build before_build(const Recipe& recipe, DiskTier* disk);
+  void after_failure(const Recipe& recipe, const Build& build);
 
   // Before the key enters the memory tier.
-  void after_build(const Recipe& recipe, const Digest& key, Duration cost);
-  void after_load(const Recipe& recipe, const Digest& key, Origin origin, Duration cost);
+  void after_build(const Recipe& recipe, const Build& build, const Recipe::Built& built);
+  void after_load(const Recipe& recipe, const Recipe::Loaded& loaded, Origin origin, Duration time,
+                  Duration miss_cost);
 
   // For JITKEEP_VERIFY. The recipe is of the later trace.
   void note_stale_kernel(const Recipe& recipe, const Digest& kernel_that_ran);
   void note_stale_call(const Recipe& recipe, std::string_view change);
 
   void set_on_compile(OnCompile what) { on_compile_ = what; }
-  void add_totals(Stats& stats) const;
-  void clear() { history_.clear(); }
+  void add_totals(Stats& stats);
+  void clear();
+
+  JournalKeeper& journal() { return journal_; }
+  Observers& observers() { return observers_; }
 
  private:
-  bool explains() const {
-    return log_.enabled(LogLevel::info) || verifying_ || on_compile_ != OnCompile::allow;
-  }
-  /// After a colon. Nothing if the history that could tell may not have been kept.
-  std::string reason_for(const Recipe& recipe, DiskTier* disk);
-  void warn_of_build(const Recipe& recipe, DiskTier* disk);
+  Reason reason_for(const Recipe& recipe, DiskTier* disk);
+  /// Puts a miss in the journal, and tells the observers. `loaded` is null if it failed.
+  void conclude(const Recipe& recipe, const Reason& reason, Event event,
+                const Recipe::Loaded* loaded);
+  void warn_of_build(const Recipe& recipe, const Reason& reason);
   void watch(const Recipe& recipe, Absence kind, Duration cost);
 
   const Log log_;
@@ -50,6 +64,8 @@ class MissReporter {
   MemoryTier& memory_;
   MissHistory history_;
   StormWatch storms_;
+  JournalKeeper journal_;
+  Observers observers_;
   std::atomic<OnCompile> on_compile_;
   std::atomic<std::uint64_t> forbidden_ = 0;
   std::atomic<std::uint64_t> stale_calls_ = 0;

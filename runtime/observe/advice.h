@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include <jitkeep/explain.h>
+
+#include "cache/journal.h"
+
+namespace jitkeep {
+
+// The subjects of evictions.
+inline constexpr const char* kByteLimit = "JITKEEP_MEMORY_LIMIT";
+inline constexpr const char* kCountLimit = "JITKEEP_MAX_ENTRIES";
+
+/// What would spare these misses. Empty if nothing would.
+std::string advice_for(const Journal::Tally& tally, const Journal& journal);
+
+Explanation explain(const Journal& journal);
+
+}  // namespace jitkeep

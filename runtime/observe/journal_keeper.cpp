@@ -1,0 +1,132 @@
+#include "runtime/observe/journal_keeper.h"
+
+#include <algorithm>
+
+#include "runtime/observe/advice.h"
+#include "support/process_id.h"
+#include "support/units.h"
+
+namespace jitkeep {
+namespace {
+
+constexpr std::uint64_t kMostRemembered = 8192;
+/// Its signature, and its part of the policy's history.
+constexpr ByteCount kBesideAnEntry = 1_KiB;
+
+Reason evicted_under(const MemoryTier::Limits& limits) {
+  const bool by_count = limits.entries != kUnlimited;
+  const char* const variable = by_count ? kCountLimit : kByteLimit;
+  return {Cause::evicted,
+          fmt::format("it was evicted under a {} of {}", variable,
+                      by_count ? format_count(limits.entries) : format_size(limits.bytes)),
+          {variable}};
+}
+
+bool is_power_of_ten(std::uint64_t number) {
+  while (number >= 10 && number % 10 == 0) number /= 10;
+  return number == 1;
+}
+
+}  // namespace
+
+std::optional<Reason> JournalKeeper::why_gone(const Digest& key) {
+  const std::optional<MemoryTier::Limits> limits = memory_.limits_that_evicted();
+  switch (memory_.why_absent(key)) {
+    case Absence::evicted: return evicted_under(limits.value_or(MemoryTier::Limits()));
+    case Absence::idle:
+      return {{Cause::idle, "it was idle, and released for JITKEEP_MEMORY_SOFT_LIMIT"}};
+    case Absence::no_room:
+      return {{Cause::too_large,
+               fmt::format("there was no room to keep it under a {} of {}", kByteLimit,
+                           format_size(memory_.limit())),
+               {kByteLimit}}};
+    case Absence::unknown: break;
+  }
+  const std::scoped_lock lock(mutex_);
+  const std::optional<GhostTable::Stamp> stamp = seen_.stamp_of(key);
+  if (!stamp) return std::nullopt;
+  if (limits && *stamp / 2 > cleared_at_) return evicted_under(*limits);
+  return {{Cause::cleared, "it was cleared from memory"}};
+}
+
+void JournalKeeper::note_trace(std::string_view function) {
+  const std::scoped_lock lock(mutex_);
+  ++own_journal().function(function).traces;
+}
+
+void JournalKeeper::note_compile_start(std::string_view function) {
+  const std::scoped_lock lock(mutex_);
+  ++own_journal().function(function).compiles_in_flight;
+}
+
+std::string JournalKeeper::add(Journal::Miss miss, std::span<const std::string> subjects,
+                               const std::optional<Obtained>& obtained) {
+  const MemoryTier::Limits limits =
+      memory_.limits_that_evicted().value_or(MemoryTier::Limits{.bytes = memory_.limit()});
+  const std::scoped_lock lock(mutex_);
+  std::uint64_t& in_flight = own_journal().function(miss.function).compiles_in_flight;
+  if (miss.origin == Origin::compiled && in_flight > 0) --in_flight;
+  if (obtained) count(*obtained, miss, limits);
+  const Journal::Tally& tally = journal_.add(std::move(miss), subjects);
+  return is_power_of_ten(tally.misses) ? advice_for(tally, journal_) : "";
+}
+
+void JournalKeeper::count(const Obtained& obtained, const Journal::Miss& miss,
+                          const MemoryTier::Limits& limits) {
+  const ByteCount size = obtained.size + kBesideAnEntry;
+  const std::optional<GhostTable::Stamp> stamp = seen_.stamp_of(obtained.key);
+  const bool was_pushed_out = miss.cause == Cause::evicted || miss.cause == Cause::too_large;
+  const bool had_returned = stamp.value_or(0) % 2 == 1;
+  if (was_pushed_out && !had_returned) returned_ = {returned_.bytes + size, returned_.entries + 1};
+  if (!stamp && !was_pushed_out && miss.cause != Cause::idle) {
+    distinct_ = {distinct_.bytes + size, distinct_.entries + 1};
+    Journal::Function& function = journal_.function(miss.function);
+    ++function.variants;
+    function.bytes += obtained.size;
+  }
+  // Twice the room, as a bucket of the table may fill before the others.
+  seen_.make_room_for(std::min(2 * distinct_.entries + 64, kMostRemembered));
+  seen_.put(obtained.key, 2 * ++clock_ + (was_pushed_out || had_returned ? 1 : 0));
+  if (!was_pushed_out) return;
+
+  // Scratch memory and miss records may take a fifth of a limit.
+  const ByteCount limit = std::min(limits.bytes, distinct_.bytes);
+  journal_.bytes_needed = std::min(distinct_.bytes, limit + returned_.bytes) / 4 * 5;
+  if (limits.bytes != ByteCount::unlimited())
+    journal_.bytes_needed = std::max(journal_.bytes_needed, limits.bytes / 4 * 5);
+  journal_.entries_needed =
+      std::min(distinct_.entries, std::min(limits.entries, distinct_.entries) + returned_.entries);
+}
+
+void JournalKeeper::note_clear() {
+  const std::scoped_lock lock(mutex_);
+  cleared_at_ = clock_;
+}
+
+Journal JournalKeeper::journal() {
+  const std::scoped_lock lock(mutex_);
+  return own_journal();
+}
+
+Bytes JournalKeeper::sealed_journal() {
+  const std::scoped_lock lock(mutex_);
+  return seal_record(own_journal());
+}
+
+std::uint64_t JournalKeeper::compiles_in_flight() {
+  const std::scoped_lock lock(mutex_);
+  std::uint64_t count = 0;
+  for (const Journal::Function& function : own_journal().functions)
+    count += function.compiles_in_flight;
+  return count;
+}
+
+// A forked child inherits the history, but none of the compiles under way.
+Journal& JournalKeeper::own_journal() {
+  if (std::exchange(pid_, process_id()) != process_id()) {
+    for (Journal::Function& function : journal_.functions) function.compiles_in_flight = 0;
+  }
+  return journal_;
+}
+
+}  // namespace jitkeep

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+
+#include "cache/journal.h"
+#include "cache/memory_tier.h"
+#include "policies/ghost_table.h"
+#include "support/fork_safety.h"
+
+namespace jitkeep {
+
+/// Keeps a runtime's Journal, and knows which keys the runtime has had. It is a bounded, fixed cost
+/// outside the budget, as it must outlast `clear` and serve under the smallest limit. Thread-safe.
+class JournalKeeper {
+ public:
+  struct Obtained {
+    Digest key;  ///< In the memory tier.
+    ByteCount size;
+  };
+
+  explicit JournalKeeper(MemoryTier& memory) : memory_(memory) {}
+
+  /// Nothing if the key is new, as far as that is remembered.
+  std::optional<Reason> why_gone(const Digest& key);
+
+  void note_trace(std::string_view function);
+  /// The next `add` of a compile ends it.
+  void note_compile_start(std::string_view function);
+  /// Gives the advice for its cause if this is the first such miss, the tenth, the hundredth...
+  std::string add(Journal::Miss miss, std::span<const std::string> subjects,
+                  const std::optional<Obtained>& obtained);
+  void note_clear();
+
+  Journal journal();
+  Bytes sealed_journal();
+  std::uint64_t compiles_in_flight();
+
+ private:
+  struct Amount {
+    ByteCount bytes;
+    std::uint64_t entries = 0;
+  };
+
+  // These need the lock.
+  Journal& own_journal();
+  void count(const Obtained& obtained, const Journal::Miss& miss, const MemoryTier::Limits& limits);
+
+  MemoryTier& memory_;
+  Mutex mutex_;
+  pid_t pid_ = 0;
+  Journal journal_;
+  GhostTable seen_;  ///< A stamp is twice `clock_`, plus one if the key has come back.
+  GhostTable::Stamp clock_ = 0;
+  GhostTable::Stamp cleared_at_ = 0;
+  Amount distinct_;
+  Amount returned_;
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,184 @@
+#include "runtime/observe/miss_reporter.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "support/fail.h"
+#include "support/text.h"
+#include "support/units.h"
+
+namespace jitkeep {
+namespace {
+
+std::string_view verb_for(const Recipe& recipe) {
+  return recipe.maker() == DiskTier::Maker::builder ? "building" : "compiling";
+}
+
+}  // namespace
+
+MissReporter::MissReporter(const Settings& settings, MemoryTier& memory)
+    : log_(settings.log_level()),
+      verifying_(settings.verify()),
+      memory_(memory),
+      history_(memory),
+      journal_(memory),
+      observers_(settings),
+      on_compile_(settings.on_compile()) {}
+
+void MissReporter::after_trace(const Recipe& recipe, Duration time) {
+  const Clock::time_point end = Clock::now();
+  journal_.note_trace(recipe.function());
+  if (!observers_.want_traces()) return;
+  observers_.tell({.kind = Event::Kind::trace,
+                   .function = recipe.function(),
+                   .signature = recipe.signature(),
+                   .start = end - time,
+                   .duration = time});
+}
+
+MissReporter::Build MissReporter::before_build(const Recipe& recipe, DiskTier* disk) {
+  Reason reason = reason_for(recipe, disk);
+  const OnCompile on_compile = on_compile_;
+  if (on_compile == OnCompile::error) {
+    ++forbidden_;
+    fail(ErrorCode::compile_forbidden, "{} needs {}, but JITKEEP_ON_COMPILE is error: {}",
+         recipe.title(), verb_for(recipe), printable(reason.text));
+  }
+  if (log_.enabled(LogLevel::info) && on_compile == OnCompile::allow) {
+    log_.info(fmt::format("{} {}: {}", verb_for(recipe), recipe.title(), reason.text));
+  } else if (log_.enabled(LogLevel::warn) && on_compile == OnCompile::warn) {
+    warn_of_build(recipe, reason);
+  }
+  journal_.note_compile_start(recipe.function());
+  return {std::move(reason)};
+}
+
+void MissReporter::after_failure(const Recipe& recipe, const Build& build) {
+  conclude(recipe, build.reason,
+           {.kind = Event::Kind::failed_compile,
+            .origin = Origin::compiled,
+            .start = build.start,
+            .duration = Clock::now() - build.start},
+           nullptr);
+}
+
+void MissReporter::after_build(const Recipe& recipe, const Build& build,
+                               const Recipe::Built& built) {
+  conclude(recipe, build.reason,
+           {.kind = Event::Kind::compile,
+            .origin = Origin::compiled,
+            .start = built.compiled_at - built.compile_time,
+            .duration = built.compile_time},
+           &built.loaded);
+  history_.record(recipe.key());
+  watch(recipe, memory_.why_absent(built.loaded.key), built.compile_time);
+}
+
+void MissReporter::after_load(const Recipe& recipe, const Recipe::Loaded& loaded, Origin origin,
+                              Duration time, Duration miss_cost) {
+  const Clock::time_point end = Clock::now();
+  const Reason reason =
+      journal_.why_gone(loaded.key).value_or(Reason{Cause::stored, "first use in this process"});
+  if (log_.enabled(LogLevel::info)) {
+    log_.info(fmt::format("{} was not in memory; loaded from {}: {}", recipe.title(),
+                          origin == Origin::disk     ? "disk"
+                          : origin == Origin::bundle ? "a bundle"
+                                                     : "the remote cache",
+                          reason.text));
+  }
+  conclude(recipe, reason,
+           {.kind = Event::Kind::load, .origin = origin, .start = end - time, .duration = time},
+           &loaded);
+  // Only the disk can be asked for a function's keys.
+  if (origin != Origin::disk || verifying_) history_.record(recipe.key());
+  if (const Absence why = memory_.why_absent(loaded.key); why != Absence::unknown)
+    watch(recipe, why, miss_cost);
+}
+
+void MissReporter::conclude(const Recipe& recipe, const Reason& reason, Event event,
+                            const Recipe::Loaded* loaded) {
+  const std::string signature = recipe.signature();
+  std::optional<JournalKeeper::Obtained> obtained;
+  if (loaded != nullptr) obtained = {loaded->key, loaded->object->charged()};
+  const std::string advice = journal_.add({.function = recipe.function(),
+                                           .signature = signature,
+                                           .cause = reason.cause,
+                                           .reason = reason.text,
+                                           .origin = event.origin,
+                                           .failed = loaded == nullptr,
+                                           .at = unix_time(),
+                                           .time = event.duration},
+                                          reason.subjects, obtained);
+  if (!advice.empty()) log_.info(fmt::format("advice for {}: {}", recipe.function(), advice));
+
+  event.function = recipe.function();
+  event.signature = signature;
+  event.reason = reason.text;
+  observers_.tell(event, loaded != nullptr ? loaded->object.get() : nullptr);
+}
+
+void MissReporter::note_stale_kernel(const Recipe& recipe, const Digest& kernel_that_ran) {
+  const ReadableKey key = recipe.key();
+  std::vector<ReadableKey> ran = history_.related(key);
+  std::erase_if(
+      ran, [&](const ReadableKey& earlier) { return memory_key(earlier.id) != kernel_that_ran; });
+  note_stale_call(recipe,
+                  ran.empty() ? "it now traces to another graph" : explain_miss(key, ran).text);
+}
+
+void MissReporter::note_stale_call(const Recipe& recipe, std::string_view change) {
+  ++stale_calls_;
+  if (const std::scoped_lock lock(mutex_); !stale_warnings_.allow(Clock::now())) return;
+  log_.warn(fmt::format(
+      "JITKEEP_VERIFY: {} ran with what it captured when it was traced, but {}. Pass what changes "
+      "as an argument.",
+      recipe.title(), change));
+}
+
+void MissReporter::add_totals(Stats& stats) {
+  stats.forbidden_compiles = forbidden_;
+  stats.stale_calls = stale_calls_;
+  stats.compiles_in_flight = journal_.compiles_in_flight();
+}
+
+void MissReporter::clear() {
+  history_.clear();
+  journal_.note_clear();
+}
+
+Reason MissReporter::reason_for(const Recipe& recipe, DiskTier* disk) {
+  const ReadableKey key = recipe.key();
+  if (std::optional<Reason> gone = journal_.why_gone(memory_key(key.id))) {
+    gone->text += disk != nullptr ? ", and the disk tier has not kept it" : "";
+    return std::move(*gone);
+  }
+  std::vector<ReadableKey> earlier = history_.related(key);
+  // Asking takes nothing beside a compile, but may take longer than a builder.
+  if (disk != nullptr && (earlier.empty() || recipe.maker() == DiskTier::Maker::compiler)) {
+    std::ranges::move(disk->related(key.id.request, key.function), std::back_inserter(earlier));
+  }
+  return explain_miss(key, earlier);
+}
+
+void MissReporter::warn_of_build(const Recipe& recipe, const Reason& reason) {
+  std::unique_lock lock(mutex_);
+  if (!build_warnings_.allow(Clock::now()) && !log_.enabled(LogLevel::info)) {
+    ++unreported_builds_;
+    return;
+  }
+  const std::uint64_t others = std::exchange(unreported_builds_, 0);
+  lock.unlock();
+  log_.warn(fmt::format(
+      "{} {}, and JITKEEP_ON_COMPILE is warn: {}{}", verb_for(recipe), recipe.title(), reason.text,
+      others > 0 ? fmt::format(" ({} more since the last warning)", format_count(others)) : ""));
+}
+
+void MissReporter::watch(const Recipe& recipe, Absence kind, Duration cost) {
+  if (!log_.enabled(LogLevel::warn) || (recipe.is_planned() && kind == Absence::unknown)) return;
+  const StormWatch::Miss miss{
+      .function = recipe.function(), .kind = kind, .cost = cost, .at = Clock::now()};
+  if (const auto warning = storms_.note(miss, [&] { return recipe.key(); })) log_.warn(*warning);
+}
+
+}  // namespace jitkeep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <jitkeep/events.h>
+
+#include "cache/faults.h"
+#include "cache/memory_entry.h"
+#include "runtime/observe/timeline.h"
+#include "runtime/settings.h"
+#include "support/per_process.h"
+#include "support/replaceable.h"
+
+namespace jitkeep {
+
+/// Those who hear of a runtime's events: the user's callback, the timeline and profilers.
+/// Thread-safe.
+class Observers {
+ public:
+  explicit Observers(const Settings& settings);
+
+  void set_callback(EventCallback callback) { callback_.set(std::move(callback)); }
+
+  bool want_traces() { return has_timeline_ || callback_.is_set(); }
+
+  /// `object` is what came of it, if anything.
+  void tell(const Event& event, const Resident* object = nullptr);
+
+ private:
+  const bool has_timeline_;
+  const bool has_perf_map_;
+  Replaceable<EventCallback> callback_;
+  PerProcess<Timeline> timeline_;
+  Faults perf_map_faults_;
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include <jitkeep/events.h>
+
+#include "support/claimed_file.h"
+#include "support/log.h"
+
+namespace jitkeep {
+
+/// Writes events in Chrome's trace format, for JITKEEP_TIMELINE. The file is whole JSON after each
+/// of them. A fault gives one warning, and ends it. Thread-safe.
+class Timeline {
+ public:
+  Timeline(std::filesystem::path path, Log log) : path_(std::move(path)), log_(log) {}
+
+  /// The first opens the file, which may replace an earlier timeline but nothing else.
+  void add(const Event& event);
+
+ private:
+  void begin();
+  void append(const std::string& text);
+
+  const std::filesystem::path path_;
+  const Log log_;
+  std::mutex mutex_;
+  std::optional<ClaimedFile> file_;
+  std::uint64_t end_of_events_ = 0;
+  bool ended_ = false;
+};
+
+}  // namespace jitkeep

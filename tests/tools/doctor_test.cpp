@@ -1,0 +1,194 @@
+#include <future>
+#include <random>
+
+#include "analysis/diagnosis.h"
+#include "fixture.h"
+#include "helpers/eventually.h"
+#include "helpers/sanitized.h"
+#include "support/channel.h"
+#include "support/child_process.h"
+
+namespace jitkeep::test {
+namespace {
+
+using cachectl::Diagnosis;
+using cachectl::Verdict;
+
+/// Ten seconds of a process of 100 MB, with so many more MB outside its cache and in it.
+Diagnosis diagnose(
+    const std::function<double(double)>& outside,
+    const std::function<double(double)>& cached = [](double) { return 0; }) {
+  const auto bytes = [](double megabytes) {
+    return ByteCount{static_cast<std::uint64_t>(megabytes * 1e6)};
+  };
+  std::vector<cachectl::Reading> readings;
+  for (int tick = 0; tick < 370; ++tick) {
+    const double t = tick * 0.027;
+    readings.push_back({.seconds = t,
+                        .own = bytes(100 + outside(t) + cached(t)),
+                        .cache = bytes(cached(t)),
+                        .limit = 1_GiB});
+  }
+  return cachectl::diagnose(readings);
+}
+
+double ramp(double t, double from, double to) {
+  return std::clamp((t - from) / (to - from), 0.0, 1.0);
+}
+
+TEST(Diagnosis, TellsTheShapesOfGrowthApart) {
+  const std::vector<std::tuple<const char*, Verdict, double (*)(double)>> cases{
+      {"shrinking", Verdict::stable, [](double t) { return -t; }},
+      {"a passing peak", Verdict::stable, [](double t) { return t > 4 && t < 6 ? 50.0 : 0; }},
+      {"an early step", Verdict::step, [](double t) { return 30 * ramp(t, 0.2, 0.3); }},
+      {"a late step", Verdict::step, [](double t) { return 30 * ramp(t, 8, 8.1); }},
+      {"a slow step", Verdict::step, [](double t) { return 30 * ramp(t, 1, 6); }},
+      {"settling", Verdict::step, [](double t) { return 30 * (1 - std::exp(-t)); }},
+      {"two steps", Verdict::step,
+       [](double t) { return 9 * (ramp(t, 3, 3.1) + ramp(t, 7, 7.1)); }},
+      {"a slow leak", Verdict::leak, [](double t) { return t / 20; }},
+      {"a leak in lumps", Verdict::leak, [](double t) { return 8 * std::floor(t / 2); }},
+      {"a late leak", Verdict::leak, [](double t) { return 20 * ramp(t, 6.5, 10); }},
+      {"a leak and a step", Verdict::leak, [](double t) { return t / 2 + 200 * ramp(t, 5, 5.1); }},
+      {"a leak after a release", Verdict::leak, [](double t) { return t < 3 ? 80 : t; }}};
+  for (const auto& [name, verdict, outside] : cases)
+    EXPECT_EQ(diagnose(outside).verdict, verdict) << name;
+}
+
+TEST(Diagnosis, SeesThroughSawteethAndNoise) {
+  std::mt19937 random(1 + GTEST_FLAG_GET(random_seed));
+  const auto between = [&](double low, double high) {
+    return std::uniform_real_distribution(low, high)(random);
+  };
+  std::map<std::string, int> wrong;
+  for (int round = 0; round < 300; ++round) {
+    const double swing = between(1, 40);
+    const double period = between(0.1, 1.5);
+    const double phase = between(0, 1);
+    double held = 0;
+    const auto noise = [&](double t) {
+      if (round % 3 == 0 || between(0, 1) < 0.3) held = between(0, 1);
+      return swing * (round % 3 == 2 ? std::fmod(t / period + phase, 1) : held);
+    };
+    const auto check = [&](Verdict verdict, const auto& outside, double cache_rate) {
+      const auto sum = [&](double t) { return outside(t) + noise(t); };
+      if (diagnose(sum, [&](double t) { return cache_rate * t; }).verdict != verdict)
+        ++wrong[std::string(name_of(verdict))];
+    };
+    check(Verdict::stable, [](double) { return 0; }, 0);
+    check(Verdict::cache, [](double t) { return t / 10; }, 1);
+    check(
+        Verdict::step,
+        [&](double t) { return (2 + swing) * ramp(t, 3 + 4 * phase, 3.2 + 4 * phase); }, 0);
+    check(Verdict::leak, [&](double t) { return (1 + swing / 10) * t; }, round % 2);
+  }
+  EXPECT_THAT(wrong, testing::Each(testing::Pair(testing::_, testing::Le(9))));
+}
+
+TEST(Diagnosis, GivesTheRateWithoutAStepAndSaysWhenItHasSeenTooLittle) {
+  const Diagnosis leak = diagnose([](double t) { return 2 * t + 200 * ramp(t, 5, 5.1); });
+  EXPECT_NEAR(static_cast<double>(leak.rate.value), 2e6, 2e5);
+  EXPECT_EQ(leak.doubt, "");
+  EXPECT_THAT(diagnose([](double t) { return 10 * std::fmod(t, 6); }).doubt,
+              HasSubstr("too few of those swings"));
+  EXPECT_THAT(diagnose([](double t) { return 10 * ramp(t, 9.2, 9.3); }).doubt,
+              HasSubstr("very end"));
+  EXPECT_THAT(cachectl::diagnose(std::array{cachectl::Reading()}).doubt,
+              HasSubstr("too few readings"));
+}
+
+class Doctor : public Cachectl {
+ protected:
+  /// Watches a command from when it says that it is ready.
+  json examine(std::vector<std::string> command, const std::string& seconds = "6") const {
+    command.insert(command.begin(), {"JITKEEP_DIR=" + directory.string(), "JITKEEP_LOG=error"});
+    const auto [ours, theirs] = Channel::socket_pair();
+    const ChildProcess patient("/usr/bin/env", command, theirs);
+    EXPECT_TRUE(eventually([&] { return patient.output().find("ready") != std::string::npos; }));
+    const Finished finished = cachectl(
+        {"doctor", "--pid", std::to_string(patient.pid()), "--seconds", seconds, "--json"});
+    const json result = json::parse(finished.out);
+    EXPECT_EQ(finished.status, result["verdict"] == "leak" ? 1 : 0);
+    return result;
+  }
+
+  void expect_nineteen_of_twenty(const std::string& ailment, const std::string& verdict) const {
+    if (kSanitized) GTEST_SKIP() << "a sanitizer keeps memory that was freed";
+    std::vector<std::future<json>> runs(20);
+    for (int seed = 20 * GTEST_FLAG_GET(random_seed); std::future<json>& run : runs) {
+      const std::vector<std::string> command{built("tests/jitkeep-test-patient"), ailment,
+                                             std::to_string(seed++)};
+      run = std::async(std::launch::async, [this, command] { return examine(command); });
+    }
+    std::vector<std::string> wrong;
+    for (std::future<json>& run : runs) {
+      if (const json result = run.get(); result["verdict"] != verdict)
+        wrong.push_back(result.dump());
+    }
+    std::printf("%zu of 20 are right\n", 20 - wrong.size());
+    EXPECT_THAT(wrong, testing::SizeIs(testing::Le(1)));
+  }
+};
+
+TEST_F(Doctor, FindsAStableProcessStable) { expect_nineteen_of_twenty("none", "stable"); }
+TEST_F(Doctor, FindsAGrowingCache) { expect_nineteen_of_twenty("cache", "cache"); }
+TEST_F(Doctor, FindsAStep) { expect_nineteen_of_twenty("step", "step"); }
+TEST_F(Doctor, FindsALeak) { expect_nineteen_of_twenty("leak", "leak"); }
+TEST_F(Doctor, FindsALeakBesideAGrowingCache) {
+  expect_nineteen_of_twenty("leak and cache", "leak");
+}
+
+TEST_F(Doctor, TellsAStepFromALeakWithoutJitkeep) {
+  if (run({"env", "perl", "-v"}).status != 0) GTEST_SKIP() << "there is no Perl";
+  const auto perl = [&](const std::string& when) {
+    return examine({"perl", "-e",
+                    "$| = 1; print 'ready'; for (1..2000) { select undef, undef, undef, 0.05; push "
+                    "@kept, 'x' x 3e5 if " +
+                        when + " }"},
+                   "5");
+  };
+  auto leak = std::async(std::launch::async, perl, "1");
+  const json step = perl("$_ > 30 && $_ < 40");
+  EXPECT_EQ(step["verdict"], "step") << step;
+  EXPECT_EQ(step["uses_jitkeep"], false);
+  EXPECT_EQ(leak.get()["verdict"], "leak");
+}
+
+TEST_F(Doctor, SplitsTheMemoryOfAProcessAndSaysThatAGlanceIsTooLittle) {
+  call("norm", 3);
+  const Array kept = Array::copy_of(std::vector<float>(1'000'000, 1), {1'000'000});
+  const std::vector<std::string> words{"doctor", "--pid", std::to_string(getpid()), "--seconds",
+                                       "100ms"};
+  const json result = ask(words);
+  EXPECT_EQ(result["seen_enough"], false);
+  EXPECT_EQ(result["memory"]["cache"]["last"], runtime.stats().memory_bytes);
+  EXPECT_NEAR(result["memory"]["arrays"]["last"].get<double>(), 4e6, 1e4);
+  EXPECT_GT(result["memory"]["helpers"]["last"], 1e6);
+  std::uint64_t sum = 0;
+  for (const char* const part : {"cache", "arrays", "allocator_free", "rest"})
+    sum += result["memory"][part]["last"].get<std::uint64_t>();
+  EXPECT_EQ(result["memory"]["own"]["last"], sum);
+  EXPECT_THAT(cachectl(words).out, HasSubstr("too little to be sure"));
+
+  EXPECT_THAT(cachectl({"doctor", "--pid", "2147483647"}).err, HasSubstr("no running process"));
+  EXPECT_EQ(cachectl({"doctor", "--seconds", "3"}).status, 2);
+  EXPECT_EQ(cachectl({"doctor", "--pid", "1", "--seconds", "0"}).status, 2);
+}
+
+TEST_F(Doctor, ChecksTheInstallationAndNamesEachProblem) {
+  EXPECT_EQ(ask({"doctor"})["ok"], true);
+  EXPECT_FALSE(exists(directory));
+  create_directory(directory);
+  permissions(directory, std::filesystem::perms::all);
+  const Finished broken = cachectl({"doctor"}, {{"JITKEEP_HELPER_DIR", folder / "none"},
+                                                {"JITKEEP_CUDA_DIR", folder / "none"},
+                                                {"JITKEEP_BUNDLES", folder / "absent.jkb"},
+                                                {"JITKEEP_MEMORY_LIMIT", "1PB"}});
+  EXPECT_EQ(broken.status, 1);
+  for (const char* const words : {"other users can write", "jitkeep-store", "jitkeep-mlir",
+                                  "no NVRTC", "absent.jkb", "can have only", "6 problems"})
+    EXPECT_THAT(broken.out, HasSubstr(words));
+}
+
+}  // namespace
+}  // namespace jitkeep::test

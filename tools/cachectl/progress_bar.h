@@ -1,0 +1,28 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "support/time.h"
+
+namespace jitkeep::cachectl {
+
+/// Shows on standard error, if that is a terminal and the work takes a while. It leaves no trace.
+/// Thread-safe.
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::string activity) : activity_(std::move(activity)) {}
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  void show(std::size_t done, std::size_t total);
+
+ private:
+  const std::string activity_;
+  std::mutex mutex_;
+  Clock::time_point next_draw_ = Clock::now() + std::chrono::milliseconds(300);
+  bool drawn_ = false;
+};
+
+}  // namespace jitkeep::cachectl

@@ -1,0 +1,92 @@
+#include "runs.h"
+
+#include <algorithm>
+
+#include "runtime/observe/advice.h"
+#include "store_access.h"
+#include "support/fail.h"
+#include "support/text.h"
+
+namespace jitkeep::cachectl {
+namespace {
+
+Explanation explanation_in(ByteView journal) {
+  try {
+    return explain(unseal_record<Journal>(journal));
+  } catch (const Error&) {
+    return {};  // It is of another version of jitkeep.
+  }
+}
+
+}  // namespace
+
+std::string KnownRun::title() const {
+  const Duration last_seen = snapshots.empty() ? id.started : snapshots.back().at;
+  return fmt::format("{} (pid {}), {}", printable(id.program), id.pid,
+                     !is_live   ? "ended " + format_age(last_seen)
+                     : answered ? "running"
+                                : "not answering");
+}
+
+Json KnownRun::identity() const {
+  return {{"pid", id.pid},
+          {"program", id.program},
+          {"started", std::chrono::duration<double>(id.started).count()},
+          {"live", is_live}};
+}
+
+std::vector<KnownRun> known_runs(std::optional<store::Connection>& store) {
+  if (!store) return {};
+  const std::vector<store::LiveProcess> live = store->ask(store::Tell());
+  std::vector<KnownRun> runs;
+  for (const store::Run& run : store->ask(store::GetRuns())) {
+    const auto process = std::ranges::find(live, run.id, &store::LiveProcess::identity);
+    runs.push_back({run, process != live.end() && process->status, explanation_in(run.journal)});
+  }
+  return runs;
+}
+
+std::vector<KnownRun> live_runs(std::optional<store::Connection>& store) {
+  std::vector<KnownRun> runs = known_runs(store);
+  std::erase_if(runs, [](const KnownRun& run) { return !run.is_live; });
+  return runs;
+}
+
+CLI::Option* add_pid_option(CLI::App& command, std::optional<pid_t>& pid, const char* meaning) {
+  return command.add_option("--pid", pid, meaning)
+      ->type_name("PID")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
+}
+
+void RunChoice::add_options(CLI::App& command) {
+  add_pid_option(command, pid_, "Only this process, live or ended");
+  command.add_option("--runs", most_, "How many of the latest runs of programs; the default is 3")
+      ->type_name("N")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
+}
+
+std::vector<KnownRun> RunChoice::from(std::vector<KnownRun> runs) const {
+  std::erase_if(runs, [&](const KnownRun& run) {
+    return run.explanation.functions.empty() || (pid_ && run.id.pid != pid_);
+  });
+  if (pid_ && runs.empty()) {
+    fail(ErrorCode::invalid_argument,
+         "there is no record of process {} here; is this its cache directory?", *pid_);
+  }
+  std::ranges::stable_sort(runs, {}, &KnownRun::is_live);
+  runs.erase(runs.begin(), runs.end() - static_cast<std::ptrdiff_t>(std::min(most_, runs.size())));
+  return runs;
+}
+
+std::string first_steps(const Settings& settings) {
+  return fmt::format(R"(No program has used the cache in {} yet, or it was cleared.
+Run one that links jitkeep, with the same JITKEEP_DIR. Then:
+  cachectl top               watch it
+  cachectl explain           why does it recompile?
+  cachectl doctor --pid PID  why is its memory growing?
+To check the installation first, run cachectl doctor.
+)",
+                     printable(settings.directory().native()));
+}
+
+}  // namespace jitkeep::cachectl

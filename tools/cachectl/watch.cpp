@@ -1,0 +1,160 @@
+#include "watch.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "progress_bar.h"
+#include "runtime/observe/counters.h"
+#include "store_access.h"
+#include "support/fail.h"
+#include "support/machine.h"
+#include "support/text.h"
+#include "support/units.h"
+
+namespace jitkeep::cachectl {
+namespace {
+
+constexpr Duration kShortestInterval = std::chrono::milliseconds(25);
+constexpr int kMostReadings = 4000;
+/// A program that ends frees its memory first.
+constexpr double kSecondsOfExit = 0.5;
+
+/// Of a line such as "RssAnon:   120 kB".
+std::optional<ByteCount> size_after(std::string_view text, std::string_view name) {
+  const std::size_t start = text.find(name);
+  if (start == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(start + name.size());
+  return 1_KiB * parse_count(text.substr(0, text.find("kB"))).value_or(0);
+}
+
+class Watcher {
+ public:
+  Watcher(const Settings& settings, pid_t pid)
+      : settings_(settings_for(settings, pid)), pid_(pid) {}
+
+  static Bytes file_of(pid_t pid, std::string_view name) {
+    return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
+  }
+
+  bool links_jitkeep() const { return links_jitkeep_; }
+
+  /// Nothing once it has ended.
+  std::optional<Reading> read(const store::Command& command) {
+    ask(command);
+    Reading reading = accounts_;
+    const Bytes status = file_of(pid_, "status");
+    const std::optional<ByteCount> anonymous = size_after(status, "\nRssAnon:");
+    if (!anonymous) return std::nullopt;
+    const auto size = [&](std::string_view name) {
+      return size_after(status, name).value_or(ByteCount{});
+    };
+    reading.own = *anonymous + size("\nRssShmem:") + size("\nVmSwap:");
+    reading.files = size("\nRssFile:");
+    links_jitkeep_ = links_jitkeep_ || reading.limit ||
+                     file_of(pid_, "maps").find("/libjitkeep.so") != Bytes::npos;
+    if (links_jitkeep_ && !reading.limit) reading.cache = generated_code();
+    return reading;
+  }
+
+ private:
+  /// Unless we were given a directory, the one in the process's environment counts.
+  static Settings settings_for(const Settings& ours, pid_t pid) {
+    constexpr std::string_view kAssignment = "JITKEEP_DIR=/";
+    const Setting& directory = *std::ranges::find(settings_table(), "JITKEEP_DIR", &Setting::name);
+    if (ours.source_of(directory) != Setting::Source::built_in) return ours;
+    const Bytes environment = file_of(pid, "environ");
+    for (const std::string_view variable : split(environment, '\0')) {
+      if (variable.starts_with(kAssignment))
+        return Settings({.directory = variable.substr(kAssignment.size() - 1)});
+    }
+    return ours;
+  }
+
+  /// If the process is silent, its last accounts stand.
+  void ask(const store::Command& command) {
+    try {
+      if (!store_) store_ = open_store(settings_);
+      if (!store_) return;
+      const auto runtimes = store_->ask(store::Tell{command, pid_});
+      if (!runtimes.empty() &&
+          std::ranges::all_of(runtimes, [](const auto& one) { return one.status.has_value(); }))
+        accounts_ = sum_of(runtimes);
+    } catch (const Error&) {
+      store_.reset();
+    }
+  }
+
+  Reading sum_of(const std::vector<store::LiveProcess>& runtimes) const {
+    Reading sum{.helpers = resident_bytes(store_->store_pid()), .limit = ByteCount{}};
+    for (const store::LiveProcess& runtime : runtimes) {
+      const auto size = [&](std::string_view name) {
+        return ByteCount{value_in(runtime.status->counters, name)};
+      };
+      sum.cache += size("memory_bytes");
+      sum.helpers += size("worker_bytes");
+      *sum.limit += std::min(size("memory_limit"), ByteCount::unlimited() - *sum.limit);
+      // These are the whole process's.
+      sum.arrays = size("array_bytes");
+      sum.heap_free = size(kHeapFreeCounter);
+      sum.device_code = size("module_bytes");
+      sum.device_arrays = size("device_array_bytes");
+    }
+    return sum;
+  }
+
+  /// Resident pages that are executable and no file's: most of a cache of kernels.
+  ByteCount generated_code() const {
+    const Bytes mappings = file_of(pid_, "smaps");
+    ByteCount total;
+    bool is_code = false;
+    for (const std::string_view line : split(mappings, '\n')) {
+      if (trimmed(line).ends_with(" r-xp 00000000 00:00 0")) is_code = true;
+      if (line.starts_with("Rss:") && std::exchange(is_code, false))
+        total += *size_after(line, "Rss:");
+    }
+    return total;
+  }
+
+  const Settings settings_;
+  const pid_t pid_;
+  std::optional<store::Connection> store_;
+  Reading accounts_;
+  bool links_jitkeep_ = false;
+};
+
+}  // namespace
+
+Observation watch_process(const Settings& settings, pid_t pid, Duration time) {
+  Watcher watcher(settings, pid);
+  Observation seen{.program = std::string(trimmed(Watcher::file_of(pid, "comm"))), .readings = {}};
+  ProgressBar progress("Watching");
+  const Stopwatch watching;
+  for (bool is_last = false; !is_last;) {
+    const Stopwatch reading_time;
+    is_last = watching.elapsed() >= time;
+    store::Command command = store::Report();
+    if (is_last || seen.readings.empty()) command.emplace<store::Examine>();
+    std::optional<Reading> reading = watcher.read(command);
+    seen.has_ended = !reading;
+    if (!reading) break;
+    reading->seconds = std::chrono::duration<double>(watching.elapsed()).count();
+    seen.readings.push_back(*reading);
+    progress.show(watching.elapsed().count(), time.count());
+    // A reading can hold up a large process, so a slow one earns it a longer rest.
+    const Duration cost = reading->limit ? Duration() : reading_time.elapsed();
+    const Duration rest = std::max({kShortestInterval, time / kMostReadings, 4 * cost});
+    std::this_thread::sleep_for(std::min(rest, time - watching.elapsed()));
+  }
+  if (seen.readings.empty())
+    fail(ErrorCode::invalid_argument, "there is no running process {}", pid);
+
+  const double end = seen.readings.back().seconds;
+  while (seen.has_ended && seen.readings.size() > 1 &&
+         seen.readings.back().seconds > end - kSecondsOfExit)
+    seen.readings.pop_back();
+  if (seen.has_ended) seen.readings.back().heap_free = seen.readings.front().heap_free;
+  seen.links_jitkeep = watcher.links_jitkeep();
+  return seen;
+}
+
+}  // namespace jitkeep::cachectl

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "analysis/diagnosis.h"
+#include "runtime/settings.h"
+
+namespace jitkeep::cachectl {
+
+struct Observation {
+  std::string program;
+  std::vector<Reading> readings;  ///< At least one.
+  bool has_ended = false;
+  bool links_jitkeep = false;
+};
+
+/// Reads a process's memory for a time, from the kernel and from the process's own accounts.
+Observation watch_process(const Settings& settings, pid_t pid, Duration time);
+
+}  // namespace jitkeep::cachectl
