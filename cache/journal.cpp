@@ -1,8 +1,10 @@
 #include "cache/journal.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/digest.h"
+#include "support/fail.h"
 
 namespace jitkeep {
 namespace {
@@ -15,6 +17,13 @@ std::string shortened(std::string text) {
   if (text.size() <= kLongestText) return text;
   const std::string end = "... " + to_short_hex(digest_of(text));
   return text.substr(0, kLongestText - end.size()) + end;
+}
+
+ByteView take_packed(ByteView& rest) {
+  const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(rest[at]); };
+  const std::size_t end = rest.size() < 2 ? 2 : 2 + byte(0) + 256U * byte(1);
+  if (end > rest.size()) fail(ErrorCode::corrupt_data, "a journal ends within a miss");
+  return std::exchange(rest, rest.substr(end)).substr(2, end - 2);
 }
 
 /// Folds the cheapest of the functions that have been quiet longest into the others.
@@ -77,9 +86,21 @@ const Journal::Tally& Journal::add(Miss miss, std::span<const std::string> subje
       tally.subjects.push_back(std::move(subject));
   }
 
-  if (misses.size() == kMostMisses) misses.pop_front();
-  misses.push_back(std::move(miss));
+  const Bytes encoded = encode(miss);
+  ByteView kept = packed_misses;
+  while (kept.size() + 2 + encoded.size() > kRoomForMisses.value) take_packed(kept);
+  packed_misses.erase(0, packed_misses.size() - kept.size());
+  packed_misses.reserve(kRoomForMisses.value);
+  packed_misses += {static_cast<char>(encoded.size()), static_cast<char>(encoded.size() >> 8U)};
+  packed_misses += encoded;
   return tally;
+}
+
+std::vector<Journal::Miss> Journal::misses() const {
+  std::vector<Miss> all;
+  for (ByteView rest = packed_misses; !rest.empty();)
+    all.push_back(decode<Miss>(take_packed(rest)));
+  return all;
 }
 
 }  // namespace jitkeep

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <string>
 #include <vector>
 
@@ -15,7 +14,7 @@ namespace jitkeep {
 struct Journal {
   static constexpr Format kFormat{.magic = "JKJN", .version = 1};
   static constexpr std::size_t kMostFunctions = 128;
-  static constexpr std::size_t kMostMisses = 200;
+  static constexpr ByteCount kRoomForMisses = 16_KiB;
   /// Has the sums of the functions for which there was no room.
   static constexpr std::string_view kOthers = "(other functions)";
 
@@ -72,14 +71,18 @@ struct Journal {
   /// Gives the tally that counts it.
   const Tally& add(Miss miss, std::span<const std::string> subjects);
 
+  /// The oldest first. Throws ErrorCode::corrupt_data.
+  std::vector<Miss> misses() const;
+
   std::vector<Function> functions;  ///< The last to be active comes last.
-  std::deque<Miss> misses;          ///< The oldest first.
+  /// Each as `length[2] miss`. Hundreds of small strings would pin as many pages of the heap.
+  Bytes packed_misses;
   // Limits under which the entries that came back would have stayed.
   ByteCount bytes_needed;
   std::uint64_t entries_needed = 0;
 
   static auto fields(auto& self) {
-    return std::tie(self.functions, self.misses, self.bytes_needed, self.entries_needed);
+    return std::tie(self.functions, self.packed_misses, self.bytes_needed, self.entries_needed);
   }
 };
 

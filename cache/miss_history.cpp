@@ -44,6 +44,15 @@ std::vector<ReadableKey> MissHistory::related(const ReadableKey& key) {
   return keys;
 }
 
+void MissHistory::clear(std::string_view function) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(newest_first_, [hash = hash_of(function)](const Record& record) {
+    return record.function == hash;
+  });
+  size_ = {};
+  for (const Record& record : newest_first_) size_ += record.charge.size();
+}
+
 void MissHistory::clear() {
   const std::scoped_lock lock(mutex_);
   newest_first_.clear();

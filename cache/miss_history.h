@@ -21,6 +21,7 @@ class MissHistory {
   std::vector<ReadableKey> related(const ReadableKey& key);
 
   void clear();
+  void clear(std::string_view function);
 
  private:
   struct Record {

@@ -55,14 +55,30 @@ struct ArrayWords {
     const std::size_t close = words.find(']', open);
     if (open == 0 || close == std::string_view::npos || words[0] == '"') return std::nullopt;
     const std::string_view lengths = words.substr(open + 1, close - open - 1);
-    return ArrayWords{words.substr(0, open), lengths,
+    return ArrayWords{words.substr(0, open), lengths, words.substr(close + 1),
                       lengths.empty() ? std::vector<std::string_view>() : split(lengths, ',')};
   }
 
   std::string_view dtype;
   std::string_view shape;
+  std::string_view layout;
   std::vector<std::string_view> lengths;
 };
+
+/// An array's dtype, shape and layout count apart.
+std::size_t count_differences(std::span<const Change> found) {
+  std::size_t count = 0;
+  for (const Change& change : found) {
+    const auto from = ArrayWords::of(change.from);
+    const auto to = ArrayWords::of(change.to);
+    count += !from || !to
+                 ? 1
+                 : std::ranges::count(std::array{from->dtype == to->dtype, from->shape == to->shape,
+                                                 from->layout == to->layout},
+                                      false);
+  }
+  return count;
+}
 
 Reason plainly(Cause cause, const Change& change, std::string_view adjective = "") {
   return {
@@ -148,7 +164,7 @@ Reason joined(const std::vector<Change>& found) {
 Reason explain_miss(const ReadableKey& missed, std::span<const ReadableKey> earlier) {
   if (earlier.empty()) return {Cause::first_call, "first call"};
   const auto distance = [&](const ReadableKey& key) {
-    const std::size_t differences = changes(key, missed).size();
+    const std::size_t differences = count_differences(changes(key, missed));
     return std::tuple(key.id != missed.id, key.id.request != missed.id.request, differences == 0,
                       differences);
   };

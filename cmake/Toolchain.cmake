@@ -33,6 +33,9 @@ endif()
 # The worker's build ID is the compiler's identity in every key.
 add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
 
+# -O3 makes nothing here faster, and its larger code is resident in every user's process.
+add_compile_options($<$<CONFIG:Release>:-O2>)
+
 if(JITKEEP_SANITIZE)
   add_compile_options(-fsanitize=${JITKEEP_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${JITKEEP_SANITIZE})

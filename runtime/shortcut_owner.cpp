@@ -23,7 +23,9 @@ ShortcutOwner::~ShortcutOwner() {
 
 void ShortcutOwner::clear() {
   if (!may_have_belongings_) return;
-  engine_or_default(engine_).memory().clear(belongings_);
+  Engine& engine = engine_or_default(engine_);
+  engine.memory().clear(belongings_);
+  engine.reporter().clear(name_);
   return_free_memory();
 }
 

@@ -23,6 +23,7 @@ Bytes checksum(ByteView bytes) {
 
 Bytes seal(Format format, ByteView payload) {
   Bytes sealed(format.magic);
+  sealed.reserve(payload.size() + kSealOverhead);
   sealed.push_back(static_cast<char>(format.version));
   sealed.append(payload);
   sealed.append(checksum(sealed));

@@ -72,7 +72,7 @@ struct JITKEEP_API Explanation {
     std::uint64_t loads = 0;  ///< From a bundle, the disk or the remote tier.
     std::chrono::nanoseconds compile_time{};
     std::vector<Tally> causes;  ///< Of all its misses, the costliest first.
-    std::vector<Miss> misses;   ///< Those among the runtime's latest 200, the oldest first.
+    std::vector<Miss> misses;   ///< The latest, as far as they are kept; the oldest first.
   };
 
   std::vector<Function> functions;  ///< The costliest first.

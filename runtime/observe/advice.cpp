@@ -72,6 +72,7 @@ std::string advice_for(const Journal::Tally& tally, const Journal& journal) {
 
 Explanation explain(const Journal& journal) {
   Explanation explanation;
+  const std::vector<Journal::Miss> misses = journal.misses();
   for (const Journal::Function& record : journal.functions) {
     Explanation::Function& function =
         explanation.functions.emplace_back(Explanation::Function{record.name,
@@ -90,7 +91,7 @@ Explanation explain(const Journal& journal) {
           {tally.cause, tally.misses, tally.time, tally.latest_reason, advice_for(tally, journal)});
     }
     std::ranges::stable_sort(function.causes, std::greater(), &Explanation::Tally::time);
-    for (const Journal::Miss& miss : journal.misses) {
+    for (const Journal::Miss& miss : misses) {
       if (miss.function != record.name) continue;
       function.misses.push_back({std::chrono::system_clock::time_point(miss.at), miss.signature,
                                  miss.cause, miss.reason, miss.origin, miss.failed, miss.time});

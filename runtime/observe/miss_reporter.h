@@ -47,6 +47,7 @@ class MissReporter {
   void set_on_compile(OnCompile what) { on_compile_ = what; }
   void add_totals(Stats& stats);
   void clear();
+  void clear(std::string_view function) { history_.clear(function); }
 
   JournalKeeper& journal() { return journal_; }
   Observers& observers() { return observers_; }

@@ -47,7 +47,10 @@ TEST(Formats, KeepTheExactBytesOfRunsAndJournals) {
   log.update({7, "p", Duration(3)}, {{{"memory_bytes", 9}}, "lru", seal_record(journal)},
              Duration(4));
   log.save();
-  EXPECT_EQ(to_hex(read_file(folder / kRunsFile).value()), "RUNSHEX");
+  EXPECT_EQ(to_hex(read_file(folder / kRunsFile).value()),
+            "4a4b524e01010e01700601010c6d656d6f72795f627974657309036c72753c4a4b4a4e0101016600000000"
+            "00000100011101040377687901077375626a656374100e0001660228291103776879010002040000b31763"
+            "51793de53f0108090000ef3bc48ede302580");
 }
 
 }  // namespace

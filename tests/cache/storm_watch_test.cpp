@@ -37,9 +37,10 @@ class Storms : public testing::Test {
 TEST_F(Storms, AreToldOnceWithTheFunctionAndTheArgumentThatVaries) {
   EXPECT_THAT(
       miss(1000, "layer", 20ms),
-      testing::ElementsAre("recompile storm: layer was compiled 23 times in quick succession, "
-                           "which took 460 ms: argument 1 varies (f32[19], f32[20], "
-                           "f32[21], f32[22], ...). Each new value is a new compile."));
+      testing::ElementsAre(
+          "recompile storm: layer was compiled 23 times in quick succession, "
+          "which took 460 ms: argument 1 varies (f32[19], f32[20], "
+          "f32[21], f32[22], ...). Each new value is a new compile; cachectl explain has advice."));
   EXPECT_EQ(keys_made, 4);
 }
 

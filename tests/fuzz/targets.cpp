@@ -68,7 +68,7 @@ Target entries() {
   journal.add({"f", "(f32[3])", Cause::shape, "why"}, {{"axis 0"}});
   return {"entries",
           {decoder_of<Entry>({entry}),
-           decoder_of<Journal>({journal}),
+           {[](ByteView input) { decode<Journal>(input).misses(); }, {encode(journal)}},
            decoder_of<Usage>({{.size = 5_KiB}}),
            decoder_of<History>({{.size = 5_KiB, .uses = {Duration(1), Duration(2)}}}),
            {[](ByteView input) { open_artifact(input, example_entry().artifact.id); },

@@ -86,7 +86,7 @@ TEST_F(OwnObjects, OneAboveTheLimitIsGivenButNotKept) {
   const Runtime runtime = make_runtime({.memory_limit = 10'000});
   const Texts texts(runtime, "texts", in_memory());
   EXPECT_EQ(*texts.get_or_build(1, large), large(1));
-  EXPECT_EQ(runtime.stats().memory_bytes, 0U);
+  EXPECT_LT(runtime.stats().memory_bytes, 500U);  // The record of its miss.
 }
 
 TEST_F(OwnObjects, NeedNotBeMovableAndAreDestroyedWhenTheyLeave) {

@@ -27,7 +27,7 @@ class Explain : public Supply {
 
   static std::string advised_value(const Runtime& runtime, const std::string& variable) {
     const std::string text = runtime.explain().text();
-    const std::size_t start = text.rfind("Raise " + variable + " to ") + variable.size() + 10;
+    const std::size_t start = text.rfind(variable + " to ") + variable.size() + 4;
     return text.substr(start, text.find('.', start) - start);
   }
 };

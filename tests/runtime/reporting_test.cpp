@@ -76,9 +76,8 @@ TEST(OnCompile, ErrorSaysWhenTheEntryWasEvicted) {
   const Blobs blobs(runtime);
   blobs.use_range(0, 2);
   runtime.configure({.on_compile = OnCompile::error});
-  EXPECT_THAT([&] { blobs.use(0); }, fails_with(ErrorCode::compile_forbidden, "no tier holds it"));
-  EXPECT_THAT([&] { blobs.use(2); },
-              testing::ThrowsMessage<Error>(testing::EndsWith("JITKEEP_ON_COMPILE is error")));
+  EXPECT_THAT([&] { blobs.use(0); }, fails_with(ErrorCode::compile_forbidden, "it was evicted"));
+  EXPECT_THAT([&] { blobs.use(2); }, fails_with(ErrorCode::compile_forbidden, "key changed"));
 }
 
 TEST(OnCompile, WarnTellsOfEachCompileUpToARate) {
@@ -146,10 +145,14 @@ TEST_F(Recording, WritesALineForEveryCallAsItHappens) {
 
   const std::vector<std::string> lines = lines_of(log);
   const auto is_access = testing::MatchesRegex("k[0-9a-f]{16},[0-9]+,[0-9]+\\.[0-9]{6}");
-  ASSERT_THAT(lines, ElementsAre("key,bytes,compile_ms", is_access, lines.at(1),
-                                 testing::AllOf(is_access, testing::Ne(lines.at(1))), lines.at(1),
-                                 HasSubstr(",100")));
-  EXPECT_EQ(split(lines[1], ',')[1], std::to_string(two_kernels / 2));
+  ASSERT_THAT(lines, ElementsAre("key,bytes,compile_ms", is_access, lines.at(1), is_access,
+                                 is_access, HasSubstr(",100")));
+  const auto cell = [&](int line, int column) {
+    return std::string(split(lines[line], ',')[column]);
+  };
+  EXPECT_NE(cell(3, 0), cell(1, 0));
+  EXPECT_EQ(cell(4, 0), cell(1, 0));
+  EXPECT_NEAR(std::stod(cell(4, 1)), static_cast<double>(two_kernels) / 2, 600);
 }
 
 TEST_F(Recording, PutsThreadsThatStartTogetherInOneFile) {

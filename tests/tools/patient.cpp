@@ -69,6 +69,8 @@ void suffer(std::string_view ailment, int seed) {
   const double swing = between(2, 12) * kMega;
   const double period = between(0.2, 0.6);
   Hoard passing(kMega / 4, false);
+  // Its first swings are a true step, as malloc keeps some of their memory.
+  for (const double share : {1, 0, 1, 0}) passing.resize(seed / 2 % 4 == 0 ? 0 : swing * share);
 
   std::puts("ready");
   std::fflush(stdout);

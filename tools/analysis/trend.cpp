@@ -26,6 +26,8 @@ double largest_fall(Points points) {
   return fall;
 }
 
+double highest(Points points) { return std::ranges::max(points, {}, &Point::bytes).bytes; }
+
 /// At each point, the least that is still to come.
 std::vector<Point> floor_of(Points points) {
   std::vector<Point> floor(points.begin(), points.end());
@@ -84,11 +86,13 @@ void classify(Points floor, Trend& trend) {
   const double rest = trend.growth - rise(burst, burst + third);
   const double rate_of_rest = rest / (time(0, last) - time(burst, burst + third));
 
-  const bool is_spread = rest - largest_other > trend.resolution / 3;
+  // Beside a step, a little more growth may be no more than troughs that lined up.
+  const double by_chance = rest < trend.growth / 3 ? trend.swing / 4 : 0;
+  const bool is_spread = rest - largest_other > std::max(trend.resolution / 3, by_chance);
   const bool goes_on = rise(last - third, last) > rate_of_rest * time(last - third, last) / 3;
   bool started_late = true;
   for (std::size_t i = last - 3; i < last; ++i)
-    started_late = started_late && rise(i, i + 1) > trend.resolution / 2;
+    started_late = started_late && rise(i, i + 1) > std::max(trend.resolution / 2, by_chance);
 
   if (is_spread && goes_on) {
     trend.kind = Trend::Kind::steady;
@@ -142,6 +146,12 @@ Trend trend_of(Points points, double negligible) {
                              (windows >= 10 || peaks.back().bytes - peaks.front().bytes >
                                                    trend.growth / 2 + 2 * largest_fall(peaks)));
   if (trend.growth > trend.resolution && is_confirmed) classify(floor, trend);
+  // If the peaks are no higher, the allocator has only kept the memory of a swing.
+  if (trend.kind == Trend::Kind::step && trend.growth < trend.swing + trend.resolution &&
+      highest(std::span(peaks).last(2)) - highest(std::span(peaks).first(2)) < trend.growth / 3 &&
+      trend.step_at > peaks[0].seconds) {
+    trend.kind = Trend::Kind::flat;
+  }
   if (fitting < windows && trend.swing > 4 * negligible && trend.growth < 2 * trend.swing)
     trend.doubt = "it rises and falls, and too few of those swings were seen";
   if (is_brief) trend.doubt = "it was watched for less than 2 seconds";
