@@ -1,12 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
-project(jitkeep VERSION 0.1.0 LANGUAGES C CXX)
+project(jitkeep VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "A JIT compilation cache whose memory stays under a limit")
 
 option(JITKEEP_BUILD_TOOLS "Build cachectl and, if they are asked for, the benchmarks" ON)
 option(JITKEEP_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(JITKEEP_BUILD_EXAMPLES "Build the demo" ${PROJECT_IS_TOP_LEVEL})
 option(JITKEEP_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(JITKEEP_BUILD_PYTHON "Build the Python package; needs NumPy and nanobind" OFF)
 set(JITKEEP_SANITIZE "" CACHE STRING "Value for -fsanitize=")
 set(JITKEEP_PREBUILT_WORKERS "" CACHE PATH "Use the compile workers of this folder, and build none")
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)
@@ -29,6 +33,9 @@ add_subdirectory(jit)
 add_subdirectory(runtime)
 if(JITKEEP_BUILD_TOOLS)
   add_subdirectory(tools)
+endif()
+if(JITKEEP_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 if(JITKEEP_BUILD_EXAMPLES)
   add_subdirectory(examples)

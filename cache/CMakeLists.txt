@@ -5,6 +5,7 @@ jitkeep_layer(cache
     bundle/reader.cpp bundle/writer.cpp
     store/connection.cpp store/directory.cpp store/registration.cpp
   USES jitkeep_policies jitkeep_support)
+jitkeep_keep_small(jitkeep_cache HOT memory_tier.cpp readers.cpp)
 
 # Apart, so that the helper programs need neither library.
 add_library(jitkeep_remote STATIC
@@ -13,6 +14,7 @@ add_library(jitkeep_remote STATIC
 target_link_libraries(jitkeep_remote
   PUBLIC jitkeep_cache
   PRIVATE PkgConfig::hiredis PkgConfig::sodium)
+jitkeep_keep_small(jitkeep_remote)
 
 # Only jitkeep-store and its tests link RocksDB.
 add_library(jitkeep_store_server STATIC

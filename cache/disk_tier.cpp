@@ -62,7 +62,22 @@ DiskTier::Lease DiskTier::replace_damaged(const EntryId& id, std::string_view re
 
 void DiskTier::note_damage(const EntryId& id, std::string_view reason) {
   warn_of_damage(id, reason);
-  ask_briefly(store::Erase{{id}});
+  erase({id});
+}
+
+void DiskTier::erase(std::vector<EntryId> ids) { ask_briefly(store::Erase{std::move(ids)}); }
+
+std::vector<EntryId> DiskTier::entries_where(
+    const std::function<bool(const ReadableKey&)>& is_wanted) {
+  std::vector<EntryId> ids;
+  for (store::List request;;) {
+    const auto page = ask_briefly(request);
+    if (!page || page->empty()) return ids;
+    request.after = page->back().label.key.id;
+    for (const EntrySummary& entry : *page) {
+      if (is_wanted(entry.label.key)) ids.push_back(entry.label.key.id);
+    }
+  }
 }
 
 void DiskTier::warn_of_damage(const EntryId& id, std::string_view reason) {
@@ -80,7 +95,7 @@ std::variant<Bytes, DiskTier::Lease> DiskTier::claim(const EntryId& id, Maker ma
   Duration waited{};  // For other processes, not for our own threads.
   for (bool first = true; first || waited < options_.lease_patience; first = false) {
     Lease lease;
-    if (takes_slot) lease.job_ = jobs_.wait();
+    if (takes_slot) lease.job_ = jobs_.wait_unless_interrupted();
     const Stopwatch asking;
     auto reply = ask(lease.connection_, request);
     if (!reply || std::holds_alternative<store::Fetch::Leased>(*reply)) return lease;
@@ -92,6 +107,7 @@ std::variant<Bytes, DiskTier::Lease> DiskTier::claim(const EntryId& id, Maker ma
           fmt::format("entry {} waits for other processes' compiles", to_short_hex(id.request)));
     waited += asking.elapsed();
     request.discard = false;
+    throw_if_interrupted();
   }
   faults_.note(Fault::lease_timeout,
                fmt::format("waited {} for other processes' compiles; compiling here instead",

@@ -71,6 +71,9 @@ class DiskTier final : public Tier {
 
   std::vector<ReadableKey> related(const Digest& request, const std::string& function);
 
+  std::vector<EntryId> entries_where(const std::function<bool(const ReadableKey&)>& is_wanted);
+  void erase(std::vector<EntryId> ids);
+
   void set_limit(ByteCount limit);
 
   /// Lets cachectl see a process that has nothing to store. It tries once, and gives no warning.

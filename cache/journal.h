@@ -9,6 +9,9 @@
 
 namespace jitkeep {
 
+/// Whose words its advice is in.
+enum class FrontEnd : std::uint8_t { cpp, python, memoize, jax };
+
 /// What a runtime remembers of its misses: sums for each function, and the latest in full. Every
 /// list and text in it is bounded. The store keeps it for after the process has ended.
 struct Journal {
@@ -57,11 +60,12 @@ struct Journal {
     std::uint64_t loads = 0;
     Duration compile_time{};
     std::vector<Tally> tallies{};
+    FrontEnd front_end = FrontEnd::cpp;
 
     static auto fields(auto& self) {
       return std::tie(self.name, self.variants, self.bytes, self.traces, self.compiles,
                       self.failed_compiles, self.compiles_in_flight, self.loads, self.compile_time,
-                      self.tallies);
+                      self.tallies, self.front_end);
     }
   };
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "support/fail.h"
+#include "support/interruption.h"
 #include "support/units.h"
 
 namespace jitkeep {
@@ -103,6 +104,7 @@ std::optional<RemoteTier::Lease> RemoteTier::lease(const EntryId& id, Clock::tim
           "another host's compile outlasted JITKEEP_COMPILE_TIMEOUT; compiling here instead");
       return Lease();
     }
+    throw_if_interrupted();
     std::this_thread::sleep_for(
         std::clamp<Duration>(waited.elapsed() / 4, milliseconds(2), milliseconds(250)));
   } while (is_leased(id));

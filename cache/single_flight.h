@@ -13,6 +13,7 @@
 #include <jitkeep/error.h>
 
 #include "support/digest.h"
+#include "support/interruption.h"
 
 namespace jitkeep {
 
@@ -30,21 +31,15 @@ class SingleFlight {
   /// `make` runs with no lock held. A wait that could never end is an Error.
   Outcome run(const Digest& key, auto&& make) {
     std::unique_lock lock(mutex_);
-    const auto [position, leading] = flights_.try_emplace(key, std::make_shared<Flight>());
-    const std::shared_ptr<Flight> flight = position->second;
-    if (!leading) {
-      if (waits_for_this_thread(*flight)) {
-        throw Error(ErrorCode::invalid_argument,
-                    "a builder needs the very key that it is building, directly or through others");
-      }
-      ++flight->waiters;
-      waiting_[std::this_thread::get_id()] = flight.get();
-      flight->landed.wait(lock, [&] { return flight->done; });
-      waiting_.erase(std::this_thread::get_id());
+    for (auto found = flights_.find(key); found != flights_.end(); found = flights_.find(key)) {
+      const std::shared_ptr<Flight> flight = found->second;
+      wait_for(*flight, lock);
+      if (flight->was_interrupted) continue;
       if (flight->foreign_error) std::rethrow_exception(flight->foreign_error);
       if (!flight->value) throw Error(flight->error_code, flight->error_message);
       return {*flight->value, true};
     }
+    const std::shared_ptr<Flight> flight = flights_[key] = std::make_shared<Flight>();
     lock.unlock();
 
     const Landing however_we_leave(*this, key, *flight);
@@ -53,6 +48,9 @@ class SingleFlight {
     } catch (const Error& error) {
       flight->error_code = error.code();
       flight->error_message = error.what();
+      throw;
+    } catch (const Interrupted&) {
+      flight->was_interrupted = true;
       throw;
     } catch (...) {
       flight->foreign_error = std::current_exception();
@@ -73,6 +71,7 @@ class SingleFlight {
     std::condition_variable landed;
     std::size_t waiters = 0;
     bool done = false;
+    bool was_interrupted = false;  ///< Then one of its waiters leads the next.
     std::optional<Value> value;
     ErrorCode error_code = ErrorCode::system;
     std::string error_message = "the thread that was building it gave up";
@@ -97,6 +96,23 @@ class SingleFlight {
     Digest key_;
     Flight& flight_;
   };
+
+  void wait_for(Flight& flight, std::unique_lock<std::mutex>& lock) {
+    if (waits_for_this_thread(flight)) {
+      throw Error(ErrorCode::invalid_argument,
+                  "a builder needs the very key that it is building, directly or through others");
+    }
+    ++flight.waiters;
+    waiting_[std::this_thread::get_id()] = &flight;
+    try {
+      wait_interruptibly(flight.landed, lock, [&] { return flight.done; });
+    } catch (...) {
+      lock.lock();
+      waiting_.erase(std::this_thread::get_id());
+      throw;
+    }
+    waiting_.erase(std::this_thread::get_id());
+  }
 
   /// Needs the lock.
   bool waits_for_this_thread(const Flight& flight) const {

@@ -20,3 +20,13 @@ function(jitkeep_helper name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JITKEEP_HELPER_OUTPUT})
   install(TARGETS ${name} RUNTIME DESTINATION ${JITKEEP_HELPER_SUBDIR})
 endfunction()
+
+# jitkeep_keep_small(TARGET [HOT SOURCES...]): the library's code is resident in every user's
+# process, so all but the path of a hit is optimised for size.
+function(jitkeep_keep_small target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HOT")
+  if(CMAKE_BUILD_TYPE STREQUAL "Release")
+    target_compile_options(${target} PRIVATE -Os)
+    set_source_files_properties(${arg_HOT} PROPERTIES COMPILE_OPTIONS -O2)
+  endif()
+endfunction()

@@ -17,8 +17,8 @@ if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
 endif()
 
-add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wnon-virtual-dtor
-                    -ffunction-sections -fdata-sections)
+add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion
+                    $<$<COMPILE_LANGUAGE:CXX>:-Wnon-virtual-dtor> -ffunction-sections -fdata-sections)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports overlaps in plain std::string concatenation.
   add_compile_options(-Wno-restrict)
@@ -33,7 +33,7 @@ endif()
 # The worker's build ID is the compiler's identity in every key.
 add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
 
-# -O3 makes nothing here faster, and its larger code is resident in every user's process.
+# -O3 makes nothing here faster, and is slower to build.
 add_compile_options($<$<CONFIG:Release>:-O2>)
 
 if(JITKEEP_SANITIZE)

@@ -32,6 +32,16 @@ readonly test_packages=(
   'valgrind optional'
 )
 
+readonly python_packages=(
+  'python3-dev command python3-config'
+  'python3-venv command python3'
+)
+
+readonly packaging_packages=(
+  'dpkg-dev command dpkg-shlibdeps'
+  'file command file'
+)
+
 readonly sanitizer_packages=(
   'clang-22 command clang++-22'
   'libclang-rt-22-dev optional'

@@ -10,6 +10,9 @@ target_compile_options(jitkeep-demo PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 add_executable(jitkeep-quickstart quickstart/main.cpp)
 target_link_libraries(jitkeep-quickstart PRIVATE jitkeep)
 
+add_executable(jitkeep-from-c from_c/main.c)
+target_link_libraries(jitkeep-from-c PRIVATE jitkeep)
+
 add_executable(jitkeep-cuda-kernel cuda_kernel/main.cpp)
 target_link_libraries(jitkeep-cuda-kernel PRIVATE jitkeep)
 

@@ -5,6 +5,8 @@ jitkeep_layer(runtime
     graph_recipe.cpp invocation.cpp locations.cpp object_cache.cpp runtime.cpp scratch_pool.cpp
     settings.cpp settings_table.cpp shortcut_owner.cpp source_text.cpp steward.cpp traced_call.cpp
     warm_up_queue.cpp
+    c/builder.cpp c/cuda.cpp c/mlir.cpp c/status.cpp
+    foreign/blobs.cpp foreign/by_name.cpp foreign/function.cpp
     cuda/capture_watch.cpp cuda/context.cpp cuda/cuda_binary.cpp cuda/device_array.cpp
     cuda/device_heap.cpp cuda/device_tiers.cpp cuda/driver.cpp cuda/kernel.cpp cuda/lookup_index.cpp
     cuda/module_table.cpp cuda/pending_work.cpp cuda/program.cpp cuda/replicas.cpp
@@ -16,6 +18,9 @@ jitkeep_layer(runtime
     supply/supplier.cpp supply/tiers.cpp supply/words.cpp
   USES jitkeep_jit jitkeep_remote
   PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+jitkeep_keep_small(jitkeep_runtime
+  HOT array.cpp array_data.cpp dynamic_form.cpp engine.cpp executable.cpp invocation.cpp runtime.cpp)
+target_compile_definitions(jitkeep_runtime PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")
 
 # The one library that users link: all the layers, with only the public names exported.
 set(layers jitkeep_runtime jitkeep_jit jitkeep_cache jitkeep_policies jitkeep_support)
@@ -34,4 +39,8 @@ target_link_options(jitkeep PRIVATE
 set_target_properties(jitkeep PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+if(SKBUILD)
+  # A wheel has no links, so it holds one file, under the name that the loader looks for.
+  set_property(TARGET jitkeep PROPERTY VERSION)
+endif()
 add_dependencies(jitkeep jitkeep-mlir jitkeep-nvrtc jitkeep-store)

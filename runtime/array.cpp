@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <jitkeep/array.h>
+#include <jitkeep/detail/foreign.h>
 
 #include "runtime/array_data.h"
 #include "runtime/cuda/device_array.h"
@@ -80,6 +81,28 @@ Array Array::borrow(DType dtype, const void* values, std::size_t count, const Sh
   return ArrayData::borrow(Layout({dtype, shape}, strides),
                            static_cast<const char*>(values) + offset * size_of(dtype));
 }
+
+Array detail::view_on_host(DType dtype, const void* first, std::span<const std::int64_t> shape,
+                           std::span<const std::int64_t> strides) {
+  const TensorType type{dtype, shape};
+  check_shape("an array", type.shape);
+  const bool is_empty = element_count(type.shape) == 0;
+  if (first == nullptr && !is_empty) fail_for_null();
+  if (strides.empty() || is_empty) return ArrayData::borrow(Layout(type), first);
+  if (!reach(type.shape, strides)) {
+    fail(ErrorCode::invalid_argument, "shape {} cannot have strides {}", to_string(type.shape),
+         to_string(Strides(strides)));
+  }
+  return ArrayData::borrow(Layout(type, strides), first);
+}
+
+Array detail::owned_by(const Array& view, std::shared_ptr<const void> owner) {
+  const ArrayData& data = ArrayData::of(view);
+  return ArrayData::adopt(Layout(data.type(), data.strides()).on(data.device()), data.elements(),
+                          std::move(owner));
+}
+
+void* detail::address_of(const Array& array) { return ArrayData::of(array).elements(); }
 
 DType Array::dtype() const { return ArrayData::of(*this).dtype(); }
 Shape Array::shape() const { return ArrayData::of(*this).shape(); }

@@ -21,9 +21,9 @@ struct Link final : Shortcut {
   std::shared_ptr<const Resident> object;
 };
 
-void as_run_of(const FunctionState& function, const auto& action) {
+auto as_run_of(const FunctionState& function, const auto& action) {
   try {
-    action();
+    return action();
   } catch (const Error& error) {
     fail(error.code(), "{}: cannot run: {}", printable(function.name()), error.what());
   }
@@ -94,6 +94,7 @@ bool Engine::call_if_known(FunctionState& function, const detail::Call& call,
 }
 
 std::unique_ptr<Lesson> Engine::study(const FunctionState& function, const detail::Call& call) {
+  if (call.caller != nullptr) call.caller->before_waiting();
   const Stopwatch tracing;
   auto lesson = std::make_unique<Lesson>(*this, function.name(), call);
   ++traces_;
@@ -121,6 +122,7 @@ void Engine::learn(FunctionState& function, const ShortcutKey& signature, Lesson
 
 void Engine::run(const Executable& executable, const FunctionState& function,
                  const detail::Call& call) {
+  if (call.caller != nullptr) executable.prepare(*call.caller);
   if (executable.is_plain() && call.destination.delivery == nullptr) {
     as_run_of(function, [&] { executable.run_plain(call, scratch_); });
   } else {
@@ -130,6 +132,12 @@ void Engine::run(const Executable& executable, const FunctionState& function,
 
 [[gnu::noinline]] void Engine::invoke(const Executable& executable, const FunctionState& function,
                                       const detail::Call& call) {
+  const detail::Delivery* const delivery = call.destination.delivery;
+  if (executable.is_plain() && delivery->buffers && as_run_of(function, [&] {
+        return executable.try_run_into(*delivery->buffers, call, scratch_);
+      })) {
+    return;
+  }
   Invocation invocation(function.name(), executable, call);
   as_run_of(function, [&] {
     if (executable.device()) {

@@ -61,6 +61,13 @@ class Engine {
   /// For a request that no shortcut will lead to.
   Supplier::Supplied supply(ShortcutOwner& owner, Recipe& recipe);
 
+  // The steps of `obtain`, for a way in with shortcuts of its own kind.
+  Supplier::Supplied supply(Recipe& recipe);
+  void record(const Digest& key) {
+    if (recording_) [[unlikely]]
+      write_access(key);
+  }
+
   KernelPin hold(const ShortcutOwner& owner, const Recipe::Loaded& entry);
 
   // In engine_control.cpp.
@@ -69,6 +76,7 @@ class Engine {
   void configure(const Config& changes);
   store::Status obey(const store::Command& command);
 
+  Supplier& supplier() { return supplier_; }
   MissReporter& reporter() { return supplier_.reporter(); }
 
   // For recipes. The settings are those that it started with.
@@ -102,11 +110,6 @@ class Engine {
   std::shared_ptr<const Resident> follow(const ShortcutKey& shortcut);
   std::shared_ptr<const Resident> supply_and_link(ShortcutOwner& owner, const ShortcutKey& shortcut,
                                                   Recipe& recipe);
-  Supplier::Supplied supply(Recipe& recipe);
-  void record(const Digest& key) {
-    if (recording_) [[unlikely]]
-      write_access(key);
-  }
   void write_access(const Digest& key);
 
   // Each member outlives the later ones, which use it.

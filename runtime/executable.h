@@ -36,7 +36,13 @@ class Executable {
   /// On the CPU, with no dynamic axis.
   bool is_plain() const { return is_plain_; }
 
-  /// The warm path, for a plain one and a call with no delivery. Any other takes an Invocation.
+  void prepare(detail::Caller& caller) const {
+    if (note_.value) caller.note.value = note_.value;
+    if (!is_brief_) caller.before_waiting();
+  }
+
+  // The warm paths, for a plain one. Any other call takes an Invocation.
+
   void run_plain(const detail::Call& call, ScratchPool& scratch) const {
     SmallBuffer<void*> buffers(results_.size() + call.arguments.size() + captures_.size());
     for (std::size_t i = 0; i < results_.size(); ++i) {
@@ -44,6 +50,10 @@ class Executable {
     }
     run_on_cpu(buffers, call, {}, scratch);
   }
+
+  /// Runs it if its one result fits the buffer, which no input can overlap.
+  bool try_run_into(std::span<const Array> given, const detail::Call& call,
+                    ScratchPool& scratch) const;
 
   std::size_t scratch_slots() const { return scratch_ != nullptr ? scratch_->slots.size() : 0; }
 
@@ -73,6 +83,7 @@ class Executable {
   [[noreturn]] static void throw_failure(std::int32_t status);
 
   bool is_plain_;
+  bool is_brief_;  ///< It takes microseconds, for certain.
   std::optional<int> device_;
   KernelEntry entry_ = nullptr;
   const ScratchLayout* scratch_ = nullptr;  ///< The CPU kernel's, unless it is empty.
@@ -81,6 +92,7 @@ class Executable {
   std::shared_ptr<const Resident> kernel_;
   std::shared_ptr<const DynamicForm> dynamic_;
   SlabVector<std::size_t> result_sizes_;
+  detail::Note note_;
 };
 
 }  // namespace jitkeep

@@ -64,7 +64,8 @@ GraphRecipe::GraphRecipe(Engine& engine, const std::string& function, const deta
                    engine.compilers(), toolchain_for(traced.device, engine.compilers())),
       engine_(engine),
       arguments_(call.arguments),
-      traced_(traced) {}
+      traced_(traced),
+      front_end_(call.caller != nullptr ? FrontEnd::python : FrontEnd::cpp) {}
 
 Recipe::Loaded GraphRecipe::load(const Artifact& artifact) {
   const Digest key = memory_key(id());

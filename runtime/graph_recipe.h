@@ -20,6 +20,8 @@ class GraphRecipe final : public KernelRecipe {
 
   Loaded load(const Artifact& artifact) override;
 
+  FrontEnd front_end() const override { return front_end_; }
+
   /// Stops borrowing the call.
   void outlive_call();
 
@@ -34,6 +36,7 @@ class GraphRecipe final : public KernelRecipe {
   Engine& engine_;
   std::variant<std::span<const detail::Argument>, std::vector<std::string>> arguments_;
   const TracedCall& traced_;
+  FrontEnd front_end_;
 };
 
 }  // namespace jitkeep

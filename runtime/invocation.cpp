@@ -57,7 +57,7 @@ Invocation::Invocation(std::string_view function, const Executable& executable,
   leaves.resize(dynamic != nullptr ? dynamic->results().size() : executable.results().size());
   sizes.assign(executable.result_sizes().begin(), executable.result_sizes().end());
   results_ = leaves;
-  if (delivery->buffers != nullptr) take_buffers(*delivery->buffers);
+  if (delivery->buffers) take_buffers(*delivery->buffers);
   if (delivery->allocator != nullptr) ask_allocator(*delivery->allocator);
 }
 
@@ -67,7 +67,7 @@ Layout Invocation::layout_of(std::size_t result) const {
   return Layout(type_at(dynamic->results()[result], lengths())).on(executable_.device());
 }
 
-void Invocation::take_buffers(const std::vector<Array>& buffers) {
+void Invocation::take_buffers(std::span<const Array> buffers) {
   if (buffers.size() != results_.size()) {
     fail(ErrorCode::invalid_argument, "{}: it has {} results, but was given buffers for {}",
          printable(function_), results_.size(), buffers.size());
@@ -137,7 +137,7 @@ std::span<const Array> Invocation::make_results(
 
 void Invocation::fill_buffers(const std::function<void(const Array&, const Array&)>& copy) const {
   const detail::Delivery* const delivery = call_.destination.delivery;
-  if (delivery == nullptr || delivery->buffers == nullptr) return;
+  if (delivery == nullptr || !delivery->buffers) return;
   for (std::size_t i = 0; i < results_.size(); ++i) {
     const Array& buffer = (*delivery->buffers)[i];
     if (&ArrayData::of(buffer) != &ArrayData::of(results_[i])) copy(buffer, results_[i]);

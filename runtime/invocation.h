@@ -31,7 +31,7 @@ class Invocation {
 
  private:
   Layout layout_of(std::size_t result) const;
-  void take_buffers(const std::vector<Array>& buffers);
+  void take_buffers(std::span<const Array> buffers);
   void ask_allocator(const Allocator& allocator);
 
   std::string_view function_;

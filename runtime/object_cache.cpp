@@ -7,6 +7,7 @@
 
 #include "runtime/engine.h"
 #include "runtime/supply/words.h"
+#include "runtime/users_object.h"
 #include "support/fail.h"
 #include "support/text.h"
 
@@ -43,13 +44,6 @@ std::string key_in_words(Words key) {
   return text.size() < kLongest ? text : text + "...";
 }
 
-struct Object final : Resident {
-  Object(Charge charge, std::shared_ptr<const void> built)
-      : Resident(std::move(charge)), value(std::move(built)) {}
-
-  std::shared_ptr<const void> value;
-};
-
 class ObjectRecipe final : public Recipe {
  public:
   ObjectRecipe(Engine& engine, const std::string& name, const ObjectType& type, Words key,
@@ -69,12 +63,7 @@ class ObjectRecipe final : public Recipe {
   DiskTier::Maker maker() const override { return DiskTier::Maker::builder; }
 
   Loaded load(const Artifact& artifact) override {
-    try {
-      value_ = type_.deserialize(unseal(kObjectFormat, artifact.payload));
-    } catch (...) {
-      fail(ErrorCode::corrupt_data, "the deserialiser of {} failed: {}", title(),
-           what_was_thrown());
-    }
+    value_ = UsersObject::deserialize(*this, artifact, type_.deserialize);
     return admit();
   }
 
@@ -86,7 +75,7 @@ class ObjectRecipe final : public Recipe {
   }
 
   std::optional<Stored> take_stored_form() override {
-    return Stored{.payload = seal(kObjectFormat, type_.serialize(value_.get())), .ir = {}};
+    return Stored{.payload = seal(UsersObject::kFormat, type_.serialize(value_.get())), .ir = {}};
   }
 
  protected:
@@ -104,17 +93,9 @@ class ObjectRecipe final : public Recipe {
   }
 
  private:
-  static constexpr Format kObjectFormat{.magic = "JKOB", .version = 1};
-
   Loaded admit() {
-    // Far above any real size, and far from overflow.
-    constexpr std::size_t kLargest = std::size_t{1} << 56U;
-    constexpr ByteCount kOverhead = heap_cost(sizeof(Object)) + heap_cost(4 * sizeof(void*)) * 2;
-    const std::size_t stated = std::clamp(type_.size(value_.get()), type_.own_size, kLargest);
-    return {std::allocate_shared<Object>(
-                SlabAllocator<Object>(),
-                engine_.memory().charge_entry(ByteCount{stated} + kOverhead), value_),
-            memory_key(id())};
+    const std::size_t size = std::max(type_.size(value_.get()), type_.own_size);
+    return {UsersObject::make(engine_.memory(), value_, size), memory_key(id())};
   }
 
   Engine& engine_;
@@ -163,8 +144,8 @@ ObjectCache::ObjectCache(std::string name, ObjectType type, std::shared_ptr<Engi
 Pinned ObjectCache::get_or_build(KeyWords key, const Builder& build) const {
   Engine& engine = engine_or_default(state_->engine());
   key.words_[0] = state_->id();
-  std::shared_ptr<const Object> object =
-      engine.obtain<Object>(*state_, ShortcutKey(key.words_), [&] {
+  std::shared_ptr<const UsersObject> object =
+      engine.obtain<UsersObject>(*state_, ShortcutKey(key.words_), [&] {
         return ObjectRecipe(engine, state_->name(), state_->type, Words(key.words_).subspan(1),
                             build);
       });

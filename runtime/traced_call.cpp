@@ -28,7 +28,8 @@ TracedCall trace_call(const std::string& function, const detail::Call& call) {
                     .captures = {},
                     .device = common_device(function, device, captured.device()),
                     .result_sizes = std::move(outputs.sizes),
-                    .dynamic = nullptr};
+                    .dynamic = nullptr,
+                    .note = call.caller != nullptr ? call.caller->note : detail::Note()};
   if (traced.graph.symbol_count > 0) {
     traced.dynamic =
         std::make_shared<DynamicForm>(traced.graph.main, std::move(trace.conditions()));

@@ -100,6 +100,10 @@ void Channel::wait_for(short event) const {
   }
 }
 
+bool Channel::has_input_within(Duration patience) const {
+  return happens(socket_, POLLIN, patience);
+}
+
 bool Channel::hung_up(Duration patience) const { return happens(socket_, POLLRDHUP, patience); }
 
 void Channel::expect_reply_soon() const {

@@ -35,6 +35,8 @@ class Channel {
   /// a quick peer does. It yields to any thread that wants the core.
   void expect_reply_soon() const;
 
+  bool has_input_within(Duration patience) const;
+
   /// Ends the last message's view early, and frees the buffer if that message made it grow.
   void release_message();
 

@@ -19,6 +19,20 @@
 namespace jitkeep {
 namespace {
 
+/// Debian names a library's package after its file: libfmt.so.9 is in libfmt9.
+std::string advice_on_missing_library(std::string_view output) {
+  constexpr std::string_view kComplaint = "error while loading shared libraries: ";
+  const std::size_t start = output.find(kComplaint);
+  if (start == std::string_view::npos) return "";
+  const std::string_view file = split(output.substr(start + kComplaint.size()), ':').front();
+  const std::size_t suffix = file.find(".so.");
+  if (suffix == std::string_view::npos) return "";
+  const std::string package =
+      file == "libz.so.1" ? "zlib1g"
+                          : fmt::format("{}{}", file.substr(0, suffix), file.substr(suffix + 4));
+  return printable(fmt::format(" (on Debian, install the package {})", package));
+}
+
 class SpawnPlan {
  public:
   SpawnPlan(int input, int output) {
@@ -122,7 +136,7 @@ std::string ChildProcess::output() const {
   struct stat status{};
   if (fstat(output_.get(), &status) != 0) return {};
   const Bytes tail = read_at(output_, std::max<off_t>(0, status.st_size - kShown), kShown);
-  return printable_lines(trimmed(tail));
+  return printable_lines(trimmed(tail)) + advice_on_missing_library(tail);
 }
 
 }  // namespace jitkeep

@@ -4,6 +4,8 @@
 #include <memory>
 #include <mutex>
 
+#include "support/interruption.h"
+
 namespace jitkeep {
 
 /// A counting semaphore whose permits return by themselves. It must outlive them.
@@ -24,11 +26,22 @@ class Permits {
   Permit wait() {
     std::unique_lock lock(mutex_);
     returned_.wait(lock, [this] { return free_ > 0; });
+    return take();
+  }
+
+  /// For permits that last as long as a compile.
+  Permit wait_unless_interrupted() {
+    std::unique_lock lock(mutex_);
+    wait_interruptibly(returned_, lock, [this] { return free_ > 0; });
+    return take();
+  }
+
+ private:
+  Permit take() {
     --free_;
     return Permit(this);
   }
 
- private:
   std::mutex mutex_;
   std::condition_variable returned_;
   unsigned free_;

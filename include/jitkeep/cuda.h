@@ -121,6 +121,9 @@ class JITKEEP_API Kernel {
     launch_with(how, std::array<detail::KernelArgument, sizeof...(Args)>{describe(args)...});
   }
 
+  /// For bindings to other languages.
+  void launch_with(const Launch& how, std::span<const detail::KernelArgument> arguments) const;
+
   /// Loads the kernel into the current context; a thread that has none gets device 0's. If the
   /// stream is being captured, its graph keeps the kernel loaded too.
   PinnedKernel pin(Stream stream = current_stream()) const;
@@ -137,8 +140,6 @@ class JITKEEP_API Kernel {
     // NOLINTNEXTLINE(bugprone-sizeof-expression,bugprone-multi-level-implicit-pointer-conversion)
     return {std::addressof(argument), sizeof(T), std::same_as<T, Array>};
   }
-
-  void launch_with(const Launch& how, std::span<const detail::KernelArgument> arguments) const;
 
   std::shared_ptr<detail::ProgramState> program_;
   std::string name_;

@@ -64,7 +64,7 @@ class Jitted {
   void call_into(const Buffers& buffers, const Args&... args) const {
     static_assert(detail::check_call<Body, Args...>());
     const auto views = detail::flatten<Array>(buffers, std::mem_fn(&Writable::view));
-    detail::Delivery delivery{.buffers = &views.leaves};
+    detail::Delivery delivery{.buffers = views.leaves};
     submit<&detail::Function::call>({.delivery = &delivery}, args...);
   }
 

@@ -15,6 +15,7 @@
 #include <jitkeep/explain.h>
 #include <jitkeep/grad.h>
 #include <jitkeep/half.h>
+#include <jitkeep/interrupt.h>
 #include <jitkeep/jit.h>
 #include <jitkeep/mlir.h>
 #include <jitkeep/nn.h>

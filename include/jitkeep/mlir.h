@@ -54,6 +54,9 @@ class JITKEEP_API MlirFunction {
   /// For a number of arguments that is known only at run time.
   std::vector<Array> apply(std::span<const Array> arguments) const;
 
+  /// For bindings to other languages.
+  std::vector<Array> call(std::span<const detail::MlirArgument> arguments) const;
+
  private:
   friend class MlirModule;
   MlirFunction(std::shared_ptr<detail::MlirState> module, std::string name)
@@ -69,8 +72,6 @@ class JITKEEP_API MlirFunction {
       return {detail::describe(argument), false};
     }
   }
-
-  std::vector<Array> call(std::span<const detail::MlirArgument> arguments) const;
 
   std::shared_ptr<detail::MlirState> module_;
   std::string name_;

@@ -27,10 +27,11 @@ class Pool::Worker {
            resident_bytes(pid()) > options_.memory_per_worker;
   }
 
-  /// The worker is dead if this throws.
+  /// The worker is of no more use if this throws.
   Bytes exchange(ByteView request) {
     try {
       channel_.send(request);
+      watch_for_interrupts();
       if (const std::optional<ByteView> reply = channel_.receive()) {
         ++requests_;
         last_used_ = Clock::now();
@@ -51,6 +52,15 @@ class Pool::Worker {
   }
 
  private:
+  /// Until the reply starts to arrive.
+  void watch_for_interrupts() const {
+    for (const Stopwatch waited;
+         is_interruptible() && !channel_.has_input_within(kInterruptPoll);) {
+      if (waited.elapsed() >= options_.timeout) fail(ErrorCode::timeout, "no reply");
+      throw_if_interrupted();
+    }
+  }
+
   [[noreturn]] void report(ErrorCode code, std::string_view ending) const {
     const std::string output = process_.output();
     fail(code, "{} {}{}{}", printable(options_.program.filename().native()), ending,

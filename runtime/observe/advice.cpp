@@ -3,9 +3,28 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 namespace jitkeep {
 namespace {
+
+struct Remedies {
+  std::string_view shape;
+  std::string_view static_argument;
+};
+
+/// By FrontEnd.
+constexpr auto kRemedies = std::to_array<Remedies>({
+    {"Make {} dynamic, with jk::dynamic(array, axis).",
+     "Pass {} at run time, as jk::Array::scalar(value), unless it decides a shape or an axis."},
+    {"Make {} dynamic, with jitkeep.dynamic(array, axis).",
+     "Pass {} at run time, as numpy.float32(value) or the like, unless it decides a shape or an "
+     "axis."},
+    {"Round {} with jitkeep.bucket, if a few lengths will do.",
+     "If {} is a length, round it with jitkeep.bucket."},
+    {"Pad {} to a few lengths, such as jitkeep.bucket(length).",
+     "Take {} out of the static arguments, unless it decides a shape or an axis."},
+});
 
 /// "a, b and c"
 std::string in_prose(const std::vector<std::string>& items) {
@@ -31,23 +50,24 @@ std::string limits_to_raise(const Journal::Tally& tally, const Journal& journal)
 
 }  // namespace
 
-std::string advice_for(const Journal::Tally& tally, const Journal& journal) {
+std::string advice_for(const Journal::Tally& tally, FrontEnd front_end, const Journal& journal) {
   const std::string subjects = in_prose(tally.subjects);
+  const Remedies& remedies =
+      kRemedies.at(std::min(static_cast<std::size_t>(front_end), kRemedies.size() - 1));
   switch (tally.cause) {
     case Cause::shape:
       if (tally.subjects.empty()) return "";
-      return fmt::format("Make {} dynamic, with jk::dynamic(array, axis).", subjects);
+      return fmt::format(fmt::runtime(remedies.shape), subjects);
     case Cause::type:
       return fmt::format("Give {} one dtype and rank before the call, if one will do.", subjects);
     case Cause::layout:
       return fmt::format("Give {} one layout: copy() makes a view contiguous.", subjects);
     case Cause::static_argument:
-      return fmt::format(
-          "Pass {} at run time, as jk::Array::scalar(value), unless it decides a shape or an axis.",
-          subjects);
+      return fmt::format(fmt::runtime(remedies.static_argument), subjects);
     case Cause::capture:
+      if (front_end == FrontEnd::memoize) return "Memoize it once, not for each closure.";
       return fmt::format("Pass {} at run time, as an argument: the body bakes in what it captures.",
-                         subjects);
+                         front_end == FrontEnd::jax ? "each number that changes" : subjects);
     case Cause::code:
       if (tally.misses < 3) return "";  // As after an edit.
       return "If values go into its source or options, pass them as arguments, or round them with "
@@ -87,8 +107,8 @@ Explanation explain(const Journal& journal) {
                                                                  {},
                                                                  {}});
     for (const Journal::Tally& tally : record.tallies) {
-      function.causes.push_back(
-          {tally.cause, tally.misses, tally.time, tally.latest_reason, advice_for(tally, journal)});
+      function.causes.push_back({tally.cause, tally.misses, tally.time, tally.latest_reason,
+                                 advice_for(tally, record.front_end, journal)});
     }
     std::ranges::stable_sort(function.causes, std::greater(), &Explanation::Tally::time);
     for (const Journal::Miss& miss : misses) {

@@ -59,16 +59,19 @@ void JournalKeeper::note_compile_start(std::string_view function) {
   ++own_journal().function(function).compiles_in_flight;
 }
 
-std::string JournalKeeper::add(Journal::Miss miss, std::span<const std::string> subjects,
+std::string JournalKeeper::add(Journal::Miss miss, FrontEnd front_end,
+                               std::span<const std::string> subjects,
                                const std::optional<Obtained>& obtained) {
   const MemoryTier::Limits limits =
       memory_.limits_that_evicted().value_or(MemoryTier::Limits{.bytes = memory_.limit()});
   const std::scoped_lock lock(mutex_);
-  std::uint64_t& in_flight = own_journal().function(miss.function).compiles_in_flight;
-  if (miss.origin == Origin::compiled && in_flight > 0) --in_flight;
+  Journal::Function& function = own_journal().function(miss.function);
+  function.front_end = front_end;
+  if (miss.origin == Origin::compiled && function.compiles_in_flight > 0)
+    --function.compiles_in_flight;
   if (obtained) count(*obtained, miss, limits);
   const Journal::Tally& tally = journal_.add(std::move(miss), subjects);
-  return is_power_of_ten(tally.misses) ? advice_for(tally, journal_) : "";
+  return is_power_of_ten(tally.misses) ? advice_for(tally, front_end, journal_) : "";
 }
 
 void JournalKeeper::count(const Obtained& obtained, const Journal::Miss& miss,

@@ -27,7 +27,7 @@ class JournalKeeper {
   /// The next `add` of a compile ends it.
   void note_compile_start(std::string_view function);
   /// Gives the advice for its cause if this is the first such miss, the tenth, the hundredth...
-  std::string add(Journal::Miss miss, std::span<const std::string> subjects,
+  std::string add(Journal::Miss miss, FrontEnd front_end, std::span<const std::string> subjects,
                   const std::optional<Obtained>& obtained);
   void note_clear();
 

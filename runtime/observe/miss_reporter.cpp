@@ -109,7 +109,7 @@ void MissReporter::conclude(const Recipe& recipe, const Reason& reason, Event ev
                                            .failed = loaded == nullptr,
                                            .at = unix_time(),
                                            .time = event.duration},
-                                          reason.subjects, obtained);
+                                          recipe.front_end(), reason.subjects, obtained);
   if (!advice.empty()) log_.info(fmt::format("advice for {}: {}", recipe.function(), advice));
 
   event.function = recipe.function();

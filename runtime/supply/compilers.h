@@ -50,7 +50,7 @@ class Compilers {
 
   Compiled ask(worker::Pool Workers::* pool, auto request) {
     Workers& workers = workers_.get();
-    const Permits::Permit job = workers.jobs.wait();
+    const Permits::Permit job = workers.jobs.wait_unless_interrupted();
     return (workers.*pool).ask(std::move(request));
   }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cache/disk_tier.h"
+#include "cache/journal.h"
 #include "cache/memory_tier.h"
 
 namespace jitkeep {
@@ -57,6 +58,8 @@ class Recipe {
   /// Whether any tier beyond memory can hold it.
   virtual bool is_storable() const { return true; }
   virtual DiskTier::Maker maker() const = 0;
+
+  virtual FrontEnd front_end() const { return FrontEnd::cpp; }
 
   /// Entries that would serve as well as the one with `id()`.
   virtual std::vector<EntryId> other_entries(Tier& /*tier*/) { return {}; }

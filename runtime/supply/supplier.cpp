@@ -125,8 +125,7 @@ Supplier::Supplied Supplier::load(Recipe& recipe, const Artifact& artifact, Orig
   const Duration fetch_time = loading.elapsed();
   Recipe::Loaded loaded = recipe.load(artifact);
   const Duration whole_time = loading.elapsed();
-  ++(origin == Origin::disk ? disk_hits_ : origin == Origin::bundle ? bundle_hits_ : remote_hits_);
-  load_time_.add(whole_time);
+  count_hit(origin, whole_time);
   const bool stays_far = origin == Origin::remote && tiers_.disk() == nullptr;
   const Duration miss_cost =
       stays_far ? whole_time : reload_cost(artifact, whole_time - fetch_time);
@@ -151,22 +150,57 @@ Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, RemoteTier* r
 
   Duration miss_cost = built.compile_time + built.load_time;
   const bool is_wanted = disk != nullptr || remote != nullptr;
-  if (std::optional<Entry> entry =
-          is_wanted ? take_entry(recipe, built.compile_time) : std::nullopt) {
-    if (disk != nullptr &&
-        disk->put(std::move(lease), entry->label.key, entry->artifact, entry->ir)) {
-      miss_cost = reload_cost(entry->artifact, built.load_time);
-    }
-    if (remote != nullptr) remote->put(std::move(*entry));
+  std::optional<Entry> entry;
+  try {
+    if (is_wanted) entry = take_entry(recipe, built.compile_time);
+  } catch (const Interrupted&) {
+    reporter_.after_build(recipe, report, built);
+    throw;
+  }
+  if (entry) {
+    const Duration from_disk = reload_cost(entry->artifact, built.load_time);
+    if (store(std::move(*entry), disk, remote, std::move(lease))) miss_cost = from_disk;
   }
   reporter_.after_build(recipe, report, built);
   return {std::move(built.loaded), Origin::compiled, miss_cost};
+}
+
+bool Supplier::store(Entry entry, DiskTier* disk, RemoteTier* remote, DiskTier::Lease lease) {
+  const bool is_on_disk =
+      disk != nullptr && disk->put(std::move(lease), entry.label.key, entry.artifact, entry.ir);
+  if (remote != nullptr) remote->put(std::move(entry));
+  return is_on_disk;
+}
+
+void Supplier::fetch(const EntryId& id, const std::function<void(const Artifact&)>& read) {
+  const auto is_read_from = [&](Tier* tier) {
+    const Stopwatch loading;
+    const std::optional<Artifact> artifact = tier != nullptr ? tier->get(id) : std::nullopt;
+    if (!artifact) return false;
+    try {
+      read(*artifact);
+    } catch (const Error& error) {
+      tier->note_damage(id, error.what());
+      return false;
+    }
+    count_hit(tier->origin(), loading.elapsed());
+    return true;
+  };
+  if (!is_read_from(tiers_.bundles()) && !is_read_from(tiers_.disk()))
+    is_read_from(tiers_.remote());
+}
+
+void Supplier::count_hit(Origin origin, Duration time) {
+  ++(origin == Origin::disk ? disk_hits_ : origin == Origin::bundle ? bundle_hits_ : remote_hits_);
+  load_time_.add(time);
 }
 
 std::optional<Entry> Supplier::take_entry(Recipe& recipe, Duration compile_time) {
   std::optional<Recipe::Stored> stored;
   try {
     stored = recipe.take_stored_form();
+  } catch (const Interrupted&) {
+    throw;
   } catch (...) {
     serialiser_faults_.note(Fault::unstorable,
                             fmt::format("{} is kept in memory only, as its serialiser failed: {}",

@@ -32,6 +32,11 @@ class Supplier {
 
   Supplied supply(Recipe& recipe);
 
+  // For what is made and kept in memory by others.
+  /// `read` gets the nearest tier's entry, if any, and may throw ErrorCode::corrupt_data.
+  void fetch(const EntryId& id, const std::function<void(const Artifact&)>& read);
+  void store(Entry entry) { store(std::move(entry), tiers_.disk(), tiers_.remote(), {}); }
+
   void add_totals(Stats& stats);
   MissReporter& reporter() { return reporter_; }
   Tiers& tiers() { return tiers_; }
@@ -48,6 +53,9 @@ class Supplier {
 
   Supplied load(Recipe& recipe, const Artifact& artifact, Origin origin, const Stopwatch& loading);
   Supplied build(Recipe& recipe, DiskTier* disk, RemoteTier* remote, DiskTier::Lease lease);
+  /// Says whether it is now on disk.
+  static bool store(Entry entry, DiskTier* disk, RemoteTier* remote, DiskTier::Lease lease);
+  void count_hit(Origin origin, Duration time);
   std::optional<Entry> take_entry(Recipe& recipe, Duration compile_time);
 
   const Settings& settings_;

@@ -52,6 +52,8 @@ TEST(Diagnosis, TellsTheShapesOfGrowthApart) {
       {"a leak in lumps", Verdict::leak, [](double t) { return 8 * std::floor(t / 2); }},
       {"a late leak", Verdict::leak, [](double t) { return 20 * ramp(t, 6.5, 10); }},
       {"a leak and a step", Verdict::leak, [](double t) { return t / 2 + 200 * ramp(t, 5, 5.1); }},
+      {"a leak that pins a swing", Verdict::leak,
+       [](double t) { return std::max(t + 9 * std::fmod(3 * t, 1), t > 1 ? 10.0 : 0); }},
       {"a leak after a release", Verdict::leak, [](double t) { return t < 3 ? 80 : t; }}};
   for (const auto& [name, verdict, outside] : cases)
     EXPECT_EQ(diagnose(outside).verdict, verdict) << name;
@@ -102,7 +104,7 @@ TEST(Diagnosis, GivesTheRateWithoutAStepAndSaysWhenItHasSeenTooLittle) {
 class Doctor : public Cachectl {
  protected:
   /// Watches a command from when it says that it is ready.
-  json examine(std::vector<std::string> command, const std::string& seconds = "6") const {
+  json examine(std::vector<std::string> command, const std::string& seconds = "10") const {
     command.insert(command.begin(), {"JITKEEP_DIR=" + directory.string(), "JITKEEP_LOG=error"});
     const auto [ours, theirs] = Channel::socket_pair();
     const ChildProcess patient("/usr/bin/env", command, theirs);

@@ -123,6 +123,9 @@ Diagnosis conclude(const Trends& trends, const Reading& last) {
   if (outside.kind == steady)
     return as_leak(outside, last.limit ? "outside the cache" : "of its memory",
                    advice_for_leak(trends, last));
+  // Arrays are counted exactly, so they show through noise that hides the rest.
+  if (arrays.kind == steady && outside.kind != flat && trends.is_in_arrays())
+    return as_leak(arrays, "of arrays", advice_for_leak(trends, last));
   if (device.kind == steady)
     return as_leak(device, "of arrays on GPUs", "Look for a list that keeps results.");
   if (cache.kind == steady ||

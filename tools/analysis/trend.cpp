@@ -146,6 +146,16 @@ Trend trend_of(Points points, double negligible) {
                              (windows >= 10 || peaks.back().bytes - peaks.front().bytes >
                                                    trend.growth / 2 + 2 * largest_fall(peaks)));
   if (trend.growth > trend.resolution && is_confirmed) classify(floor, trend);
+  // A leak can pin the heap, so that the troughs leap once and then wander. The peaks still climb.
+  if (trend.kind == Trend::Kind::step && fitting >= windows) {
+    const std::vector<Point> ceiling = floor_of(peaks);
+    Trend above = trend;
+    above.growth = ceiling.back().bytes - ceiling.front().bytes;
+    above.resolution = std::max(negligible, 2 * largest_fall(peaks));
+    above.doubt = {};
+    if (above.growth > above.resolution) classify(ceiling, above);
+    if (above.kind == Trend::Kind::steady && above.doubt.empty()) trend = above;
+  }
   // If the peaks are no higher, the allocator has only kept the memory of a swing.
   if (trend.kind == Trend::Kind::step && trend.growth < trend.swing + trend.resolution &&
       highest(std::span(peaks).last(2)) - highest(std::span(peaks).first(2)) < trend.growth / 3 &&

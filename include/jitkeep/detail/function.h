@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -87,13 +88,31 @@ Argument describe(const T& value) {
 /// For results whose number only the trace tells, or whose memory is the caller's.
 struct Delivery {
   Flat<Array> results{};
-  const std::vector<Array>* buffers = nullptr;
+  std::optional<std::span<const Array>> buffers = std::nullopt;
   const Allocator* allocator = nullptr;
 };
 
 struct Destination {
   std::span<Array> results{};  ///< Unless there is a delivery.
   Delivery* delivery = nullptr;
+};
+
+/// Data of another language's that lives as long as a signature, and is charged with it.
+struct Note {
+  std::shared_ptr<const void> value{};
+  std::size_t bytes = 0;
+};
+
+/// What a binding to another language adds to a call.
+class Caller {
+ public:
+  /// Comes before a miss, and before any kernel but a brief one. It may come more than once.
+  virtual void before_waiting() = 0;
+
+  Note note;  ///< The tracer leaves it here, and each later call gets its value back.
+
+ protected:
+  ~Caller() = default;
 };
 
 struct Call {
@@ -105,6 +124,7 @@ struct Call {
   Tracer tracer;
   const void* closure;
   Destination destination;
+  Caller* caller = nullptr;
 };
 
 /// The part of a jitted function that does not depend on its type.

@@ -1,0 +1,110 @@
+// What the bindings to other languages need beside the public API. Not for direct use. All of it
+// is in the default runtime.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <jitkeep/array.h>
+#include <jitkeep/detail/function.h>
+#include <jitkeep/export.h>
+
+namespace jitkeep {
+
+class ShortcutOwner;
+
+namespace detail {
+
+using NamedTexts = std::vector<std::pair<std::string, std::string>>;
+
+/// Takes variables and their values as the environment would have them.
+JITKEEP_API void configure_by_name(const NamedTexts& settings);
+
+/// The fields of Stats, and "resident_bytes". Times are in nanoseconds, and end in "_ns".
+JITKEEP_API std::vector<std::pair<std::string, std::uint64_t>> stats_by_name();
+
+JITKEEP_API std::string_view name_of_code(ErrorCode code);
+
+/// Borrows memory of the host. With no strides it is contiguous.
+JITKEEP_API Array view_on_host(DType dtype, const void* first, std::span<const std::int64_t> shape,
+                               std::span<const std::int64_t> strides = {});
+
+/// The same view, which keeps `owner` while it or work on it lasts.
+JITKEEP_API Array owned_by(const Array& view, std::shared_ptr<const void> owner);
+
+JITKEEP_API void* address_of(const Array& array);
+
+/// The key of something that another compiler makes, and its description.
+struct ForeignKey {
+  std::string kind{};
+  std::string content{};
+  NamedTexts variant{};  ///< Such as "compiler" and "target".
+
+  // For people. These are not hashed.
+  std::string function{};
+  std::string signature{};
+  NamedTexts request{};
+  std::string ir{};
+};
+
+struct ForeignRecipe {
+  struct Value {
+    std::shared_ptr<const void> object;
+    std::size_t bytes;
+  };
+
+  ForeignKey key;
+  bool is_for_jax = false;  ///< Then it takes a compile slot, and gets JAX's advice.
+  std::function<Value()> build{};
+  // Both or neither. The first may give nothing.
+  std::function<std::optional<std::string>(const void* object)> serialize{};
+  std::function<Value(std::string_view)> deserialize{};
+};
+
+/// Signatures that lead to foreign objects in the memory tier. Thread-safe.
+class JITKEEP_API ForeignFunction {
+ public:
+  /// The caller compares the rest of a signature, which it keeps in the note.
+  struct Place {
+    std::uint64_t hash;
+    std::uint64_t attempt;
+  };
+
+  struct Found {
+    std::shared_ptr<const void> object;
+    std::shared_ptr<const void> note;
+  };
+
+  explicit ForeignFunction(std::string name);
+
+  /// It never waits.
+  std::optional<Found> find(Place place) const;
+
+  /// Gets the object from any tier or has it built. Keeps the signature if its place is free.
+  std::shared_ptr<const void> learn(Place place, Note note, const ForeignRecipe& recipe) const;
+
+  void clear() const;
+
+ private:
+  std::shared_ptr<ShortcutOwner> owner_;
+};
+
+// Bytes in the tiers beyond memory, for a framework that keeps its own loaded code.
+JITKEEP_API std::optional<std::string> get_blob(const ForeignKey& key);
+JITKEEP_API void put_blob(const ForeignKey& key, std::string_view bytes,
+                          std::chrono::nanoseconds compile_time);
+// These see only the disk tier.
+JITKEEP_API bool erase_blob(const ForeignKey& key);
+JITKEEP_API std::size_t count_blobs(const std::string& kind);
+JITKEEP_API void erase_blobs(const std::string& kind);
+
+}  // namespace detail
+}  // namespace jitkeep

@@ -1,0 +1,33 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+set(JITKEEP_PYTHON ${Python_EXECUTABLE} PARENT_SCOPE)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+  native/arrays.cpp native/call_arguments.cpp native/dlpack.cpp native/foreign.cpp
+  native/function.cpp native/held.cpp native/module.cpp native/sources.cpp native/tracing.cpp
+  native/waiting.cpp)
+target_link_libraries(_core PRIVATE jitkeep Python::NumPy)
+target_compile_definitions(_core PRIVATE NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
+# Its own sources are not ours to warn of, to join or to lint.
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+target_compile_options(nanobind-static PRIVATE -w)
+
+# The package holds a whole installed tree, so the library finds its helpers as usual.
+set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+install(TARGETS _core LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+
+# For the tests, the build tree gets a package of links to the sources.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/jitkeep)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} jitkeep/*)
+foreach(module IN LISTS modules)
+  if(NOT module MATCHES __pycache__)
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
+  endif()
+endforeach()
+foreach(folder bin lib libexec)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/${folder} ${package}/${folder} SYMBOLIC)
+endforeach()

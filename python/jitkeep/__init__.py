@@ -1,0 +1,71 @@
+"""A JIT compilation cache whose memory stays under a limit. See docs/python.md."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+try:
+    from . import _core
+except ImportError as error:
+    from ._installation import advice_on_missing_libraries
+
+    raise ImportError(advice_on_missing_libraries() or str(error)) from error
+
+from . import _operations, cuda
+from ._control import cond, fori_loop, scan, while_loop
+from ._errors import Error
+from ._gradients import grad, value_and_grad
+from ._jit import Jitted, WarmUp, dynamic, jit
+from ._memoize import Memoized, memoize
+from ._mlir import MlirModule, Provenance, Writable
+from ._operations import *  # noqa: F403
+from ._report import Explanation, Stats, clear, configure, explain, stats
+from ._tensor import Length, Tensor
+
+__version__ = _core.version
+__all__ = [
+    "Error",
+    "Explanation",
+    "Jitted",
+    "Length",
+    "Memoized",
+    "MlirModule",
+    "Provenance",
+    "Stats",
+    "Tensor",
+    "WarmUp",
+    "Writable",
+    "bucket",
+    "clear",
+    "cond",
+    "configure",
+    "cuda",
+    "dynamic",
+    "explain",
+    "fori_loop",
+    "grad",
+    "jit",
+    "memoize",
+    "scan",
+    "stats",
+    "value_and_grad",
+    "while_loop",
+]
+__all__ += _operations.__all__
+
+
+def bucket(length: int, steps: int = 1) -> int:
+    """Rounds up to one of `steps` evenly spaced lengths in each doubling."""
+    return _core.bucket(length, steps)
+
+
+if TYPE_CHECKING:
+    from . import cuda_core as cuda_core
+    from . import jax as jax
+    from . import triton as triton
+else:
+
+    def __getattr__(name: str) -> Any:
+        """The adapters import their frameworks, so they wait until they are used."""
+        if name in ("cuda_core", "jax", "triton"):
+            return importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module 'jitkeep' has no attribute {name!r}")

@@ -1,0 +1,30 @@
+import reprlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+def named(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        try:
+            import ml_dtypes  # noqa: F401 (It registers the name.)
+        except ImportError as error:
+            raise ImportError("NumPy has no bfloat16 without the package ml_dtypes") from error
+    return np.dtype(name)
+
+
+def name_of(dtype: DTypeLike) -> str:
+    return "bfloat16" if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype).name
+
+
+def in_words(dtype: object, shape: tuple[int, ...]) -> str:
+    """As the library writes an array: "f32[32, 16]"."""
+    short = str(dtype).replace("float", "f").replace("uint", "u").replace("int", "i")
+    return f"{short}{list(shape)}"
+
+
+def value_in_words(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return in_words(value.dtype, value.shape)
+    return reprlib.repr(value).replace("[", "(").replace("]", ")")  # Brackets mean a shape.

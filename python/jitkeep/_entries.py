@@ -1,0 +1,44 @@
+"""How Python's own objects are described to the cache. The native code reads these fields."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+_MOST_LISTED = 16
+_LONGEST_IR = 1 << 20
+
+
+@dataclass(frozen=True)
+class Key:
+    kind: str  # Names the format of the stored bytes, with its version.
+    content: bytes
+    variant: Mapping[str, str] = field(default_factory=dict)
+
+    # For people. These are not hashed.
+    function: str = ""
+    arguments: Sequence[str] = ()
+    source: str = ""
+
+    @property
+    def signature(self) -> str:
+        more = ["..."] if len(self.arguments) > _MOST_LISTED else []
+        return f"({', '.join([*self.arguments[:_MOST_LISTED], *more])})"
+
+    @property
+    def request(self) -> Mapping[str, str]:
+        return {f"argument {i}": words for i, words in enumerate(self.arguments)}
+
+    @property
+    def ir(self) -> str:
+        return self.source[:_LONGEST_IR]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`build` and `deserialize` give a value and its size in bytes."""
+
+    key: Key
+    build: Callable[[], tuple[Any, int]]
+    serialize: Callable[[Any], bytes | None] | None = None
+    deserialize: Callable[[bytes], tuple[Any, int]] | None = None
+    is_for_jax: bool = False

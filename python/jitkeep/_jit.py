@@ -1,0 +1,97 @@
+import functools
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from . import _core, _release, _tree
+from ._tensor import Tensor, as_tensor
+from ._wrapper import Wrapper, name_of
+
+
+class _Tracing(threading.local):
+    depth = 0
+
+
+_tracing = _Tracing()
+
+
+def is_tracing() -> bool:
+    return _tracing.depth > 0
+
+
+class WarmUp:
+    """A compile in the background."""
+
+    def __init__(self, native: _core.WarmUp) -> None:
+        self._native = native
+
+    def done(self) -> bool:
+        return self._native.done()
+
+    def wait(self) -> None:
+        """Raises the compile's Error, if it failed."""
+        while not self.done():
+            time.sleep(0.002)  # Ctrl-C works here.
+        self._native.wait()
+
+
+class Jitted(_core.Function, Wrapper):
+    """A function that runs as compiled code; `jit` makes one."""
+
+    def __init__(self, function: Callable[..., Any], name: str | None = None) -> None:
+        self._stand_for(function, functools.partial(Jitted, name=name))
+        super().__init__(name or name_of(function))
+
+    def warm_up(self, /, *args: Any, **kwargs: Any) -> WarmUp:
+        """Traces this call now, and gets its kernel in the background."""
+        return WarmUp(self._warm_up(*args, **kwargs))
+
+    # The native code calls these two.
+
+    def _trace(
+        self, args: list[Any], kwargs: dict[str, Any], arrays: list[Any], inputs: list[_core.Value]
+    ) -> tuple[list[_core.Value], Callable[[list[Any]], Any] | None]:
+        _release.start()
+        pending = list(zip(arrays, inputs, strict=True))[::-1]
+
+        def stand_in(leaf: Any) -> Any:
+            return Tensor(pending.pop()[1]) if pending and leaf is pending[-1][0] else leaf
+
+        args, kwargs = _tree.map_leaves(stand_in, (args, kwargs))
+        _tracing.depth += 1
+        try:
+            result = self.__wrapped__(*args, **kwargs)
+        finally:
+            _tracing.depth -= 1
+        outputs = [as_tensor(leaf)._value for leaf in _tree.leaves(result)]
+        return outputs, _tree.Form(result).quickest_fill()
+
+    def _inline(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        def as_traced(leaf: Any) -> Any:
+            is_array = isinstance(leaf, np.generic) or hasattr(type(leaf), "__dlpack__")
+            return as_tensor(leaf) if is_array else leaf
+
+        args, kwargs = _tree.map_leaves(as_traced, (args, kwargs))
+        return self.__wrapped__(*args, **kwargs)
+
+
+@overload
+def jit(function: Callable[..., Any], /, *, name: str | None = None) -> Jitted: ...
+@overload
+def jit(*, name: str | None = None) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(function: Callable[..., Any] | None = None, /, *, name: str | None = None) -> Any:
+    """Compiles the function for each signature that it is called with.
+
+    The body gets a Tensor for each NumPy array or scalar, and for anything with DLPack. They may
+    nest in tuples, lists and dicts. Any other argument is static: each new value is traced anew.
+    The name is for messages and cachectl.
+    """
+    return functools.partial(Jitted, name=name) if function is None else Jitted(function, name)
+
+
+def dynamic(array: Any, axes: int | Sequence[int] = 0) -> Any:
+    """Leaves the lengths of these axes out of a call's signature, so one kernel serves them all."""
+    return array if isinstance(array, Tensor) else _core.dynamic(array, axes)

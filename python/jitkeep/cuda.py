@@ -1,0 +1,131 @@
+"""Kernels in CUDA C++, and arrays on GPUs. All work goes to CUDA's default stream."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _core, _dtypes, _release
+from ._core import DeviceArray, device_count
+from ._mlir import Provenance
+
+__all__ = [
+    "Binary",
+    "DeviceArray",
+    "Kernel",
+    "Program",
+    "device_count",
+    "empty",
+    "synchronize",
+    "to_device",
+]
+
+
+def to_device(array: Any, device: int | None = None) -> DeviceArray:
+    return _core.to_device(array, device)
+
+
+def empty(shape: int | Sequence[int], dtype: DTypeLike, device: int | None = None) -> DeviceArray:
+    return _core.empty(shape, _dtypes.name_of(dtype), device)
+
+
+def synchronize(device: int | None = None) -> None:
+    _core.synchronize(device)
+
+
+@dataclass(frozen=True)
+class Binary:
+    provenance: Provenance
+    code: bytes  # A cubin, or PTX.
+    lowered_names: dict[str, str]
+    kernels: list[str]
+    log: str
+
+
+def _as_argument(position: int, value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.tobytes()
+    if isinstance(value, (int, float)):
+        raise TypeError(f"argument {position} needs a width: pass numpy.int32({value}) or the like")
+    return value
+
+
+@dataclass(frozen=True)
+class Kernel:
+    program: "Program"
+    name: str
+
+    def launch(
+        self,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        *args: Any,
+        shared_bytes: int = 0,
+    ) -> None:
+        """An argument is an array on the GPU, a NumPy scalar, or the bytes of a struct."""
+        _release.start()
+        values = [_as_argument(position, value) for position, value in enumerate(args)]
+        self.program._native.launch(self.name, grid, block, shared_bytes, values)
+
+
+def _as_list(name: str, values: Sequence[Any]) -> list[Any]:
+    if isinstance(values, (str, bytes, os.PathLike)):
+        raise TypeError(f"`{name}` must be a list")
+    return list(values)
+
+
+class Program:
+    """A source, compiled by NVRTC when it is first needed for each architecture."""
+
+    def __init__(
+        self,
+        code: str | bytes,
+        *,
+        name: str = "kernel.cu",
+        options: Sequence[str] = (),
+        defines: Mapping[str, object] | None = None,
+        headers: Mapping[str, str] | None = None,
+        include_paths: Sequence[str | os.PathLike[str]] = (),
+        name_expressions: Sequence[str] = (),
+        folder: str | os.PathLike[str] = "",
+    ) -> None:
+        self.__setstate__(
+            {
+                "code": code,
+                "name": name,
+                "options": _as_list("options", options),
+                "defines": {macro: str(value) for macro, value in (defines or {}).items()},
+                "headers": dict(headers or {}),
+                "include_paths": [*map(os.fsencode, _as_list("include_paths", include_paths))],
+                "name_expressions": _as_list("name_expressions", name_expressions),
+                "folder": os.fsencode(folder),
+            }
+        )
+
+    @classmethod
+    def from_file(cls, file: str | os.PathLike[str], **options: Any) -> Self:
+        path = Path(file).absolute()
+        return cls(path.read_bytes(), **{"name": path.name, "folder": path.parent, **options})
+
+    def kernel(self, name: str) -> Kernel:
+        """Such as "saxpy" or "scale<float, 4>"."""
+        return Kernel(self, name)
+
+    def compile(self, architecture: str = "") -> Binary:
+        """With an architecture, such as "sm_90", it needs no GPU."""
+        provenance, *rest = self._native.compile(architecture)
+        return Binary(Provenance(*provenance), *rest)
+
+    def clear(self) -> None:
+        self._native.clear()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._source
+
+    def __setstate__(self, source: dict[str, Any]) -> None:
+        self._source = source
+        self._native = _core.Program(source)

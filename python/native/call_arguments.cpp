@@ -1,0 +1,152 @@
+#include "call_arguments.h"
+
+#include <utility>
+
+#include "text.h"
+#include "waiting.h"
+
+namespace jitkeep::python {
+namespace {
+
+class Descent {
+ public:
+  Descent() {
+    if (Py_EnterRecursiveCall(" in the arguments of a jitted function") != 0)
+      throw nb::python_error();
+  }
+  Descent(const Descent&) = delete;
+  Descent& operator=(const Descent&) = delete;
+  ~Descent() { Py_LeaveRecursiveCall(); }
+};
+
+/// Nothing if it has a lone surrogate.
+std::optional<std::string_view> utf8_of(nb::handle text) {
+  Py_ssize_t size = 0;
+  const char* const first = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (first != nullptr) return std::string_view(first, size);
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+}  // namespace
+
+CallArguments::CallArguments(std::span<PyObject* const> positional, nb::handle keywords) {
+  described_.reserve(2 * positional.size() + 8);
+  inputs_.reserve(positional.size());
+  add_tag(Tag::tuple, positional.size());
+  for (PyObject* const object : positional) add(object);
+  if (keywords.is_valid() && PyDict_GET_SIZE(keywords.ptr()) > 0) add_dict(keywords);
+
+  auto next = inputs_.begin();  // They have stopped moving.
+  for (detail::Argument& argument : described_) {
+    if (argument.kind == detail::Argument::Kind::array)
+      argument.pointer = &(next++)->borrowed.array;
+  }
+}
+
+nb::list CallArguments::arrays() const {
+  nb::list all;
+  for (const Input& input : inputs_) all.append(input.given);
+  return all;
+}
+
+nb::list CallArguments::tokens() const {
+  nb::list all;
+  for (const nb::object& token : tokens_) all.append(token);
+  return all;
+}
+
+void CallArguments::add(nb::handle object) {
+  const PyTypeObject* const type = Py_TYPE(object.ptr());
+  if (type == &PyFloat_Type) {
+    add_tag(Tag::real);
+    described_.push_back(detail::describe(PyFloat_AS_DOUBLE(object.ptr())));
+  } else if (type == &PyBool_Type) {
+    add_tag(Tag::boolean);
+    described_.push_back(detail::describe(object.ptr() == Py_True));
+  } else if (std::int64_t number = 0; type == &PyLong_Type && nb::try_cast(object, number)) {
+    add_tag(Tag::integer);
+    described_.push_back(detail::describe(number));
+  } else if (object.is_none()) {
+    add_tag(Tag::none);
+  } else if (type == &PyTuple_Type || type == &PyList_Type) {
+    add_members(type == &PyTuple_Type ? Tag::tuple : Tag::list, object);
+  } else if (type == &PyDict_Type) {
+    add_dict(object);
+  } else if (type != &PyUnicode_Type || !add_text(object)) {
+    std::optional<Borrowed> array = try_borrow(object);
+    array ? add_array(object, std::move(*array)) : add_uncommon(object);
+  }
+}
+
+void CallArguments::add_uncommon(nb::handle object) {
+  if (nb::isinstance<Marked>(object)) {
+    const auto& [array, owner] = nb::cast<const Marked&>(object);
+    add_array(object, {array.array(), owner}, array.marks());
+  } else if (PyTuple_Check(object.ptr()) && nb::hasattr(object.type(), "_fields")) {
+    add_token(object.type());
+    add_members(Tag::tuple, object);
+  } else if (nb::hasattr(object.type(), "_is_traced")) {
+    has_tensor_ = true;
+  } else {
+    add_text(add_token(object).attr("words"));
+  }
+}
+
+void CallArguments::add_array(nb::handle given, Borrowed borrowed, std::uint8_t dynamic_axes) {
+  add_tag(Tag::array);
+  described_.push_back({detail::Argument::Kind::array, dynamic_axes, nullptr});
+  inputs_.push_back({nb::borrow(given), std::move(borrowed)});
+}
+
+bool CallArguments::add_text(nb::handle object) {
+  const std::optional<std::string_view> text = utf8_of(object);
+  if (!text) return false;
+  texts_.push_back(nb::borrow(object));
+  add_tag(Tag::text);
+  described_.push_back(detail::describe(*text));
+  return true;
+}
+
+void CallArguments::add_members(Tag tag, nb::handle sequence) {
+  const Descent descent;
+  const nb::tuple members(sequence);  // A list could change meanwhile.
+  add_tag(tag, members.size());
+  for (const nb::handle member : members) add(member);
+}
+
+void CallArguments::add_dict(nb::handle dict) {
+  const Descent descent;
+  add_tag(Tag::dict, PyDict_GET_SIZE(dict.ptr()));
+  PyObject* key = nullptr;
+  PyObject* value = nullptr;
+  for (Py_ssize_t position = 0; PyDict_Next(dict.ptr(), &position, &key, &value) != 0;) {
+    const nb::object kept = nb::borrow(value);
+    add_key(nb::borrow(key));
+    add(kept);
+  }
+}
+
+// As structure, so that messages do not count it as an argument.
+void CallArguments::add_key(nb::handle key) {
+  const auto text = PyUnicode_CheckExact(key.ptr()) ? utf8_of(key) : std::nullopt;
+  if (!text) {
+    add_token(key);
+    return;
+  }
+  add_tag(Tag::key, text->size());
+  for (std::size_t done = 0; done < text->size(); done += sizeof(std::uint64_t)) {
+    std::uint64_t word = 0;
+    text->copy(reinterpret_cast<char*>(&word), sizeof word, done);
+    add_word(word);
+  }
+}
+
+nb::object CallArguments::add_token(nb::handle object) {
+  const nb::object& token = tokens_.emplace_back(
+      call_python(nb::module_::import_("jitkeep._tokens").attr("token_of"), object));
+  add_tag(Tag::token, nb::cast<std::uint64_t>(token.attr("serial")));
+  return token;
+}
+
+}  // namespace jitkeep::python

@@ -1,0 +1,13 @@
+// The parts of jitkeep._core that have no header of their own. _core.pyi lists what they define.
+#pragma once
+
+#include "held.h"
+
+namespace jitkeep::python {
+
+void define_function(nb::module_& module);
+void define_tracing(nb::module_& module);
+void define_foreign(nb::module_& module);
+void define_sources(nb::module_& module);
+
+}  // namespace jitkeep::python

@@ -1,0 +1,113 @@
+// Python's own objects in the memory tier, and bytes in the other tiers.
+#include <chrono>
+
+#include "definitions.h"
+#include "text.h"
+#include "waiting.h"
+
+namespace jitkeep::python {
+namespace {
+
+using detail::ForeignFunction;
+using detail::ForeignRecipe;
+
+/// Of a jitkeep._entries.Key.
+detail::ForeignKey to_key(nb::handle key) {
+  return {.kind = to_text(key.attr("kind")),
+          .content = to_text(key.attr("content")),
+          .variant = to_named_texts(key.attr("variant")),
+          .function = to_text(key.attr("function")),
+          .signature = to_text(key.attr("signature")),
+          .request = to_named_texts(key.attr("request")),
+          .ir = to_text(key.attr("ir"))};
+}
+
+ForeignRecipe::Value to_value(const nb::object& sized) {
+  const auto bytes = nb::cast<std::size_t>(sized[1]);
+  return {hold(sized[0], bytes), bytes};
+}
+
+/// Of a jitkeep._entries.Recipe.
+ForeignRecipe to_recipe(nb::handle given, Waiting& waiting) {
+  ForeignRecipe recipe{.key = to_key(given.attr("key")),
+                       .is_for_jax = nb::cast<bool>(given.attr("is_for_jax"))};
+  recipe.build = [given, &waiting] {
+    return waiting.with_gil([&] { return to_value(call_python(given.attr("build"))); });
+  };
+  if (given.attr("serialize").is_none()) return recipe;
+  recipe.serialize = [given, &waiting](const void* object) {
+    return waiting.with_gil([&] {
+      const nb::object bytes = call_python(given.attr("serialize"), object_in(object));
+      return bytes.is_none() ? std::nullopt : std::optional(to_text(bytes));
+    });
+  };
+  recipe.deserialize = [given, &waiting](std::string_view bytes) {
+    return waiting.with_gil(
+        [&] { return to_value(call_python(given.attr("deserialize"), to_bytes(bytes))); });
+  };
+  return recipe;
+}
+
+struct Search {
+  ForeignFunction::Place place;  ///< Where it is, or else the first free one.
+  nb::object found;              ///< The object and the signature's extra, or None.
+};
+
+Search search(const ForeignFunction& table, nb::handle signature) {
+  ForeignFunction::Place place{static_cast<std::uint64_t>(nb::hash(signature)), 0};
+  for (; const auto known = table.find(place); ++place.attempt) {
+    const nb::handle note = object_in(known->note.get());
+    if (note[0].equal(signature))
+      return {place, nb::make_tuple(object_in(known->object.get()), note[1])};
+  }
+  return {place, nb::none()};
+}
+
+nb::object learn(const ForeignFunction& table, nb::handle signature, nb::handle extra,
+                 std::size_t bytes, nb::handle recipe) {
+  Waiting waiting;
+  const ForeignFunction::Place place = search(table, signature).place;
+  const ForeignRecipe made = to_recipe(recipe, waiting);
+  detail::Note note{hold(nb::make_tuple(signature, extra), bytes), bytes};
+  waiting.begin();
+  const Held object = table.learn(place, std::move(note), made);
+  waiting.end();
+  return nb::borrow(object_in(object.get()));
+}
+
+void define_blobs(nb::module_& module) {
+  module.def("get_blob", [](nb::handle key) -> nb::object {
+    const auto bytes = without_gil([made = to_key(key)] { return detail::get_blob(made); });
+    return bytes ? nb::object(to_bytes(*bytes)) : nb::none();
+  });
+  module.def("put_blob", [](nb::handle key, const nb::bytes& bytes, std::int64_t compile_ns) {
+    without_gil(
+        [made = to_key(key), view = std::string_view(bytes.c_str(), bytes.size()), compile_ns] {
+          detail::put_blob(made, view, std::chrono::nanoseconds(compile_ns));
+        });
+  });
+  module.def("erase_blob", [](nb::handle key) {
+    return without_gil([made = to_key(key)] { return detail::erase_blob(made); });
+  });
+  module.def("count_blobs", [](nb::handle kind) {
+    return without_gil([text = to_text(kind)] { return detail::count_blobs(text); });
+  });
+  module.def("erase_blobs", [](nb::handle kind) {
+    without_gil([text = to_text(kind)] { detail::erase_blobs(text); });
+  });
+}
+
+}  // namespace
+
+void define_foreign(nb::module_& module) {
+  define_blobs(module);
+  nb::class_<ForeignFunction>(module, "Table")
+      .def("__init__", [](ForeignFunction* self,
+                          nb::handle name) { new (self) ForeignFunction(to_text(name)); })
+      .def("find", [](const ForeignFunction& table,
+                      nb::handle signature) { return search(table, signature).found; })
+      .def("learn", learn, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def("clear", [](const ForeignFunction& table) { without_gil([&] { table.clear(); }); });
+}
+
+}  // namespace jitkeep::python

@@ -1,0 +1,175 @@
+// The base of jitkeep.Jitted. A warm call runs no Python, and bypasses nanobind's dispatch.
+#include <array>
+#include <vector>
+
+#include "call_arguments.h"
+#include "definitions.h"
+#include "text.h"
+#include "waiting.h"
+
+namespace jitkeep::python {
+namespace {
+
+using detail::Function;
+using Positional = std::span<PyObject* const>;
+
+Positional members_of(nb::handle tuple) {
+  return {PySequence_Fast_ITEMS(tuple.ptr()),
+          static_cast<std::size_t>(PyTuple_GET_SIZE(tuple.ptr()))};
+}
+
+/// One call of a jitted function.
+class Request final : public detail::Caller {
+ public:
+  Request(nb::handle self, Positional positional, nb::handle keywords)
+      : self_(self),
+        positional_(positional),
+        keywords_(keywords),
+        arguments_(positional, keywords) {}
+
+  bool has_tensor() const { return arguments_.has_tensor(); }
+
+  nb::object call_in_trace() const { return call_python(self_.attr("_inline"), args(), kwargs()); }
+
+  /// Has the GIL again when it returns.
+  template <auto kRequest>
+  auto submit(detail::Delivery* delivery = nullptr) {
+    if (has_tensor()) raise(PyExc_TypeError, "only a plain call takes tensors; this takes arrays");
+    if (!nb::inst_ready(self_)) raise(PyExc_TypeError, "the function has not been initialised");
+    Waiting waiting;
+    waiting_ = &waiting;
+    return (nb::inst_ptr<Function>(self_)->*kRequest)({.arguments = arguments_.described(),
+                                                       .types = nullptr,
+                                                       .tracer = trace,
+                                                       .closure = this,
+                                                       .destination = {.delivery = delivery},
+                                                       .caller = this});
+  }
+
+  void before_waiting() override { waiting_->begin(); }
+
+  /// In the form that the body returned.
+  nb::object results(std::vector<Array>& leaves) const {
+    const nb::handle rebuild = note.value ? members_of(object_in(note.value.get()))[0] : Py_None;
+    if (rebuild.is_none()) return to_python(std::move(leaves.at(0)));
+    nb::list all;
+    for (Array& leaf : leaves) all.append(to_python(std::move(leaf)));
+    return call_python(rebuild, all);
+  }
+
+ private:
+  static detail::Tensors trace(const void* closure, const Tensor* inputs) {
+    auto& request = *const_cast<Request*>(static_cast<const Request*>(closure));
+    return request.waiting_->with_gil([&] { return request.run_body(inputs); });
+  }
+
+  detail::Tensors run_body(const Tensor* inputs) {
+    const nb::list arrays = arguments_.arrays();
+    nb::list values;
+    for (const Tensor& input : std::span(inputs, arrays.size())) values.append(Tensor(input));
+    const nb::object traced = call_python(self_.attr("_trace"), args(), kwargs(), arrays, values);
+
+    const nb::object rebuild = traced[1];
+    const nb::list tokens = arguments_.tokens();
+    detail::Tensors outputs;
+    for (const nb::handle output : traced[0]) outputs.leaves.push_back(nb::cast<Tensor>(output));
+    if (!rebuild.is_none() || tokens.size() > 0) {
+      constexpr std::size_t kBytesOfAPart = 400;
+      note = {hold(nb::make_tuple(rebuild, tokens)),
+              kBytesOfAPart * (1 + tokens.size() + outputs.leaves.size() / 2)};
+    }
+    return outputs;
+  }
+
+  nb::list args() const {
+    nb::list all;
+    for (PyObject* const object : positional_) all.append(nb::handle(object));
+    return all;
+  }
+  nb::object kwargs() const { return keywords_.is_valid() ? nb::borrow(keywords_) : nb::dict(); }
+
+  nb::handle self_;
+  Positional positional_;
+  nb::handle keywords_;
+  CallArguments arguments_;
+  Waiting* waiting_ = nullptr;
+};
+
+PyObject* as_slot(const auto& action) {
+  try {
+    return action().release().ptr();
+  } catch (const std::exception&) {
+    raise_in_python();
+    return nullptr;
+  }
+}
+
+PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) {
+  return as_slot([&] {
+    Request request(self, members_of(args), kwargs);
+    if (request.has_tensor()) return request.call_in_trace();
+    detail::Delivery delivery;
+    request.submit<&Function::call>(&delivery);
+    return request.results(delivery.results.leaves);
+  });
+}
+
+void write_results(Request& request, nb::handle out) {
+  const auto write = [&](std::span<const Array> buffers) {
+    detail::Delivery delivery{.buffers = buffers};
+    request.submit<&Function::call>(&delivery);
+  };
+  if (!PyTuple_Check(out.ptr()) && !PyList_Check(out.ptr())) {
+    const Borrowed buffer = borrow_buffer(out);
+    return write({&buffer.array, 1});
+  }
+  std::vector<Borrowed> kept;
+  std::vector<Array> buffers;
+  for (const nb::handle one : out) buffers.push_back(kept.emplace_back(borrow_buffer(one)).array);
+  write(buffers);
+}
+
+PyObject* call_into(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
+  return as_slot([&] {
+    if (count == 0) raise(PyExc_TypeError, "call_into takes the buffers first");
+    const nb::object keywords = names != nullptr ? nb::dict() : nb::object();
+    for (std::size_t i = 0; names != nullptr && i < members_of(names).size(); ++i)
+      keywords[nb::handle(members_of(names)[i])] = nb::handle(values[count + i]);
+    Request request(self, Positional(values, count).subspan(1), keywords);
+    write_results(request, values[0]);
+    return nb::borrow(values[0]);
+  });
+}
+
+template <auto kRequest>
+auto ask(nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
+  return Request(self, members_of(args), kwargs).submit<kRequest>();
+}
+
+}  // namespace
+
+void define_function(nb::module_& module) {
+  static auto methods = std::to_array<PyMethodDef>(
+      {{"call_into", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_into)),
+        METH_FASTCALL | METH_KEYWORDS,
+        "call_into($self, out, /, *args, **kwargs)\n--\n\n"
+        "Writes the results into `out`, an array or a sequence of them, and returns it."},
+       {}});
+  const auto slots = std::to_array<PyType_Slot>(
+      {{Py_tp_call, reinterpret_cast<void*>(call)}, {Py_tp_methods, methods.data()}, {}});
+
+  nb::class_<Function>(module, "Function", nb::type_slots(slots.data()))
+      .def("__init__",
+           [](Function* self, nb::handle name) { new (self) Function(to_text(name), nullptr); })
+      .def("_warm_up", ask<&Function::warm_up>)
+      .def("is_ready", ask<&Function::is_ready>, "Whether the kernel of this call is in memory.")
+      .def(
+          "clear", [](const Function& function) { without_gil([&] { function.clear(); }); },
+          "Removes its kernels from memory.");
+
+  nb::class_<WarmUp>(module, "WarmUp")
+      .def("done", &WarmUp::done)
+      .def("wait", [](const WarmUp& all) { without_gil([&] { all.wait(); }); });
+}
+
+}  // namespace jitkeep::python

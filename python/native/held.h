@@ -1,0 +1,28 @@
+// Python objects in the cache. Any thread may drop one, and most must never wait for the GIL: its
+// holder may be waiting for them, in fork or exit. So a drop only queues the object.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <cstddef>
+#include <memory>
+
+namespace jitkeep::python {
+
+namespace nb = nanobind;
+
+using Held = std::shared_ptr<const void>;
+
+/// `bytes` is what its release will free.
+Held hold(nb::object object, std::size_t bytes = 0);
+
+inline nb::handle object_in(const void* held) {
+  return static_cast<PyObject*>(const_cast<void*>(held));
+}
+
+/// Needs the GIL.
+void release_dropped();
+
+void define_releasing(nb::module_& module);
+
+}  // namespace jitkeep::python

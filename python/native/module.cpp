@@ -1,0 +1,68 @@
+// jitkeep._core, and its functions of the default runtime.
+#include <jitkeep/jitkeep.h>
+#include <jitkeep/jitkeep_c.h>
+
+#include "arrays.h"
+#include "definitions.h"
+#include "text.h"
+#include "waiting.h"
+
+namespace jitkeep::python {
+namespace {
+
+double in_seconds(std::chrono::nanoseconds time) {
+  return std::chrono::duration<double>(time).count();
+}
+
+/// The fields of each class of jitkeep._report, in their order.
+nb::tuple in_python(const Explanation::Function& function) {
+  nb::list causes;
+  for (const auto& [cause, misses, time, latest_reason, advice] : function.causes) {
+    causes.append(nb::make_tuple(to_str(name_of(cause)), misses, in_seconds(time),
+                                 to_str(latest_reason), to_str(advice)));
+  }
+  nb::list misses;
+  for (const Explanation::Miss& miss : function.misses) {
+    misses.append(nb::make_tuple(to_str(miss.signature), to_str(name_of(miss.cause)),
+                                 to_str(miss.reason), to_str(name_of(miss.origin)), miss.failed,
+                                 in_seconds(miss.time)));
+  }
+  return nb::make_tuple(to_str(function.name), function.variants, function.compiles, function.loads,
+                        in_seconds(function.compile_time), causes, misses);
+}
+
+void define_runtime(nb::module_& module) {
+  module.attr("version") = jitkeep_version();
+  module.def("stats", [] {
+    nb::dict all;
+    for (const auto& [name, value] : without_gil(detail::stats_by_name)) all[to_str(name)] = value;
+    return all;
+  });
+  module.def("explain", [] {
+    const Explanation explanation = without_gil([] { return explain(); });
+    nb::list functions;
+    for (const auto& function : explanation.functions) functions.append(in_python(function));
+    return nb::make_tuple(functions, to_str(explanation.text()));
+  });
+  module.def("clear", [] { without_gil([] { clear(); }); });
+  module.def("configure", [](nb::handle settings) {
+    without_gil([texts = to_named_texts(settings)] { detail::configure_by_name(texts); });
+  });
+  module.def("bucket", [](std::int64_t length, int steps) { return bucket(length, steps); });
+}
+
+}  // namespace
+}  // namespace jitkeep::python
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace jitkeep::python;
+  nb::set_leak_warnings(false);  // The cache keeps what it has until the process ends.
+  translate_errors();
+  define_releasing(module);
+  define_arrays(module);
+  define_tracing(module);
+  define_function(module);
+  define_foreign(module);
+  define_sources(module);
+  define_runtime(module);
+}

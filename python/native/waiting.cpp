@@ -1,0 +1,91 @@
+#include "waiting.h"
+
+#include <new>
+#include <stdexcept>
+#include <string>
+
+#include <jitkeep/detail/foreign.h>
+
+#include "text.h"
+
+namespace jitkeep::python {
+namespace {
+
+/// Reaches every thread that waited for the builder.
+struct Raised : std::runtime_error {
+  Raised(const std::string& message, Held raised)
+      : runtime_error(message), exception(std::move(raised)) {}
+  Held exception;
+};
+
+/// Ends only its own thread's call.
+struct RaisedToStop : Interrupted {
+  explicit RaisedToStop(Held raised) : exception(std::move(raised)) {}
+  Held exception;
+};
+
+void set_error(nb::handle exception) { PyErr_SetObject(exception.type().ptr(), exception.ptr()); }
+
+/// Throws again what is not ours.
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Raised& raised) {
+    set_error(object_in(raised.exception.get()));
+  } catch (const RaisedToStop& raised) {
+    set_error(object_in(raised.exception.get()));
+  } catch (const Error& error) {
+    const nb::object type = nb::module_::import_("jitkeep._errors").attr("Error");
+    set_error(type(to_str(error.what()), to_str(detail::name_of_code(error.code()))));
+  }
+}
+
+}  // namespace
+
+void Waiting::begin() {
+  if (saved_ != nullptr) return;
+  interrupts_.emplace([this] {
+    run_signal_handlers();
+    return false;
+  });
+  saved_ = PyEval_SaveThread();
+}
+
+void Waiting::take_gil() {
+  unless_exiting([this] { PyEval_RestoreThread(std::exchange(saved_, nullptr)); });
+  interrupts_.reset();
+}
+
+// Not through `with_gil`, which would end the scope that is asking.
+void Waiting::run_signal_handlers() {
+  unless_exiting([this] { PyEval_RestoreThread(saved_); });
+  std::exception_ptr raised;
+  if (PyErr_CheckSignals() != 0)
+    raised = std::make_exception_ptr(RaisedToStop(hold(nb::borrow(nb::python_error().value()))));
+  PyEval_SaveThread();
+  if (raised) std::rethrow_exception(raised);
+}
+
+void Waiting::throw_without_gil(const nb::python_error& error) {
+  Held exception = hold(nb::borrow(error.value()));
+  if (!error.matches(PyExc_Exception)) throw RaisedToStop(std::move(exception));
+  const nb::object words = nb::steal(PyObject_Repr(error.value().ptr()));
+  PyErr_Clear();
+  throw Raised(words.is_valid() ? to_text(words) : "an exception", std::move(exception));
+}
+
+void raise_in_python() noexcept {
+  try {
+    translate(std::current_exception(), nullptr);
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+void translate_errors() { nb::register_exception_translator(translate); }
+
+}  // namespace jitkeep::python

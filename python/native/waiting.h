@@ -1,0 +1,91 @@
+// The GIL, Ctrl-C and Python's exceptions around a call into the library.
+#pragma once
+
+#include <cxxabi.h>
+#include <unistd.h>
+
+#include <optional>
+#include <utility>
+
+#include <jitkeep/interrupt.h>
+
+#include "held.h"
+
+namespace jitkeep::python {
+
+/// At exit, Python ends a daemon thread that asks for the GIL by unwinding it. Our destructors
+/// would then run without the GIL, so the thread sleeps instead.
+auto unless_exiting(const auto& action) {
+  try {
+    return action();
+  } catch (const abi::__forced_unwind&) {
+    for (;;) pause();
+  }
+}
+
+nb::object call_python(nb::handle function, const auto&... arguments) {
+  const nb::tuple packed = nb::make_tuple(arguments...);
+  PyObject* const result =
+      unless_exiting([&] { return PyObject_Call(function.ptr(), packed.ptr(), nullptr); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+/// One call into the library. It starts and ends with the GIL, and lets go of it from `begin` on.
+class Waiting {
+ public:
+  Waiting() = default;
+  Waiting(const Waiting&) = delete;
+  Waiting& operator=(const Waiting&) = delete;
+  ~Waiting() { end(); }
+
+  void begin();
+  void end() {
+    if (saved_ != nullptr) take_gil();
+    release_dropped();
+  }
+
+  /// For a callback from the library. What Python raises becomes an exception that needs no GIL.
+  auto with_gil(const auto& action) {
+    const Visit visit(*this);
+    try {
+      return action();
+    } catch (const nb::python_error& error) {
+      throw_without_gil(error);
+    }
+  }
+
+ private:
+  class Visit {
+   public:
+    explicit Visit(Waiting& waiting) : waiting_(waiting) {
+      if (waiting_.saved_ != nullptr) waiting_.take_gil();
+    }
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+    ~Visit() { waiting_.begin(); }
+
+   private:
+    Waiting& waiting_;
+  };
+
+  void take_gil();
+  void run_signal_handlers();
+  [[noreturn]] static void throw_without_gil(const nb::python_error& error);
+
+  PyThreadState* saved_ = nullptr;
+  std::optional<InterruptScope> interrupts_;
+};
+
+auto without_gil(const auto& action) {
+  Waiting waiting;
+  waiting.begin();
+  return action();
+}
+
+/// In a catch block, with the GIL: makes what it caught Python's current error.
+void raise_in_python() noexcept;
+
+void translate_errors();
+
+}  // namespace jitkeep::python

@@ -1,0 +1,80 @@
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(os.environ.get("JITKEEP_TEST_BUILD", Path(__file__).parents[2] / "build" / "release"))
+
+for name in [name for name in os.environ if name.startswith("JITKEEP_")]:
+    del os.environ[name]
+os.environ |= {"JITKEEP_DIR": tempfile.mkdtemp(), "JITKEEP_LOG": "error", "JAX_PLATFORMS": "cpu"}
+os.environ["PYTHONPATH"] = str(BUILD / "python")
+sys.path.insert(0, os.environ["PYTHONPATH"])
+
+import jitkeep  # noqa: E402
+
+
+def pytest_unconfigure():
+    shutil.rmtree(os.environ["JITKEEP_DIR"], ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def _fresh_memory():
+    jitkeep.configure(memory_limit="256MiB")
+    jitkeep.clear()
+
+
+class Counts:
+    """How far each statistic has moved since the test began."""
+
+    def __init__(self):
+        self._start = jitkeep.stats()
+
+    def __getattr__(self, name):
+        return getattr(jitkeep.stats(), name) - getattr(self._start, name)
+
+
+@pytest.fixture
+def counts():
+    return Counts()
+
+
+class Host:
+    """Runs programs that share a cache directory."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.build = BUILD
+        self.environment = os.environ | {"JITKEEP_DIR": str(folder / "cache")}
+
+    def start(self, code, **variables):
+        script = self.folder / "program.py"
+        script.write_text(textwrap.dedent(code))
+        return subprocess.Popen(
+            [sys.executable, script],
+            env=self.environment | {name: str(value) for name, value in variables.items()},
+            cwd=self.folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, code, **variables):
+        with self.start(code, **variables) as process:
+            output = process.communicate()[0]
+        assert process.returncode == 0
+        return output.strip()
+
+    def cachectl(self, *words):
+        command = [BUILD / "bin" / "cachectl", *map(str, words)]
+        return subprocess.check_output(command, env=self.environment, text=True)
+
+
+@pytest.fixture
+def host(tmp_path):
+    return Host(tmp_path)
