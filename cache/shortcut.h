@@ -14,10 +14,12 @@ namespace jitkeep {
 class ShortcutKey {
  public:
   explicit ShortcutKey(std::span<const std::uint64_t> words) : words_(words) {
-    // A few words that were only just stored: XXH3's wide loads would stall on them.
+    // A few words that were only just stored: XXH3's wide loads would stall on them. Each is mixed
+    // on its own, so that no multiply waits for another.
+    std::uint64_t salt = 0;
     for (const std::uint64_t word : words) {
-      hash_ = (hash_ ^ word) * 0x9E3779B97F4A7C15U;
-      hash_ ^= hash_ >> 32U;
+      const __uint128_t product = __uint128_t{word ^ (salt += kOdd)} * kOdd;
+      hash_ += static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
     }
   }
 
@@ -25,6 +27,8 @@ class ShortcutKey {
   std::uint64_t hash() const { return hash_; }
 
  private:
+  static constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15U;
+
   std::span<const std::uint64_t> words_;
   std::uint64_t hash_ = 0;
 };

@@ -4,7 +4,7 @@ jitkeep_layer(jit
     trace/activity.cpp trace/control.cpp trace/control_gradient.cpp trace/elementwise.cpp
     trace/gradient.cpp trace/images.cpp trace/indexing.cpp trace/matmul.cpp trace/op_table.cpp
     trace/operation.cpp trace/random.cpp trace/reductions.cpp trace/trace.cpp trace/views.cpp
-    plan/fusion.cpp plan/nest.cpp plan/place.cpp plan/plan.cpp plan/plan_control.cpp
+    plan/bands.cpp plan/fusion.cpp plan/nest.cpp plan/place.cpp plan/plan.cpp plan/plan_control.cpp
     plan/plan_writer.cpp plan/tidy.cpp
     cuda/cuda_image.cpp cuda/headers.cpp cuda/toolkit.cpp
     worker/pool.cpp worker/serve.cpp

@@ -11,6 +11,9 @@ enum class Flow : std::uint8_t {
   repeat,        ///< Runs the body `count` times.
   repeat_while,  ///< Runs the body while the bool at `flag` is true.
   branch,        ///< Runs the body if it is true, and else the other part.
+  /// As `repeat`, but in any order and on any threads. `flag` is the memory of one round's local
+  /// buffers. Only plans for the CPU have it.
+  spread,
 };
 
 /// An instruction that governs the `body` instructions after it, and `otherwise` more after those.

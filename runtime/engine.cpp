@@ -38,7 +38,7 @@ bool has_allocator(const detail::Call& call) {
 Engine::Engine(const Config& config)
     : settings_(config),
       recording_(!settings_.record().empty()),
-      verifying_(settings_.verify()),
+      calls_back_(settings_.verify() || settings_.parallel_for()),
       access_log_([this] {
         return std::make_unique<AccessLog>(settings_.record(), Log(settings_.log_level()));
       }),
@@ -47,6 +47,7 @@ Engine::Engine(const Config& config)
                 .log = Log(settings_.log_level())}),
       memory_({.policy = settings_.policy(), .log = Log(settings_.log_level())}),
       scratch_(memory_),
+      host_(scratch_, settings_.threads(), settings_.parallel_for()),
       compilers_(settings_),
       steward_(settings_, memory_, scratch_),
       supplier_(settings_, memory_,
@@ -77,7 +78,7 @@ std::shared_ptr<Engine> Engine::make(const Config& config) {
 
 bool Engine::call_if_known(FunctionState& function, const detail::Call& call,
                            const ShortcutKey& signature) {
-  if (verifying_ || has_allocator(call)) [[unlikely]]
+  if (calls_back_ || has_allocator(call)) [[unlikely]]
     return call_unpinned(function, call, signature);
   const MemoryTier::Pin known = memory_.pin(signature);
   if (!known) return false;
@@ -124,7 +125,7 @@ void Engine::run(const Executable& executable, const FunctionState& function,
                  const detail::Call& call) {
   if (call.caller != nullptr) executable.prepare(*call.caller);
   if (executable.is_plain() && call.destination.delivery == nullptr) {
-    as_run_of(function, [&] { executable.run_plain(call, scratch_); });
+    as_run_of(function, [&] { executable.run_plain(call, host_); });
   } else {
     invoke(executable, function, call);
   }
@@ -134,7 +135,7 @@ void Engine::run(const Executable& executable, const FunctionState& function,
                                       const detail::Call& call) {
   const detail::Delivery* const delivery = call.destination.delivery;
   if (executable.is_plain() && delivery->buffers && as_run_of(function, [&] {
-        return executable.try_run_into(*delivery->buffers, call, scratch_);
+        return executable.try_run_into(*delivery->buffers, call, host_);
       })) {
     return;
   }
@@ -143,12 +144,12 @@ void Engine::run(const Executable& executable, const FunctionState& function,
     if (executable.device()) {
       gpu::run_traced(invocation, devices_);
     } else {
-      invocation.run_on_cpu(scratch_);
+      invocation.run_on_cpu(host_);
     }
   });
 }
 
-// An allocator or a body may call other functions, and a thread has only one pin.
+// An allocator, a pool or a body may call other functions, and a thread has only one pin.
 [[gnu::noinline]] bool Engine::call_unpinned(FunctionState& function, const detail::Call& call,
                                              const ShortcutKey& signature) {
   std::optional<Executable> executable;
@@ -160,7 +161,7 @@ void Engine::run(const Executable& executable, const FunctionState& function,
   if (!executable) return false;
   record(kernel);
   run(*executable, function, call);
-  if (verifying_) verify(function, call, kernel, executable->captures());
+  if (settings_.verify()) verify(function, call, kernel, executable->captures());
   return true;
 }
 

@@ -115,13 +115,14 @@ class Engine {
   // Each member outlives the later ones, which use it.
   const Settings settings_;
   const bool recording_;
-  const bool verifying_;
+  const bool calls_back_;  ///< Any call may run the user's code.
   PerProcess<AccessLog> access_log_;
   CodeArena arena_;
   gpu::DeviceTiers devices_;
   gpu::LookupIndex lookups_;
   MemoryTier memory_;
   ScratchPool scratch_;
+  KernelHost host_;
   std::atomic<std::uint64_t> traces_ = 0;
   TimeTally trace_time_;
   Compilers compilers_;

@@ -61,7 +61,7 @@ Executable::Executable(std::shared_ptr<const Resident> kernel, const TracedCall&
 }
 
 bool Executable::try_run_into(std::span<const Array> given, const detail::Call& call,
-                              ScratchPool& scratch) const {
+                              KernelHost& host) const {
   if (given.size() != 1 || results_.size() != 1 || !captures_.empty()) return false;
   const detail::ArrayData& buffer = detail::ArrayData::of(given[0]);
   if (!std::ranges::equal(buffer.layout(), results_[0].words())) return false;
@@ -73,7 +73,7 @@ bool Executable::try_run_into(std::span<const Array> given, const detail::Call& 
   }
   SmallBuffer<void*> buffers(1 + call.arguments.size());
   buffers.push_back(buffer.elements());
-  run_on_cpu(buffers, call, {}, scratch);
+  run_on_cpu(buffers, call, {}, host);
   return true;
 }
 
@@ -93,20 +93,20 @@ ByteCount Executable::capture_bytes() const {
 
 std::int32_t Executable::run_with_scratch(SmallBuffer<void*>& buffers,
                                           std::span<const std::int64_t> lengths,
-                                          ScratchPool& scratch) const {
+                                          KernelHost& host) const {
   SmallBuffer<std::int64_t> offsets(scratch_->slots.size());
   const ByteCount size =
       scratch_->lay_out(lengths, [&](std::int64_t at) { offsets.push_back(at); });
   const auto run_in = [&](void* memory) {
     for (const std::int64_t at : offsets.items())
       buffers.push_back(static_cast<char*>(memory) + at);
-    return entry_(buffers.items().data(), lengths.data(), memory, nullptr);
+    return entry_(buffers.items().data(), lengths.data(), memory, &host);
   };
   if (size <= kStackScratch) {
     alignas(kScratchAlignment) std::array<char, kStackScratch.value> on_stack;
     return run_in(on_stack.data());
   }
-  const ScratchPool::Loan loan(scratch, size);
+  const ScratchPool::Loan loan(host.scratch(), size);
   return run_in(loan.data());
 }
 

@@ -11,7 +11,7 @@
 #include "runtime/array_data.h"
 #include "runtime/capture_keeper.h"
 #include "runtime/cpu_kernel.h"
-#include "runtime/scratch_pool.h"
+#include "runtime/kernel_host.h"
 #include "runtime/small_buffer.h"
 #include "runtime/traced_call.h"
 
@@ -43,23 +43,22 @@ class Executable {
 
   // The warm paths, for a plain one. Any other call takes an Invocation.
 
-  void run_plain(const detail::Call& call, ScratchPool& scratch) const {
+  void run_plain(const detail::Call& call, KernelHost& host) const {
     SmallBuffer<void*> buffers(results_.size() + call.arguments.size() + captures_.size());
     for (std::size_t i = 0; i < results_.size(); ++i) {
       buffers.push_back(detail::ArrayData::allocate(results_[i], call.destination.results[i]));
     }
-    run_on_cpu(buffers, call, {}, scratch);
+    run_on_cpu(buffers, call, {}, host);
   }
 
   /// Runs it if its one result fits the buffer, which no input can overlap.
-  bool try_run_into(std::span<const Array> given, const detail::Call& call,
-                    ScratchPool& scratch) const;
+  bool try_run_into(std::span<const Array> given, const detail::Call& call, KernelHost& host) const;
 
   std::size_t scratch_slots() const { return scratch_ != nullptr ? scratch_->slots.size() : 0; }
 
   /// `buffers` has the results, and room for the rest of the kernel convention's.
   void run_on_cpu(SmallBuffer<void*>& buffers, const detail::Call& call,
-                  std::span<const std::int64_t> lengths, ScratchPool& scratch) const {
+                  std::span<const std::int64_t> lengths, KernelHost& host) const {
     for (const detail::Argument& argument : call.arguments) {
       if (argument.kind == detail::Argument::Kind::array)
         buffers.push_back(array_in(argument).elements());
@@ -68,8 +67,8 @@ class Executable {
       buffers.push_back(detail::ArrayData::of(capture->array()).elements());
     }
     const std::int32_t status =
-        scratch_ != nullptr ? run_with_scratch(buffers, lengths, scratch)
-                            : entry_(buffers.items().data(), lengths.data(), nullptr, nullptr);
+        scratch_ != nullptr ? run_with_scratch(buffers, lengths, host)
+                            : entry_(buffers.items().data(), lengths.data(), nullptr, &host);
     if (status != 0) throw_failure(status);
   }
 
@@ -79,7 +78,7 @@ class Executable {
 
  private:
   std::int32_t run_with_scratch(SmallBuffer<void*>& buffers, std::span<const std::int64_t> lengths,
-                                ScratchPool& scratch) const;
+                                KernelHost& host) const;
   [[noreturn]] static void throw_failure(std::int32_t status);
 
   bool is_plain_;

@@ -144,7 +144,7 @@ void Invocation::fill_buffers(const std::function<void(const Array&, const Array
   }
 }
 
-void Invocation::run_on_cpu(ScratchPool& scratch) {
+void Invocation::run_on_cpu(KernelHost& host) {
   SmallBuffer<void*> buffers(results_.size() + call_.arguments.size() +
                              executable_.captures().size() + executable_.scratch_slots());
   const auto allocate = [](const Layout& layout) {
@@ -154,7 +154,7 @@ void Invocation::run_on_cpu(ScratchPool& scratch) {
   };
   for (const Array& result : make_results(allocate))
     buffers.push_back(ArrayData::of(result).elements());
-  executable_.run_on_cpu(buffers, call_, lengths(), scratch);
+  executable_.run_on_cpu(buffers, call_, lengths(), host);
   fill_buffers([](const Array& to, const Array& from) {
     const ByteView content = ArrayData::of(from).content();
     std::memcpy(ArrayData::of(to).elements(), content.data(), content.size());

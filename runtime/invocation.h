@@ -27,7 +27,7 @@ class Invocation {
   /// After the kernel: calls `copy(to, from)` for each buffer that it could not write to itself.
   void fill_buffers(const std::function<void(const Array&, const Array&)>& copy) const;
 
-  void run_on_cpu(ScratchPool& scratch);
+  void run_on_cpu(KernelHost& host);
 
  private:
   Layout layout_of(std::size_t result) const;

@@ -36,6 +36,7 @@ Source resolve(const Setting& setting, Config& config) {
 
 void check_fields(const Config& given) {
   if (given.compile_jobs == 0U) fail(ErrorCode::bad_config, "Config::compile_jobs cannot be 0");
+  if (given.threads == 0U) fail(ErrorCode::bad_config, "Config::threads cannot be 0");
   for (const auto& [name, time] : {std::pair("compile_timeout", given.compile_timeout),
                                    {"remote_timeout", given.remote_timeout},
                                    {"remote_ttl", given.remote_ttl}}) {
@@ -96,6 +97,8 @@ Source Settings::source_of(const Setting& setting) const {
 }
 
 void check_changeable(const Config& changes) {
+  if (changes.parallel_for)
+    fail(ErrorCode::bad_config, "Config::parallel_for can be given only to a new Runtime");
   for (const Setting& setting : settings_table()) {
     if (setting.changeable || !setting.get(changes)) continue;
     fail(ErrorCode::bad_config,

@@ -66,6 +66,8 @@ class Settings {
   const std::filesystem::path& directory() const { return *config_.directory; }
   ByteCount disk_limit() const { return {*config_.disk_limit}; }
   unsigned compile_jobs() const { return *config_.compile_jobs; }
+  unsigned threads() const { return *config_.threads; }
+  const ParallelFor& parallel_for() const { return config_.parallel_for; }
   Duration compile_timeout() const { return *config_.compile_timeout; }
   const std::string& salt() const { return *config_.salt; }
   LogLevel log_level() const { return *config_.log_level; }

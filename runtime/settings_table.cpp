@@ -71,6 +71,13 @@ bool parse_time(std::string_view text, Config& config) {
   return time > Duration() && assign(config.*Field, time);
 }
 
+template <auto Field>
+bool parse_positive(std::string_view text, Config& config) {
+  const std::optional<std::uint64_t> count = parse_count(text);
+  return count > 0U && count <= std::numeric_limits<unsigned>::max() &&
+         assign(config.*Field, count);
+}
+
 bool parse_bundles(std::string_view text, Config& config) {
   config.bundles.emplace();
   for (const std::string_view path : split(text, ':')) {
@@ -253,16 +260,19 @@ constexpr auto kTable = std::to_array<Setting>({
      .set_default = [](Config& c) { return built_in(c.remote_ttl, std::chrono::days(7)); },
      .get = get<Duration, &Config::remote_ttl>},
 
+    {.name = "JITKEEP_THREADS",
+     .meaning = "threads of a large CPU kernel",
+     .default_text = "usable cores",
+     .examples = "1 or 8",
+     .parse = parse_positive<&Config::threads>,
+     .set_default = [](Config& c) { return built_in(c.threads, usable_cores()); },
+     .get = get<std::uint64_t, &Config::threads>},
+
     {.name = "JITKEEP_COMPILE_JOBS",
      .meaning = "compile workers at once",
      .default_text = "usable cores, 4 at most",
      .examples = "1 or 8",
-     .parse =
-         [](auto text, Config& c) {
-           const std::optional<std::uint64_t> jobs = parse_count(text);
-           return jobs > 0U && jobs <= std::numeric_limits<unsigned>::max() &&
-                  assign(c.compile_jobs, jobs);
-         },
+     .parse = parse_positive<&Config::compile_jobs>,
      .set_default =
          [](Config& c) { return built_in(c.compile_jobs, std::min(usable_cores(), 4U)); },
      .get = get<std::uint64_t, &Config::compile_jobs>},

@@ -12,10 +12,26 @@ namespace jitkeep {
 namespace {
 
 constexpr auto kTargets = std::to_array<CpuTarget>({
-    {.name = "x86-64", .vector_bytes = 16, .has_fma = false, .vector_abi = 'b'},
-    {.name = "x86-64-v2", .vector_bytes = 16, .has_fma = false, .vector_abi = 'b'},
-    {.name = "x86-64-v3", .vector_bytes = 32, .has_fma = true, .vector_abi = 'd'},
-    {.name = "x86-64-v4", .vector_bytes = 64, .has_fma = true, .vector_abi = 'e'},
+    {.name = "x86-64",
+     .vector_bytes = 16,
+     .vector_registers = 16,
+     .has_fma = false,
+     .vector_abi = 'b'},
+    {.name = "x86-64-v2",
+     .vector_bytes = 16,
+     .vector_registers = 16,
+     .has_fma = false,
+     .vector_abi = 'b'},
+    {.name = "x86-64-v3",
+     .vector_bytes = 32,
+     .vector_registers = 16,
+     .has_fma = true,
+     .vector_abi = 'd'},
+    {.name = "x86-64-v4",
+     .vector_bytes = 64,
+     .vector_registers = 32,
+     .has_fma = true,
+     .vector_abi = 'e'},
 });
 
 }  // namespace

@@ -13,6 +13,7 @@ namespace jitkeep {
 struct CpuTarget {
   std::string_view name;  ///< As LLVM spells it.
   unsigned vector_bytes;
+  unsigned vector_registers;
   bool has_fma;
   char vector_abi;  ///< The letter of its variants in glibc's vector math library.
 };
@@ -24,6 +25,9 @@ std::span<const CpuTarget> cpu_targets();
 
 /// The targets that this machine can run; the last is the best.
 std::span<const CpuTarget> runnable_cpu_targets();
+
+/// For each turn of a loop that waits for another thread.
+inline void relax_processor() { __builtin_ia32_pause(); }
 
 /// The symbol of glibc's vector form of a math function, such as `_ZGVeN16v_sinf`.
 std::string vector_math_symbol(const CpuTarget& target, std::string_view function,

@@ -50,19 +50,41 @@ ByteCount used_without_reclaimable(const fs::path& group, const CgroupFiles& fil
   return used;
 }
 
-/// A container often sees its own group at the mount's root, so every level is tried.
-void add_limited_groups(const fs::path& mount, fs::path group, const CgroupFiles& files,
-                        std::vector<Cgroup>& found) {
-  for (;; group = group.parent_path()) {
-    ByteCount limit = kNoCgroupLimit;
-    for (const char* const file : files.limits) {
-      limit = std::min(limit, number_in(mount / group / file, limit));
+struct Group {
+  fs::path folder;
+  bool is_version_1;
+};
+
+/// This process's groups for one controller, and their ancestors. A container often sees its own
+/// group at the mount's root, so every level counts.
+std::vector<Group> groups_of(const fs::path& root, std::string_view controller) {
+  const fs::path mount = root / "sys/fs/cgroup";
+  const Bytes memberships = read_file(root / "proc/self/cgroup").value_or("");
+  std::vector<Group> found;
+  for (const std::string_view line : split(memberships, '\n')) {
+    const auto parts = split(line, ':');  // id:controllers:path
+    if (parts.size() < 3) continue;
+    const bool is_version_1 = !parts[1].empty();
+    if (is_version_1 && std::ranges::count(split(parts[1], ','), controller) == 0) continue;
+    fs::path group = fs::path(std::string_view(parts[2].begin(), line.end())).relative_path();
+    for (;; group = group.parent_path()) {
+      found.push_back({(is_version_1 ? mount / controller : mount) / group, is_version_1});
+      if (group.empty()) break;
     }
-    if (limit < kNoCgroupLimit) {
-      found.push_back({.limit = limit, .used = used_without_reclaimable(mount / group, files)});
-    }
-    if (group.empty()) return;
   }
+  return found;
+}
+
+/// Rounded up. Nothing if it has no quota.
+std::optional<std::uint64_t> quota_in_cores(const Group& group) {
+  const auto read = [&](const char* file) { return read_file(group.folder / file).value_or(""); };
+  const Bytes text = group.is_version_1 ? read("cpu.cfs_quota_us") + " " + read("cpu.cfs_period_us")
+                                        : read("cpu.max");
+  const auto words = split(text, ' ');
+  if (words.size() != 2) return std::nullopt;
+  const std::uint64_t quota = parse_count(words[0]).value_or(0);
+  const std::uint64_t period = parse_count(words[1]).value_or(0);
+  return quota > 0 && period > 0 ? std::optional((quota - 1) / period + 1) : std::nullopt;
 }
 
 struct statfs nearest_filesystem(fs::path path) {
@@ -74,25 +96,25 @@ struct statfs nearest_filesystem(fs::path path) {
 
 }  // namespace
 
-unsigned usable_cores() {
+unsigned usable_cores(const fs::path& root) {
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return static_cast<unsigned>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
+  std::uint64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                            ? CPU_COUNT(&allowed)
+                            : std::max(1L, sysconf(_SC_NPROCESSORS_ONLN));
+  for (const Group& group : groups_of(root, "cpu"))
+    cores = std::min(cores, quota_in_cores(group).value_or(cores));
+  return static_cast<unsigned>(cores);
 }
 
 std::vector<Cgroup> limited_cgroups(const fs::path& root) {
-  const fs::path mount = root / "sys/fs/cgroup";
-  const Bytes memberships = read_file(root / "proc/self/cgroup").value_or("");
   std::vector<Cgroup> found;
-  for (const std::string_view line : split(memberships, '\n')) {
-    const auto parts = split(line, ':');  // id:controllers:path
-    if (parts.size() < 3) continue;
-    const fs::path group = fs::path(std::string_view(parts[2].begin(), line.end())).relative_path();
-    if (parts[1].empty()) {
-      add_limited_groups(mount, group, kVersion2, found);
-    } else if (std::ranges::count(split(parts[1], ','), "memory") > 0) {
-      add_limited_groups(mount / "memory", group, kVersion1, found);
-    }
+  for (const auto& [folder, is_version_1] : groups_of(root, "memory")) {
+    const CgroupFiles& files = is_version_1 ? kVersion1 : kVersion2;
+    ByteCount limit = kNoCgroupLimit;
+    for (const char* const file : files.limits)
+      limit = std::min(limit, number_in(folder / file, limit));
+    if (limit < kNoCgroupLimit)
+      found.push_back({.limit = limit, .used = used_without_reclaimable(folder, files)});
   }
   return found;
 }

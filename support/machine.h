@@ -11,8 +11,8 @@
 
 namespace jitkeep {
 
-/// Cores that this process may run on.
-unsigned usable_cores();
+/// Cores that this process may run on, or its cgroup's quota if that is less.
+unsigned usable_cores(const std::filesystem::path& root = "/");
 
 struct Cgroup {
   ByteCount limit;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <string>
@@ -19,6 +20,11 @@ enum class LogLevel : std::uint8_t { trace, debug, info, warn, error, critical, 
 
 /// What happens when no tier has a kernel or object, so that it would have to be made.
 enum class OnCompile : std::uint8_t { allow, warn, error };
+
+/// Your own thread pool. It calls `task(i)` once for each i below `count`, on any threads, and
+/// returns or throws only when no call is running. If it throws, the kernel's caller does the rest.
+using ParallelFor =
+    std::function<void(std::size_t count, const std::function<void(std::size_t)>& task)>;
 
 /// Settings of a Runtime. A field that is left unset comes from its environment variable, and
 /// failing that from its default; docs/configuration.md describes them all.
@@ -51,6 +57,8 @@ struct Config {
   std::optional<std::chrono::nanoseconds> remote_ttl = std::nullopt;  ///< JITKEEP_REMOTE_TTL
   std::optional<std::filesystem::path> timeline = std::nullopt;       ///< JITKEEP_TIMELINE
   std::optional<bool> perf_map = std::nullopt;                        ///< JITKEEP_PERF_MAP
+  std::optional<unsigned> threads = std::nullopt;                     ///< JITKEEP_THREADS
+  ParallelFor parallel_for = nullptr;  ///< Takes the place of jitkeep's threads; it has no variable
 };
 
 }  // namespace jitkeep

@@ -40,14 +40,18 @@ struct Program {
   }
 };
 
-/// Writes the entry, or a part of it. A part takes the entry's first three arguments, and then the
-/// counters of the controls around it.
+/// Writes the entry, a part of it, or a round of a spread.
 class PartWriter {
  public:
-  using Counters = llvm::SmallVector<llvm::Value*>;
+  /// The entry's arguments, and then the counters of the controls around an instruction.
+  using Frame = llvm::SmallVector<llvm::Value*>;
 
-  PartWriter(Program& program, llvm::Function& function, Counters counters)
-      : program_(program), function_(function), b_(new_block()), counters_(std::move(counters)) {}
+  /// The frame is the function's arguments, unless `write_round` is called.
+  PartWriter(Program& program, llvm::Function& function)
+      : program_(program),
+        function_(function),
+        b_(new_block()),
+        frame_(llvm::make_pointer_range(function.args())) {}
 
   void write_whole(std::size_t first, std::size_t end) {
     write(first, end);
@@ -64,11 +68,18 @@ class PartWriter {
                          number(divisor));
   }
   Value symbol(std::uint32_t index) const {
-    if (index >= program_.plan.symbol_count) return counters_[index - program_.plan.symbol_count];
-    return word_of(function_.getArg(1), index, b_.getInt64Ty());
+    const std::uint32_t of_call = program_.plan.symbol_count;
+    return index >= of_call ? frame_[kCounters + index - of_call]
+                            : word_of(frame_[kScalars], index, b_.getInt64Ty());
   }
 
  private:
+  static constexpr std::size_t kBuffers = 0;
+  static constexpr std::size_t kScalars = 1;
+  static constexpr std::size_t kScratch = 2;
+  static constexpr std::size_t kSpreader = 3;
+  static constexpr std::size_t kCounters = 4;
+
   llvm::BasicBlock* new_block() const {
     return llvm::BasicBlock::Create(function_.getContext(), "", &function_);
   }
@@ -81,9 +92,10 @@ class PartWriter {
     for (std::size_t at = first; at < end; at = program_.after(at)) {
       if (const auto* const stage = std::get_if<Stage>(&program_.plan.program[at])) {
         call(*stage, program_.functions[at]);
-      } else {
-        write_control(std::get<Control<Address>>(program_.plan.program[at]), at + 1);
+        continue;
       }
+      const auto& control = std::get<Control<Address>>(program_.plan.program[at]);
+      control.flow == Flow::spread ? spread(control, at + 1) : write_control(control, at + 1);
     }
   }
 
@@ -100,19 +112,53 @@ class PartWriter {
     }
   }
 
-  void call_part(std::size_t first, std::size_t end) {
-    llvm::SmallVector<Value> arguments{function_.getArg(0), function_.getArg(1),
-                                       function_.getArg(2)};
-    arguments.append(counters_);
+  static llvm::FunctionType* type_taking(llvm::ArrayRef<Value> arguments, llvm::Type* result) {
     const auto types = llvm::map_to_vector(arguments, [](Value x) { return x->getType(); });
-    auto* const part =
-        llvm::Function::Create(llvm::FunctionType::get(b_.getInt32Ty(), types, /*isVarArg=*/false),
+    return llvm::FunctionType::get(result, types, /*isVarArg=*/false);
+  }
+
+  llvm::Function& new_function(llvm::ArrayRef<Value> arguments) const {
+    auto* const function =
+        llvm::Function::Create(type_taking(arguments, b_.getInt32Ty()),
                                llvm::GlobalValue::InternalLinkage, "", function_.getParent());
-    part->setDoesNotThrow();
-    Counters counters;
-    for (llvm::Argument& counter : llvm::drop_begin(part->args(), 3)) counters.push_back(&counter);
-    PartWriter(program_, *part, std::move(counters)).write_whole(first, end);
-    b_.CreateCall(part, arguments);
+    function->setDoesNotThrow();
+    return *function;
+  }
+
+  void call_part(std::size_t first, std::size_t end) {
+    llvm::Function& part = new_function(frame_);
+    PartWriter(program_, part).write_whole(first, end);
+    b_.CreateCall(&part, frame_);
+  }
+
+  /// The rounds get a copy of the frame as their context.
+  void spread(const Control<Address>& control, std::size_t body) {
+    llvm::BasicBlock& top = function_.getEntryBlock();
+    llvm::Value* const context = llvm::IRBuilder<>(&top, top.begin())
+                                     .CreateAlloca(b_.getInt64Ty(), number(std::ssize(frame_)));
+    for (const auto [index, word] : llvm::enumerate(frame_))
+      b_.CreateStore(word, b_.CreateConstGEP1_64(b_.getInt64Ty(), context, index));
+
+    llvm::Value* const count = control.count.compute(*this);
+    llvm::Value* const locals = pointer_to(control.flag, DType::boolean);
+    llvm::Function& round = new_function({context, count, locals});
+    PartWriter(program_, round).write_round(frame_, body, body + control.body);
+
+    llvm::Value* const size = program_.plan.buffers[control.flag.buffer].size.compute(*this);
+    const Frame arguments{frame_[kSpreader], &round, context, count, locals, size};
+    b_.CreateCall(type_taking(arguments, b_.getVoidTy()),
+                  b_.CreateLoad(b_.getPtrTy(), frame_[kSpreader]), arguments);
+  }
+
+  void write_round(const Frame& outer, std::size_t first, std::size_t end) {
+    frame_.clear();
+    for (const auto [index, word] : llvm::enumerate(outer)) {
+      frame_.push_back(
+          word_of(function_.getArg(0), static_cast<std::uint32_t>(index), word->getType()));
+    }
+    frame_.push_back(function_.getArg(1));
+    locals_ = function_.getArg(2);
+    write_whole(first, end);
   }
 
   void write_control(const Control<Address>& control, std::size_t body) {
@@ -136,14 +182,14 @@ class PartWriter {
     }
 
     b_.SetInsertPoint(taken);
-    counters_.push_back(round != nullptr ? round : number(0));
+    frame_.push_back(round != nullptr ? round : number(0));
     write(body, body + control.body);
     if (round != nullptr) round->addIncoming(add(round, number(1)), b_.GetInsertBlock());
     b_.CreateBr(control.flow == Flow::branch ? done : test);
 
     b_.SetInsertPoint(not_taken);
     write(body + control.body, body + control.governed());
-    counters_.pop_back();
+    frame_.pop_back();
     b_.CreateBr(done);
     b_.SetInsertPoint(done);
   }
@@ -170,9 +216,10 @@ class PartWriter {
 
   Value start_of(std::uint32_t id) {
     const Buffer& buffer = program_.plan.buffers[id];
-    if (buffer.kind == Buffer::Kind::scratch) return function_.getArg(2);
+    if (buffer.kind == Buffer::Kind::scratch) return frame_[kScratch];
+    if (buffer.kind == Buffer::Kind::local) return locals_;
     if (buffer.kind == Buffer::Kind::parameter)
-      return word_of(function_.getArg(0), buffer.parameter, b_.getPtrTy());
+      return word_of(frame_[kBuffers], buffer.parameter, b_.getPtrTy());
     llvm::GlobalVariable*& constant = program_.constants[id];
     if (constant == nullptr) {
       constant =
@@ -192,7 +239,8 @@ class PartWriter {
   Program& program_;
   llvm::Function& function_;
   mutable llvm::IRBuilder<> b_;
-  Counters counters_;
+  Frame frame_;
+  Value locals_ = nullptr;  ///< In a round, which is too short to have parts.
 };
 
 }  // namespace
@@ -211,7 +259,7 @@ llvm::Function& declare_entry(llvm::Module& module) {
 void add_entry(llvm::Module& module, const Plan& plan, std::span<const std::string> functions) {
   mark_functions(module);
   Program program{plan, functions, std::vector<llvm::GlobalVariable*>(plan.buffers.size())};
-  PartWriter(program, declare_entry(module), {}).write_whole(0, plan.program.size());
+  PartWriter(program, declare_entry(module)).write_whole(0, plan.program.size());
 
   // A tiny kernel would feel the call. Other stages stay apart, so that compile time stays linear.
   if (functions.size() != 1 || functions[0].empty()) return;

@@ -111,7 +111,7 @@ auto in_fresh_context(llvm::SourceMgr& source, const auto& action) {
 Compiled compile(const Graph& graph, const CpuTarget& target) {
   llvm::SourceMgr no_source;
   return in_fresh_context(no_source, [&](mlir::MLIRContext& context) {
-    return compile_in(context, make_plan(graph), target);
+    return compile_in(context, make_plan(graph, Banding::on), target);
   });
 }
 

@@ -69,7 +69,7 @@ struct FlatNest {
     NestProfile nest{
         .loops = {}, .input_strides = {}, .output_strides = operands.back().guessed_strides()};
     for (const auto& [extent, reduces] : loops) {
-      nest.loops.push_back({fixed(extent).value_or(dynamic_extent), reduces});
+      nest.loops.push_back({fixed(extent).value_or(dynamic_extent), reduces, !fixed(extent)});
     }
     for (const FlatOperand& input : llvm::drop_end(operands)) {
       nest.input_strides.push_back(input.guessed_strides());
@@ -77,6 +77,8 @@ struct FlatNest {
     for (mlir::Operation& op : body.without_terminator()) {
       nest.body_cost += mlir::isa<mlir::math::MathDialect>(op.getDialect()) ? kMathCost : 1;
     }
+    if (fold != nullptr)
+      nest.total_bytes = std::max(neutral.getType().getIntOrFloatBitWidth() / 8, 4U);
     return nest;
   }
 

@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "support/cpu.h"
+
 namespace jitkeep::codegen {
 
 /// What decides how a loop nest is best run. For a dynamic extent or stride it has a guess.
@@ -12,16 +14,19 @@ struct NestProfile {
   struct Loop {
     std::int64_t extent;
     bool reduces;
+    bool is_guess;
   };
 
   std::vector<Loop> loops;
   std::vector<std::vector<std::int64_t>> input_strides;
   std::vector<std::int64_t> output_strides;
-  unsigned body_cost = 0;  ///< Roughly, in instructions.
+  unsigned body_cost = 0;    ///< Roughly, in instructions.
+  unsigned total_bytes = 4;  ///< Of one lane of a reduction's running total.
 };
 
 struct Schedule {
-  /// Runs `lanes` iterations at once. Unset if there are no loops.
+  /// Runs `lanes` iterations at once. Unset if there are no loops. With `copies`, lanes that
+  /// take several registers make the register tile of a matmul.
   std::optional<std::size_t> vector_loop;
   std::int64_t lanes = 1;
 
@@ -37,6 +42,6 @@ struct Schedule {
 };
 
 /// No step is longer than its loop.
-Schedule choose_schedule(const NestProfile& nest, std::int64_t most_lanes);
+Schedule choose_schedule(const NestProfile& nest, const CpuTarget& target);
 
 }  // namespace jitkeep::codegen

@@ -34,8 +34,11 @@ class Vectorizer {
 
   void run() {
     SmallVector<std::size_t> parallel = loops_that(/*reduce=*/false);
-    std::ranges::stable_partition(parallel,
-                                  [&](auto loop) { return loop != schedule_.vector_loop; });
+    const auto make_innermost = [&](std::optional<std::size_t> chosen) {
+      std::ranges::stable_partition(parallel, [&](auto loop) { return loop != chosen; });
+    };
+    make_innermost(schedule_.vector_loop);
+    make_innermost(schedule_.jammed_loop);  // Its turns reuse a matmul's panel of columns.
     nest(parallel, {}, [&](const Values& /*carried*/) {
       const Values results =
           flat_.fold != nullptr ? reduce() : Values{evaluate(flat_.yielded(), 0)};
@@ -219,8 +222,8 @@ class Vectorizer {
   Value new_lanes_;  ///< Set inside a reducing loop that steps back.
 };
 
-void vectorize_nest(Builder b, const FlatNest& nest, std::int64_t most_lanes) {
-  const Schedule usual = choose_schedule(nest.profile(kGuessForDynamic), most_lanes);
+void vectorize_nest(Builder b, const FlatNest& nest, const CpuTarget& target) {
+  const Schedule usual = choose_schedule(nest.profile(kGuessForDynamic), target);
   Value fits;
   for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
     const Number extent = nest.loops[loop].extent;
@@ -232,7 +235,7 @@ void vectorize_nest(Builder b, const FlatNest& nest, std::int64_t most_lanes) {
   if (fits) {
     auto choice = mlir::scf::IfOp::create(b, fits, /*withElseRegion=*/true);
     b.setInsertionPointToStart(choice.elseBlock());
-    Vectorizer(b, nest, choose_schedule(nest.profile(1), most_lanes)).run();
+    Vectorizer(b, nest, choose_schedule(nest.profile(1), target)).run();
     b.setInsertionPointToStart(choice.thenBlock());
   }
   Vectorizer(b, nest, usual).run();
@@ -242,7 +245,7 @@ void vectorize_nest(Builder b, const FlatNest& nest, std::int64_t most_lanes) {
 
 void vectorize(mlir::ModuleOp module, const CpuTarget& target) {
   module.walk([&](mlir::linalg::GenericOp generic) {
-    vectorize_nest(Builder(generic.getLoc(), generic), FlatNest(generic), target.vector_bytes / 4);
+    vectorize_nest(Builder(generic.getLoc(), generic), FlatNest(generic), target);
     generic.erase();
   });
   module.walk([](mlir::linalg::FillOp fill) { fill.erase(); });

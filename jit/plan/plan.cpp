@@ -3,11 +3,13 @@
 #include <array>
 #include <utility>
 
+#include "jit/plan/bands.h"
 #include "jit/plan/region_planner.h"
+#include "jit/plan/tidy.h"
 
 namespace jitkeep {
 
-Plan make_plan(const Graph& graph) {
+Plan make_plan(const Graph& graph, Banding banding) {
   const Region& main = graph.main;
   PlanWriter writer(graph.symbol_count);
   RegionPlanner::Surroundings call{.parameters = std::vector<Place>(graph.argument_count),
@@ -28,7 +30,10 @@ Plan make_plan(const Graph& graph) {
   }
   const std::size_t parameter_count = main.results.size() + call.parameters.size();
   RegionPlanner(writer, main, std::move(call)).run();
-  return std::move(writer).finish(parameter_count);
+  Plan plan = std::move(writer).finish();
+  if (banding == Banding::on) form_bands(plan);
+  lay_out_scratch(plan, parameter_count);
+  return plan;
 }
 
 RegionPlanner::RegionPlanner(PlanWriter& writer, const Region& region, Surroundings surroundings)

@@ -74,7 +74,8 @@ struct Nest {
 };
 
 struct Buffer {
-  enum class Kind : std::uint8_t { parameter, constant, scratch, counting };
+  /// A local one has only the rows of one round of a Flow::spread.
+  enum class Kind : std::uint8_t { parameter, constant, scratch, counting, local };
 
   Kind kind = Kind::scratch;
   std::uint32_t parameter = 0;
@@ -83,7 +84,7 @@ struct Buffer {
   // Of scratch.
   Extent size{};
   std::uint32_t depth = 0;    ///< How many controls it lives inside. It outlasts any deeper one.
-  std::int64_t position = 0;  ///< In bytes.
+  std::int64_t position = 0;  ///< In bytes. A local one has this too.
 };
 
 /// Where an operand's element (0, 0, ...) is.
@@ -115,8 +116,11 @@ struct Plan {
   ScratchLayout scratch;
 };
 
+/// See bands.h.
+enum class Banding : std::uint8_t { off, on };
+
 /// Fuses each chain of elementwise operations with the reduction or store that consumes it, and
 /// turns views into strides.
-Plan make_plan(const Graph& graph);
+Plan make_plan(const Graph& graph, Banding banding = Banding::off);
 
 }  // namespace jitkeep

@@ -105,9 +105,4 @@ void PlanWriter::branch(const Place& flag, const std::function<void(bool)>& part
   govern({.flow = Flow::branch, .flag = flag.address}, [&] { part(true); }, [&] { part(false); });
 }
 
-Plan PlanWriter::finish(std::size_t parameter_count) && {
-  lay_out_scratch(plan_, parameter_count);
-  return std::move(plan_);
-}
-
 }  // namespace jitkeep

@@ -36,7 +36,7 @@ class PlanWriter {
   void repeat_while(const Place& flag, const std::function<void()>& body);
   void branch(const Place& flag, const std::function<void(bool taken)>& part);
 
-  Plan finish(std::size_t parameter_count) &&;
+  Plan finish() && { return std::move(plan_); }
 
  private:
   Place add_buffer(Buffer buffer, Extents strides);

@@ -25,3 +25,15 @@ foreach(run "variational;40;3;match" "hmc;2;1;matches" "lstm;200;2;has learned" 
     PASS_REGULAR_EXPRESSION " ${count} +${compiles} +0\\.000 [ .0-9]+\nThe [0-9 ]*[A-Za-z]+ ${verdict}"
     FAIL_REGULAR_EXPRESSION "Sanitizer|runtime error|jitkeep: warning")
 endforeach()
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md)
+file(READ ${PROJECT_SOURCE_DIR}/README.md rest)
+while(rest MATCHES "```cpp\n([^`]*)```(.*)")
+  string(APPEND readme_code "${CMAKE_MATCH_1}")
+  set(rest "${CMAKE_MATCH_2}")
+endwhile()
+configure_file(readme.cpp.in readme.cpp @ONLY)
+add_library(readme OBJECT ${CMAKE_CURRENT_BINARY_DIR}/readme.cpp)
+target_link_libraries(readme PRIVATE jitkeep)
+target_compile_options(readme PRIVATE -O0 -Wno-unused)
+set_target_properties(readme PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # It is not for the linter.

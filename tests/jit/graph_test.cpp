@@ -5,6 +5,7 @@
 
 #include <jitkeep/control.h>
 #include <jitkeep/grad.h>
+#include <jitkeep/nn.h>
 
 #include "jit/plan/plan.h"
 #include "support/codec.h"
@@ -98,6 +99,16 @@ TEST(Plan, FusesAChainWithTheReductionThatConsumesIt) {
   EXPECT_EQ(stage_of(plan, 0).nest.fold, Op::matmul);
   EXPECT_EQ(stage_of(plan, 1).nest.fold, Op::sum);
   EXPECT_EQ(plan.scratch.fixed.value, 4U * 100 * 16);
+}
+
+TEST(Plan, TakesALargeSoftmaxThroughAllItsStagesAFewRowsAtATime) {
+  const Body shares = [](Inputs in) { return softmax(in[0]); };
+  const Plan plan = make_plan(graph_of(shares, {{4000, 1000}}), Banding::on);
+  const auto& band = std::get<Control<Address>>(plan.program.at(0));
+  EXPECT_EQ(band.flow, Flow::spread);
+  EXPECT_EQ(band.body + 1, plan.program.size());
+  EXPECT_LT(plan.scratch.fixed.value, 100'000U);
+  EXPECT_EQ(make_plan(graph_of(shares, {{40, 100}}), Banding::on).program.size(), band.body);
 }
 
 TEST(Plan, TurnsViewsIntoStrides) {

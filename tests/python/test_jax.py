@@ -2,7 +2,11 @@
 
 import dataclasses
 import functools
+import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -236,3 +240,13 @@ def test_a_second_process_compiles_nothing_unless_the_flags_differ(host):
     assert host.run(code) == "[0.0, 0.0] 0"
     assert "layer" in host.cachectl("list")
     assert host.run(code, XLA_FLAGS="--xla_cpu_enable_fast_math=true") == "[0.0, 0.0] 2"
+
+
+def test_the_numpyro_example_finds_its_weights_both_ways(host):
+    example = Path(__file__).parents[2] / "examples" / "python" / "numpyro_svi.py"
+    output = subprocess.check_output(
+        [sys.executable, example, "4"], env=host.environment, text=True
+    )
+    true, plain, bounded = (np.array(row.split(), float) for row in re.findall(r"\[(.*?)]", output))
+    np.testing.assert_allclose(bounded, plain, atol=0.011)
+    assert np.corrcoef(true, bounded)[0, 1] > 0.8

@@ -2,8 +2,8 @@ jitkeep_test_objects(test_reference SOURCES random_program.cpp reference.cpp)
 
 jitkeep_test(runtime_test
   SOURCES
-    array_test.cpp bucket_test.cpp cache_test.cpp calling_test.cpp explain_test.cpp interrupt_test.cpp
-    limits_test.cpp memory_test.cpp mlir_test.cpp numerics_test.cpp nvrtc_test.cpp
+    array_test.cpp bands_test.cpp bucket_test.cpp cache_test.cpp calling_test.cpp explain_test.cpp
+    interrupt_test.cpp limits_test.cpp memory_test.cpp mlir_test.cpp numerics_test.cpp nvrtc_test.cpp
     random_program_test.cpp refusal_test.cpp reporting_test.cpp settings_test.cpp steward_test.cpp
     supply_test.cpp tracing_test.cpp warm_up_test.cpp
   USES jitkeep_runtime nlohmann_json::nlohmann_json test_reference

@@ -79,7 +79,8 @@ std::tuple<Array, Array> run_on(const CpuTarget& target, const RandomProgram& pr
   const Executable executable(CpuKernel::load(open_image(compiled.reply.image), memory, arena),
                               traced,
                               CaptureKeeper().keep(std::move(traced.captures), memory, none));
-  executable.run_plain(call, scratch);
+  KernelHost host(scratch, 1);
+  executable.run_plain(call, host);
   return {results[0], results[1]};
 }
 

@@ -194,6 +194,22 @@ TEST(Machine, TakesTheTightestLimitAmongACgroupAndItsAncestors) {
   EXPECT_EQ(cgroup_memory_limit(root.path()), 1_MiB);
 }
 
+TEST(Machine, UsesNoMoreCoresThanItsCgroupsQuota) {
+  const jitkeep::TemporaryDirectory root;
+  const unsigned all = usable_cores(root.path());
+  write_file(root / "proc/self/cgroup", "3:cpu,cpuacct:/job\n0::/pod/job\n");
+  write_file(root / "sys/fs/cgroup/pod/job/cpu.max", "max 100000\n");
+  write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(usable_cores(root.path()), all);
+  write_file(root / "sys/fs/cgroup/pod/cpu.max", "50000 100000\n");
+  EXPECT_EQ(usable_cores(root.path()), 1U);
+  write_file(root / "sys/fs/cgroup/pod/cpu.max", "150000 100000\n");
+  EXPECT_EQ(usable_cores(root.path()), std::min(all, 2U));
+  write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n");
+  EXPECT_EQ(usable_cores(root.path()), 1U);
+}
+
 TEST(Machine, ReadsAVersion1CgroupThatAContainerSeesAtTheRoot) {
   const jitkeep::TemporaryDirectory root;
   write_file(root / "proc/self/cgroup", "5:cpu:/other\n4:blkio,memory:/docker/abc\n");

@@ -23,11 +23,6 @@ double percent(ByteCount part, ByteCount whole) {
   return 100 * static_cast<double>(part.value) / static_cast<double>(whole.value);
 }
 
-void note_helpers(const Stats& stats) {
-  Scoreboard::note("beside it: compile workers", format_size({stats.worker_bytes}));
-  Scoreboard::note("beside it: the store", format_size({stats.store_bytes}));
-}
-
 bool maps_a_helpers_library() {
   const Bytes maps = read_file("/proc/self/maps").value();
   return std::ranges::any_of(std::array{"/libLLVM", "/libMLIR", "/librocksdb", "/libnvrtc"},
@@ -56,7 +51,7 @@ int kernels(std::int64_t count) {
   Scoreboard::note("growth once, for the first call", format_size(before - at_start));
   Scoreboard::note(fmt::format("growth for {} kernels of layer", format_count(count)),
                    format_size(growth));
-  note_helpers(stats);
+  Scoreboard::note_helpers(stats);
   board.target("growth for each kernel", format_size(growth / count), "at most 24 KiB",
                std::cmp_equal(stats.entries, count) && growth / count <= 24_KiB);
   board.target("memory_bytes / growth", fmt::format("{:.1f}%", reported), "75% to 125%",
@@ -90,7 +85,7 @@ int closures(std::int64_t count) {
   const Stats stats = runtime.stats();
   board.target(fmt::format("growth for {} fresh closures", format_count(count)),
                format_size(growth), "at most 256 KiB", growth <= 256_KiB);
-  note_helpers(stats);
+  Scoreboard::note_helpers(stats);
   board.target("compiles for their 8 shapes", format_count(stats.compiles), "8",
                stats.compiles == 8);
   return board.exit_status();
@@ -122,7 +117,7 @@ int nvrtc(std::int64_t count) {
   stats.worker_bytes = workers_at_peak;
   board.target(fmt::format("peak growth for {} NVRTC kernels under 2 MiB", format_count(count)),
                format_size(peak), "at most 4 MiB", peak <= 4_MiB);
-  note_helpers(stats);
+  Scoreboard::note_helpers(stats);
   Scoreboard::note("evictions", format_count(stats.evictions));
   board.target("compiles; failed ones",
                fmt::format("{}; {}", stats.compiles, stats.failed_compiles), "one in ten fails",

@@ -1,5 +1,4 @@
-// Shows that the store and the memory tier cost the same however much they hold, and exits 1 if a
-// target is missed.
+// Shows that the store costs the same however much it holds, and exits 1 if a target is missed.
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
@@ -133,23 +132,6 @@ void overflow(Scoreboard& board, ByteCount limit, ByteCount entry) {
       fmt::format("{:.2f}", ratio), "at most 1.2", ratio <= 1.2);
 }
 
-void many_variants(Scoreboard& board) {
-  const TemporaryDirectory cache;
-  const auto ten_hits_among = [&](int count) {
-    const Cache<int, int> values(Runtime(config_for(cache)), "values",
-                                 {.size = [](int) { return 4; }});
-    for (int key = 0; key < count; ++key) values.get_or_build(key, [] { return 0; });
-    return [values, count] {
-      const Stopwatch taken;
-      for (int hit = 0; hit < 1000; ++hit)
-        values.get_or_build(hit % 10 * count / 10, [] { return 0; });
-      return taken.elapsed();
-    };
-  };
-  Comparison(100, ten_hits_among(10), ten_hits_among(100'000))
-      .report(board, "1,000 hits, 100,000 / 10 variants");
-}
-
 }  // namespace
 }  // namespace jitkeep::bench
 
@@ -157,7 +139,6 @@ int main() {
   using namespace jitkeep;
   try {
     bench::Scoreboard board;
-    bench::many_variants(board);
     bench::many_entries(board);
     bench::overflow(board, 64_MiB, 4_KiB);
     bench::overflow(board, 64_MiB, 1_MiB);

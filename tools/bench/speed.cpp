@@ -1,5 +1,5 @@
 // Times warm calls and disk hits beside their baselines. Takes Google Benchmark's options, and
-// exits 1 if a target is missed.
+// exits 1 if a target is missed. python/peers.py judges the hits.
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "baselines.h"
+#include "cache/memory_tier.h"
 #include "jit/nvrtc/library.h"
 #include "support/fail.h"
 #include "workload.h"
@@ -15,9 +16,6 @@
 namespace jitkeep::bench {
 namespace {
 
-constexpr const char* kLookup = "baseline LRU lookup, keys in turn";
-constexpr const char* kWarmCall = "warm call of x * 2 + 1 on f32[4]";
-constexpr const char* kWarmCallsInTurn = "warm calls of 1,024 such kernels in turn";
 constexpr const char* kRoundTrip = "bare round trip on a Unix socket";
 constexpr const char* kDiskHit = "whole call of layer from the disk tier";
 
@@ -29,21 +27,26 @@ class Medians final : public benchmark::BenchmarkReporter {
   void ReportRuns(const std::vector<Run>& runs) override {
     for (const Run& run : runs) {
       if (run.aggregate_name != "median") continue;
-      nanoseconds[run.run_name.function_name] = run.GetAdjustedRealTime();
+      nanoseconds[run.run_name.function_name] = 1e9 / run.counters.at("items_per_second");
     }
   }
 
   std::map<std::string, double> nanoseconds;
 };
 
-/// `operation` gets the number of the iteration.
+/// `operation` gets the number of the iteration. With threads, the time is for each of them all.
 template <class Operation>
-void measure(const std::string& name, const Operation& operation) {
+void measure(const std::string& name, const Operation& operation, int threads = 1) {
   const auto loop = [operation](benchmark::State& state) {
     std::size_t iteration = 0;
     for ([[maybe_unused]] auto step : state) operation(iteration++);
+    state.SetItemsProcessed(state.iterations());
   };
-  benchmark::RegisterBenchmark(name.c_str(), loop)->UseRealTime()->MinTime(0.1)->Repetitions(15);
+  benchmark::RegisterBenchmark(name.c_str(), loop)
+      ->Threads(threads)
+      ->UseRealTime()
+      ->MinTime(0.1)
+      ->Repetitions(15);
 }
 
 void score(Scoreboard& board, const Medians& medians, std::string_view what,
@@ -89,40 +92,87 @@ class NvrtcRace {
   std::string header_;
 };
 
+void measure_baseline() {
+  // Locks and shared_ptr skip their atomic operations until a process has had a second thread.
+  std::thread([] {}).join();
+  const auto lru = std::make_shared<BaselineLru>();
+  measure("LRU lookup",
+          [lru](std::size_t i) { benchmark::DoNotOptimize(lru->find(lru->keys()[i % 1024])); });
+
+  // What a second thread can give at best on this machine.
+  const auto in_own_lru = [](std::size_t) {
+    thread_local BaselineLru own;
+    benchmark::DoNotOptimize(own.find(own.keys()[0]));
+  };
+  measure("LRU lookup, one key", in_own_lru);
+  measure("LRU lookup, one key, two threads with an LRU each", in_own_lru, 2);
+}
+
+/// The memory tier alone, with as many keys of as many bytes as the baseline has.
+class ResidentKeys {
+ public:
+  ResidentKeys() {
+    for (std::uint64_t number = 0; Words& words : keys_) {
+      words = {7, 11, 515, ++number, 16, 515, 16, 16, 259};
+      const Digest entry = digest_of(std::to_string(number));
+      memory_.insert(entry, std::make_shared<Resident>(memory_.charge_entry(4_KiB)), {});
+      memory_.link(std::make_unique<Shortcut>(ShortcutKey(words), entry), owner_, {});
+    }
+  }
+  ResidentKeys(const ResidentKeys&) = delete;
+  ResidentKeys& operator=(const ResidentKeys&) = delete;
+  ~ResidentKeys() { memory_.forget(owner_); }
+
+  void pin(std::size_t i) {
+    if (!memory_.pin(ShortcutKey(keys_[i % 1024])))
+      fail(ErrorCode::system, "a timed lookup missed");
+  }
+
+ private:
+  using Words = std::array<std::uint64_t, 9>;
+
+  std::vector<Words> keys_{1024};
+  MemoryTier memory_{{.policy = "adaptive"}};
+  Belongings owner_;
+};
+
+void measure_hits(const Runtime& runtime) {
+  measure("lookup and pin",
+          [keys = std::make_shared<ResidentKeys>()](std::size_t i) { keys->pin(i); });
+
+  const Array four = Array::copy_of({1.0F, 2.0F, 3.0F, 4.0F}, {4});
+  const auto tiny = runtime.jit("tiny", [](const Tensor& x) { return x * 2.0F + 1.0F; });
+  const auto call_tiny = [=](std::size_t) { benchmark::DoNotOptimize(tiny(four)); };
+  call_tiny(0);
+  measure("warm call", call_tiny);
+  measure("warm call, two threads", call_tiny, 2);
+
+  const auto scaled = runtime.jit(
+      "scaled", [](const Tensor& x, std::size_t by) { return x * static_cast<float>(by) + 1.0F; });
+  for (std::size_t by = 0; by < 1024; ++by) scaled(four, by);
+  measure("warm call, 1,024 kernels in turn",
+          [=](std::size_t i) { benchmark::DoNotOptimize(scaled(four, i % 1024)); });
+}
+
+void measure_variants(const Config& config, std::size_t count) {
+  const Cache<std::size_t, int> values(Runtime(config), "values", {.size = [](int) { return 4; }});
+  for (std::size_t key = 0; key < count; ++key) values.get_or_build(key, [] { return 0; });
+  measure(fmt::format("hit among {}", count), [values, apart = count / 10](std::size_t i) {
+    values.get_or_build(i % 10 * apart, [] { return 0; });
+  });
+}
+
 int run() {
   const Echo echo;
   measure(kRoundTrip, [&](std::size_t) { echo.round_trip(); });
-
-  // Locks and shared_ptr skip their atomic operations until a process has had a second thread.
-  std::thread([] {}).join();
-  BaselineLru lru;
-  const std::vector<std::string>& keys = lru.keys();
-  measure(kLookup, [&](std::size_t i) { benchmark::DoNotOptimize(lru.find(keys[i % 1024])); });
-  measure("baseline LRU lookup, one key",
-          [&](std::size_t) { benchmark::DoNotOptimize(lru.find(keys[0])); });
-
+  measure_baseline();
   const TemporaryDirectory cache;
-  const Runtime warm(config_for(cache));
-  const auto tiny = warm.jit("tiny", [](const Tensor& x) { return x * 2.0F + 1.0F; });
-  const Array four = Array::copy_of({1.0F, 2.0F, 3.0F, 4.0F}, {4});
-  tiny(four);
-  measure(kWarmCall, [&](std::size_t) { benchmark::DoNotOptimize(tiny(four)); });
+  measure_hits(Runtime(config_for(cache)));
+  for (const std::size_t count : {10, 100'000}) measure_variants(config_for(cache), count);
 
-  const auto scaled = warm.jit(
-      "scaled", [](const Tensor& x, std::size_t by) { return x * static_cast<float>(by) + 1.0F; });
-  for (std::size_t by = 0; by < 1024; ++by) scaled(four, by);
-  measure(kWarmCallsInTurn,
-          [&](std::size_t i) { benchmark::DoNotOptimize(scaled(four, i % 1024)); });
-
-  const LayerInputs inputs(16384);
+  const LayerInputs inputs(32);
   const Array w = inputs.w();
   const Array b = inputs.b();
-  const auto resident = warm.jit("layer", layer);
-  for (const std::int64_t rows : {64, 1024, 16384}) {
-    resident(inputs.x(rows), w, b);
-    measure(fmt::format("warm call of layer, n = {:>5}", rows),
-            [&, x = inputs.x(rows)](std::size_t) { resident(x, w, b); });
-  }
 
   // With room for one kernel, each call traces, fetches, evicts, loads and runs.
   Config cramped = config_for(cache);
@@ -152,10 +202,7 @@ int run() {
     Scoreboard::note(
         name, time < 1000 ? fmt::format("{:.1f} ns", time) : fmt::format("{:.1f} us", time / 1000));
   }
-  const std::chrono::duration<double, std::milli> compile = stats.compile_time / stats.compiles;
-  Scoreboard::note("compile of layer, mean", fmt::format("{:.1f} ms", compile.count()));
   Scoreboard board;
-  score(board, medians, "warm call / LRU lookup", kWarmCall, kLookup, 1.5);
   score(board, medians, "disk hit / round trip", kDiskHit, kRoundTrip, 4);
   for (const NvrtcRace& race : races) {
     score(board, medians, "disk hit / NVRTC, " + race.label(), race.hit(), race.baseline(), 0.01);

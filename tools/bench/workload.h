@@ -1,4 +1,4 @@
-// What both benchmarks run, and how they report.
+// What the benchmarks run, and how they report.
 #pragma once
 
 #include <fmt/core.h>
@@ -12,6 +12,7 @@
 
 #include "jit/cuda/toolkit.h"
 #include "support/temporary_directory.h"
+#include "support/units.h"
 
 namespace jitkeep::bench {
 
@@ -69,6 +70,11 @@ class Scoreboard {
  public:
   static void note(std::string_view what, std::string_view measured) {
     fmt::print("{:<52}{:>12}\n", what, measured);
+  }
+
+  static void note_helpers(const Stats& stats) {
+    note("beside it: compile workers", format_size({stats.worker_bytes}));
+    note("beside it: the store", format_size({stats.store_bytes}));
   }
 
   void target(std::string_view what, std::string_view measured, std::string_view goal, bool met) {

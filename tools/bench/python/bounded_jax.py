@@ -1,17 +1,19 @@
 """Memory over new shapes of `layer`, with jax.jit and with jitkeep.jax.jit."""
 
 import hashlib
-import multiprocessing
 import os
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
-from measure import MB, Scoreboard, jax_layer, layer_inputs, resident
 
 import jitkeep
+from measure import MB, Scoreboard, in_new_process, layer_inputs, resident
+from models import JAX, layer
 
 
 @dataclass
@@ -29,14 +31,15 @@ def run(bounded: bool, shapes: int) -> Run:
     jax.monitoring.register_event_duration_secs_listener(
         lambda event, *_, **__: compiles.append(1) if "backend_compile" in event else None
     )
-    layer = jitkeep.jax.jit(jax_layer) if bounded else jax.jit(jax_layer)
+    jit: Any = jitkeep.jax.jit if bounded else jax.jit
+    function = jit(partial(layer, JAX))
     jax.devices()
     idle = resident()
-    np.asarray(layer(*layer_inputs(1)))
+    np.asarray(function(*layer_inputs(1)))
     start = peak = resident()
     results = hashlib.sha256()
     for rows in range(2, shapes + 2):
-        results.update(np.asarray(layer(*layer_inputs(rows))).tobytes())
+        results.update(np.asarray(function(*layer_inputs(rows))).tobytes())
         peak = max(peak, resident())
     stats, full = jitkeep.stats(), resident()
     jitkeep.clear()
@@ -45,15 +48,12 @@ def run(bounded: bool, shapes: int) -> Run:
     )
 
 
-def in_new_process(bounded: bool, shapes: int) -> Run:
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(run, (bounded, shapes))
-
-
 def main(shapes: int = 1000) -> int:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         os.environ.update(JITKEEP_DIR=cache, JITKEEP_MEMORY_LIMIT="64MiB", JITKEEP_LOG="error")
-        first, second, plain = (in_new_process(bounded, shapes) for bounded in (True, True, False))
+        first, second, plain = (
+            in_new_process(run, bounded, shapes) for bounded in (True, True, False)
+        )
     board = Scoreboard()
     board.note(f"jax.jit: peak growth over {shapes} shapes", f"{plain.peak_growth / MB:.0f} MB")
     board.at_most("jitkeep.jax.jit under 64 MiB: the same", first.peak_growth / MB, 100, " MB")

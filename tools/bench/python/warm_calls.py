@@ -1,14 +1,18 @@
 """What a warm call costs from Python, beside jax.jit and Numba."""
 
+import os
 import sys
+from functools import partial
+from statistics import median
 from typing import Any
 
 import jax
 import numba
 import numpy as np
-from measure import Scoreboard, jax_layer, layer_inputs, time_in_turns
 
 import jitkeep
+from measure import Scoreboard, layer_inputs, times_in_turns
+from models import JAX, layer
 
 
 def tiny(x: Any) -> Any:
@@ -21,6 +25,7 @@ def tiny_loop(out: Any, x: Any) -> None:
 
 
 def main() -> int:
+    os.environ["JITKEEP_DISK_LIMIT"] = "0"
     x = np.ones(4, np.float32)
     names = {
         "x": x,
@@ -31,8 +36,8 @@ def main() -> int:
         "numbas": numba.njit(tiny_loop),
         "jax_tiny": jax.jit(tiny),
         "bounded_tiny": jitkeep.jax.jit(tiny),
-        "jax_layer": jax.jit(jax_layer),
-        "bounded_layer": jitkeep.jax.jit(jax_layer),
+        "jax_layer": jax.jit(partial(layer, JAX)),
+        "bounded_layer": jitkeep.jax.jit(partial(layer, JAX)),
     }
     statements = {
         "jitkeep.jit, tiny": "ours(x)",
@@ -43,7 +48,7 @@ def main() -> int:
         "jax.jit, layer": "jax_layer(*inputs).block_until_ready()",
         "jitkeep.jax.jit, layer": "bounded_layer(*inputs).block_until_ready()",
     }
-    times = time_in_turns(statements, names)
+    times = {name: median(turns) for name, turns in times_in_turns(statements, names).items()}
     board = Scoreboard()
     for name, seconds in times.items():
         board.note(name, f"{seconds * 1e6:.2f} us")
