@@ -14,12 +14,14 @@ namespace jitkeep {
 class ShortcutKey {
  public:
   explicit ShortcutKey(std::span<const std::uint64_t> words) : words_(words) {
-    // A few words that were only just stored: XXH3's wide loads would stall on them. Each is mixed
-    // on its own, so that no multiply waits for another.
-    std::uint64_t salt = 0;
-    for (const std::uint64_t word : words) {
-      const __uint128_t product = __uint128_t{word ^ (salt += kOdd)} * kOdd;
-      hash_ += static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
+    // A few words that were only just stored: XXH3's wide loads would stall on them. Each pair is
+    // mixed on its own, so that no multiply waits for another.
+    std::uint64_t salt = kOdd;
+    std::size_t next = words.size() % 2;
+    if (next == 1) hash_ = mix(words[0] ^ salt, kOdd);
+    for (; next < words.size(); next += 2) {
+      salt += kOdd;
+      hash_ += mix(words[next] ^ salt, words[next + 1] ^ kOdd);
     }
   }
 
@@ -28,6 +30,11 @@ class ShortcutKey {
 
  private:
   static constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15U;
+
+  static std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
+    const __uint128_t product = __uint128_t{a} * b;
+    return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
+  }
 
   std::span<const std::uint64_t> words_;
   std::uint64_t hash_ = 0;
@@ -67,6 +74,7 @@ class Shortcut : public ListHook<ByAge>, public ListHook<ByEntry>, public ListHo
   bool matches(const ShortcutKey& key) const {
     if (words_.size() != key.words().size()) return false;
     std::uint64_t difference = 0;
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < words_.size(); ++i) difference |= words_[i] ^ key.words()[i];
     return difference == 0;
   }

@@ -25,9 +25,10 @@ class GraphRecipe final : public KernelRecipe {
   /// Stops borrowing the call.
   void outlive_call();
 
+  std::string signature() const override;
+
  protected:
   Compilers::Compiled compile() override;
-  std::string signature() const override;
   std::vector<Field> request_fields() const override;
 
  private:

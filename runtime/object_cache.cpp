@@ -78,9 +78,9 @@ class ObjectRecipe final : public Recipe {
     return Stored{.payload = seal(UsersObject::kFormat, type_.serialize(value_.get())), .ir = {}};
   }
 
- protected:
   std::string signature() const override { return "(" + key_in_words(key_) + ")"; }
 
+ protected:
   std::vector<Field> request_fields() const override {
     std::vector<Field> fields{{"key", signature()},
                               {"types", fmt::format("{} to {}", type_.key_name, type_.name)}};

@@ -8,7 +8,7 @@
 
 #include "support/bytes.h"
 
-struct redisReader;
+struct redisReader;  // NOLINT(readability-identifier-naming)
 
 namespace jitkeep::remote {
 

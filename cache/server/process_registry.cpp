@@ -85,8 +85,7 @@ ProcessRegistry::Slot ProcessRegistry::send(Member& member, const Command& comma
   member.unanswered.push_back(slot);
   try {
     member.channel->send(encode(command));
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): it is leaving, and `attend` will see that.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `attend` will see it leave.
   }
   return slot;
 }

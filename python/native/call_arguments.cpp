@@ -34,7 +34,7 @@ CallArguments::CallArguments(std::span<PyObject* const> positional, nb::handle k
   described_.reserve(2 * positional.size() + 8);
   inputs_.reserve(positional.size());
   add_tag(Tag::tuple, positional.size());
-  for (PyObject* const object : positional) add(object);
+  for (const nb::handle object : positional) add(object);
   if (keywords.is_valid() && PyDict_GET_SIZE(keywords.ptr()) > 0) add_dict(keywords);
 
   auto next = inputs_.begin();  // They have stopped moving.

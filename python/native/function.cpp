@@ -73,7 +73,7 @@ class Request final : public detail::Caller {
     const nb::list tokens = arguments_.tokens();
     detail::Tensors outputs;
     for (const nb::handle output : traced[0]) outputs.leaves.push_back(nb::cast<Tensor>(output));
-    if (!rebuild.is_none() || tokens.size() > 0) {
+    if (!rebuild.is_none() || !tokens.empty()) {
       constexpr std::size_t kBytesOfAPart = 400;
       note = {hold(nb::make_tuple(rebuild, tokens)),
               kBytesOfAPart * (1 + tokens.size() + outputs.leaves.size() / 2)};
@@ -83,7 +83,7 @@ class Request final : public detail::Caller {
 
   nb::list args() const {
     nb::list all;
-    for (PyObject* const object : positional_) all.append(nb::handle(object));
+    for (const nb::handle object : positional_) all.append(object);
     return all;
   }
   nb::object kwargs() const { return keywords_.is_valid() ? nb::borrow(keywords_) : nb::dict(); }
@@ -121,7 +121,8 @@ void write_results(Request& request, nb::handle out) {
   };
   if (!PyTuple_Check(out.ptr()) && !PyList_Check(out.ptr())) {
     const Borrowed buffer = borrow_buffer(out);
-    return write({&buffer.array, 1});
+    write({&buffer.array, 1});
+    return;
   }
   std::vector<Borrowed> kept;
   std::vector<Array> buffers;
@@ -150,7 +151,7 @@ auto ask(nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
 
 void define_function(nb::module_& module) {
   static auto methods = std::to_array<PyMethodDef>(
-      {{"call_into", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_into)),
+      {{"call_into", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_into)),
         METH_FASTCALL | METH_KEYWORDS,
         "call_into($self, out, /, *args, **kwargs)\n--\n\n"
         "Writes the results into `out`, an array or a sequence of them, and returns it."},

@@ -17,7 +17,8 @@ inline nb::object checked(PyObject* made) {
 }
 
 inline nb::object to_str(std::string_view text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return checked(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
 }
 
 inline nb::bytes to_bytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }

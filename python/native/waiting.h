@@ -25,9 +25,9 @@ auto unless_exiting(const auto& action) {
 
 nb::object call_python(nb::handle function, const auto&... arguments) {
   const nb::tuple packed = nb::make_tuple(arguments...);
-  PyObject* const result =
+  const nb::handle result =
       unless_exiting([&] { return PyObject_Call(function.ptr(), packed.ptr(), nullptr); });
-  if (result == nullptr) throw nb::python_error();
+  if (!result.is_valid()) throw nb::python_error();
   return nb::steal(result);
 }
 

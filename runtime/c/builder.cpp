@@ -8,7 +8,7 @@
 namespace jitkeep::c {
 
 /// Its name is part of the keys of stored values.
-struct Object {
+struct Object {  // NOLINT(misc-use-internal-linkage)
   std::shared_ptr<void> object;
   std::size_t bytes;
 };

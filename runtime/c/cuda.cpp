@@ -67,6 +67,7 @@ JITKEEP_API jitkeep_status jitkeep_cuda_run(const jitkeep_cuda_program* program,
   return guarded([&] {
     const jitkeep_cuda_launch& how = sized(launch, "launch");
     std::vector<detail::KernelArgument> values;
+    values.reserve(count);
     for (std::size_t i = 0; i < count; ++i) {
       values.push_back({.value = required(required(arguments, "arguments")[i], "an argument"),
                         .size = required(sizes, "sizes")[i],

@@ -28,10 +28,11 @@ class SourceRecipe final : public KernelRecipe {
   Loaded load(const Artifact& artifact) override;
   ReadableKey key() const override;
 
+  std::string signature() const override;
+
  protected:
   Compilers::Compiled compile() override;
   Loaded load_compiled(const worker::Compiled& compiled) override;
-  std::string signature() const override;
   std::vector<Field> request_fields() const override;
 
  private:

@@ -67,13 +67,13 @@ class MlirRecipe final : public KernelRecipe {
 
   using KernelRecipe::toolchain;
 
+  std::string signature() const override { return {}; }
+
  protected:
   Compilers::Compiled compile() override {
     return compilers().ask_mlir(
         worker::CompileMlir{source_.name(), source_.code, toolchain().target()});
   }
-
-  std::string signature() const override { return {}; }
 
   std::vector<Field> request_fields() const override {
     std::vector<Field> fields{{"source", to_short_hex(digest_of(source_.code))}};

@@ -40,6 +40,7 @@ std::string as_setting(ByteCount size) {
 
 std::string limits_to_raise(const Journal::Tally& tally, const Journal& journal) {
   std::vector<std::string> limits;
+  limits.reserve(tally.subjects.size());
   for (const std::string& variable : tally.subjects) {
     limits.push_back(variable + " to " +
                      (variable == kCountLimit ? std::to_string(journal.entries_needed)

@@ -13,7 +13,7 @@
 #define CHECK_FAILS(call, status, words) \
   CHECK((call) == (status) && strstr(jitkeep_last_error(), (words)) != NULL)
 
-enum { SKIPPED = 77 };
+static const int skipped_status = 77;
 
 static void check(int holds, const char* condition, int line) {
   if (holds) return;
@@ -177,7 +177,7 @@ static void compiles_cuda(void) {
   if (status != JITKEEP_OK && strstr(jitkeep_last_error(), "JITKEEP_CUDA_DIR") != NULL) {
     puts("Skipped: there is no CUDA toolkit");
     jitkeep_cuda_release(program);
-    exit(SKIPPED);
+    exit(skipped_status);
   }
   CHECK_OK(status);
   size_t size = 0;

@@ -134,7 +134,7 @@ TEST_F(Guest, ItWorksWhateverTheHostDoesWithSigchld) {
 }
 
 TEST_F(Guest, ItsHelpersEndAfterTheLastClientIsKilled) {
-  RunningClient only(variables(), {"kernels=1", "wait"});
+  const RunningClient only(variables(), {"kernels=1", "wait"});
   ASSERT_TRUE(eventually([&] { return store().ask(store::GetTotals()).entries == 1; }));
   std::vector<pid_t> helpers = children_of(only.pid());
   helpers.push_back(store().store_pid());

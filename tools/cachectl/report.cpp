@@ -65,6 +65,7 @@ std::string memory_plots(const KnownRun& run) {
 
 std::string hits_plot(const KnownRun& run) {
   std::vector<Bar> bars;
+  bars.reserve(kOutcomes.size());
   for (const auto& [tier, counter] : kOutcomes)
     bars.push_back({tier, number(run.value(counter)), format_count(run.value(counter))});
   return bar_plot("Hits by tier", bars);
@@ -94,6 +95,7 @@ std::string policy_section(const std::string& log) {
   const Survey survey(accesses, built_in_policies(), limits_for(Demand(accesses)),
                       std::bind_front(&ProgressBar::show, &progress));
   std::vector<Line> times;
+  times.reserve(survey.policies.size());
   for (const Policy& policy : survey.policies) times.push_back({policy.name()});
   std::vector<Line> misses = times;
   times.push_back({.name = "lower bound", .is_bound = true});
