@@ -41,7 +41,7 @@ class Layout {
  private:
   ByteCount bytes_;
   std::size_t size_ = 0;
-  std::array<std::uint64_t, 1 + 2 * kMaxRank> words_{};
+  std::array<std::uint64_t, 1 + 2 * kMaxRank> words_;  // Not zeroed: that shows in a warm call.
 };
 
 namespace detail {

@@ -8,6 +8,7 @@ It runs once with jax.jit and once with jitkeep.jax.jit, and prints their memory
 import multiprocessing
 import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -44,9 +45,16 @@ def train(bounded: bool, batches: int) -> tuple[list[float], Any]:
     svi = SVI(model, autoguide.AutoNormal(model), numpyro.optim.Adam(0.05), Trace_ELBO())
     chains = [svi.init(jax.random.key(seed), *make_batch(16)) for seed in range(THREADS)]
 
+    tracing = threading.Lock()  # NumPyro has one stack of handlers for all threads.
+
     def advance(state: Any, rows: int) -> Any:
         x, y = make_batch(rows)
-        step = jit(lambda state: svi.update(state, x, y)[0])
+
+        def update(state: Any) -> Any:
+            with tracing:
+                return svi.update(state, x, y)[0]
+
+        step = jit(update)
         for _ in range(STEPS_ON_A_BATCH):
             state = step(state)
         return state

@@ -76,7 +76,8 @@ def recipe_of(
         compiled = serialize_executable.deserialize_and_load(
             serialized, lowered.in_tree, lowered.out_tree, devices[0].client, devices
         )
-        return _internals.quickest_call(compiled), _size_of(serialized, source)
+        size = _BYTES_OF_ANY + _BYTES_PER_STORED_BYTE * len(serialized)
+        return _internals.quickest_call(compiled), size
 
     def build() -> tuple[Call, int]:
         nonlocal stored
@@ -90,14 +91,9 @@ def recipe_of(
             else:
                 stored = serialized
                 return loaded
-        return _internals.quickest_call(compiled), _BYTES_OF_ANY + _BYTES_PER_SOURCE_BYTE * len(
-            source
-        )
+        size = _BYTES_OF_ANY + _BYTES_PER_SOURCE_BYTE * len(source)
+        return _internals.quickest_call(compiled), size
 
     identity = content.encode() if is_shared else uuid.uuid4().bytes
     key = Key("jax.jit 1", identity, _variant(devices), function, arguments, source)
     return Recipe(key, build, (lambda _: stored) if is_shared else None, load, is_for_jax=True)
-
-
-def _size_of(serialized: bytes, source: str) -> int:
-    return _BYTES_OF_ANY + _BYTES_PER_STORED_BYTE * len(serialized)
