@@ -13,7 +13,7 @@ store::Status Engine::obey(const store::Command& command) {
   try {
     if (std::holds_alternative<store::Trim>(command)) clear();
     if (const auto* const order = std::get_if<store::Configure>(&command))
-      configure(parse_changes(order->settings));
+      configure(parse_tuning(order->settings));
   } catch (...) {
     complaint = what_was_thrown();
   }

@@ -25,6 +25,17 @@ void parse_into(Config& config, const Setting& setting, std::string_view text) {
        printable(text), setting.examples);
 }
 
+void assign_live(Config& changes, std::span<const Field> assignments,
+                 bool (*allowed)(const Setting&)) {
+  for (const Field& assignment : assignments) {
+    const auto setting = std::ranges::find(settings_table(), assignment.name, &Setting::name);
+    if (setting == settings_table().end() || !allowed(*setting)) {
+      fail(ErrorCode::bad_config, "{} cannot be set in a live process", printable(assignment.name));
+    }
+    parse_into(changes, *setting, unquoted(assignment.value));
+  }
+}
+
 Source resolve(const Setting& setting, Config& config) {
   if (setting.get(config)) return Source::program;
   const char* const variable = secure_getenv(std::string(setting.name).c_str());
@@ -111,15 +122,16 @@ bool is_tunable(const Setting& setting) {
   return setting.changeable && setting.name != "JITKEEP_DISK_LIMIT";
 }
 
-Config parse_changes(std::span<const Field> assignments) {
+Config parse_changes(std::span<const Field> assignments, const std::filesystem::path& directory) {
+  Config changes{.directory = directory};
+  assign_live(changes, assignments, [](const Setting& setting) { return setting.changeable; });
+  changes.directory.reset();
+  return changes;
+}
+
+Config parse_tuning(std::span<const Field> assignments) {
   Config changes;
-  for (const Field& assignment : assignments) {
-    const auto setting = std::ranges::find(settings_table(), assignment.name, &Setting::name);
-    if (setting == settings_table().end() || !is_tunable(*setting)) {
-      fail(ErrorCode::bad_config, "{} cannot be set in a live process", printable(assignment.name));
-    }
-    parse_into(changes, *setting, unquoted(assignment.value));
-  }
+  assign_live(changes, assignments, is_tunable);
   return changes;
 }
 

@@ -51,8 +51,12 @@ void check_changeable(const Config& changes);
 /// Whether `cachectl set` can give it to a process. The disk limit is the directory's instead.
 bool is_tunable(const Setting& setting);
 
-/// Reads tunable variables and their values, or throws ErrorCode::bad_config.
-Config parse_changes(std::span<const Field> assignments);
+/// Reads changeable variables and their values, or throws ErrorCode::bad_config. A disk limit in
+/// percent is of the filesystem that holds `directory`.
+Config parse_changes(std::span<const Field> assignments, const std::filesystem::path& directory);
+
+/// The same, for tunable variables alone.
+Config parse_tuning(std::span<const Field> assignments);
 
 /// A Config with every field set, from the program, the environment or the defaults.
 class Settings {

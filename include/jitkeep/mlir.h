@@ -87,8 +87,8 @@ class JITKEEP_API MlirModule {
   /// With no name: the module's only public function, or else `main`.
   MlirFunction function(std::string name = {}) const { return {state_, std::move(name)}; }
 
-  /// Compiles now, unless a tier has it. A target is a level such as "x86-64-v3"; by default, the
-  /// best that this machine runs.
+  /// Compiles now, unless a tier has it. A target is a level such as "x86-64-v3"; by default,
+  /// JITKEEP_TARGET.
   Provenance compile(std::string_view target = {}) const;
 
   /// Compiles now, unless a tier has it, and keeps it in memory.

@@ -3,6 +3,7 @@
 
 #include <jitkeep/runtime.h>
 
+#include "runtime/engine.h"
 #include "runtime/foreign/key.h"
 #include "runtime/observe/counters.h"
 #include "runtime/settings.h"
@@ -10,7 +11,8 @@
 namespace jitkeep::detail {
 
 void configure_by_name(const NamedTexts& settings) {
-  configure(parse_changes(as_fields(settings)));
+  Engine& engine = Engine::default_engine();
+  engine.configure(parse_changes(as_fields(settings), engine.settings().directory()));
 }
 
 std::vector<std::pair<std::string, std::uint64_t>> stats_by_name() {

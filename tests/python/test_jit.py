@@ -2,6 +2,7 @@
 
 import collections
 import gc
+import json
 import pickle
 import sys
 
@@ -185,6 +186,18 @@ def test_keeps_a_limit_and_explains_its_misses(counts):
     [history] = [function for function in jitkeep.explain().functions if function.name == "halve"]
     assert "changed shape from [28] to [29]" in history.misses[-1].reason
     assert "jitkeep.dynamic" in str(jitkeep.explain())
+
+
+def test_every_argument_of_configure_is_accepted(host):
+    host.run("""
+        import jitkeep
+        jitkeep.configure(disk_limit="1%")
+        jitkeep.configure(
+            memory_limit="8MiB", memory_soft_limit="4MiB", device_limit="1GiB", disk_limit="70MiB",
+            max_entries=100, policy="lru", on_compile="warn",
+        )
+    """)
+    assert json.loads(host.cachectl("stats", "--json"))["disk"]["limit"] == 70 << 20
 
 
 def test_runs_mlir_from_source():

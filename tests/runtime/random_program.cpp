@@ -28,7 +28,8 @@ constexpr auto kUnary = std::to_array<Named<Tensor(const Tensor&)>>({{"negative"
                                                                      {"sin", sin},
                                                                      {"cos", cos},
                                                                      {"tanh", tanh},
-                                                                     {"sigmoid", sigmoid}});
+                                                                     {"sigmoid", sigmoid},
+                                                                     {"erf", erf}});
 
 /// The first three are not defined for bool.
 constexpr auto kBinary = std::to_array<Named<Tensor(const Operand&, const Operand&)>>(

@@ -105,7 +105,7 @@ Report set(const Settings& settings, const SetOptions& options) {
   if (order.settings.empty())
     throw CLI::ValidationError("say what to set, such as --memory-limit 64MiB");
   try {
-    parse_changes(order.settings);
+    parse_tuning(order.settings);
   } catch (const Error& error) {
     throw CLI::ValidationError(error.what());
   }
