@@ -5,9 +5,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/arrays.cpp native/call_arguments.cpp native/dlpack.cpp native/foreign.cpp
-  native/function.cpp native/held.cpp native/module.cpp native/sources.cpp native/tracing.cpp
-  native/waiting.cpp)
+  native/arrays.cpp native/call_arguments.cpp native/cuda.cpp native/dlpack.cpp
+  native/foreign.cpp native/function.cpp native/held.cpp native/mlir.cpp native/module.cpp
+  native/tracing.cpp native/waiting.cpp)
 target_link_libraries(_core PRIVATE jitkeep Python::NumPy)
 target_compile_definitions(_core PRIVATE NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
 # Its own sources are not ours to warn of, to join or to lint.

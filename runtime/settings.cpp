@@ -19,6 +19,12 @@ using Source = Setting::Source;
 
 constexpr std::string_view kPrefix = "JITKEEP_";
 
+std::vector<std::string_view> setting_names() {
+  std::vector<std::string_view> names;
+  for (const Setting& setting : settings_table()) names.push_back(setting.name);
+  return names;
+}
+
 void parse_into(Config& config, const Setting& setting, std::string_view text) {
   if (setting.parse(text, config)) return;
   fail(ErrorCode::bad_config, "{} cannot be \"{}\"; write it like {}", setting.name,
@@ -29,8 +35,13 @@ void assign_live(Config& changes, std::span<const Field> assignments,
                  bool (*allowed)(const Setting&)) {
   for (const Field& assignment : assignments) {
     const auto setting = std::ranges::find(settings_table(), assignment.name, &Setting::name);
-    if (setting == settings_table().end() || !allowed(*setting)) {
-      fail(ErrorCode::bad_config, "{} cannot be set in a live process", printable(assignment.name));
+    if (setting == settings_table().end()) {
+      fail(ErrorCode::bad_config, "{} is not a setting; the nearest is {}",
+           printable(assignment.name), nearest(assignment.name, setting_names()));
+    }
+    if (!allowed(*setting)) {
+      fail(ErrorCode::bad_config, "{} cannot be set in a live process{}", setting->name,
+           setting->changeable ? " from outside; start a program with it, or use prune" : "");
     }
     parse_into(changes, *setting, unquoted(assignment.value));
   }
@@ -136,9 +147,7 @@ Config parse_tuning(std::span<const Field> assignments) {
 }
 
 std::vector<std::string> unknown_variable_warnings() {
-  std::vector<std::string_view> known;
-  for (const Setting& setting : settings_table()) known.push_back(setting.name);
-
+  const std::vector<std::string_view> known = setting_names();
   std::vector<std::string> warnings;
   for (char* const* entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;

@@ -6,13 +6,13 @@ target_link_libraries(jitkeep_analysis PUBLIC jitkeep_cache jitkeep_csv)
 target_compile_options(jitkeep_analysis PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 
 add_executable(cachectl
-  cachectl/checkup.cpp cachectl/clear.cpp cachectl/compile.cpp cachectl/config.cpp
-  cachectl/doctor.cpp cachectl/explain.cpp cachectl/export.cpp cachectl/import.cpp cachectl/list.cpp
-  cachectl/main.cpp cachectl/plot.cpp cachectl/problems.cpp cachectl/progress_bar.cpp
-  cachectl/prometheus.cpp cachectl/prune.cpp cachectl/report.cpp cachectl/runs.cpp
-  cachectl/screen.cpp cachectl/selection.cpp cachectl/show.cpp cachectl/simulate.cpp
-  cachectl/stats.cpp cachectl/store_access.cpp cachectl/table.cpp cachectl/top.cpp cachectl/tune.cpp
-  cachectl/verify.cpp cachectl/watch.cpp)
+  cachectl/checkup.cpp cachectl/clear.cpp cachectl/command.cpp cachectl/compile.cpp
+  cachectl/config.cpp cachectl/doctor.cpp cachectl/explain.cpp cachectl/export.cpp
+  cachectl/import.cpp cachectl/list.cpp cachectl/main.cpp cachectl/plot.cpp cachectl/problems.cpp
+  cachectl/progress_bar.cpp cachectl/prometheus.cpp cachectl/prune.cpp cachectl/report.cpp
+  cachectl/runs.cpp cachectl/screen.cpp cachectl/selection.cpp cachectl/show.cpp
+  cachectl/simulate.cpp cachectl/stats.cpp cachectl/store_access.cpp cachectl/table.cpp
+  cachectl/top.cpp cachectl/tune.cpp cachectl/verify.cpp cachectl/watch.cpp)
 set_target_properties(cachectl PROPERTIES UNITY_BUILD_BATCH_SIZE 15)
 target_link_libraries(cachectl
   PRIVATE jitkeep_analysis jitkeep_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)

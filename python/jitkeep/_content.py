@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import functools
 import hashlib
 import pathlib
 import struct
@@ -13,9 +14,32 @@ import numpy as np
 from ._tokens import Token, token_of
 from ._wrapper import Wrapper
 
+# All that bears on a result. Where the code stands in its file does not.
+_PARTS_OF_CODE = (
+    "code",
+    "consts",
+    "names",
+    "varnames",
+    "argcount",
+    "posonlyargcount",
+    "kwonlyargcount",
+    "flags",
+    "exceptiontable",
+)
+
 
 def _path_of(thing: Any) -> str:
-    return f"{thing.__module__}.{thing.__qualname__}"
+    # A script has another name in the processes that multiprocessing spawns.
+    module = "__main__" if thing.__module__ == "__mp_main__" else thing.__module__
+    return f"{module}.{thing.__qualname__}"
+
+
+def _elements_of(array: Any) -> np.ndarray[Any, Any]:
+    """Of another library's array."""
+    try:
+        return np.asarray(array) if hasattr(array, "__array__") else np.from_dlpack(array)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise TypeError(f"an argument's elements cannot be read for its key: {error}") from error
 
 
 def _digest(parts: list[bytes]) -> bytes:
@@ -53,9 +77,14 @@ class Encoder:
             return "dict", self._all(value.items())
         if kind is set or kind is frozenset:
             return kind.__name__, _digest(sorted(map(self.encode, value)))
-        if (kind is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
+        # Other subclasses may mean more than their elements, by a mask or a unit.
+        is_numpy = kind in (np.ndarray, np.memmap) or isinstance(value, np.generic)
+        if is_numpy and not value.dtype.hasobject:
             elements = hashlib.sha256(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
             return kind.__name__, self._all((value.dtype, value.shape)) + elements.digest()
+        if hasattr(kind, "__dlpack__") and not isinstance(value, np.ndarray):
+            device = str(getattr(value, "device", ""))
+            return "array", self._all((_path_of(kind), device, _elements_of(value)))
         return self._describe_object(value)
 
     def _describe_object(self, value: Any) -> tuple[str, bytes]:
@@ -76,14 +105,18 @@ class Encoder:
         if isinstance(value, (type, types.ModuleType)):
             return "name", (_path_of(value) if isinstance(value, type) else value.__name__).encode()
         if kind is types.CodeType:
-            return "code", self._all((value.co_code, value.co_consts, value.co_names))
+            return "code", self._all(getattr(value, f"co_{part}") for part in _PARTS_OF_CODE)
         if isinstance(value, Wrapper):
             return self._describe(value.__wrapped__)
+        if kind is functools.partial:
+            return "partial", self._all((value.func, value.args, value.keywords))
+        if kind is types.MethodType:
+            return "method", self._all((value.__func__, value.__self__))
         if kind is types.FunctionType:
             return "function", self._describe_function(value)
         raise TypeError(
-            f"an object of type {kind.__name__} cannot be in a stored key; use numbers, strings, "
-            "arrays, enums, dataclasses and containers of them"
+            f"an object of type {kind.__name__} cannot be in a stored key; use Python functions, "
+            "numbers, strings, arrays, enums, dataclasses and containers of them"
         )
 
     def _describe_function(self, function: types.FunctionType) -> bytes:

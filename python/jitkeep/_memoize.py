@@ -16,7 +16,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _BYTES_OF_A_SIGNATURE = 400
-_BYTES_OF_A_TOKEN = 400
 
 
 class Memoized(Wrapper, Generic[P, T]):
@@ -52,7 +51,7 @@ class Memoized(Wrapper, Generic[P, T]):
             if size < 0:
                 raise ValueError(f"`size` gave {size} bytes")
             # The entry keeps the tokens, or an equal argument would come to have another.
-            return (value, encoder.tokens), size + _BYTES_OF_A_TOKEN * len(encoder.tokens)
+            return (value, encoder.tokens), size + sum(token.size for token in encoder.tokens)
 
         identity = encoder.encode(self.__wrapped__) if self._persist else self._identity
         key = Key(

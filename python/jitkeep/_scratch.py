@@ -21,11 +21,18 @@ class _Root:
 _roots: dict[int, _Root] = {}  # By process.
 
 
+def _root() -> _Root:
+    root = _roots.get(os.getpid())
+    if root is None or not Path(root.path).is_dir():  # A cleaner of /tmp may have been by.
+        root = _roots[os.getpid()] = _Root()
+    return root
+
+
 class Folder:
     """Its files last while it lives, and until 256 newer folders have gone out of use."""
 
     def __init__(self) -> None:
-        self._root = _roots.get(os.getpid()) or _roots.setdefault(os.getpid(), _Root())
+        self._root = _root()
         self._path = Path(tempfile.mkdtemp(dir=self._root.path))
         while len(self._root.unused) > _KEPT_AFTER_USE:
             shutil.rmtree(self._root.unused.popleft(), ignore_errors=True)

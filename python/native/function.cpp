@@ -75,8 +75,9 @@ class Request final : public detail::Caller {
     for (const nb::handle output : traced[0]) outputs.leaves.push_back(nb::cast<Tensor>(output));
     if (!rebuild.is_none() || !tokens.empty()) {
       constexpr std::size_t kBytesOfAPart = 400;
-      note = {hold(nb::make_tuple(rebuild, tokens)),
-              kBytesOfAPart * (1 + tokens.size() + outputs.leaves.size() / 2)};
+      std::size_t size = kBytesOfAPart * (1 + outputs.leaves.size() / 2);
+      for (const nb::handle token : tokens) size += nb::cast<std::size_t>(token.attr("size"));
+      note = {hold(nb::make_tuple(rebuild, tokens)), size};
     }
     return outputs;
   }

@@ -63,6 +63,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   define_tracing(module);
   define_function(module);
   define_foreign(module);
-  define_sources(module);
+  define_mlir(module);
+  define_cuda(module);
   define_runtime(module);
 }

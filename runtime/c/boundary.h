@@ -64,7 +64,7 @@ jitkeep_status create(Handle** handle, const auto& make) {
   });
 }
 
-/// No such struct has gained a field yet.
+/// A struct that gains a field needs more than this: older callers must get zeros for it.
 template <class Struct>
 const Struct& sized(const Struct* given, const char* name) {
   if (required(given, name)->struct_size < sizeof(Struct))

@@ -116,6 +116,7 @@ static void reports_failures(void) {
   CHECK_FAILS(jitkeep_stat("compile", &value), JITKEEP_INVALID_ARGUMENT, "compile");
   CHECK_FAILS(jitkeep_stat(NULL, &value), JITKEEP_INVALID_ARGUMENT, "NULL");
   CHECK_FAILS(jitkeep_configure("JITKEEP_MEMORY_LIMIT", "lots"), JITKEEP_BAD_CONFIG, "lots");
+  CHECK_FAILS(jitkeep_configure("JITKEEP_POLCY", "lru"), JITKEEP_BAD_CONFIG, "JITKEEP_POLICY");
 
   jitkeep_cache* cache = NULL;
   const jitkeep_cache_options unsized = {.name = "numbers"};

@@ -1,5 +1,6 @@
 """Other frameworks' caches in jitkeep's tiers, each with the real package."""
 
+import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -99,3 +100,10 @@ def test_tritons_single_files_are_stored_and_its_copies_are_bounded():
     assert CacheManager("other").get_file("f.autotune.json") is None
     with pytest.raises(ValueError, match="not the name of a file"):
         CacheManager("key").put(b"", "../escape")
+
+
+def test_triton_outlives_a_cleaner_of_temporary_files():
+    from jitkeep.triton import CacheManager
+
+    shutil.rmtree(Path(CacheManager("swept").put(b"code", "f.so")).parents[1])
+    assert Path(CacheManager("swept").get_file("f.so")).read_bytes() == b"code"

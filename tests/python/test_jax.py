@@ -173,6 +173,15 @@ def test_callbacks_and_references_are_never_shared():
         assert ref[...] == start + 2
 
 
+def test_a_function_over_a_reference_is_not_traced_for_every_call():
+    ref, traces = jax.new_ref(jnp.float32(0)), []
+    bump = jit(lambda: traces.append(jax.ref.addupdate(ref, (), 1.0)))
+    for _ in range(20):
+        bump()
+    assert ref[...] == 20
+    assert len(traces) <= 4
+
+
 def test_fresh_closures_on_threads_share_one_compile(counts):
     def run(offset):
         data = np.full(77, offset, np.float32)

@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -43,6 +44,30 @@ def test_tells_arguments_apart_by_content():
     record(a=1, b=2)
     record(b=2, a=1)
     assert len(calls) == len(arguments()) + 1
+
+
+class Foreign:
+    """An array of another library, which like a torch.Tensor hashes by identity."""
+
+    def __init__(self, elements):
+        self.elements = elements
+
+    def __dlpack__(self, **options):
+        return self.elements.__dlpack__(**options)
+
+
+def test_reads_every_kind_of_array_by_content(tmp_path):
+    total = jitkeep.memoize(lambda array: np.from_dlpack(array).sum())
+    mapped = np.memmap(tmp_path / "file", np.int32, "w+", shape=3)
+    for value in (1, 2):
+        mapped[:] = value
+        assert total(mapped) == 3 * value
+    foreign = Foreign(np.zeros(3))
+    assert total(foreign) == 0
+    foreign.elements += 1
+    assert total(foreign) == 3
+    with pytest.raises(TypeError, match="MaskedArray"):
+        total(np.ma.ones(3))
 
 
 def test_two_functions_of_one_name_share_nothing():
@@ -106,6 +131,29 @@ def test_another_process_loads_a_result_until_the_code_changes(host):
     assert host.run(program.replace("FACTOR", "2")) == "[6]"
     assert host.run(program.replace("FACTOR", "3")) == "built [9]"
     assert "plan" in host.cachectl("list")
+
+
+def test_a_stored_key_covers_parameter_names_and_partial_arguments():
+    def stored(function):
+        return jitkeep.memoize(function, persist=True)
+
+    assert stored(lambda a, b: a - b)(a=5, b=3) == 2
+    assert stored(lambda b, a: b - a)(a=5, b=3) == -2
+    assert [stored(functools.partial(lambda a, b: a - b, n))(1) for n in (5, 7)] == [4, 6]
+
+
+def test_a_spawned_worker_loads_what_its_parent_stored(host):
+    output = host.run("""
+        import multiprocessing, jitkeep
+        @jitkeep.memoize(persist=True)
+        def plan():
+            print("built", flush=True)
+        if __name__ == "__main__":
+            plan()
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                pool.apply(plan)
+    """)
+    assert output == "built"
 
 
 def test_a_stored_key_refuses_what_has_no_lasting_content():

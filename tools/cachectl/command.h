@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "runtime/settings.h"
@@ -32,6 +33,9 @@ bool wants_json(const CLI::App& command);
 CLI::Option* add_seconds_option(CLI::App& command, const std::string& name, double& seconds,
                                 const char* meaning);
 
+CLI::Option* add_pid_option(CLI::App& command, std::optional<pid_t>& pid, const char* meaning);
+
+inline double in_seconds(std::chrono::duration<double> time) { return time.count(); }
 inline double in_milliseconds(std::chrono::duration<double, std::milli> time) {
   return time.count();
 }

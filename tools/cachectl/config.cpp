@@ -12,7 +12,7 @@ Json value_as_json(const SettingValue& value) {
   if (const auto* size = std::get_if<ByteCount>(&value)) return limit(size->value);
   if (const auto* count = std::get_if<std::uint64_t>(&value)) return limit(*count);
   if (const auto* time = std::get_if<Duration>(&value)) {
-    return *time >= kForever ? Json() : Json(std::chrono::duration<double>(*time).count());
+    return *time >= kForever ? Json() : Json(in_seconds(*time));
   }
   return std::get<std::string>(value);
 }

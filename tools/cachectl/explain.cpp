@@ -38,7 +38,7 @@ Json function_as_json(const Explanation::Function& function) {
   }
   for (const Explanation::Miss& miss : function.misses) {
     json["misses"].push_back(
-        {{"at", std::chrono::duration<double>(miss.at.time_since_epoch()).count()},
+        {{"at", in_seconds(miss.at.time_since_epoch())},
          {"signature", miss.signature},
          {"cause", name_of(miss.cause)},
          {"reason", miss.reason},

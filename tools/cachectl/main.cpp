@@ -128,27 +128,6 @@ int run(int argc, char** argv) {
 }
 
 }  // namespace
-
-bool wants_json(const CLI::App& command) {
-  return command.count("--json") + command.get_parent()->count("--json") > 0;
-}
-
-CLI::Option* add_seconds_option(CLI::App& command, const std::string& name, double& seconds,
-                                const char* meaning) {
-  const auto read = [name, &seconds](const std::string& text) {
-    const std::optional<Duration> time = parse_duration(unquoted(text));
-    if (time <= Duration() || time > std::chrono::days(7))
-      throw CLI::ValidationError(
-          fmt::format("{} cannot be \"{}\"; write it like 10, 0.5 or 5min", name, text));
-    seconds = std::chrono::duration<double>(*time).count();
-  };
-  return command.add_option_function<std::string>(name, read, meaning)->type_name("SECONDS");
-}
-
-void complain(std::string_view message) {
-  fmt::print(stderr, "cachectl: {}\n", printable_lines(message));
-}
-
 }  // namespace jitkeep::cachectl
 
 int main(int argc, char** argv) {

@@ -26,9 +26,8 @@ struct PruneOptions {
 std::optional<ByteCount> size_to_reach(const Settings& settings, const PruneOptions& options) {
   if (!options.size && options.selection.is_everything()) {
     throw CLI::ValidationError(
-        "say what to prune, with a digest, --older-than, --name or --max-size; cachectl clear "
-        "removes "
-        "everything");
+        "say what to prune, with a digest, --older-than, --name or --max-size; "
+        "cachectl clear removes everything");
   }
   if (!options.size) return std::nullopt;
   const auto size =

@@ -30,7 +30,6 @@ struct ReportOptions {
 };
 
 double number(std::uint64_t value) { return static_cast<double>(value); }
-double in_seconds(TotalTime time) { return std::chrono::duration<double>(time).count(); }
 
 std::string bytes_mark(double bytes) {
   return format_size({static_cast<std::uint64_t>(std::min(bytes, 1e18))});

@@ -31,7 +31,7 @@ std::string KnownRun::title() const {
 Json KnownRun::identity() const {
   return {{"pid", id.pid},
           {"program", id.program},
-          {"started", std::chrono::duration<double>(id.started).count()},
+          {"started", in_seconds(id.started)},
           {"live", is_live}};
 }
 
@@ -50,12 +50,6 @@ std::vector<KnownRun> live_runs(std::optional<store::Connection>& store) {
   std::vector<KnownRun> runs = known_runs(store);
   std::erase_if(runs, [](const KnownRun& run) { return !run.is_live; });
   return runs;
-}
-
-CLI::Option* add_pid_option(CLI::App& command, std::optional<pid_t>& pid, const char* meaning) {
-  return command.add_option("--pid", pid, meaning)
-      ->type_name("PID")
-      ->check(CLI::Range(1, INT32_MAX).description(""));
 }
 
 void RunChoice::add_options(CLI::App& command) {

@@ -48,8 +48,6 @@ class RunChoice {
   std::size_t most_ = 3;
 };
 
-CLI::Option* add_pid_option(CLI::App& command, std::optional<pid_t>& pid, const char* meaning);
-
 /// For a cache that has nothing to show.
 std::string first_steps(const Settings& settings);
 

@@ -59,7 +59,6 @@ std::vector<EntrySummary> read_entries(store::Connection& store,
 
 Json to_json(const EntrySummary& entry) {
   const auto& [label, usage] = entry;
-  const auto seconds = [](Duration time) { return std::chrono::duration<double>(time).count(); };
   return {{"digest", to_hex(label.key.id.request)},
           {"variant", to_hex(label.key.id.variant)},
           {"name", label.key.function},
@@ -67,8 +66,8 @@ Json to_json(const EntrySummary& entry) {
           {"bytes", usage.size.value},
           {"compile_ms", in_milliseconds(label.compile_time)},
           {"hits", usage.hits},
-          {"created", seconds(label.created)},
-          {"last_used", seconds(usage.last_used)}};
+          {"created", in_seconds(label.created)},
+          {"last_used", in_seconds(usage.last_used)}};
 }
 
 std::string format_age(Duration unix_time) {

@@ -137,7 +137,7 @@ Observation watch_process(const Settings& settings, pid_t pid, Duration time) {
     std::optional<Reading> reading = watcher.read(command);
     seen.has_ended = !reading;
     if (!reading) break;
-    reading->seconds = std::chrono::duration<double>(watching.elapsed()).count();
+    reading->seconds = in_seconds(watching.elapsed());
     seen.readings.push_back(*reading);
     progress.show(watching.elapsed().count(), time.count());
     // A reading can hold up a large process, so a slow one earns it a longer rest.

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from .. import _core, _dtypes, _release
+from .._tokens import token_of
 from .._wrapper import Wrapper, name_of
 from . import _internals
 from ._executables import recipe_of
@@ -78,7 +79,7 @@ class Jitted(Wrapper):
             name: tuple(value) if name in _NAMING_ARGUMENTS and _is_list(value) else value
             for name, value in options.items()
         }
-        self._deferred = (_sweeps, self._fresh_jit())  # JAX checks the options now.
+        self._renew_plain_jit()  # JAX checks the options now.
         self._static_numbers, self._static_names = _static_parameters(
             function, self._options.get("static_argnums"), self._options.get("static_argnames")
         )
@@ -109,7 +110,7 @@ class Jitted(Wrapper):
 
     def clear_cache(self) -> None:
         """Removes its executables from memory."""
-        self._deferred = (_sweeps, self._fresh_jit())
+        self._renew_plain_jit()
         self._table.clear()
 
     def _fresh_jit(self) -> Any:
@@ -125,8 +126,12 @@ class Jitted(Wrapper):
 
     def _plain_jit(self) -> Any:
         if self._deferred[0] != _sweeps:
-            self._deferred = (_sweeps, self._fresh_jit())
+            self._renew_plain_jit()
         return self._deferred[1]
+
+    def _renew_plain_jit(self) -> None:
+        self._deferred = (_sweeps, self._fresh_jit())
+        self._signatures_with_references: set[Any] = set()
 
     def _split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         count = len(args)
@@ -137,32 +142,32 @@ class Jitted(Wrapper):
             tuple(arg for at, arg in enumerate(args) if at not in positions),
             {name: arg for name, arg in kwargs.items() if name not in self._static_names},
         )
-        typed = tuple((place, type(value), value) for place, value in statics)
         try:
-            hash(typed)
+            return tuple((place, token_of(value)) for place, value in statics), dynamic
         except TypeError as error:
             raise ValueError(f"Non-hashable static arguments are not supported: {error}") from error
-        return typed, dynamic
 
     def _learn(self, signature: Any, leaves: list[Any], args: Any, kwargs: Any) -> Any:
         """The executable and its binding, or None if the call is for jax.jit."""
         _, statics, _, *types = signature
-        if any(known is None for known in types):
+        if any(known is None for known in types) or signature in self._signatures_with_references:
             return None
         _release.start()
         _count_trace()
         traced = self.trace(*args, **kwargs)
         if not _internals.is_plain(traced.jaxpr):
+            self._signatures_with_references.add(signature)
             return None
         options = {k: v for k, v in self._options.items() if k not in _NAMING_ARGUMENTS}
         lowered, binding = lower_flat(traced, leaves, options)
         words = [_dtypes.in_words(aval.dtype, aval.shape) for aval in traced.jaxpr.in_avals]
-        words += [_dtypes.value_in_words(value) for _, _, value in statics]
+        words += [token.words for _, token in statics]
         recipe = recipe_of(
             lowered, options.get("compiler_options"), name_of(self.__wrapped__), words
         )
         size = _BYTES_OF_A_SIGNATURE + _BYTES_OF_A_LEAF * (len(leaves) + binding.results.num_leaves)
         size += sum(capture.nbytes for capture in binding.captures)
+        size += sum(token.size for _, token in statics)
         return self._table.learn(signature, binding, size, recipe), binding
 
 

@@ -1,4 +1,4 @@
-// MLIR and CUDA C++ from source, and arrays on GPUs.
+// CUDA C++ from source, and arrays on GPUs.
 #include <deque>
 #include <vector>
 
@@ -6,41 +6,12 @@
 
 #include "arrays.h"
 #include "definitions.h"
+#include "provenance.h"
 #include "text.h"
 #include "waiting.h"
 
 namespace jitkeep::python {
 namespace {
-
-nb::tuple in_python(const Provenance& provenance) {
-  return nb::make_tuple(to_str(provenance.digest), to_str(provenance.target),
-                        to_str(name_of(provenance.origin)));
-}
-
-/// Each of `given` is a value, and whether it may be written to.
-nb::list call_mlir(const MlirModule& module, nb::handle name, const nb::list& given) {
-  std::deque<Borrowed> arrays;
-  std::vector<detail::MlirArgument> arguments;
-  for (const nb::handle pair : given) {
-    const nb::object value = pair[0];
-    const bool is_writable = nb::cast<bool>(pair[1]);
-    if (PyBool_Check(value.ptr()) && !is_writable) {
-      arguments.push_back({detail::describe(value.ptr() == Py_True), false});
-    } else if (PyLong_Check(value.ptr()) && !is_writable) {
-      arguments.push_back({detail::describe(to_length(value).value()), false});
-    } else if (PyFloat_CheckExact(value.ptr()) && !is_writable) {
-      arguments.push_back({detail::describe(PyFloat_AS_DOUBLE(value.ptr())), false});
-    } else {
-      arrays.push_back(is_writable ? borrow_buffer(value) : borrow(value));
-      arguments.push_back({detail::describe(arrays.back().array), is_writable});
-    }
-  }
-  const MlirFunction function = module.function(to_text(name));
-  nb::list results;
-  for (Array& result : without_gil([&] { return function.call(arguments); }))
-    results.append(to_python(std::move(result)));
-  return results;
-}
 
 /// Of a jitkeep.cuda.Program's fields.
 cuda::Source to_source(nb::handle given) {
@@ -127,20 +98,8 @@ void define_devices(nb::module_& module) {
 
 }  // namespace
 
-void define_sources(nb::module_& module) {
+void define_cuda(nb::module_& module) {
   define_devices(module);
-  nb::class_<MlirModule>(module, "MlirModule")
-      .def("__init__",
-           [](MlirModule* self, nb::handle name, nb::handle code) {
-             new (self) MlirModule({.name = to_text(name), .code = to_text(code)});
-           })
-      .def("call", call_mlir)
-      .def("compile",
-           [](const MlirModule& source, nb::handle target) {
-             return in_python(
-                 without_gil([&, level = to_text(target)] { return source.compile(level); }));
-           })
-      .def("clear", [](const MlirModule& source) { without_gil([&] { source.clear(); }); });
   nb::class_<cuda::Program>(module, "Program")
       .def("__init__", [](cuda::Program* self,
                           nb::handle source) { new (self) cuda::Program(to_source(source)); })

@@ -1,0 +1,36 @@
+#include "command.h"
+
+#include <fmt/format.h>
+
+#include "support/text.h"
+#include "support/units.h"
+
+namespace jitkeep::cachectl {
+
+bool wants_json(const CLI::App& command) {
+  return command.count("--json") + command.get_parent()->count("--json") > 0;
+}
+
+CLI::Option* add_seconds_option(CLI::App& command, const std::string& name, double& seconds,
+                                const char* meaning) {
+  const auto read = [name, &seconds](const std::string& text) {
+    const std::optional<Duration> time = parse_duration(unquoted(text));
+    if (time <= Duration() || time > std::chrono::days(7))
+      throw CLI::ValidationError(
+          fmt::format("{} cannot be \"{}\"; write it like 10, 0.5 or 5min", name, text));
+    seconds = in_seconds(*time);
+  };
+  return command.add_option_function<std::string>(name, read, meaning)->type_name("SECONDS");
+}
+
+void complain(std::string_view message) {
+  fmt::print(stderr, "cachectl: {}\n", printable_lines(message));
+}
+
+CLI::Option* add_pid_option(CLI::App& command, std::optional<pid_t>& pid, const char* meaning) {
+  return command.add_option("--pid", pid, meaning)
+      ->type_name("PID")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
+}
+
+}  // namespace jitkeep::cachectl
