@@ -288,9 +288,10 @@ RC_GTEST_PROP(ShortcutTable, AgreesWithAMapAsItGrowsAndShrinks, (std::uint32_t s
 }
 
 TEST(ShortcutTable, TellsApartKeysWithOneHash) {
-  const std::array<std::uint64_t, 2> zeros{};
-  const ShortcutKey longer(zeros);
-  const ShortcutKey shorter = shortcut_key(zeros[0]);
+  // The hash's own constant zeroes the product that it is in.
+  const std::array<std::uint64_t, 2> words{0, 0x9E3779B97F4A7C15U};
+  const ShortcutKey longer(words);
+  const ShortcutKey shorter = shortcut_key(words[1]);
   ASSERT_EQ(longer.hash(), shorter.hash());
   Shortcut first(longer, {});
   Shortcut second(shorter, {});
