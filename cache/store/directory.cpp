@@ -1,6 +1,7 @@
 #include "cache/store/directory.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>

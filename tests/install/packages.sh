@@ -13,8 +13,8 @@ expect "$(venv/bin/python quickstart.py)" "compiles: 0, memory hits: 1, disk hit
 expect "$(venv/bin/cachectl list)" "softmax"
 
 # The loader takes this for a library that the system lacks.
-sed -i 's/libxxhash[.]so[.]0/libxxhush.so.0/' venv/lib/python*/site-packages/jitkeep/lib/libjitkeep.so*
-expect "$(venv/bin/python -c 'import jitkeep' 2>&1 || true)" "apt-get install libxxhush0"
+sed -i 's/libsodium[.]so/libsadium.so/' venv/lib/python*/site-packages/jitkeep/lib/libjitkeep.so*
+expect "$(venv/bin/python -c 'import jitkeep' 2>&1 || true)" "apt-get install libsadium"
 
 dpkg-deb --extract "$source_dir"/dist/*.deb deb
 expect "$(deb/usr/bin/cachectl list)" "softmax"

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import jitkeep
+from jitkeep.jax._internals import forget_library_traces
 
 EVERY_WRAPPER = pytest.mark.parametrize(
     "wrap",
@@ -44,6 +45,7 @@ def test_what_equals_only_itself_is_not_kept_alive(wrap, part):
         twice(static, X)
         assert len(traces) == made
         del model, static
+        forget_library_traces()  # As happens after every 64 traces.
         gc.collect()
         assert weights() is None
 

@@ -37,14 +37,13 @@ Json function_as_json(const Explanation::Function& function) {
                               {"advice", tally.advice}});
   }
   for (const Explanation::Miss& miss : function.misses) {
-    json["misses"].push_back(
-        {{"at", in_seconds(miss.at.time_since_epoch())},
-         {"signature", miss.signature},
-         {"cause", name_of(miss.cause)},
-         {"reason", miss.reason},
-         {"origin", name_of(miss.origin)},
-         {"failed", miss.failed},
-         {"ms", in_milliseconds(miss.time)}});
+    json["misses"].push_back({{"at", in_seconds(miss.at.time_since_epoch())},
+                              {"signature", miss.signature},
+                              {"cause", name_of(miss.cause)},
+                              {"reason", miss.reason},
+                              {"origin", name_of(miss.origin)},
+                              {"failed", miss.failed},
+                              {"ms", in_milliseconds(miss.time)}});
   }
   return json;
 }
