@@ -40,6 +40,10 @@ if(JITKEEP_SANITIZE)
   add_compile_options(-fsanitize=${JITKEEP_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${JITKEEP_SANITIZE})
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # That check reads the bytes before a callee, and a kernel may be the first thing in its mapping.
+  add_compile_options(-fno-sanitize=function)
+endif()
 
 find_program(JITKEEP_CCACHE ccache)
 if(JITKEEP_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
