@@ -138,6 +138,16 @@ TEST_F(Live, TopShowsRatesByTierAndCompilesInFlight) {
               AllOf(HasSubstr("adaptive"), HasSubstr("it was cleared from memory")));
 }
 
+TEST_F(Live, TopCutsItsLinesToTheTerminalAndQuitsOnQ) {
+  call("größenänderung", 3);
+  const Finished finished =
+      run({"sh", "-c", R"(echo q | script -qec 'stty cols 13; "$CACHECTL" top' /dev/null)"},
+          {{"CACHECTL", built("bin/cachectl")}, {"JITKEEP_DIR", directory}, {"NO_COLOR", ""}});
+  EXPECT_EQ(finished.status, 0);
+  EXPECT_THAT(finished.out, AllOf(HasSubstr("q quits. Call\r\n"), ContainsRegex("  grö[^\r]*\r\n"),
+                                  Not(HasSubstr("änderung")), HasSubstr("\x1b[0m\r\n")));
+}
+
 TEST_F(Live, PrometheusGetsEachSeriesOnceAndNamesAsText) {
   call(awkward, 3);
   const Runtime first =

@@ -9,6 +9,7 @@
 #include <cstdio>
 
 #include "support/text.h"
+#include "table.h"
 
 namespace jitkeep::cachectl {
 namespace {
@@ -20,6 +21,20 @@ constexpr const char* kLeave = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 void write_now(const std::string& text) {
   std::fputs(text.c_str(), stdout);
   std::fflush(stdout);
+}
+
+/// A terminal would put a long line's last character in the last column. Styles are all kept.
+std::string cut_to(std::size_t columns, std::string_view line) {
+  std::string shown;
+  std::size_t column = 0;
+  bool in_style = false;
+  for (const char byte : line) {
+    in_style = in_style || byte == '\x1b';
+    if (!in_style && starts_code_point(byte)) ++column;
+    if (in_style || column <= columns) shown += byte;
+    in_style = in_style && byte != 'm';
+  }
+  return shown;
 }
 
 }  // namespace
@@ -52,8 +67,10 @@ void Screen::show(std::string_view text) {
   std::vector<std::string_view> lines = split(text, '\n');
   if (size.ws_row > 0 && lines.size() > size.ws_row) lines.resize(size.ws_row);
   std::string frame;
-  for (const std::string_view line : lines)
-    frame.append(frame.empty() ? "\x1b[H\x1b[K" : "\n\x1b[K").append(line);
+  for (const std::string_view line : lines) {
+    frame += frame.empty() ? "\x1b[H\x1b[K" : "\n\x1b[K";
+    frame += cut_to(size.ws_col > 0 ? size.ws_col : line.size(), line);
+  }
   write_now(frame + "\x1b[J");
 }
 

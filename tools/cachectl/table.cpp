@@ -13,7 +13,7 @@ namespace jitkeep::cachectl {
 namespace {
 
 std::size_t code_points(std::string_view text) {
-  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
+  return std::ranges::count_if(text, starts_code_point);
 }
 
 }  // namespace

@@ -24,6 +24,8 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+inline bool starts_code_point(unsigned char byte) { return (byte & 0xC0U) != 0x80U; }
+
 /// Bold on a terminal, unless NO_COLOR is set.
 std::string emphasised(std::string_view text);
 
