@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <csignal>
+#include <memory>
 #include <system_error>
 #include <utility>
 
@@ -38,6 +39,16 @@ std::thread start_background_thread(const char* name, std::function<void()> body
   } catch (const std::system_error& error) {
     fail(ErrorCode::system, "cannot start a thread: {}", error.what());
   }
+}
+
+std::future<void> start_detached_thread(const char* name, std::function<void()> body) {
+  const auto end = std::make_shared<std::promise<void>>();
+  std::future<void> ended = end->get_future();
+  start_background_thread(name, [end, body = std::move(body)] {
+    body();
+    end->set_value();
+  }).detach();
+  return ended;
 }
 
 bool wait_until(const std::function<bool()>& condition, Duration patience) {

@@ -34,7 +34,7 @@ Registration::Registration(Connection connection, Duration started, Obey obey)
   stop_chores_at_exit();
   const std::scoped_lock lock(registrations_mutex);
   [[maybe_unused]] static const int registered = std::atexit(take_leave_at_exit);
-  thread_ = start_background_thread("jitkeep-report", [this] { serve(); });
+  served_ = start_detached_thread("jitkeep-report", [this] { serve(); });
   registrations.get().insert(this);
 }
 
@@ -43,7 +43,7 @@ Registration::~Registration() {
   registrations.get().erase(this);
   lock.unlock();
   take_leave();
-  thread_.join();
+  served_.wait();
 }
 
 void Registration::take_leave_at_exit() {

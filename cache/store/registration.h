@@ -2,7 +2,7 @@
 
 #include <atomic>
 #include <functional>
-#include <thread>
+#include <future>
 
 #include "cache/store/connection.h"
 
@@ -35,7 +35,7 @@ class Registration {
   Channel channel_;
   std::uint64_t journal_hash_ = 0;
   std::atomic<bool> leaving_ = false;
-  std::thread thread_;
+  std::future<void> served_;
 };
 
 }  // namespace jitkeep::store

@@ -120,7 +120,7 @@ Pool::~Pool() {
     closing_ = true;
     reaper_needed_.notify_all();
   }
-  if (reaper_.joinable()) reaper_.join();
+  if (reaper_.valid()) reaper_.wait();
 }
 
 Pool::Timed<Bytes> Pool::exchange(ByteView request) {
@@ -150,8 +150,7 @@ std::unique_ptr<Pool::Worker> Pool::start_worker() {
   }
   const std::scoped_lock lock(mutex_);
   if (!reaping_) {
-    if (reaper_.joinable()) reaper_.join();
-    reaper_ = start_background_thread("jitkeep-reaper", [this] { end_idle_workers(); });
+    reaper_ = start_detached_thread("jitkeep-reaper", [this] { end_idle_workers(); });
     reaping_ = true;
   }
   ++started_;

@@ -5,9 +5,9 @@
 #include <condition_variable>
 #include <cstdint>
 #include <filesystem>
+#include <future>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -81,7 +81,7 @@ class Pool {
   std::vector<std::unique_ptr<Worker>> idle_;  ///< The longest idle first.
   bool closing_ = false;
   bool reaping_ = false;
-  std::thread reaper_;  ///< Runs only while there are workers.
+  std::future<void> reaper_;  ///< Runs only while there are workers.
 };
 
 }  // namespace jitkeep::worker

@@ -332,5 +332,11 @@ TEST(BackgroundThread, BlocksSignalsAndLeavesItsStarterAlone) {
   EXPECT_EQ(blocks_interrupts(), before);
 }
 
+TEST(BackgroundThread, ADetachedOneTellsOfItsEnd) {
+  bool ran = false;
+  start_detached_thread("test", [&] { ran = true; }).wait();
+  EXPECT_TRUE(ran);
+}
+
 }  // namespace
 }  // namespace jitkeep
