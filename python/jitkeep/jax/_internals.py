@@ -10,9 +10,10 @@ _TESTED = (0, 10)
 _ADVICE = f"jitkeep.jax is made for JAX {_TESTED[0]}.{_TESTED[1]}, not for {jax.__version__}"
 
 try:
-    from jax._src import compilation_cache, config, util
+    from jax._src import compilation_cache, util
     from jax._src.array import ArrayImpl
-    from jax._src.core import trace_state_clean
+    from jax._src.config import debug_infs, debug_nans, disable_jit, trace_context
+    from jax._src.core import axis_env_state, eval_trace, top_axis_env, trace_state_strong_ref
     from jax._src.interpreters.partial_eval import trace_to_jaxpr
 except ImportError as error:
     raise ImportError(f"{_ADVICE}: {error}") from error
@@ -20,10 +21,7 @@ except ImportError as error:
 if jax.__version_info__[:2] != _TESTED:
     warnings.warn(_ADVICE, stacklevel=2)
 
-__all__ = ["ArrayImpl", "trace_context", "trace_state_clean"]
-
-# The settings that JAX has in the keys of its own traces.
-trace_context = config.trace_context
+__all__ = ["ArrayImpl"]
 
 # What an executable takes from its lowering beside the StableHLO.
 _CALLING_CONVENTION = (
@@ -54,10 +52,24 @@ _TRACING_CACHES = (
     "get_sharding",
 )
 
+# A frozenset remembers its hash, and a tuple of fifty settings does not.
+_latest_context: tuple[Any, frozenset[Any]] = (None, frozenset())
 
-def is_debugging() -> bool:
-    """Then jax.jit may run the function op by op."""
-    return bool(config.disable_jit.value or config.debug_nans.value or config.debug_infs.value)
+
+def eager_context() -> frozenset[Any] | None:
+    """The settings that JAX has in the keys of its own traces.
+
+    None inside a transformation, and while debugging, when jax.jit may run the function op by op.
+    """
+    global _latest_context
+    if trace_state_strong_ref.value is not eval_trace or axis_env_state.value is not top_axis_env:
+        return None
+    if disable_jit.value or debug_nans.value or debug_infs.value:
+        return None
+    settings, latest = trace_context(), _latest_context
+    if settings != latest[0]:
+        latest = _latest_context = (settings, frozenset([settings]))
+    return latest[1]
 
 
 def placement_of(array: Any) -> tuple[Any, ...]:

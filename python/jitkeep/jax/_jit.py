@@ -1,7 +1,7 @@
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
 import jax
@@ -12,7 +12,7 @@ from .._tokens import token_of
 from .._wrapper import Wrapper, name_of
 from . import _internals
 from ._executables import recipe_of
-from ._internals import ArrayImpl, is_debugging, placement_of, trace_context, trace_state_clean
+from ._internals import ArrayImpl, eager_context, placement_of
 from ._lowering import lower_flat
 
 _BYTES_OF_A_SIGNATURE = 1500
@@ -40,6 +40,16 @@ def _type_of(leaf: Any) -> Any:
         return jax.typeof(leaf) if isinstance(leaf, (np.ndarray, int, float, complex)) else None
     except TypeError:
         return None
+
+
+def _types_of_plain_arrays(args: tuple[Any, ...]) -> list[Any] | None:
+    """Arrays alone need no flattening, which costs a tenth of a small call."""
+    types = []
+    for arg in args:
+        if type(arg) is not ArrayImpl:
+            return None
+        types.append(placement_of(arg) if arg._committed else arg.aval)
+    return types
 
 
 def _as_tuple(given: Any, kind: type) -> tuple[Any, ...]:
@@ -87,11 +97,19 @@ class Jitted(Wrapper):
         self._table = _core.Table(name_of(function))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not trace_state_clean() or is_debugging():
+        context = eager_context()
+        if context is None:
             return self._plain_jit()(*args, **kwargs)
-        statics, dynamic = self._split(args, kwargs) if self._has_statics else ((), (args, kwargs))
-        leaves, tree = _flatten(dynamic)
-        signature = (tree, statics, trace_context(), *map(_type_of, leaves))
+        leaves: Sequence[Any] = args
+        types = None if kwargs or self._has_statics else _types_of_plain_arrays(args)
+        if types is None:
+            statics, trees = (
+                self._split(args, kwargs) if self._has_statics else ((), (args, kwargs))
+            )
+            leaves, tree = _flatten(trees)
+            signature = (tree, statics, context, *map(_type_of, leaves))
+        else:
+            signature = (None, (), context, *types)
         found = self._table.find(signature) or self._learn(signature, leaves, args, kwargs)
         if found is None:
             return self._plain_jit()(*args, **kwargs)
@@ -147,7 +165,7 @@ class Jitted(Wrapper):
         except TypeError as error:
             raise ValueError(f"Non-hashable static arguments are not supported: {error}") from error
 
-    def _learn(self, signature: Any, leaves: list[Any], args: Any, kwargs: Any) -> Any:
+    def _learn(self, signature: Any, leaves: Sequence[Any], args: Any, kwargs: Any) -> Any:
         """The executable and its binding, or None if the call is for jax.jit."""
         _, statics, _, *types = signature
         if any(known is None for known in types) or signature in self._signatures_with_references:

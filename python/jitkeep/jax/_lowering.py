@@ -4,7 +4,7 @@ Functions that differ only in names, in pytrees or in the arrays that they captu
 same StableHLO, and share an executable.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,7 +39,7 @@ def _for_each_leaf(prefix: Any, tree: Any) -> tuple[Any, ...]:
 
 
 def lower_flat(
-    traced: jax.stages.Traced, leaves: list[Any], options: Mapping[str, Any]
+    traced: jax.stages.Traced, leaves: Sequence[Any], options: Mapping[str, Any]
 ) -> tuple[jax.stages.Lowered, Binding]:
     """`options` are those of jax.jit that do not name arguments."""
     jaxpr, baked = traced.jaxpr.jaxpr, traced.jaxpr.consts
