@@ -1,6 +1,5 @@
 #include "cache/server/database.h"
 
-#include <rocksdb/cache.h>
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
@@ -54,10 +53,14 @@ rocksdb::Options options_for(ByteCount disk_limit) {
   options.level0_stop_writes_trigger = 4;
   options.level_compaction_dynamic_level_bytes = true;
 
+  // In a large store, most reads would search the write buffer in vain.
+  options.memtable_whole_key_filtering = true;
+  options.memtable_prefix_bloom_size_ratio = 0.01;
+
   // Decompressing would slow every hit. The bulky records are compressed by the catalog.
   options.compression = rocksdb::kNoCompression;
   rocksdb::BlockBasedTableOptions table;
-  table.block_cache = rocksdb::NewLRUCache((8_MiB).value, /*num_shard_bits=*/0);
+  table.no_block_cache = true;  // Clients keep what they read, and Linux keeps the files.
   table.checksum = rocksdb::kXXH3;  // A portable build of RocksDB computes CRCs slowly.
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
@@ -104,9 +107,7 @@ void Database::write(const std::vector<Change>& changes) {
 }
 
 void Database::scan(ByteView prefix, ByteView from, const Visitor& visit) const {
-  rocksdb::ReadOptions options;
-  options.fill_cache = false;
-  const std::unique_ptr<rocksdb::Iterator> cursor(db_->NewIterator(options));
+  const std::unique_ptr<rocksdb::Iterator> cursor(db_->NewIterator({}));
   for (cursor->Seek(std::max(prefix, from)); cursor->Valid() && cursor->key().starts_with(prefix);
        cursor->Next()) {
     if (!visit(cursor->key().ToStringView(), cursor->value().ToStringView())) break;
