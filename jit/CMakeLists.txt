@@ -10,7 +10,8 @@ jitkeep_layer(jit
     worker/pool.cpp worker/serve.cpp
     kernel_image.cpp toolchain.cpp
   USES jitkeep_cache jitkeep_support)
-jitkeep_keep_small(jitkeep_jit HOT graph/extent.cpp)
+jitkeep_keep_small(jitkeep_jit
+  HOT graph/canonicalize.cpp graph/extent.cpp graph/graph.cpp trace/operation.cpp trace/trace.cpp)
 # The benchmarks link this beside the shared library, and must not get a second tracer with it.
 set_source_files_properties(cuda/toolkit.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

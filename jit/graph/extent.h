@@ -24,8 +24,8 @@ class Extent {
   Extent(std::int64_t value = 0) : constant_(value) {}
   static Extent symbol(std::uint32_t index);
 
-  /// Its value, if it depends on no symbol.
-  std::optional<std::int64_t> fixed() const {
+  /// Its value, if it depends on no symbol. Out of line, returning it stalls on a store.
+  [[gnu::always_inline]] std::optional<std::int64_t> fixed() const {
     return terms_.empty() ? std::optional(constant_) : std::nullopt;
   }
 
