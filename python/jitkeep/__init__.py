@@ -16,8 +16,9 @@ from ._errors import Error
 from ._gradients import grad, value_and_grad
 from ._jit import Jitted, WarmUp, dynamic, jit
 from ._memoize import Memoized, memoize
-from ._mlir import MlirModule, Provenance, Writable
+from ._mlir import MlirModule, Writable
 from ._operations import *  # noqa: F403
+from ._provenance import Provenance
 from ._report import Explanation, Stats, clear, configure, explain, stats
 from ._tensor import Length, Tensor
 

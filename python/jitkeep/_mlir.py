@@ -5,13 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from . import _core
-
-
-@dataclass(frozen=True)
-class Provenance:
-    digest: str  # As `cachectl list` shows it.
-    target: str
-    origin: str  # "compiled", "memory", "bundle", "disk" or "remote"
+from ._provenance import Provenance
 
 
 @dataclass(frozen=True)

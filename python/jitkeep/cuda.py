@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from . import _core, _dtypes, _release
 from ._core import DeviceArray, device_count
-from ._mlir import Provenance
+from ._provenance import Provenance
 
 __all__ = [
     "Binary",
