@@ -60,7 +60,7 @@ rocksdb::Options options_for(ByteCount disk_limit) {
   // Decompressing would slow every hit. The bulky records are compressed by the catalog.
   options.compression = rocksdb::kNoCompression;
   rocksdb::BlockBasedTableOptions table;
-  table.no_block_cache = true;  // Clients keep what they read, and Linux keeps the files.
+  table.no_block_cache = true;      // Clients keep what they read, and Linux keeps the files.
   table.checksum = rocksdb::kXXH3;  // A portable build of RocksDB computes CRCs slowly.
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
