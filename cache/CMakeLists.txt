@@ -18,7 +18,7 @@ jitkeep_keep_small(jitkeep_remote)
 
 # Only jitkeep-store and its tests link RocksDB.
 add_library(jitkeep_store_server STATIC
-  server/catalog.cpp server/database.cpp server/database_files.cpp server/leases.cpp
+  server/catalog.cpp server/database.cpp server/database_files.cpp server/leases.cpp server/open_attempt.cpp
   server/process_registry.cpp server/run_log.cpp server/server.cpp server/session.cpp server/shelf.cpp
   server/victims.cpp)
 target_link_libraries(jitkeep_store_server

@@ -9,6 +9,7 @@
 
 #include "cache/server/database_files.h"
 #include "cache/server/disk_plan.h"
+#include "cache/server/open_attempt.h"
 #include "support/fail.h"
 
 #ifdef __SANITIZE_THREAD__

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "cache/server/open_attempt.h"
 #include "support/fail.h"
 #include "support/file.h"
 
@@ -14,17 +15,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kTallyFile = "ATTEMPTS";
-constexpr off_t kMostDeaths = 4;
-
 bool is_ours(const fs::path& file) {
   std::string pattern;  // Each number is one #.
   for (const char letter : file.filename().string()) {
     const bool is_digit = '0' <= letter && letter <= '9';
     if (!is_digit || !pattern.ends_with('#')) pattern += is_digit ? '#' : letter;
   }
-  const auto names = {"#.log", "#.sst",      "#.dbtmp",   "CURRENT",         "IDENTITY",
-                      "LOCK",  "MANIFEST-#", "OPTIONS-#", "OPTIONS-#.dbtmp", kTallyFile};
+  const auto names = {
+      "#.log", "#.sst",      "#.dbtmp",   "CURRENT",         "IDENTITY",
+      "LOCK",  "MANIFEST-#", "OPTIONS-#", "OPTIONS-#.dbtmp", OpenAttempt::kTallyFile};
   return std::ranges::count(names, pattern) > 0;
 }
 
@@ -75,16 +74,5 @@ void remove_database(const fs::path& folder) {
   }
   rmdir(folder.c_str());
 }
-
-// On a full disk nothing is counted, as the fault is not the database's.
-OpenAttempt::OpenAttempt(const fs::path& folder) : tally_(folder / kTallyFile) {
-  const UniqueFd tally(open(tally_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-  if (lseek(tally.get(), 0, SEEK_END) >= kMostDeaths) {
-    fail(ErrorCode::corrupt_data, "the store dies whenever it opens it");
-  }
-  write_all(tally, "|");
-}
-
-void OpenAttempt::survive() { unlink(tally_.c_str()); }
 
 }  // namespace jitkeep::store

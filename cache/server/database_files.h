@@ -13,17 +13,4 @@ void tidy_database(const std::filesystem::path& folder);
 /// cannot be removed is set aside, under another name.
 void remove_database(const std::filesystem::path& folder);
 
-/// Counts on disk the processes that died while they opened a database, so that one which crashes
-/// RocksDB cannot do so for ever.
-class OpenAttempt {
- public:
-  /// Throws ErrorCode::corrupt_data if too many in a row have.
-  explicit OpenAttempt(const std::filesystem::path& folder);
-
-  void survive();
-
- private:
-  std::filesystem::path tally_;
-};
-
 }  // namespace jitkeep::store

@@ -2,10 +2,14 @@
 #include "cache/server/shelf.h"
 
 #include <gmock/gmock.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <fstream>
 #include <map>
 
+#include "cache/server/open_attempt.h"
 #include "cache/store/directory.h"
 #include "entries.h"
 #include "helpers/sanitized.h"
@@ -322,6 +326,28 @@ TEST(Shelf, RecoversFromTheLossOrDamageOfAnyFile) {
       damage(copy / kDatabaseFolder / file.path().filename());
       EXPECT_NO_THROW(expect_recovery(copy.path()));
     }
+  }
+}
+
+TEST(OpenAttempt, AFewCrashesCondemnADatabaseButOnlyManyKillsDo) {
+  for (const auto& [signal, deaths] : {std::pair(SIGSEGV, 4), {SIGABRT, 4}, {SIGKILL, 64}}) {
+    const TemporaryDirectory folder;
+    for (int death = 0; death < deaths; ++death) {
+      const pid_t child = fork();
+      if (child == 0) {
+        const rlimit no_core{};
+        setrlimit(RLIMIT_CORE, &no_core);
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, nullptr);
+        const OpenAttempt attempt(folder.path());
+        _exit(std::raise(signal));
+      }
+      int status = 0;
+      waitpid(child, &status, 0);
+      ASSERT_EQ(WTERMSIG(status), signal);
+    }
+    EXPECT_THROW(const OpenAttempt attempt(folder.path()), Error);
   }
 }
 

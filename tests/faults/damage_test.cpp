@@ -84,7 +84,8 @@ TEST_F(Damage, ADatabaseThatCannotBeOpenedIsEmptiedOrSetAside) {
       {"a pipe for a file",
        [&] { replace(database() / "CURRENT", [](auto& path) { mkfifo(path.c_str(), 0600); }); }},
       {"an interrupted removal", [&] { remove(database() / "CURRENT"); }},
-      {"one that kills its readers", [&] { replace_file(database() / "ATTEMPTS", "||||"); }}};
+      {"one that kills its readers",
+       [&] { replace_file(database() / "ATTEMPTS", std::string(64, '|')); }}};
   for (const auto& [name, ruin] : ruins) {
     SCOPED_TRACE(name);
     run_all(Runtime(config()));

@@ -1,0 +1,67 @@
+#include "cache/server/open_attempt.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <string_view>
+
+#include "support/fail.h"
+
+namespace jitkeep::store {
+namespace {
+
+// Every attempt makes one mark as it starts, and a crash brings that to 16.
+constexpr std::string_view kMarksForCrash = "xxxxxxxxxxxxxxx";
+constexpr off_t kMostMarks = 64;
+
+constinit std::atomic<int> open_tally = -1;
+
+void mark_crash() {
+  [[maybe_unused]] const ssize_t written =
+      write(open_tally.exchange(-1), kMarksForCrash.data(), kMarksForCrash.size());
+}
+
+void mark_crash_and_die(int signal) {
+  mark_crash();
+  std::raise(signal);
+}
+
+}  // namespace
+
+// On a full disk nothing is counted, as the fault is not the database's.
+OpenAttempt::OpenAttempt(const std::filesystem::path& folder)
+    : path_(folder / kTallyFile),
+      tally_(open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) {
+  if (lseek(tally_.get(), 0, SEEK_END) >= kMostMarks) {
+    fail(ErrorCode::corrupt_data, "the store dies whenever it opens it");
+  }
+  write_all(tally_, "|");
+  open_tally = tally_.get();
+
+  struct sigaction once{};
+  once.sa_handler = mark_crash_and_die;
+  once.sa_flags = SA_RESETHAND;
+  sigset_t crashes;
+  sigemptyset(&crashes);
+  for (std::size_t i = 0; i < kCrashes.size(); ++i) {
+    sigaction(kCrashes.at(i), &once, &previous_actions_.at(i));
+    sigaddset(&crashes, kCrashes.at(i));
+  }
+  // Our threads block every signal, and a blocked crash runs no handler.
+  pthread_sigmask(SIG_UNBLOCK, &crashes, &previous_mask_);
+}
+
+OpenAttempt::~OpenAttempt() {
+  mark_crash();
+  pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr);
+  for (std::size_t i = 0; i < kCrashes.size(); ++i)
+    sigaction(kCrashes.at(i), &previous_actions_.at(i), nullptr);
+}
+
+void OpenAttempt::survive() {
+  open_tally = -1;
+  unlink(path_.c_str());
+}
+
+}  // namespace jitkeep::store

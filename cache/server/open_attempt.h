@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+
+#include "support/file.h"
+
+namespace jitkeep::store {
+
+/// Counts on disk the processes that died while they opened a database, so that one which crashes
+/// RocksDB cannot do so for ever. A kill says little about the database, and weighs far less.
+/// A process makes one attempt at a time.
+class OpenAttempt {
+ public:
+  static constexpr const char* kTallyFile = "ATTEMPTS";
+
+  /// Throws ErrorCode::corrupt_data after 4 crashes or 64 kills in a row.
+  explicit OpenAttempt(const std::filesystem::path& folder);
+  OpenAttempt(const OpenAttempt&) = delete;
+  OpenAttempt& operator=(const OpenAttempt&) = delete;
+  /// Without `survive`, it counts as a crash.
+  ~OpenAttempt();
+
+  void survive();
+
+ private:
+  static constexpr std::array kCrashes{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+
+  std::filesystem::path path_;
+  UniqueFd tally_;
+  std::array<struct sigaction, kCrashes.size()> previous_actions_{};
+  sigset_t previous_mask_{};
+};
+
+}  // namespace jitkeep::store
