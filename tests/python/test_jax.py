@@ -192,9 +192,18 @@ def test_fresh_closures_on_threads_share_one_compile(counts):
     assert counts.compiles == 1
 
 
-def test_a_capture_keeps_the_value_that_it_was_traced_with():
-    data = np.ones(4096, np.float32)
-    shifted = jit(lambda x: x + data)
+def ones_past_a_cache_line(length, offset):
+    memory = np.ones(length + 16, np.float32)
+    start = (offset - memory.ctypes.data) % 64 // memory.itemsize
+    return memory[start : start + length]
+
+
+@pytest.mark.parametrize("length", [4, 4096])
+@pytest.mark.parametrize("offset", [0, 16])  # XLA borrows only aligned memory.
+@pytest.mark.parametrize("convert", [np.asarray, jnp.asarray, jnp.array, jax.device_put])
+def test_a_capture_keeps_the_value_that_it_was_traced_with(length, offset, convert):
+    data = ones_past_a_cache_line(length, offset)
+    shifted = jit(lambda x: x + convert(data))
     shifted(0.0).block_until_ready()
     data[:] = 5
     assert shifted(0.0)[0] == 1

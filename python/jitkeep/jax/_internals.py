@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 
 _TESTED = (0, 10)
 _ADVICE = f"jitkeep.jax is made for JAX {_TESTED[0]}.{_TESTED[1]}, not for {jax.__version__}"
@@ -78,7 +79,10 @@ def placement_of(array: Any) -> tuple[Any, ...]:
 
 def snapshot(capture: Any) -> Any:
     """A NumPy array is copied, as jax.jit would have kept the values that it had when traced."""
-    return capture if isinstance(capture, jax.Array) else jax.device_put(capture, may_alias=False)
+    if isinstance(capture, jax.Array):
+        return capture
+    # On the CPU, device_put borrows aligned memory whatever may_alias says.
+    return jax.device_put(np.array(capture, order="C", subok=True))  # The subclass has JAX's type.
 
 
 def is_plain(jaxpr: Any) -> bool:
