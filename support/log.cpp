@@ -12,6 +12,7 @@
 
 #include "support/fork_safety.h"
 #include "support/replaceable.h"
+#include "support/signal_mask.h"
 #include "support/text.h"
 
 namespace jitkeep {
@@ -37,9 +38,6 @@ constinit Lasting<Replaceable<LogSink>> users_sink;
 class NoSigpipe {
  public:
   NoSigpipe() {
-    sigemptyset(&only_);
-    sigaddset(&only_, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &only_, &previous_);
     sigset_t pending;
     sigpending(&pending);
     was_pending_ = sigismember(&pending, SIGPIPE) == 1;
@@ -49,12 +47,11 @@ class NoSigpipe {
   ~NoSigpipe() {
     const timespec at_once{};
     if (!was_pending_) sigtimedwait(&only_, nullptr, &at_once);
-    pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
   }
 
  private:
-  sigset_t only_{};
-  sigset_t previous_{};
+  sigset_t only_ = signal_set(std::array{SIGPIPE});
+  SignalMask blocked_{SIG_BLOCK, only_};
   bool was_pending_;
 };
 

@@ -2,35 +2,17 @@
 
 #include <pthread.h>
 
-#include <csignal>
 #include <memory>
 #include <system_error>
 #include <utility>
 
 #include "support/fail.h"
+#include "support/signal_mask.h"
 
 namespace jitkeep {
-namespace {
-
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_{};
-};
-
-}  // namespace
 
 std::thread start_background_thread(const char* name, std::function<void()> body) {
-  const SignalsBlocked inherited_by_the_thread;
+  const SignalMask inherited_by_the_thread(SIG_SETMASK, all_signals());
   try {
     return std::thread([name, body = std::move(body)] {
       pthread_setname_np(pthread_self(), name);

@@ -1,6 +1,5 @@
 #include "cache/server/database_files.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,7 +7,7 @@
 
 #include "cache/server/open_attempt.h"
 #include "support/fail.h"
-#include "support/file.h"
+#include "support/time.h"
 
 namespace jitkeep::store {
 namespace {

@@ -42,19 +42,12 @@ OpenAttempt::OpenAttempt(const std::filesystem::path& folder)
   struct sigaction once{};
   once.sa_handler = mark_crash_and_die;
   once.sa_flags = SA_RESETHAND;
-  sigset_t crashes;
-  sigemptyset(&crashes);
-  for (std::size_t i = 0; i < kCrashes.size(); ++i) {
+  for (std::size_t i = 0; i < kCrashes.size(); ++i)
     sigaction(kCrashes.at(i), &once, &previous_actions_.at(i));
-    sigaddset(&crashes, kCrashes.at(i));
-  }
-  // Our threads block every signal, and a blocked crash runs no handler.
-  pthread_sigmask(SIG_UNBLOCK, &crashes, &previous_mask_);
 }
 
 OpenAttempt::~OpenAttempt() {
   mark_crash();
-  pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr);
   for (std::size_t i = 0; i < kCrashes.size(); ++i)
     sigaction(kCrashes.at(i), &previous_actions_.at(i), nullptr);
 }

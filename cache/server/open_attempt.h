@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "support/file.h"
+#include "support/signal_mask.h"
 
 namespace jitkeep::store {
 
@@ -30,7 +31,8 @@ class OpenAttempt {
   std::filesystem::path path_;
   UniqueFd tally_;
   std::array<struct sigaction, kCrashes.size()> previous_actions_{};
-  sigset_t previous_mask_{};
+  // Our threads block every signal, and a blocked crash runs no handler.
+  SignalMask unblocked_{SIG_UNBLOCK, signal_set(kCrashes)};
 };
 
 }  // namespace jitkeep::store

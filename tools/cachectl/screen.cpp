@@ -18,6 +18,8 @@ namespace {
 constexpr const char* kEnter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr const char* kLeave = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
+constexpr std::array kWatched{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH};
+
 void write_now(const std::string& text) {
   std::fputs(text.c_str(), stdout);
   std::fflush(stdout);
@@ -39,11 +41,8 @@ std::string cut_to(std::size_t columns, std::string_view line) {
 
 }  // namespace
 
-Screen::Screen() {
-  sigset_t watched;
-  sigemptyset(&watched);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH}) sigaddset(&watched, signal);
-  pthread_sigmask(SIG_BLOCK, &watched, &earlier_mask_);
+Screen::Screen() : blocked_(SIG_BLOCK, signal_set(kWatched)) {
+  const sigset_t watched = signal_set(kWatched);
   signals_ = UniqueFd(signalfd(-1, &watched, SFD_CLOEXEC));
   if (termios mode{}; tcgetattr(STDIN_FILENO, &mode) == 0) {
     earlier_mode_ = mode;
@@ -58,7 +57,6 @@ Screen::~Screen() {
   std::fputs(kLeave, stdout);
   std::fflush(stdout);
   if (earlier_mode_) tcsetattr(STDIN_FILENO, TCSAFLUSH, &*earlier_mode_);
-  pthread_sigmask(SIG_SETMASK, &earlier_mask_, nullptr);
 }
 
 void Screen::show(std::string_view text) {

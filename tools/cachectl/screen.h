@@ -2,11 +2,11 @@
 
 #include <termios.h>
 
-#include <csignal>
 #include <optional>
 #include <string_view>
 
 #include "support/file.h"
+#include "support/signal_mask.h"
 
 namespace jitkeep::cachectl {
 
@@ -25,7 +25,7 @@ class Screen {
   bool wait(Duration time);
 
  private:
-  sigset_t earlier_mask_{};
+  SignalMask blocked_;
   UniqueFd signals_;
   std::optional<termios> earlier_mode_;
 };
