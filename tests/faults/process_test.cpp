@@ -42,8 +42,8 @@ TEST_F(Processes, RandomKillsOfStoresWorkersAndClientsCostOnlyTime) {
                                                  testing::Not(HasSubstr("damaged"))));
   }
   const Variables roomy{{"JITKEEP_DISK_LIMIT", "1GiB"}};
-  EXPECT_EQ(client({"kernels=20"}, roomy).err, "");
-  EXPECT_THAT(client({"kernels=20"}, roomy).out, StartsWith("compiles 0,"));
+  EXPECT_EQ(client({"kernels=30"}, roomy).err, "");
+  EXPECT_THAT(client({"kernels=30"}, roomy).out, StartsWith("compiles 0,"));
 }
 
 TEST_F(Processes, AKilledWorkerIsReplacedWithinTheCallButNotForEver) {
