@@ -4,7 +4,6 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <fstream>
 #include <map>
@@ -12,7 +11,9 @@
 #include "cache/server/open_attempt.h"
 #include "cache/store/directory.h"
 #include "entries.h"
+#include "helpers/process.h"
 #include "helpers/sanitized.h"
+#include "support/signal_mask.h"
 #include "support/temporary_directory.h"
 
 namespace jitkeep::store {
@@ -333,18 +334,13 @@ TEST(OpenAttempt, AFewCrashesCondemnADatabaseButOnlyManyKillsDo) {
   for (const auto& [signal, deaths] : {std::pair(SIGSEGV, 4), {SIGABRT, 4}, {SIGKILL, 64}}) {
     const TemporaryDirectory folder;
     for (int death = 0; death < deaths; ++death) {
-      const pid_t child = fork();
-      if (child == 0) {
+      const int status = test::status_of_fork([&] {
         const rlimit no_core{};
         setrlimit(RLIMIT_CORE, &no_core);
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, nullptr);
+        const SignalMask blocked(SIG_SETMASK, all_signals());
         const OpenAttempt attempt(folder.path());
-        _exit(std::raise(signal));
-      }
-      int status = 0;
-      waitpid(child, &status, 0);
+        return std::raise(signal) == 0;
+      });
       ASSERT_EQ(WTERMSIG(status), signal);
     }
     EXPECT_THROW(const OpenAttempt attempt(folder.path()), Error);

@@ -6,23 +6,12 @@
 
 #include "../runtime/blobs.h"
 #include "fixture.h"
+#include "helpers/process.h"
 
 namespace jitkeep::test {
 namespace {
 
 using Guest = Faulty;
-
-/// The child's status. One that hangs ends by SIGALRM.
-int status_of_fork(const std::function<bool()>& body) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    _exit(body() ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status;
-}
 
 TEST_F(Guest, AChildCanUseTheCacheWhateverOtherThreadsWereDoingAtTheFork) {
   const Runtime runtime(

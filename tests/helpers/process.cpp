@@ -44,6 +44,17 @@ Finished run(const std::vector<std::string>& command,
           .err = content(err)};
 }
 
+int status_of_fork(const std::function<bool()>& body) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(body() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
 std::filesystem::path built(const std::filesystem::path& name) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / name;
 }

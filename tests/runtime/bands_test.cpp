@@ -1,13 +1,11 @@
 // Kernels that are large enough to run in bands, and so on several threads.
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <cfenv>
 #include <future>
 #include <random>
 #include <thread>
 
 #include "fixture.h"
+#include "helpers/process.h"
 #include "helpers/sanitized.h"
 
 namespace jitkeep::test {
@@ -160,10 +158,7 @@ TEST_F(KernelThreads, StartAgainInAForkedChild) {
   if (kSanitized) GTEST_SKIP() << "a sanitizer may hang or stop a child that starts threads";
   const auto shares = shares_on({.threads = 3});
   shares(x);
-  const pid_t child = fork();
-  if (child == 0) _exit(floats(shares(x)) == wanted ? 0 : 1);
-  int status = -1;
-  waitpid(child, &status, 0);
+  const int status = status_of_fork([&] { return floats(shares(x)) == wanted; });
   EXPECT_EQ(status, 0);
 }
 

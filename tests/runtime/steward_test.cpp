@@ -1,15 +1,13 @@
 // Soft limits, cgroups, and the scratch memory that follows them.
 #include "runtime/steward.h"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <fstream>
 
 #include "blobs.h"
 #include "fixture.h"
 #include "helpers/eventually.h"
 #include "helpers/keys.h"
+#include "helpers/process.h"
 #include "support/temporary_directory.h"
 
 namespace jitkeep::test {
@@ -118,13 +116,10 @@ TEST(SoftLimit, HoldsInAForkedChildToo) {
   const Runtime runtime;
   const Blobs blobs(runtime);
   runtime.configure({.memory_soft_limit = 0});
-  const pid_t child = fork();
-  if (child == 0) {
+  const int status = status_of_fork([&] {
     blobs.use_range(0, 10);
-    _exit(eventually([&] { return runtime.stats().entries == 0; }) ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
+    return eventually([&] { return runtime.stats().entries == 0; });
+  });
   EXPECT_EQ(status, 0);
 }
 

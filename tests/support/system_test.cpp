@@ -12,6 +12,7 @@
 #include "helpers/environment.h"
 #include "helpers/errors.h"
 #include "helpers/eventually.h"
+#include "helpers/process.h"
 #include "support/build_id.h"
 #include "support/channel.h"
 #include "support/child_process.h"
@@ -314,10 +315,8 @@ TEST(PerProcess, IsMadeAgainInAForkedChild) {
   PerProcess<pid_t> maker([] { return std::make_unique<pid_t>(getpid()); });
   EXPECT_EQ(maker.existing(), nullptr);
   EXPECT_EQ(maker.get(), getpid());
-  const pid_t child = fork();
-  if (child == 0) _exit(maker.existing() == nullptr && maker.get() == getpid() ? 0 : 1);
-  int status = -1;
-  waitpid(child, &status, 0);
+  const int status =
+      test::status_of_fork([&] { return maker.existing() == nullptr && maker.get() == getpid(); });
   EXPECT_EQ(status, 0);
 }
 
