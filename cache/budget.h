@@ -43,6 +43,7 @@ class Budget {
 
   ByteCount kept() const { return {kept_.load()}; }
   ByteCount used() const { return kept() + ByteCount{passing_.load()}; }
+  ByteCount peak() const { return peak_; }
 
   /// Charges `size` if it fits, or regardless if `force` is set. Says whether it did.
   bool try_charge(ByteCount size, Charge& charge, bool force = false) {
@@ -51,19 +52,28 @@ class Budget {
       if (!force && size > limit() - ByteCount{before}) return false;
     } while (!kept_.compare_exchange_weak(before, before + size.value));
     charge = Charge(kept_, size);
+    note_peak();
     return true;
   }
 
   /// For what is too large to keep. It shows in `used`, but pushes nothing else out.
   Charge charge_in_passing(ByteCount size) {
     passing_ += size.value;
+    note_peak();
     return {passing_, size};
   }
 
   bool is_in_passing(const Charge& charge) const { return charge.account_ == &passing_; }
 
  private:
+  void note_peak() {
+    const ByteCount now = used();
+    for (ByteCount peak = peak_; peak < now && !peak_.compare_exchange_weak(peak, now);) {
+    }
+  }
+
   std::atomic<ByteCount> limit_;
+  std::atomic<ByteCount> peak_;
   std::atomic<std::uint64_t> kept_ = 0;
   std::atomic<std::uint64_t> passing_ = 0;
 };

@@ -10,7 +10,7 @@
 namespace jitkeep {
 
 /// Whose words its advice is in.
-enum class FrontEnd : std::uint8_t { cpp, python, memoize, jax };
+enum class FrontEnd : std::uint8_t { cpp, python, memoize, adapter };
 
 /// What a runtime remembers of its misses: sums for each function, and the latest in full. Every
 /// list and text in it is bounded. The store keeps it for after the process has ended.

@@ -153,6 +153,9 @@ class MemoryTier {
   /// Evicts idle entries until no more than `target` is kept. Gives their number.
   std::uint64_t evict_idle(ByteCount target);
 
+  /// The same, whether they are idle or not.
+  void evict_down_to(ByteCount target);
+
   /// It remembers about as many keys as it holds, and now and then it is wrong.
   Absence why_absent(const Digest& key);
 
@@ -166,6 +169,7 @@ class MemoryTier {
   ByteCount limit() const { return budget_.limit(); }
   ByteCount used() const { return budget_.used(); }
   ByteCount kept() const { return budget_.kept(); }  ///< Without what is too large to keep.
+  ByteCount peak() const { return budget_.peak(); }  ///< Of `used`.
   Totals totals();
   std::string policy_name();
 

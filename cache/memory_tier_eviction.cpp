@@ -52,6 +52,11 @@ std::uint64_t MemoryTier::evict_idle(ByteCount target) {
   return count;
 }
 
+void MemoryTier::evict_down_to(ByteCount target) {
+  while (budget_.kept() > target && evict_one(nullptr)) {
+  }
+}
+
 Absence MemoryTier::why_absent(const Digest& key) {
   const Lock lock(mutex_);
   return static_cast<Absence>(absent_.stamp_of(key).value_or(0) % kKindsOfAbsence);

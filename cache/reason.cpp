@@ -111,6 +111,7 @@ Reason reason_of(const Change& change) {
       {"rounds", Cause::capture},
       {"key", Cause::key},
       {"salt", Cause::salt},
+      {"hash seed", Cause::hash_seed},
       {"header", Cause::header},
       {"toolkit", Cause::header},
       {"compiler", Cause::compiler},
@@ -147,7 +148,9 @@ std::string abridged(std::vector<std::string> found) {
 Reason joined(const std::vector<Change>& found) {
   std::vector<Reason> parts;
   std::ranges::transform(found, std::back_inserter(parts), reason_of);
-  std::ranges::stable_sort(parts, {}, &Reason::cause);
+  std::ranges::stable_sort(parts, {}, [](const Reason& part) {
+    return part.cause == Cause::hash_seed ? std::pair(Cause::code, 0) : std::pair(part.cause, 1);
+  });
   Reason whole{parts[0].cause};
   std::vector<std::string> texts;
   for (Reason& part : parts) {

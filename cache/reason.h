@@ -18,6 +18,11 @@ struct Reason {
   std::vector<std::string> subjects{};
 };
 
+/// Whether a higher limit would have kept it.
+constexpr bool was_pushed_out(Cause cause) {
+  return cause == Cause::evicted || cause == Cause::too_large;
+}
+
 /// Why `missed` is in no tier, from the nearest of the `earlier` keys (newest first).
 Reason explain_miss(const ReadableKey& missed, std::span<const ReadableKey> earlier);
 

@@ -17,6 +17,9 @@ target_compile_options(nanobind-static PRIVATE -w)
 # The package holds a whole installed tree, so the library finds its helpers as usual.
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _core LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+if(SKBUILD)
+  install(FILES jitkeep.pth DESTINATION ${SKBUILD_PLATLIB_DIR} COMPONENT python EXCLUDE_FROM_ALL)
+endif()
 
 # For the tests, the build tree gets a package of links to the sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/jitkeep)
@@ -28,6 +31,11 @@ foreach(module IN LISTS modules)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
   endif()
 endforeach()
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/_jitkeep_startup
+  ${CMAKE_CURRENT_BINARY_DIR}/_jitkeep_startup SYMBOLIC)
+# Python reads no .pth file on PYTHONPATH, but does run this.
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/jitkeep.pth
+  ${CMAKE_CURRENT_BINARY_DIR}/sitecustomize.py SYMBOLIC)
 foreach(folder bin lib libexec)
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/${folder} ${package}/${folder} SYMBOLIC)
 endforeach()

@@ -6,7 +6,7 @@ jitkeep_layer(runtime
     scratch_pool.cpp settings.cpp settings_table.cpp shortcut_owner.cpp source_text.cpp steward.cpp
     traced_call.cpp warm_up_queue.cpp
     c/builder.cpp c/cuda.cpp c/mlir.cpp c/status.cpp
-    foreign/blobs.cpp foreign/by_name.cpp foreign/function.cpp
+    foreign/adapter.cpp foreign/blobs.cpp foreign/by_name.cpp foreign/function.cpp
     cuda/capture_watch.cpp cuda/context.cpp cuda/cuda_binary.cpp cuda/device_array.cpp
     cuda/device_heap.cpp cuda/device_tiers.cpp cuda/driver.cpp cuda/kernel.cpp cuda/lookup_index.cpp
     cuda/module_table.cpp cuda/pending_work.cpp cuda/program.cpp cuda/replicas.cpp

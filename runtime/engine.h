@@ -76,6 +76,7 @@ class Engine {
   void configure(const Config& changes);
   store::Status obey(const store::Command& command);
 
+  Steward& steward() { return steward_; }
   Supplier& supplier() { return supplier_; }
   MissReporter& reporter() { return supplier_.reporter(); }
 

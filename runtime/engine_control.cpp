@@ -39,7 +39,8 @@ Stats Engine::stats() {
               .trace_time = trace_time_.total(),
               .history_bytes = memory.history.value,
               .pinned_entries = memory.held,
-              .array_bytes = ArrayTally::total().value};
+              .array_bytes = ArrayTally::total().value,
+              .peak_memory_bytes = memory_.peak().value};
   steward_.add_totals(stats);
   supplier_.add_totals(stats);
   compilers_.add_totals(stats);

@@ -147,7 +147,8 @@ Config parse_tuning(std::span<const Field> assignments) {
 }
 
 std::vector<std::string> unknown_variable_warnings() {
-  const std::vector<std::string_view> known = setting_names();
+  std::vector<std::string_view> known = setting_names();
+  known.emplace_back(kAdaptersVariable);
   std::vector<std::string> warnings;
   for (char* const* entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;

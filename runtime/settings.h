@@ -43,6 +43,9 @@ struct Setting {
 
 std::span<const Setting> settings_table();
 
+/// No setting of a runtime: Python reads it as it starts.
+inline constexpr const char* kAdaptersVariable = "JITKEEP_ADAPTERS";
+
 ByteCount default_memory_limit(ByteCount cgroup_limit);
 
 /// Throws ErrorCode::bad_config if it sets a field that cannot change while the program runs.

@@ -53,6 +53,19 @@ void Steward::configure(const Config& changes) {
   start_if_needed();
 }
 
+void Steward::use_default_for_adapters() {
+  const std::scoped_lock lock(mutex_);
+  default_for_adapters_ = std::max(default_for_adapters_, std::min(2_GiB, usable_memory() / 4));
+  apply_limits();
+}
+
+void Steward::raise_default(ByteCount by) {
+  const std::scoped_lock lock(mutex_);
+  if (hard_limit_) return;
+  default_for_adapters_ = std::min(default_for_adapters_ + by, usable_memory() / 2);
+  apply_limits();
+}
+
 void Steward::start_if_needed() {
   try {
     if (has_work_) ticker_.get();
@@ -83,7 +96,7 @@ void Steward::add_totals(Stats& stats) const {
 void Steward::apply_limits() {
   const std::vector<Cgroup> groups = limited_cgroups(root_);
   const ByteCount usual = default_memory_limit(tightest_limit(groups));
-  const ByteCount wanted = hard_limit_.value_or(usual);
+  const ByteCount wanted = hard_limit_.value_or(std::max(usual, default_for_adapters_));
   const ByteCount cached = memory_.kept();
   const ByteCount room = room_in(groups, cached);
   // Entries that are being used keep some room: without it, compilers would take more.

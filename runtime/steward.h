@@ -27,6 +27,12 @@ class Steward {
   /// Takes the limits of the memory tier that `changes` sets.
   void configure(const Config& changes);
 
+  // A framework keeps all its code without jitkeep, so no default may make it thrash. These do
+  // nothing to a limit that the user has set.
+  void use_default_for_adapters();
+  /// For an entry that the limit has pushed out, or would. It stops at half of the memory.
+  void raise_default(ByteCount by);
+
   /// For each miss, so that a runtime that is never used, or a forked child, has no thread yet.
   void start_if_needed();
 
@@ -47,6 +53,7 @@ class Steward {
   Mutex mutex_;
   std::optional<ByteCount> hard_limit_;  ///< Unset, it follows the cgroup.
   std::optional<ByteCount> soft_limit_;
+  ByteCount default_for_adapters_;  ///< Zero without them.
   std::uint64_t max_entries_;
   bool warned_of_cgroup_ = false;
 

@@ -8,9 +8,10 @@ target_compile_options(jitkeep_analysis PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 add_executable(cachectl
   cachectl/checkup.cpp cachectl/clear.cpp cachectl/command.cpp cachectl/compile.cpp
   cachectl/config.cpp cachectl/doctor.cpp cachectl/explain.cpp cachectl/export.cpp
-  cachectl/import.cpp cachectl/list.cpp cachectl/main.cpp cachectl/plot.cpp cachectl/problems.cpp
+  cachectl/frameworks.cpp cachectl/import.cpp cachectl/list.cpp
+  cachectl/main.cpp cachectl/plot.cpp cachectl/problems.cpp
   cachectl/progress_bar.cpp cachectl/prometheus.cpp cachectl/prune.cpp cachectl/report.cpp
-  cachectl/runs.cpp cachectl/screen.cpp cachectl/selection.cpp cachectl/show.cpp
+  cachectl/run.cpp cachectl/runs.cpp cachectl/screen.cpp cachectl/selection.cpp cachectl/show.cpp
   cachectl/simulate.cpp cachectl/stats.cpp cachectl/store_access.cpp cachectl/table.cpp
   cachectl/top.cpp cachectl/tune.cpp cachectl/verify.cpp cachectl/watch.cpp)
 set_target_properties(cachectl PROPERTIES UNITY_BUILD_BATCH_SIZE 15)
@@ -18,6 +19,11 @@ target_link_libraries(cachectl
   PRIVATE jitkeep_analysis jitkeep_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(cachectl PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")
 target_compile_options(cachectl PRIVATE ${JITKEEP_QUICK_TO_BUILD})
+set(frameworks ${PROJECT_SOURCE_DIR}/python/_jitkeep_startup/frameworks.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${frameworks})
+file(READ ${frameworks} frameworks)
+file(CONFIGURE OUTPUT generated/frameworks.inc CONTENT "R\"json(@frameworks@)json\"\n" @ONLY)
+target_include_directories(cachectl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_dependencies(cachectl jitkeep-mlir jitkeep-nvrtc jitkeep-store)
 install(TARGETS cachectl RUNTIME DESTINATION bin)
 

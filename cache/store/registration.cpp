@@ -18,14 +18,27 @@ constexpr Duration kLongestFarewell = std::chrono::seconds(1);
 constinit Mutex registrations_mutex;
 constinit Lasting<std::set<Registration*>> registrations;
 
+constinit Mutex name_mutex;
+constinit Lasting<std::string> given_name;
+
+std::string program_name() {
+  const std::scoped_lock lock(name_mutex);
+  return given_name.get().empty() ? program_invocation_short_name : given_name.get();
+}
+
 Channel register_process(Connection connection, Duration started) {
-  connection.ask(Register{{getpid(), program_invocation_short_name, started}});
+  connection.ask(Register{{getpid(), program_name(), started}});
   Channel channel = std::move(connection).into_channel();
   channel.set_timeout(kForever);
   return channel;
 }
 
 }  // namespace
+
+void set_program_name(std::string name) {
+  const std::scoped_lock lock(name_mutex);
+  given_name.get() = std::move(name);
+}
 
 Registration::Registration(Connection connection, Duration started, Obey obey)
     : pid_(getpid()),

@@ -8,6 +8,9 @@
 
 namespace jitkeep::store {
 
+/// For later registrations, in place of the executable's name: a script's, for example.
+void set_program_name(std::string name);
+
 /// Lists this process with the store, and obeys its commands on a background thread. That is how
 /// cachectl sees and tunes live processes. When it ends, or the program exits, the store gets a
 /// last Status.

@@ -36,6 +36,10 @@ enum class Cause : std::uint8_t {
 
   lost,    ///< The disk tier had it, but could not give it.
   stored,  ///< This is its first use here, and a tier beyond memory had it.
+
+  // In a framework's code. These count before `code`.
+  hash_seed,  ///< Python's hash seed differs, and nothing else that is known to matter.
+  callback,   ///< Equal code is loaded, but is bound to other callbacks.
 };
 
 JITKEEP_API std::string_view name_of(Cause cause);

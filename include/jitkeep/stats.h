@@ -66,6 +66,10 @@ struct Stats {
   std::uint64_t compiles_in_flight = 0;
   /// Arrays of 256 bytes or more that jitkeep allocated on the host, for the whole process.
   std::uint64_t array_bytes = 0;
+
+  std::uint64_t peak_memory_bytes = 0;  ///< The most that `memory_bytes` has been.
+  /// What the compiles took that stored or shared code has replaced, less `load_time`.
+  std::chrono::nanoseconds saved_time{};
 };
 
 }  // namespace jitkeep

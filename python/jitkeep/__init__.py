@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from _jitkeep_startup import program_name
+
 try:
     from . import _core
 except ImportError as error:
@@ -14,6 +16,7 @@ from . import _operations, cuda
 from ._control import cond, fori_loop, scan, while_loop
 from ._errors import Error
 from ._gradients import grad, value_and_grad
+from ._install import install
 from ._jit import Jitted, WarmUp, dynamic, jit
 from ._memoize import Memoized, memoize
 from ._mlir import MlirModule, Writable
@@ -21,6 +24,8 @@ from ._operations import *  # noqa: F403
 from ._provenance import Provenance
 from ._report import Explanation, Stats, clear, configure, explain, stats
 from ._tensor import Length, Tensor
+
+_core.set_program_name(program_name())
 
 __version__ = _core.version
 __all__ = [
@@ -44,6 +49,7 @@ __all__ = [
     "explain",
     "fori_loop",
     "grad",
+    "install",
     "jit",
     "memoize",
     "scan",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 _MOST_LISTED = 16
-_LONGEST_IR = 1 << 20
+LONGEST_IR = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Key:
     function: str = ""
     arguments: Sequence[str] = ()
     source: str = ""
+    parts: Mapping[str, str] | None = None  # What explains a miss, if not the numbered arguments.
+    hints: Mapping[str, str] = field(default_factory=dict)  # Named only if no part differs.
 
     @property
     def signature(self) -> str:
@@ -26,11 +28,13 @@ class Key:
 
     @property
     def request(self) -> Mapping[str, str]:
+        if self.parts is not None:
+            return self.parts
         return {f"argument {i}": words for i, words in enumerate(self.arguments)}
 
     @property
     def ir(self) -> str:
-        return self.source[:_LONGEST_IR]
+        return self.source[:LONGEST_IR]
 
 
 @dataclass(frozen=True)
@@ -41,4 +45,13 @@ class Recipe:
     build: Callable[[], tuple[Any, int]]
     serialize: Callable[[Any], bytes | None] | None = None
     deserialize: Callable[[bytes], tuple[Any, int]] | None = None
-    is_for_jax: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdapterRecipe(Recipe):
+    """As jitkeep/detail/adapter.h explains it."""
+
+    print_ir: Callable[[], str]
+    instance: str = ""
+    callback: str = ""
+    is_reload: bool = False

@@ -38,5 +38,6 @@ def run_cachectl() -> None:
     if advice := advice_on_missing_libraries():
         sys.exit(advice)
     program = str(_PACKAGE / "bin" / "cachectl")
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # By Python, and exec would keep that.
+        signal.signal(ignored, signal.SIG_DFL)
     os.execv(program, [program, *sys.argv[1:]])

@@ -7,17 +7,32 @@ import contextlib
 import os
 import threading
 import time
+from collections.abc import Callable
 
 from . import _core
 
 _WORTH_RETURNING = 2 << 20
 _started_in: dict[int, threading.Thread] = {}  # By process, as a fork leaves threads behind.
+_releasing: dict[int, threading.RLock] = {}
+
+# Called after the cache has dropped objects, by which a framework may have more to let go of.
+listeners: list[Callable[[], None]] = []
+
+
+def release() -> int:
+    """Gives the bytes released since the last time. It waits for the thread's round, if any."""
+    with _releasing.setdefault(os.getpid(), threading.RLock()):
+        released = _core.release_drops()
+        for listener in listeners:
+            listener()
+    return released
 
 
 def _serve() -> None:
     released = 0
     while True:
-        released += _core.wait_for_drops()
+        _core.wait_for_drops()
+        released += release()
         if released >= _WORTH_RETURNING:
             released = 0
             start = time.monotonic()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from . import _core
+from . import _core, _release
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Stats:
     signatures: int
     pinned_entries: int
     memory_bytes: int
+    peak_memory_bytes: int
     memory_limit: int
     memory_soft_limit: int
     overshoot_bytes: int
@@ -52,6 +53,7 @@ class Stats:
     trace_time: float
     compile_time: float
     load_time: float
+    saved_time: float
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,8 @@ class Explanation:
 
 def stats() -> Stats:
     counters = _core.stats()
-    times = {
-        f"{step}_time": counters.pop(f"{step}_ns") / 1e9 for step in ("trace", "compile", "load")
-    }
+    steps = ("trace", "compile", "load", "saved")
+    times = {f"{step}_time": counters.pop(f"{step}_ns") / 1e9 for step in steps}
     return Stats(**counters, **times)
 
 
@@ -123,6 +124,7 @@ def explain() -> Explanation:
 def clear() -> None:
     """Empties the memory tier, and returns its memory to the system. The disk is left alone."""
     _core.clear()
+    _release.release()
     _core.return_free_memory()  # Python's objects have gone only now.
 
 
@@ -139,3 +141,4 @@ def configure(
     """Changes the settings that are given. Values are as for their variables, such as "64MiB"."""
     given = {name: value for name, value in locals().items() if value is not None}
     _core.configure({f"JITKEEP_{name.upper()}": str(value) for name, value in given.items()})
+    _release.release()

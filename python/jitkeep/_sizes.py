@@ -1,6 +1,8 @@
 import gc
 import sys
 import types
+from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -30,15 +32,18 @@ def _own_size(value: Any) -> int:
     return size
 
 
-def size_of(value: Any) -> int:
-    """The bytes of an object and of all that it refers to, as far as Python can tell."""
+def sizes_within(value: Any) -> Iterator[tuple[Any, int]]:
+    """An object and all that it refers to, the nearest first, each with its own bytes."""
     seen: dict[int, Any] = {}
-    pending = [value]
-    total = 0
+    pending = deque([value])
     while pending:
-        part = pending.pop()
+        part = pending.popleft()
         if id(part) not in seen and not isinstance(part, _SHARED):
             seen[id(part)] = part
-            total += _own_size(part)
+            yield part, _own_size(part)
             pending += _parts_of(part)
-    return total
+
+
+def size_of(value: Any) -> int:
+    """The bytes of an object and of all that it refers to, as far as Python can tell."""
+    return sum(size for _, size in sizes_within(value))

@@ -1,6 +1,8 @@
 // Python's own objects in the memory tier, and bytes in the other tiers.
 #include <chrono>
 
+#include <jitkeep/detail/adapter.h>
+
 #include "definitions.h"
 #include "text.h"
 #include "waiting.h"
@@ -8,6 +10,7 @@
 namespace jitkeep::python {
 namespace {
 
+using detail::Adapter;
 using detail::ForeignFunction;
 using detail::ForeignRecipe;
 
@@ -19,6 +22,7 @@ detail::ForeignKey to_key(nb::handle key) {
           .function = to_text(key.attr("function")),
           .signature = to_text(key.attr("signature")),
           .request = to_named_texts(key.attr("request")),
+          .hints = to_named_texts(key.attr("hints")),
           .ir = to_text(key.attr("ir"))};
 }
 
@@ -29,8 +33,7 @@ ForeignRecipe::Value to_value(const nb::object& sized) {
 
 /// Of a jitkeep._entries.Recipe.
 ForeignRecipe to_recipe(nb::handle given, Waiting& waiting) {
-  ForeignRecipe recipe{.key = to_key(given.attr("key")),
-                       .is_for_jax = nb::cast<bool>(given.attr("is_for_jax"))};
+  ForeignRecipe recipe{.key = to_key(given.attr("key"))};
   recipe.build = [given, &waiting] {
     return waiting.with_gil([&] { return to_value(call_python(given.attr("build"))); });
   };
@@ -75,6 +78,39 @@ nb::object learn(const ForeignFunction& table, nb::handle signature, nb::handle 
   return nb::borrow(object_in(object.get()));
 }
 
+nb::tuple obtain(const Adapter& adapter, nb::handle given) {
+  Waiting waiting;
+  const detail::AdapterRecipe recipe{
+      .foreign = to_recipe(given, waiting),
+      .instance = to_text(given.attr("instance")),
+      .callback = to_text(given.attr("callback")),
+      .is_reload = nb::cast<bool>(given.attr("is_reload")),
+      .print_ir = [&] {
+        return waiting.with_gil([&] { return to_text(call_python(given.attr("print_ir"))); });
+      }};
+  waiting.begin();
+  const Adapter::Obtained obtained = adapter.obtain(recipe);
+  waiting.end();
+  return nb::make_tuple(object_in(obtained.object.get()), obtained.key);
+}
+
+void define_adapter(nb::module_& module) {
+  nb::class_<Digest>(module, "Digest").doc() = "The key of an entry in memory.";
+  nb::class_<Adapter>(module, "Adapter")
+      .def("__init__", [](Adapter* self, nb::handle name) { new (self) Adapter(to_text(name)); })
+      .def("obtain", obtain)
+      .def("touch", &Adapter::touch)
+      .def("erase", &Adapter::erase)
+      .def("expect", &Adapter::expect)
+      .def("limit", &Adapter::limit)
+      .def("reserve", [](const Adapter& adapter,
+                         std::size_t bytes) { without_gil([&] { adapter.reserve(bytes); }); })
+      .def("shrink", [](const Adapter& adapter) { without_gil([&] { adapter.shrink(); }); })
+      .def("clear", [](const Adapter& adapter) { without_gil([&] { adapter.clear(); }); });
+  module.def("warn", [](nb::handle message) { detail::warn(to_text(message)); });
+  module.def("summary", [] { return to_str(without_gil(detail::summary)); });
+}
+
 void define_blobs(nb::module_& module) {
   module.def("get_blob", [](nb::handle key) -> nb::object {
     const auto bytes = without_gil([made = to_key(key)] { return detail::get_blob(made); });
@@ -100,6 +136,7 @@ void define_blobs(nb::module_& module) {
 }  // namespace
 
 void define_foreign(nb::module_& module) {
+  define_adapter(module);
   define_blobs(module);
   nb::class_<ForeignFunction>(module, "Table")
       .def("__init__", [](ForeignFunction* self,

@@ -48,7 +48,12 @@ void release_dropped() {
 void define_releasing(nb::module_& module) {
   sem_init(&drops_began, 0, 0);
   module.def("wait_for_drops", [] {
-    without_gil([] { sem_wait(&drops_began); });
+    PyThreadState* const saved = PyEval_SaveThread();
+    sem_wait(&drops_began);
+    unless_exiting([saved] { PyEval_RestoreThread(saved); });
+  });
+  module.def("release_drops", [] {
+    release_dropped();
     return std::exchange(released_bytes, 0);
   });
   module.def("return_free_memory", [] { without_gil([] { malloc_trim(0); }); });

@@ -48,6 +48,7 @@ void define_runtime(nb::module_& module) {
   module.def("configure", [](nb::handle settings) {
     without_gil([texts = to_named_texts(settings)] { detail::configure_by_name(texts); });
   });
+  module.def("set_program_name", [](nb::handle name) { detail::set_program_name(to_text(name)); });
   module.def("bucket", [](std::int64_t length, int steps) { return bucket(length, steps); });
 }
 

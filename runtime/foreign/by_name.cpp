@@ -23,6 +23,8 @@ std::vector<std::pair<std::string, std::uint64_t>> stats_by_name() {
   return named;
 }
 
+void set_program_name(std::string name) { store::set_program_name(std::move(name)); }
+
 std::string_view name_of_code(ErrorCode code) {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"invalid_argument", "shape_mismatch", "wrong_dtype", "outside_trace", "bad_config",

@@ -29,6 +29,7 @@ inline std::vector<Field> request_fields_of(const detail::ForeignKey& key,
                                             const std::string& salt) {
   std::vector<Field> fields = as_fields(key.request);
   fields.push_back({kKindField, key.kind});
+  for (const auto& [name, value] : key.hints) fields.push_back({name, value, /*derived=*/true});
   fields.push_back({"captures or code", to_short_hex(digest_of(key.content)), /*derived=*/true});
   add_salt_field(salt, fields);
   return fields;

@@ -68,9 +68,10 @@ std::string advice_for(const Journal::Tally& tally, FrontEnd front_end, const Jo
     case Cause::capture:
       if (front_end == FrontEnd::memoize) return "Memoize it once, not for each closure.";
       return fmt::format("Pass {} at run time, as an argument: the body bakes in what it captures.",
-                         front_end == FrontEnd::jax ? "each number that changes" : subjects);
+                         front_end == FrontEnd::adapter ? "each value that changes" : subjects);
     case Cause::code:
-      if (tally.misses < 3) return "";  // As after an edit.
+      if (front_end == FrontEnd::adapter) return "";  // Libraries run many programs by one name.
+      if (tally.misses < 3) return "";                // As after an edit.
       return "If values go into its source or options, pass them as arguments, or round them with "
              "jk::bucket. If these are different functions, name them apart.";
     case Cause::key: return "If its keys have lengths that vary, round them with jk::bucket.";
@@ -85,6 +86,11 @@ std::string advice_for(const Journal::Tally& tally, FrontEnd front_end, const Jo
     case Cause::idle: return "Raise JITKEEP_MEMORY_SOFT_LIMIT, or pin the kernel.";
     case Cause::cleared: return "Clear less often: the limit already bounds the memory.";
     case Cause::lost: return "Run cachectl verify.";
+    case Cause::hash_seed:
+      return "Give every run the same PYTHONHASHSEED, as cachectl run does: the order of a set can "
+             "change the code.";
+    case Cause::callback:
+      return "Make the function that has the callback once, and call that one again.";
     case Cause::first_call:
     case Cause::stored: break;
   }

@@ -44,6 +44,8 @@ std::span<const CounterInfo> counters_table() {
       {"entries", level, "Entries in memory", field<&Stats::entries>},
       {"signatures", level, "Signatures in memory", field<&Stats::signatures>},
       {"memory_bytes", level, "Bytes in the memory tier", field<&Stats::memory_bytes>},
+      {"peak_memory_bytes", level, "The most bytes in the memory tier so far",
+       field<&Stats::peak_memory_bytes>},
       {"memory_limit", level, "The hard limit in force", field<&Stats::memory_limit>},
       {"overshoot_bytes", level, "Bytes in use above the limit", field<&Stats::overshoot_bytes>},
       {"memory_soft_limit", level, "The soft limit in force", field<&Stats::memory_soft_limit>},
@@ -67,6 +69,7 @@ std::span<const CounterInfo> counters_table() {
       {"trace_ns", nanoseconds, "Time spent tracing", field<&Stats::trace_time>},
       {"compile_ns", nanoseconds, "Time spent compiling", field<&Stats::compile_time>},
       {"load_ns", nanoseconds, "Time spent loading", field<&Stats::load_time>},
+      {"saved_ns", nanoseconds, "Compile time saved, less loading", field<&Stats::saved_time>},
   });
   return kCounters;
 }

@@ -79,10 +79,10 @@ std::string lines_of_advice(const std::vector<Explanation::Function>& functions)
 
 std::string_view name_of(Cause cause) {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"first_call", "type", "shape", "layout", "static_argument", "code", "capture", "key", "salt",
-       "header", "compiler", "target", "evicted", "idle", "too_large", "cleared", "lost",
-       "stored"});
-  static_assert(kNames.size() == static_cast<std::size_t>(Cause::stored) + 1);
+      {"first_call", "type",    "shape",  "layout",   "static_argument", "code",    "capture",
+       "key",        "salt",    "header", "compiler", "target",          "evicted", "idle",
+       "too_large",  "cleared", "lost",   "stored",   "hash_seed",       "callback"});
+  static_assert(kNames.size() == static_cast<std::size_t>(Cause::callback) + 1);
   const auto position = static_cast<std::size_t>(cause);
   return position < kNames.size() ? kNames.at(position) : "unknown";
 }

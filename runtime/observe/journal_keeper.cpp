@@ -10,8 +10,11 @@ namespace jitkeep {
 namespace {
 
 constexpr std::uint64_t kMostRemembered = 8192;
-/// Its signature, and its part of the policy's history.
-constexpr ByteCount kBesideAnEntry = 1_KiB;
+
+/// Its signature and its part of the policy's history, or else a framework's traces.
+ByteCount beside_an_entry(ByteCount size, FrontEnd front_end) {
+  return front_end == FrontEnd::adapter ? size / 2 : 1_KiB;
+}
 
 Reason evicted_under(const MemoryTier::Limits& limits) {
   const bool by_count = limits.entries != kUnlimited;
@@ -69,19 +72,20 @@ std::string JournalKeeper::add(Journal::Miss miss, FrontEnd front_end,
   function.front_end = front_end;
   if (miss.origin == Origin::compiled && function.compiles_in_flight > 0)
     --function.compiles_in_flight;
-  if (obtained) count(*obtained, miss, limits);
+  if (obtained) count(*obtained, miss, front_end, limits);
   const Journal::Tally& tally = journal_.add(std::move(miss), subjects);
   return is_power_of_ten(tally.misses) ? advice_for(tally, front_end, journal_) : "";
 }
 
-void JournalKeeper::count(const Obtained& obtained, const Journal::Miss& miss,
+void JournalKeeper::count(const Obtained& obtained, const Journal::Miss& miss, FrontEnd front_end,
                           const MemoryTier::Limits& limits) {
-  const ByteCount size = obtained.size + kBesideAnEntry;
+  const ByteCount size = obtained.size + beside_an_entry(obtained.size, front_end);
   const std::optional<GhostTable::Stamp> stamp = seen_.stamp_of(obtained.key);
-  const bool was_pushed_out = miss.cause == Cause::evicted || miss.cause == Cause::too_large;
+  const bool returns = was_pushed_out(miss.cause);
   const bool had_returned = stamp.value_or(0) % 2 == 1;
-  if (was_pushed_out && !had_returned) returned_ = {returned_.bytes + size, returned_.entries + 1};
-  if (!stamp && !was_pushed_out && miss.cause != Cause::idle) {
+  if (returns && had_returned) returned_again_ += size;
+  if (returns && !had_returned) returned_ = {returned_.bytes + size, returned_.entries + 1};
+  if (!stamp && !returns && miss.cause != Cause::idle) {
     distinct_ = {distinct_.bytes + size, distinct_.entries + 1};
     Journal::Function& function = journal_.function(miss.function);
     ++function.variants;
@@ -89,8 +93,8 @@ void JournalKeeper::count(const Obtained& obtained, const Journal::Miss& miss,
   }
   // Twice the room, as a bucket of the table may fill before the others.
   seen_.make_room_for(std::min(2 * distinct_.entries + 64, kMostRemembered));
-  seen_.put(obtained.key, 2 * ++clock_ + (was_pushed_out || had_returned ? 1 : 0));
-  if (!was_pushed_out) return;
+  seen_.put(obtained.key, 2 * ++clock_ + (returns || had_returned ? 1 : 0));
+  if (!returns) return;
 
   // Scratch memory and miss records may take a fifth of a limit.
   const ByteCount limit = std::min(limits.bytes, distinct_.bytes);
@@ -104,6 +108,12 @@ void JournalKeeper::count(const Obtained& obtained, const Journal::Miss& miss,
 void JournalKeeper::note_clear() {
   const std::scoped_lock lock(mutex_);
   cleared_at_ = clock_;
+}
+
+bool JournalKeeper::is_thrashing() {
+  const std::scoped_lock lock(mutex_);
+  return returned_again_ >
+         std::max(returned_.bytes, std::min(memory_.limit(), distinct_.bytes) / 2);
 }
 
 Journal JournalKeeper::journal() {

@@ -31,6 +31,9 @@ class JournalKeeper {
                   const std::optional<Obtained>& obtained);
   void note_clear();
 
+  /// Whether much has come back more than once. By then the journal knows the limits that would do.
+  bool is_thrashing();
+
   Journal journal();
   Bytes sealed_journal();
   std::uint64_t compiles_in_flight();
@@ -43,7 +46,8 @@ class JournalKeeper {
 
   // These need the lock.
   Journal& own_journal();
-  void count(const Obtained& obtained, const Journal::Miss& miss, const MemoryTier::Limits& limits);
+  void count(const Obtained& obtained, const Journal::Miss& miss, FrontEnd front_end,
+             const MemoryTier::Limits& limits);
 
   MemoryTier& memory_;
   Mutex mutex_;
@@ -54,6 +58,7 @@ class JournalKeeper {
   GhostTable::Stamp cleared_at_ = 0;
   Amount distinct_;
   Amount returned_;
+  ByteCount returned_again_;
 };
 
 }  // namespace jitkeep

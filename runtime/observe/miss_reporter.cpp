@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "runtime/observe/advice.h"
 #include "support/fail.h"
 #include "support/text.h"
 #include "support/units.h"
@@ -78,8 +79,9 @@ void MissReporter::after_build(const Recipe& recipe, const Build& build,
 void MissReporter::after_load(const Recipe& recipe, const Recipe::Loaded& loaded, Origin origin,
                               Duration time, Duration miss_cost) {
   const Clock::time_point end = Clock::now();
-  const Reason reason =
-      journal_.why_gone(loaded.key).value_or(Reason{Cause::stored, "first use in this process"});
+  const Reason reason = journal_.why_gone(loaded.key)
+                            .value_or(recipe.known_reason().value_or(
+                                Reason{Cause::stored, "first use in this process"}));
   if (log_.enabled(LogLevel::info)) {
     log_.info(fmt::format("{} was not in memory; loaded from {}: {}", recipe.title(),
                           origin == Origin::disk     ? "disk"
@@ -111,6 +113,7 @@ void MissReporter::conclude(const Recipe& recipe, const Reason& reason, Event ev
                                            .time = event.duration},
                                           recipe.front_end(), reason.subjects, obtained);
   if (!advice.empty()) log_.info(fmt::format("advice for {}: {}", recipe.function(), advice));
+  if (recipe.front_end() == FrontEnd::adapter) warn_once_of_thrashing(reason);
 
   event.function = recipe.function();
   event.signature = signature;
@@ -148,11 +151,12 @@ void MissReporter::clear() {
 }
 
 Reason MissReporter::reason_for(const Recipe& recipe, DiskTier* disk) {
-  const ReadableKey key = recipe.key();
-  if (std::optional<Reason> gone = journal_.why_gone(memory_key(key.id))) {
+  if (std::optional<Reason> gone = journal_.why_gone(recipe.key_in_memory())) {
     gone->text += disk != nullptr ? ", and the disk tier has not kept it" : "";
     return std::move(*gone);
   }
+  if (std::optional<Reason> known = recipe.known_reason()) return std::move(*known);
+  const ReadableKey key = recipe.key();
   std::vector<ReadableKey> earlier = history_.related(key);
   // Asking takes nothing beside a compile, but may take longer than a builder.
   if (disk != nullptr && (earlier.empty() || recipe.maker() == DiskTier::Maker::compiler)) {
@@ -174,7 +178,20 @@ void MissReporter::warn_of_build(const Recipe& recipe, const Reason& reason) {
       others > 0 ? fmt::format(" ({} more since the last warning)", format_count(others)) : ""));
 }
 
+void MissReporter::warn_once_of_thrashing(const Reason& reason) {
+  if (!was_pushed_out(reason.cause) || !journal_.is_thrashing() ||
+      warned_of_thrashing_.exchange(true))
+    return;
+  log_.warn(
+      fmt::format("the program keeps needing code again that did not fit in memory, and is "
+                  "slower for it. {}",
+                  advice_for({.cause = reason.cause, .subjects = reason.subjects},
+                             FrontEnd::adapter, journal_.journal())));
+}
+
 void MissReporter::watch(const Recipe& recipe, Absence kind, Duration cost) {
+  // Most of a framework's functions are not the user's to change, and they thrash all together.
+  if (recipe.front_end() == FrontEnd::adapter) return;
   if (!log_.enabled(LogLevel::warn) || (recipe.is_planned() && kind == Absence::unknown)) return;
   const StormWatch::Miss miss{
       .function = recipe.function(), .kind = kind, .cost = cost, .at = Clock::now()};

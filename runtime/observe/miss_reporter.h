@@ -58,6 +58,7 @@ class MissReporter {
   void conclude(const Recipe& recipe, const Reason& reason, Event event,
                 const Recipe::Loaded* loaded);
   void warn_of_build(const Recipe& recipe, const Reason& reason);
+  void warn_once_of_thrashing(const Reason& reason);
   void watch(const Recipe& recipe, Absence kind, Duration cost);
 
   const Log log_;
@@ -70,6 +71,7 @@ class MissReporter {
   std::atomic<OnCompile> on_compile_;
   std::atomic<std::uint64_t> forbidden_ = 0;
   std::atomic<std::uint64_t> stale_calls_ = 0;
+  std::atomic<bool> warned_of_thrashing_ = false;
 
   Mutex mutex_;
   RateLimit build_warnings_{20, std::chrono::seconds(5)};

@@ -49,17 +49,26 @@ class Recipe {
   bool is_planned() const { return is_planned_; }
   void mark_as_planned() { is_planned_ = true; }
 
+  /// Of the entry with `id()`.
+  virtual Digest key_in_memory() const { return memory_key(id_); }
+
   /// Requests with the same flight get the same object.
-  virtual Digest flight() const { return memory_key(id_); }
+  virtual Digest flight() const { return key_in_memory(); }
 
   /// The keys that memory may hold it under.
-  virtual std::vector<Digest> memory_keys() { return {memory_key(id_)}; }
+  virtual std::vector<Digest> memory_keys() { return {key_in_memory()}; }
 
   /// Whether any tier beyond memory can hold it.
   virtual bool is_storable() const { return true; }
   virtual DiskTier::Maker maker() const = 0;
 
   virtual FrontEnd front_end() const { return FrontEnd::cpp; }
+
+  /// Whether the program would have compiled this without jitkeep.
+  virtual bool replaces_a_compile() const { return true; }
+
+  /// Why memory lacks it, if no comparison of keys would tell.
+  virtual std::optional<Reason> known_reason() const { return std::nullopt; }
 
   /// Entries that would serve as well as the one with `id()`.
   virtual std::vector<EntryId> other_entries(Tier& /*tier*/) { return {}; }

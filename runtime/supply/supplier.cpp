@@ -1,5 +1,6 @@
 #include "runtime/supply/supplier.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "support/fail.h"
@@ -126,6 +127,7 @@ Supplier::Supplied Supplier::load(Recipe& recipe, const Artifact& artifact, Orig
   Recipe::Loaded loaded = recipe.load(artifact);
   const Duration whole_time = loading.elapsed();
   count_hit(origin, whole_time);
+  if (recipe.replaces_a_compile()) count_saving(artifact.compile_time);
   const bool stays_far = origin == Origin::remote && tiers_.disk() == nullptr;
   const Duration miss_cost =
       stays_far ? whole_time : reload_cost(artifact, whole_time - fetch_time);
@@ -224,6 +226,7 @@ void Supplier::add_totals(Stats& stats) {
   stats.remote_hits = remote_hits_;
   stats.compile_time = compile_time_.total();
   stats.load_time = load_time_.total();
+  stats.saved_time = std::max(replaced_time_.total() - stats.load_time, Duration());
   reporter_.add_totals(stats);
   tiers_.add_totals(stats);
   stats.disk_faults += serialiser_faults_.count();

@@ -37,6 +37,9 @@ class Supplier {
   void fetch(const EntryId& id, const std::function<void(const Artifact&)>& read);
   void store(Entry entry) { store(std::move(entry), tiers_.disk(), tiers_.remote(), {}); }
 
+  /// For a hit in memory that replaced a compile.
+  void count_saving(Duration compile_time) { replaced_time_.add(compile_time); }
+
   void add_totals(Stats& stats);
   MissReporter& reporter() { return reporter_; }
   Tiers& tiers() { return tiers_; }
@@ -72,6 +75,7 @@ class Supplier {
   std::atomic<std::uint64_t> remote_hits_ = 0;
   TimeTally compile_time_;
   TimeTally load_time_;
+  TimeTally replaced_time_;
 
   Tiers tiers_;  ///< Last: a thread of it reads the rest.
 };

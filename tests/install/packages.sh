@@ -11,6 +11,7 @@ cp "$source_dir/examples/python/quickstart.py" .
 expect "$(venv/bin/python quickstart.py)" "compiles: 2, memory hits: 1, disk hits: 0"
 expect "$(venv/bin/python quickstart.py)" "compiles: 0, memory hits: 1, disk hits: 2"
 expect "$(venv/bin/cachectl list)" "softmax"
+expect "$(venv/bin/cachectl run venv/bin/python -c pass 2>&1)" "no adapter ran in python itself"
 
 # The loader takes this for a library that the system lacks.
 sed -i 's/libsodium[.]so/libsadium.so/' venv/lib/python*/site-packages/jitkeep/lib/libjitkeep.so*

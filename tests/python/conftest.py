@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -13,10 +14,14 @@ BUILD = Path(os.environ.get("JITKEEP_TEST_BUILD", Path(__file__).parents[2] / "b
 for name in [name for name in os.environ if name.startswith("JITKEEP_")]:
     del os.environ[name]
 os.environ |= {"JITKEEP_DIR": tempfile.mkdtemp(), "JITKEEP_LOG": "error", "JAX_PLATFORMS": "cpu"}
-os.environ["PYTHONPATH"] = str(BUILD / "python")
-sys.path.insert(0, os.environ["PYTHONPATH"])
+os.environ.pop("_JITKEEP_OUTERMOST_PYTHON", None)
+if importlib.util.find_spec("jitkeep") is None:  # Else it is a wheel that is tested.
+    os.environ["PYTHONPATH"] = str(BUILD / "python")
+    sys.path.insert(0, os.environ["PYTHONPATH"])
 
 import jitkeep  # noqa: E402
+
+CACHECTL = Path(jitkeep.__file__).parent / "bin" / "cachectl"
 
 
 def pytest_unconfigure():
@@ -52,11 +57,12 @@ class Host:
         self.build = BUILD
         self.environment = os.environ | {"JITKEEP_DIR": str(folder / "cache")}
 
-    def start(self, code, **variables):
+    def start(self, code, prefix=(), stderr=None, **variables):
         script = self.folder / "program.py"
         script.write_text(textwrap.dedent(code))
         return subprocess.Popen(
-            [sys.executable, script],
+            [*prefix, sys.executable, script],
+            stderr=stderr,
             env=self.environment | {name: str(value) for name, value in variables.items()},
             cwd=self.folder,
             stdin=subprocess.PIPE,
@@ -70,8 +76,16 @@ class Host:
         assert process.returncode == 0
         return output.strip()
 
+    def run_covered(self, code, **variables):
+        """Its output and its messages, under cachectl run."""
+        variables.setdefault("JITKEEP_LOG", "warn")
+        with self.start(code, [CACHECTL, "run"], subprocess.PIPE, **variables) as process:
+            output, messages = process.communicate()
+        assert process.returncode == 0, messages
+        return output.strip(), messages
+
     def cachectl(self, *words):
-        command = [BUILD / "bin" / "cachectl", *map(str, words)]
+        command = [CACHECTL, *map(str, words)]
         return subprocess.check_output(command, env=self.environment, text=True)
 
 

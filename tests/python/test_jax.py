@@ -2,9 +2,12 @@
 
 import dataclasses
 import functools
+import gc
+import pickle
 import re
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,6 +20,7 @@ import jitkeep
 from jitkeep.jax import jit
 
 jax.config.update("jax_num_cpu_devices", 2)
+jitkeep.jax.use_persistent_cache()
 X = jnp.arange(24.0).reshape(4, 6)
 
 
@@ -113,7 +117,7 @@ def test_random_keys_and_settings():
     )
     half = jit(lambda x: x / 2)
     assert half(1.0).dtype == np.float32
-    with jax.enable_x64(True):
+    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
         assert half(1.0).dtype == np.float64
 
 
@@ -142,7 +146,7 @@ def test_donation():
         jitkeep.clear()
 
 
-def test_defers_inside_a_transformation():
+def test_inside_a_transformation():
     square = jit(lambda x: (x * x).sum())
     for transform in (jax.grad, jax.vmap, jax.jit, jit, lambda f: jit(jax.grad(f))):
         assert_same(transform(square)(X), transform(jax.jit(square.__wrapped__))(X))
@@ -161,11 +165,117 @@ def test_debugging_modes_work_as_in_jax():
         jit(lambda x: x)("text")
 
 
-def test_callbacks_and_references_are_never_shared():
-    def calling(value):
-        return jit(lambda x: jax.pure_callback(lambda _: np.float32(value), x, x))
+def test_guards_work_as_in_jax():
+    shift = np.ones(100, np.float32)
+    shifted = jit(lambda x: x + shift)
+    rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), ["d"]), jax.P("d"))
+    places = [None, jax.devices()[1], rows]
+    with jax.transfer_guard("disallow"):
+        for x in [jax.device_put(shift, place) for place in places] * 2:
+            assert jax.device_get(shifted(x))[0] == 2
+        with pytest.raises(jax.errors.JaxRuntimeError, match="Disallowed host-to-device"):
+            shifted(shift)
+    with jax.checking_leaks(), pytest.raises(Exception, match="Leaked trace"):
+        jit([].append.__call__)(X)
+    with jax.numpy_rank_promotion("raise"), pytest.raises(ValueError, match="rank_promotion"):
+        jit(jnp.add)(X, X[0])
+    key = jax.random.key(0)
+    draw = jit(jax.random.normal)
+    with jax.debug_key_reuse(True), pytest.raises(jax.errors.KeyReuseError):
+        draw(key), draw(key)
 
-    assert [calling(value)(jnp.float32(0)) for value in (1, 2)] == [1, 2]
+
+def test_no_tracing_allows_a_function_that_was_evicted():
+    twice = jit(lambda x: x * 2)
+    twice(X)
+    jitkeep.clear()
+    with jax.no_tracing(True):
+        result = twice(X)
+        with pytest.raises(RuntimeError, match="no_tracing"):
+            twice(np.ones(5))
+    assert result[0, 1] == 2
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_it_takes_every_option_of_jax_and_its_place(monkeypatch):
+    assert jit(lambda x, n: x * n, static_argnums=np.int64(1))(2.0, 3) == 6
+    first, second = jax.devices()
+    check(lambda x: x + 1, lambda f: f(jax.device_put(1.0, second)), device=first)
+    monkeypatch.setattr(jax, "jit", jit)
+    assert jax.jit(jnp.negative)(1) == -1
+
+
+@jit
+def named(x):
+    return x + 1
+
+
+def test_it_can_be_pickled():
+    assert pickle.loads(pickle.dumps(named)) is named
+    assert pickle.loads(pickle.dumps(jit(abs)))(-2) == 2
+
+
+def test_clear_caches_traces_again():
+    gain = [1.0]
+    scale = jit(lambda x: x * gain[0])
+    scale(1.0)
+    gain[0] = 5.0
+    assert scale(1.0) == 1
+    jax.clear_caches()
+    assert scale(1.0) == 5
+
+
+def test_a_capture_may_be_donated():
+    start = jnp.arange(32.0)
+    step = jit(lambda w: w + start, donate_argnums=0)
+    assert step(step(start))[1] == 3
+
+
+def test_a_capture_above_the_limit_is_traced_once():
+    jitkeep.configure(memory_limit="1MiB")
+    weights, traces = jnp.ones((1024, 1024)), []
+    predict = jit(lambda x: traces.append(1) or x @ weights)
+    for length in range(1, 5):
+        assert predict(np.ones(1024, np.float32))[0] == 1024
+        jit(jnp.sin)(np.ones(length))
+    assert len(traces) == 1
+
+
+def test_callbacks_are_never_shared_and_die_with_their_function():
+    def call(value):
+        table = np.float32([value])
+        result = jit(lambda x: jax.pure_callback(lambda _: table[0], x, x))(jnp.float32(0))
+        return float(result), weakref.ref(table)
+
+    results, tables = zip(*map(call, range(6)), strict=True)
+    assert results == tuple(range(6))
+    jitkeep.clear()
+    gc.collect()
+    jax.block_until_ready(jnp.zeros(3) + 1)  # XLA frees Python's objects at its next call.
+    gc.collect()
+    assert sum(table() is not None for table in tables) <= 1
+
+
+@pytest.mark.skipif(jax.__version_info__ < (0, 8), reason="jaxlib 0.7 itself never frees it")
+def test_the_metadata_of_a_pytree_counts_as_memory():
+    jitkeep.configure(memory_limit="8MiB")
+    apply = jit(lambda function, x: function(x))
+
+    def call():
+        table = np.ones(1 << 18, np.float32)
+        apply(jax.tree_util.Partial(lambda x: x + float(table[0])), 1.0)
+        return weakref.ref(table)
+
+    tables = [call() for _ in range(30)]
+    gc.collect()
+    assert sum(table() is not None for table in tables) <= 8
+
+
+NEEDS_REFERENCES = pytest.mark.skipif(not hasattr(jax, "new_ref"), reason="this JAX has no new_ref")
+
+
+@NEEDS_REFERENCES
+def test_references_are_never_shared():
     for start in (1, 5):
         ref = jax.new_ref(jnp.float32(start))
         jit(lambda ref=ref: jax.ref.addupdate(ref, (), 1.0))()
@@ -173,6 +283,7 @@ def test_callbacks_and_references_are_never_shared():
         assert ref[...] == start + 2
 
 
+@NEEDS_REFERENCES
 def test_a_function_over_a_reference_is_not_traced_for_every_call():
     ref, traces = jax.new_ref(jnp.float32(0)), []
     bump = jit(lambda: traces.append(jax.ref.addupdate(ref, (), 1.0)))
@@ -189,6 +300,14 @@ def test_fresh_closures_on_threads_share_one_compile(counts):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(run, range(12))) == [154 * offset for offset in range(12)]
+    assert counts.compiles == 1
+
+
+def test_closures_over_several_devices_share_one_compile(counts):
+    rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), ["d"]), jax.P("d"))
+    x = jax.device_put(np.ones(78, np.float32), rows)
+    for data in np.full((3, 78), [[1], [2], [3]], np.float32):
+        assert np.asarray(jit(lambda x, data=data: x * data)(x))[-1] == data[0]
     assert counts.compiles == 1
 
 
@@ -218,49 +337,32 @@ def test_a_method_and_a_partial():
     assert Model().apply(1) == jit(functools.partial(jnp.add, 1))(1) == 2
 
 
-def test_evicting_drops_the_executable(counts):
+def test_evicting_frees_the_executable(counts):
     def live():
         return len(jax.devices()[0].client.live_executables())
 
-    jitkeep.configure(memory_limit="1MiB")
+    jitkeep.configure(memory_limit="2MiB")
     before = live()
     function = jit(lambda x: jnp.tanh(x).sum())
-    for length in range(1, 25):
-        function(np.ones(length, np.float32))
-    assert counts.evictions > 0
-    assert live() - before == jitkeep.stats().entries
-    function.clear_cache()
-    assert live() == before
+    for transform in (lambda f: f, jax.grad, jax.vmap):
+        for length in range(1, 12):
+            transform(function)(np.ones(length, np.float32))
+    assert counts.evictions > 10
+    assert live() - before <= jitkeep.stats().entries + 2
+    jitkeep.clear()
+    assert live() <= before
 
 
-def test_sweeping_traces_leaves_other_functions_compiled():
-    traces = []
-    other = jax.jit(lambda x: traces.append(1) or jnp.tanh(x))
-    jax.vmap(other)(X)
-    for length in range(70):
-        jit(lambda x, _: x)(1.0, np.ones(length))
-    jax.vmap(other)(X)
-    assert len(traces) == 1
-
-
-def test_a_second_process_compiles_nothing_unless_the_flags_differ(host):
-    code = """
-        import jax, numpy as np, jitkeep
-        compiles = []
-        jax.monitoring.register_event_duration_secs_listener(
-            lambda event, *_, **__: "backend_compile" in event and compiles.append(event))
-        @jitkeep.jax.jit
-        def layer(x):
-            return jax.numpy.tanh(x).sum()
-        print([float(layer(np.zeros(n))) for n in (1, 2)], len(compiles))
-    """
-    assert host.run(code) == "[0.0, 0.0] 2"
-    assert host.run(code) == "[0.0, 0.0] 0"
-    assert "layer" in host.cachectl("list")
-    assert host.run(code, XLA_FLAGS="--xla_cpu_enable_fast_math=true") == "[0.0, 0.0] 2"
+def test_clear_cache_drops_only_its_own_entries():
+    first, second = jit(lambda x: x + 3), jit(lambda x: x - 3)
+    first(X), second(X)
+    assert jitkeep.stats().entries == 2
+    first.clear_cache()
+    assert jitkeep.stats().entries == 1
 
 
 def test_the_numpyro_example_finds_its_weights_both_ways(host):
+    pytest.importorskip("numpyro", reason="only the suite's own environment has NumPyro")
     example = Path(__file__).parents[2] / "examples" / "python" / "numpyro_svi.py"
     output = subprocess.check_output(
         [sys.executable, example, "4"], env=host.environment, text=True

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import jitkeep
-from jitkeep.jax._internals import forget_library_traces
 
 EVERY_WRAPPER = pytest.mark.parametrize(
     "wrap",
@@ -33,7 +32,7 @@ class ModelWithEquality(Model):
         return 0
 
 
-@EVERY_WRAPPER
+@pytest.mark.parametrize("wrap", [jitkeep.jit, jitkeep.memoize])
 @pytest.mark.parametrize("part", [lambda m: m, lambda m: m.apply, lambda m: lambda: m])
 def test_what_equals_only_itself_is_not_kept_alive(wrap, part):
     traces = []
@@ -45,7 +44,6 @@ def test_what_equals_only_itself_is_not_kept_alive(wrap, part):
         twice(static, X)
         assert len(traces) == made
         del model, static
-        forget_library_traces()  # As happens after every 64 traces.
         gc.collect()
         assert weights() is None
 

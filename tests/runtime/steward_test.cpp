@@ -8,6 +8,7 @@
 #include "helpers/eventually.h"
 #include "helpers/keys.h"
 #include "helpers/process.h"
+#include "support/machine.h"
 #include "support/temporary_directory.h"
 
 namespace jitkeep::test {
@@ -48,6 +49,20 @@ TEST_F(InCgroup, TheDefaultLimitFollowsTheCgroupsAndASetOneDoesNot) {
   steward.configure({.memory_limit = (7_MiB).value});
   set_cgroup(1000_MiB, {});
   steward.tend();
+  EXPECT_EQ(memory.limit(), 7_MiB);
+}
+
+TEST_F(InCgroup, TheDefaultForAdaptersGrowsToHalfOfTheMemoryAndASetLimitStays) {
+  Steward steward(Settings({}), memory, scratch, root.path());
+  steward.use_default_for_adapters();
+  const ByteCount first = memory.limit();
+  EXPECT_EQ(first, std::min(2_GiB, usable_memory() / 4));
+  steward.raise_default(1_MiB);
+  EXPECT_EQ(memory.limit(), first + 1_MiB);
+  steward.raise_default(usable_memory());
+  EXPECT_EQ(memory.limit(), usable_memory() / 2);
+  steward.configure({.memory_limit = (7_MiB).value});
+  steward.raise_default(1_MiB);
   EXPECT_EQ(memory.limit(), 7_MiB);
 }
 

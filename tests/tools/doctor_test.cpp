@@ -59,6 +59,22 @@ TEST(Diagnosis, TellsTheShapesOfGrowthApart) {
     EXPECT_EQ(diagnose(outside).verdict, verdict) << name;
 }
 
+TEST(Diagnosis, BlamesAFrameworksCacheOnlyAsFarAsItsCodeGrows) {
+  const auto verdict = [](std::string_view framework, int ticks_for_a_mapping) {
+    std::vector<cachectl::Reading> readings(300);
+    for (int tick = 0; cachectl::Reading& reading : readings) {
+      reading = {.seconds = tick * 0.03,
+                 .own = 100_MiB + 100_KiB * tick,
+                 .code_mappings = tick / ticks_for_a_mapping};
+      ++tick;
+    }
+    return cachectl::diagnose(readings, framework).verdict;
+  };
+  EXPECT_EQ(verdict("JAX", 10), Verdict::cache);
+  EXPECT_EQ(verdict("JAX", 100), Verdict::leak);
+  EXPECT_EQ(verdict("", 10), Verdict::leak);
+}
+
 TEST(Diagnosis, SeesThroughSawteethAndNoise) {
   std::mt19937 random(1 + GTEST_FLAG_GET(random_seed));
   const auto between = [&](double low, double high) {

@@ -19,6 +19,8 @@ constexpr double kNegligible = 256 << 10;
 constexpr double kSmallestStep = 1 << 20;
 /// How far the cache's accounts may be from what it makes resident.
 constexpr double kErrorOfAccounts = 0.25;
+/// Twice the most that a framework has been seen to keep for each mapping of its code.
+constexpr double kBytesForAMapping = 3 << 20;
 
 double real(ByteCount size) { return static_cast<double>(size.value); }
 ByteCount whole(double bytes) { return {static_cast<std::uint64_t>(std::max(bytes, 0.0))}; }
@@ -47,16 +49,23 @@ struct Trends {
       outside.kind = flat;
       outside.resolution = kSmallestStep;
     }
+    new_mappings = readings.back().code_mappings - readings.front().code_mappings;
     heap_growth = real(readings.back().held_free() - readings.front().held_free());
   }
 
   bool is_in_arrays() const { return arrays.kind != flat && arrays.growth > outside.growth / 2; }
+
+  bool follows_generated_code() const {
+    return outside.kind != flat && new_mappings > 1 &&
+           outside.growth < kBytesForAMapping * static_cast<double>(new_mappings);
+  }
 
   Trend cache;
   Trend arrays;
   Trend device;
   Trend outside;  ///< All of the process's own memory but the cache.
   double heap_growth = 0;
+  std::int64_t new_mappings = 0;
 };
 
 std::string described(std::string_view what, const Trend& trend) {
@@ -118,8 +127,23 @@ Diagnosis as_cache(const Trend& trend, const Reading& last) {
   return diagnosis;
 }
 
-Diagnosis conclude(const Trends& trends, const Reading& last) {
-  const auto& [cache, arrays, device, outside, heap_growth] = trends;
+Diagnosis as_frameworks_cache(const Trends& trends, std::string_view framework) {
+  return {.verdict = Verdict::cache,
+          .summary =
+              fmt::format("the likely cause is {}'s compile cache, which has no limit", framework),
+          .evidence = {fmt::format("It has loaded {}, and its memory grew along with {} of "
+                                   "generated code.",
+                                   framework, counted(trends.new_mappings, "new mapping"))},
+          .advice =
+              "Give the cache a limit, with no edit to the program: "
+              "JITKEEP_MEMORY_LIMIT=512MiB cachectl run COMMAND...",
+          .growth = whole(trends.outside.growth)};
+}
+
+Diagnosis conclude(const Trends& trends, const Reading& last, std::string_view framework) {
+  const auto& [cache, arrays, device, outside, heap_growth, new_mappings] = trends;
+  if (!framework.empty() && !last.limit && trends.follows_generated_code())
+    return as_frameworks_cache(trends, framework);
   if (outside.kind == steady)
     return as_leak(outside, last.limit ? "outside the cache" : "of its memory",
                    advice_for_leak(trends, last));
@@ -152,10 +176,10 @@ std::string_view name_of(Verdict verdict) {
       .at(static_cast<std::size_t>(verdict));
 }
 
-Diagnosis diagnose(Readings readings) {
+Diagnosis diagnose(Readings readings, std::string_view framework) {
   const Trends trends(readings);
   const Reading& last = readings.back();
-  Diagnosis diagnosis = conclude(trends, last);
+  Diagnosis diagnosis = conclude(trends, last, framework);
   if (diagnosis.doubt.empty()) diagnosis.doubt = trends.outside.doubt;
 
   const bool has_cache = last.limit || last.cache > ByteCount{};
@@ -166,6 +190,10 @@ Diagnosis diagnose(Readings readings) {
     diagnosis.evidence.push_back(described("Of that, arrays", trends.arrays));
   if (trends.device.kind != flat)
     diagnosis.evidence.push_back(described("Arrays on GPUs", trends.device));
+  if (!framework.empty() && !last.limit && diagnosis.verdict == Verdict::leak) {
+    diagnosis.evidence.push_back(
+        fmt::format("{} compiled too little meanwhile to account for that.", framework));
+  }
   return diagnosis;
 }
 

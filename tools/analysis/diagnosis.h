@@ -24,6 +24,7 @@ struct Reading {
   ByteCount device_code{};
   ByteCount device_arrays{};
   std::optional<ByteCount> limit{};  ///< Nothing unless the process has reported to the store.
+  std::int64_t code_mappings = 0;    ///< Executable, and no file's. Only where there is no limit.
 
   ByteCount held_free() const { return std::min(heap_free, own - cache - arrays); }
   ByteCount rest() const { return own - cache - arrays - held_free(); }
@@ -43,7 +44,7 @@ struct Diagnosis {
   ByteCount rate{};  ///< Of a leak, in a second.
 };
 
-/// There must be a reading.
-Diagnosis diagnose(std::span<const Reading> readings);
+/// There must be a reading. `framework` is the title of one with an adapter, if the process has it.
+Diagnosis diagnose(std::span<const Reading> readings, std::string_view framework = {});
 
 }  // namespace jitkeep::cachectl

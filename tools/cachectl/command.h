@@ -41,6 +41,7 @@ inline double in_milliseconds(std::chrono::duration<double, std::milli> time) {
 }
 
 // Each command declares its options, and returns what to do once they are parsed.
+Action define_run(CLI::App& command);
 Action define_stats(CLI::App& command);
 Action define_top(CLI::App& command);
 Action define_explain(CLI::App& command);

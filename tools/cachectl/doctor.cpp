@@ -44,7 +44,7 @@ Report examine(const Settings& settings, pid_t pid, double seconds) {
   const Observation seen = watch_process(
       settings, pid, std::chrono::round<Duration>(std::chrono::duration<double>(seconds)));
   const Reading& last = seen.readings.back();
-  Diagnosis diagnosis = diagnose(seen.readings);
+  Diagnosis diagnosis = diagnose(seen.readings, seen.framework ? seen.framework->title : "");
   if (!last.limit) {
     diagnosis.evidence.emplace_back(
         seen.links_jitkeep
@@ -67,6 +67,7 @@ Report examine(const Settings& settings, pid_t pid, double seconds) {
             {"pid", pid},
             {"program", seen.program},
             {"uses_jitkeep", seen.links_jitkeep},
+            {"framework", seen.framework ? Json(seen.framework->name) : Json()},
             {"seconds", last.seconds},
             {"readings", seen.readings.size()}};
   std::string text = fmt::format(

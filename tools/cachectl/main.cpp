@@ -7,6 +7,7 @@
 #include <map>
 
 #include "command.h"
+#include "run.h"
 #include "runs.h"
 #include "support/fail.h"
 #include "support/text.h"
@@ -25,6 +26,8 @@ struct Command {
 };
 
 constexpr auto kCommands = std::to_array<Command>({
+    {"run", "Run a command, with the compiled code of its Python programs in the cache",
+     define_run},
     {"stats", "Totals of the disk tier and of the programs that use it now", define_stats},
     {"top", "Watch live programs: memory, hits by tier and compiles", define_top},
     {"explain", "Why each function recompiles, and what to do", define_explain},
@@ -100,8 +103,9 @@ int run(int argc, char** argv) {
     fmt::print("{}", first_screen(app));
     return kWrongUsage;
   }
+  const auto [own_words, command_to_run] = split_at_command({argv, argv + argc});
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(own_words.size()), argv);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     complain(usage_problem(app, error) + "\nRun cachectl --help for the commands and options.");
@@ -116,6 +120,7 @@ int run(int argc, char** argv) {
     complain("--dir is empty");
     return kWrongUsage;
   }
+  if (!command_to_run.empty()) return exec_with_adapters(config, command_to_run);
   warn_once_of_unknown_variables(complain);
   try {
     const Report report = actions.at(chosen.get_name())(Settings(config));

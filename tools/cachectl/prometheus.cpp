@@ -1,5 +1,7 @@
 #include "prometheus.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <map>
 #include <set>

@@ -22,6 +22,7 @@ namespace jitkeep::cachectl {
 namespace {
 
 constexpr std::size_t kCostliestShown = 8;
+constexpr int kNotableShareOfTime = 10;  ///< A tenth.
 
 struct ReportOptions {
   std::string file = "jitkeep-report.html";
@@ -70,6 +71,38 @@ std::string hits_plot(const KnownRun& run) {
   return bar_plot("Hits by tier", bars);
 }
 
+std::string verdict_on(const KnownRun& run) {
+  Explanation::Tally returns;
+  for (const Explanation::Function& function : run.explanation.functions) {
+    for (const Explanation::Tally& tally : function.causes) {
+      if (!was_pushed_out(tally.cause)) continue;
+      returns.misses += tally.misses;
+      returns.time += tally.time;
+      returns.advice = tally.advice;
+    }
+  }
+  const store::Snapshot last = run.snapshots.empty() ? store::Snapshot() : run.snapshots.back();
+  if (returns.misses > 0 && returns.time > (last.at - run.id.started) / kNotableShareOfTime) {
+    return fmt::format("The limit is too low: {} took {} to get evicted code again. {}",
+                       counted(returns.misses, "miss", "misses"), format_duration(returns.time),
+                       returns.advice);
+  }
+  if (run.value("evictions") > 0)
+    return "The limit bounded the cache, and evicted code was seldom needed again.";
+  return "All the code fitted under the limit.";
+}
+
+std::string summary_of(const KnownRun& run) {
+  const auto time = [&](std::string_view counter) {
+    return format_duration(Duration(run.value(counter)));
+  };
+  return fmt::format(
+      "<p><b>Verdict:</b> {}</p>\n<p>Time saved: {}. It made {} in {}. The cache's peak was "
+      "{}.</p>\n",
+      escaped(verdict_on(run)), time("saved_ns"), counted(run.value("compiles"), "compile"),
+      time("compile_ns"), format_size({run.value("peak_memory_bytes")}));
+}
+
 std::string section_of(const KnownRun& run) {
   std::vector<Bar> costliest;
   std::vector<std::vector<std::string>> rows{
@@ -83,8 +116,8 @@ std::string section_of(const KnownRun& run) {
       rows.push_back({function.name, format_count(tally.misses), format_duration(tally.time),
                       tally.latest_reason, tally.advice});
   }
-  return fmt::format("<h2>{}</h2>\n<div class=\"plots\">{}{}{}</div>\n{}", escaped(run.title()),
-                     memory_plots(run), hits_plot(run),
+  return fmt::format("<h2>{}</h2>\n{}<div class=\"plots\">{}{}{}</div>\n{}", escaped(run.title()),
+                     summary_of(run), memory_plots(run), hits_plot(run),
                      bar_plot("The costliest functions", costliest), html_table("lrrll", rows));
 }
 

@@ -74,7 +74,7 @@ std::vector<KnownRun> RunChoice::from(std::vector<KnownRun> runs) const {
 
 std::string first_steps(const Settings& settings) {
   return fmt::format(R"(No program has used the cache in {} yet, or it was cleared.
-Run one that links jitkeep, with the same JITKEEP_DIR. Then:
+Run one that links jitkeep, or a Python program by cachectl run, with the same JITKEEP_DIR. Then:
   cachectl top               watch it
   cachectl explain           why does it recompile?
   cachectl doctor --pid PID  why is its memory growing?

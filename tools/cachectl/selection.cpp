@@ -54,7 +54,10 @@ std::vector<EntrySummary> variants_named(std::optional<store::Connection>& store
 }
 
 bool name_fits(std::string_view name, const std::string& pattern) {
-  return pattern == name || fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
+  const auto fits = [&](std::string_view text) {
+    return pattern == text || fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
+  };
+  return fits(name) || fits(name.substr(0, name.find(" at ")));  // As in "step at train.py:37".
 }
 
 void Selection::add_options(CLI::App& command) {

@@ -27,6 +27,11 @@ std::optional<ByteCount> size_after(std::string_view text, std::string_view name
   return 1_KiB * parse_count(text.substr(0, text.find("kB"))).value_or(0);
 }
 
+/// Of a mapping's line: executable, and no file's.
+bool is_generated_code(std::string_view line) {
+  return trimmed(line).ends_with(" r-xp 00000000 00:00 0");
+}
+
 class Watcher {
  public:
   Watcher(const Settings& settings, pid_t pid)
@@ -37,6 +42,7 @@ class Watcher {
   }
 
   bool links_jitkeep() const { return links_jitkeep_; }
+  const std::optional<Framework>& framework() const { return framework_; }
 
   /// Nothing once it has ended.
   std::optional<Reading> read(const store::Command& command) {
@@ -50,9 +56,7 @@ class Watcher {
     };
     reading.own = *anonymous + size("\nRssShmem:") + size("\nVmSwap:");
     reading.files = size("\nRssFile:");
-    links_jitkeep_ = links_jitkeep_ || reading.limit ||
-                     file_of(pid_, "maps").find("/libjitkeep.so") != Bytes::npos;
-    if (links_jitkeep_ && !reading.limit) reading.cache = generated_code();
+    if (!reading.limit || !links_jitkeep_) read_mappings(reading);
     return reading;
   }
 
@@ -102,13 +106,23 @@ class Watcher {
     return sum;
   }
 
+  void read_mappings(Reading& reading) {
+    const Bytes mappings = file_of(pid_, "maps");
+    links_jitkeep_ =
+        links_jitkeep_ || reading.limit || mappings.find("/libjitkeep.so") != Bytes::npos;
+    if (!framework_) framework_ = framework_in(mappings);
+    if (reading.limit) return;
+    reading.code_mappings = std::ranges::count_if(split(mappings, '\n'), is_generated_code);
+    if (links_jitkeep_) reading.cache = generated_code();
+  }
+
   /// Resident pages that are executable and no file's: most of a cache of kernels.
   ByteCount generated_code() const {
     const Bytes mappings = file_of(pid_, "smaps");
     ByteCount total;
     bool is_code = false;
     for (const std::string_view line : split(mappings, '\n')) {
-      if (trimmed(line).ends_with(" r-xp 00000000 00:00 0")) is_code = true;
+      if (is_generated_code(line)) is_code = true;
       if (line.starts_with("Rss:") && std::exchange(is_code, false))
         total += *size_after(line, "Rss:");
     }
@@ -120,6 +134,7 @@ class Watcher {
   std::optional<store::Connection> store_;
   Reading accounts_;
   bool links_jitkeep_ = false;
+  std::optional<Framework> framework_;
 };
 
 }  // namespace
@@ -154,6 +169,7 @@ Observation watch_process(const Settings& settings, pid_t pid, Duration time) {
     seen.readings.pop_back();
   if (seen.has_ended) seen.readings.back().heap_free = seen.readings.front().heap_free;
   seen.links_jitkeep = watcher.links_jitkeep();
+  seen.framework = watcher.framework();
   return seen;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/diagnosis.h"
+#include "frameworks.h"
 #include "runtime/settings.h"
 
 namespace jitkeep::cachectl {
@@ -15,6 +16,7 @@ struct Observation {
   std::vector<Reading> readings;  ///< At least one.
   bool has_ended = false;
   bool links_jitkeep = false;
+  std::optional<Framework> framework{};
 };
 
 /// Reads a process's memory for a time, from the kernel and from the process's own accounts.

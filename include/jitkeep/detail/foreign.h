@@ -31,6 +31,9 @@ JITKEEP_API void configure_by_name(const NamedTexts& settings);
 /// The fields of Stats, and "resident_bytes". Times are in nanoseconds, and end in "_ns".
 JITKEEP_API std::vector<std::pair<std::string, std::uint64_t>> stats_by_name();
 
+/// What cachectl calls this process, in place of its interpreter's name. Before the first miss.
+JITKEEP_API void set_program_name(std::string name);
+
 JITKEEP_API std::string_view name_of_code(ErrorCode code);
 
 /// Borrows memory of the host. With no strides it is contiguous.
@@ -52,6 +55,7 @@ struct ForeignKey {
   std::string function{};
   std::string signature{};
   NamedTexts request{};
+  NamedTexts hints{};  ///< Named as a cause only where nothing in `request` differs.
   std::string ir{};
 };
 
@@ -62,7 +66,6 @@ struct ForeignRecipe {
   };
 
   ForeignKey key;
-  bool is_for_jax = false;  ///< Then it takes a compile slot, and gets JAX's advice.
   std::function<Value()> build{};
   // Both or neither. The first may give nothing.
   std::function<std::optional<std::string>(const void* object)> serialize{};

@@ -1,0 +1,138 @@
+"""Installs each adapter when its framework is imported, and reports at exit.
+
+This runs as Python starts, so it stands outside jitkeep and imports nothing large. Scripts set the
+variables of NumPy and JAX before they import them, and nothing may be imported ahead of that.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import importlib
+import json
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+VARIABLE = "JITKEEP_ADAPTERS"
+_OUTERMOST = "_JITKEEP_OUTERMOST_PYTHON"  # Its pid. Helpers that compile nothing stay silent.
+
+with open(os.path.join(os.path.dirname(__file__), "frameworks.json"), encoding="utf-8") as _file:
+    _FRAMEWORKS: dict[str, dict[str, str]] = json.load(_file)
+
+_waiting: dict[str, str] = {}  # Adapters' names, by the module that each waits for.
+_failures: dict[str, str | None] = {}  # Of each adapter that was tried. None if it runs.
+_reporting_pid: int | None = None
+
+
+def start() -> None:
+    """For jitkeep.pth."""
+    try:
+        names = parse(os.environ[VARIABLE])
+    except ValueError as error:
+        _say(f"no adapter will run: {error}")
+    else:
+        install(names)
+
+
+def parse(text: str) -> list[str]:
+    """The names of the adapters that a value of the variable asks for."""
+    words = text.strip().strip("\"'").lower().replace(",", " ").replace(";", " ").split()
+    if words in (["all"], ["on"], ["true"], ["yes"], ["1"]):
+        return list(_FRAMEWORKS)
+    if words in ([], ["off"], ["none"], ["false"], ["no"], ["0"]):
+        return []
+    if set(words) - set(_FRAMEWORKS):
+        raise ValueError(
+            f"{VARIABLE} cannot be {text!r}; write all, off, or some of {','.join(_FRAMEWORKS)}"
+        )
+    return words
+
+
+def install(names: Sequence[str]) -> None:
+    global _reporting_pid
+    if names and _reporting_pid is None:
+        _reporting_pid = os.getpid()
+        os.environ.setdefault(_OUTERMOST, str(_reporting_pid))
+        sys.meta_path.insert(0, _Finder())
+        atexit.register(_report)
+    for name in names:
+        module = _FRAMEWORKS[name]["module"]
+        if sys.modules.get(module):
+            run_adapter(name)
+        else:
+            _waiting[module] = name
+
+
+def run_adapter(name: str) -> None:
+    """Its framework must have been imported. A failure leaves the framework as it is."""
+    if name in _failures:
+        return
+    _failures[name] = None
+    try:
+        importlib.import_module(f"jitkeep.adapters.{name}").install()
+    except Exception as error:
+        _failures[name] = f"the adapter for {_FRAMEWORKS[name]['title']} failed: {error}"
+        _say(f"{_failures[name]}; the program runs without it")
+
+
+def program_name() -> str:
+    """The script, or the module after -m. Empty if there is neither."""
+    spec = getattr(sys.modules.get("__main__"), "__spec__", None)
+    if spec is not None:
+        return str(spec.name).removesuffix(".__main__")
+    script = sys.argv[0] if getattr(sys, "argv", None) else ""
+    return "" if script.startswith("-") else os.path.basename(script)
+
+
+class _Finder:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in _waiting:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if spec := finder.find_spec(name, path, target):
+                spec.loader = spec.loader and _Loader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+class _Loader:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader  # type: ignore[union-attr]
+        self._loader.exec_module(module)
+        if name := _waiting.pop(module.__name__, None):
+            run_adapter(name)
+
+
+def _report() -> None:
+    if _reporting_pid != os.getpid():
+        return
+    program = program_name() or "python"
+    if None in _failures.values():
+        for line in sys.modules["jitkeep._core"].summary().splitlines():
+            _say(f"{program}: {line}")
+    elif _failures:
+        _say(f"no adapter ran, as {' and '.join(map(str, _failures.values()))}")
+    elif os.environ.get(_OUTERMOST) == str(os.getpid()):
+        titles = " or ".join(_FRAMEWORKS[name]["title"] for name in _waiting.values())
+        _say(f"no adapter ran in {program} itself, as it did not import {titles}")
+
+
+def _say(message: str) -> None:
+    if os.environ.get("JITKEEP_LOG", "").strip().lower() in ("err", "error", "critical", "off"):
+        return
+    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
+    with contextlib.suppress(AttributeError, OSError, ValueError):  # It may be gone or closed.
+        sys.stderr.write(f"jitkeep: {text}\n")

@@ -1,0 +1,55 @@
+"""What more than one adapter needs."""
+
+import functools
+import hashlib
+import platform
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .. import _core
+from .._entries import AdapterRecipe
+from .._errors import Error
+
+_warned: set[str] = set()
+
+
+def warn_once(topic: str, message: str) -> None:
+    if topic not in _warned:
+        _warned.add(topic)
+        _core.warn(message)
+
+
+def note_fault(task: str, error: Exception) -> None:
+    """For a fault of jitkeep's, which must not become the program's."""
+    warn_once(task, f"could not {task}, and goes on without: {error!r}")
+
+
+def obtain(adapter: _core.Adapter, recipe: AdapterRecipe) -> tuple[Any, _core.Digest] | None:
+    """None after a fault of the cache. What the compiler raises comes through."""
+    try:
+        return adapter.obtain(recipe)
+    except Error as error:
+        if error.code == "compile_forbidden":
+            raise
+        note_fault("use the cache", error)
+        return None
+
+
+def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """Replaces a function or method by `wrapper`, which gets the original as its first argument."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    setattr(owner, name, wrapped)
+
+
+@functools.cache
+def processor() -> str:
+    """For compilers that use every feature that the host has."""
+    listed = re.search(rb"^(?:flags|Features)\s*:(.*)", Path("/proc/cpuinfo").read_bytes(), re.M)
+    return f"{platform.machine()} {hashlib.sha256(listed[1] if listed else b'').hexdigest()[:16]}"

@@ -1,0 +1,101 @@
+"""Catalyst's shared objects in the store, and an end to its leak of ctypes classes."""
+
+import ctypes
+import hashlib
+import os
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import catalyst
+from catalyst import compiler
+from catalyst.compiled_functions import CompiledFunction
+
+from .. import _core
+from .._entries import LONGEST_IR, AdapterRecipe, Key
+from ._common import note_fault, obtain, processor, wrap
+
+Output = tuple[bytes, str | None]  # The shared object, and its LLVM IR.
+
+_adapter = _core.Adapter("catalyst")
+
+
+def install() -> None:
+    wrap(CompiledFunction, "__call__", _call)
+    wrap(compiler.Compiler, "run_from_ir", _compile)
+
+
+def _call(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Each call defines new structures, and up to Python 3.13 ctypes keeps them for ever."""
+    try:
+        return original(*args, **kwargs)
+    finally:
+        pointer_types = vars(ctypes).get("_pointer_type_cache")
+        if isinstance(pointer_types, dict):
+            for target in filter(_is_defined_for_one_call, list(pointer_types)):
+                pointer_types.pop(target, None)
+
+
+def _is_defined_for_one_call(target: object) -> bool:
+    return (
+        isinstance(target, type)
+        and "<locals>" in target.__qualname__
+        and target.__module__.startswith(("catalyst.", "mlir_quantum."))
+    )
+
+
+def _key(ir: str, name: str, options: Any) -> Key:
+    flags = [
+        compiler._options_to_cli_flags(options),
+        # They hold paths. Asking for them also tells Catalyst's runtime where its libraries are.
+        compiler.LinkerDriver.get_default_flags(options),
+        os.environ.get("CATALYST_CC"),
+    ]
+    digest = hashlib.sha256(repr([name, ir]).encode())
+    for plugin in sorted(map(Path, [*options.pass_plugins, *options.dialect_plugins])):
+        digest.update(hashlib.sha256(plugin.read_bytes()).digest())
+    variant = {
+        "compiler": f"Catalyst {catalyst.__version__} {catalyst.__revision__}",
+        "target": processor(),
+        "options": hashlib.sha256(repr(flags).encode()).hexdigest()[:32],
+    }
+    return Key("catalyst shared object 1", digest.digest(), variant, function=name)
+
+
+def _compile(
+    original: Callable[..., Any], self: Any, ir: str, module_name: str, workspace: Any
+) -> Any:
+    options = self.options
+    wants_by_products = options.keep_intermediate or options.verbose or not options.link
+    if wants_by_products or os.environ.get("ENABLE_DIAGNOSTICS"):
+        return original(self, ir, module_name, workspace)
+    try:
+        key = _key(ir, module_name, options)
+    except Exception as error:
+        note_fault("make a key for Catalyst's code", error)
+        return original(self, ir, module_name, workspace)
+    built = None
+
+    def build() -> tuple[Output, int]:
+        nonlocal built
+        path, llvm_ir = built = original(self, ir, module_name, workspace)
+        return (Path(path).read_bytes(), llvm_ir), 0
+
+    recipe = AdapterRecipe(
+        key,
+        build,
+        serialize=pickle.dumps,
+        deserialize=lambda stored: (pickle.loads(stored), 0),
+        print_ir=lambda: ir[:LONGEST_IR],
+    )
+    if (found := obtain(_adapter, recipe)) is None:
+        return built or original(self, ir, module_name, workspace)
+    (code, llvm_ir), key_in_memory = found
+    _adapter.erase(key_in_memory)  # Catalyst loads the file, and unloads it with its function.
+    if built:
+        return built
+    path = Path(str(workspace), f"{module_name}.so").absolute()
+    path.unlink(missing_ok=True)  # An earlier one may still be mapped.
+    path.write_bytes(code)
+    return str(path), llvm_ir

@@ -1,0 +1,111 @@
+"""A request to XLA, complete enough to make again once JAX has freed its MLIR module."""
+
+import functools
+import hashlib
+import io
+import os
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jaxlib.version
+import numpy as np
+
+from ..._entries import LONGEST_IR, Key
+from .._common import processor
+from .descriptions import Description, hash_seed
+from .private import PassManager, cache_key, mlir
+
+# These call Python objects by their addresses while XLA compiles.
+_CALLS_WHILE_COMPILING = (b"CustomSPMDPartitioning", b"InspectSharding")
+_LARGEST_CONSTANT_SHOWN = 16
+
+
+class Compilation:
+    def __init__(
+        self, compile: Callable[..., Any], arguments: dict[str, Any], description: Description
+    ) -> None:
+        """`compile` is JAX's compile_or_get_cached, and `arguments` are all of its, by name."""
+        self._compile, self._arguments = compile, dict(arguments)
+        self.bytecode = _bytecode_of(self._arguments.pop("computation"))
+        self.backend = arguments["backend"]
+        self.callbacks = list(arguments["host_callbacks"])
+        self._devices = arguments["executable_devices"]
+        self._options = arguments["compile_options"]
+
+        calls_while_compiling = any(name in self.bytecode for name in _CALLS_WHILE_COMPILING)
+        # Callbacks are bound when an executable is loaded, and JAX 0.7 cannot bind them then.
+        cannot_load = bool(self.callbacks) and jax.__version_info__ < (0, 8)
+        self.is_storable = not (calls_while_compiling or cannot_load)
+        self.is_shared = not (calls_while_compiling or self.callbacks)
+        self.instance = str(id(self.backend)) if self.is_shared else uuid.uuid4().hex
+
+        # XLA reads XLA_FLAGS only once, so the options are what tells the flags in force.
+        options = hashlib.sha256(repr(cache_key.custom_hook()).encode())
+        cache_key._hash_serialized_compile_options(options, self._options)
+        self.key = Key(
+            "xla executable 1",
+            hashlib.sha256(self.bytecode).digest(),
+            _variant_for(self.backend, self._devices) | {"options": options.hexdigest()[:32]},
+            function=description.function,
+            arguments=description.arguments,
+            parts=description.parts,
+            hints={"hash seed": hash_seed()},
+        )
+
+    def module(self) -> Any:
+        return mlir.ir.Module.parse(self.bytecode, mlir.make_ir_context())
+
+    def compile(self, module: Any) -> Any:
+        """JAX's own persistent cache may serve it."""
+        return self._compile(computation=module, **self._arguments)
+
+    def compile_uncached(self, compile_and_load: Callable[..., Any]) -> Any:
+        return compile_and_load(
+            self.backend, self.module(), self._devices, self._options, self.callbacks
+        )
+
+    def load(self, stored: bytes) -> Any:
+        callbacks = [self.callbacks] if self.callbacks else []
+        return self.backend.deserialize_executable(stored, self._devices, self._options, *callbacks)
+
+
+def text_of(module: Any) -> str:
+    return str(module.operation.get_asm(large_elements_limit=_LARGEST_CONSTANT_SHOWN))[:LONGEST_IR]
+
+
+def _bytecode_of(module: Any) -> bytes:
+    """Without locations, unless JAX is set to tell programs apart by them."""
+    operation = module.operation
+    with module.context:
+        if not jax.config.values["jax_compilation_cache_include_metadata_in_key"]:
+            operation = operation.clone(ip=False).operation
+            PassManager.parse("builtin.module(strip-debuginfo)").run(operation)
+        output = io.BytesIO()
+        operation.write_bytecode(output)
+    return output.getvalue()
+
+
+def _variant_for(backend: Any, devices: Any) -> dict[str, str]:
+    versions = f"jax {jax.__version__}, jaxlib {jaxlib.version.__version__}"
+    kinds = ", ".join(sorted({device.device_kind for device in devices}))
+    ids = ",".join(str(device.id) for device in devices)
+    target = f"{kinds} {ids} on {_hardware(backend.platform, devices)}"
+    if jax.process_count(backend) > 1:
+        target += f" in process {backend.process_index()} of {jax.process_count(backend)}"
+    return {"compiler": f"{versions}, {backend.platform_version}", "target": target}
+
+
+def _hardware(platform: str, devices: Any) -> str:
+    if platform == "cpu":
+        return processor()
+    digest = hashlib.sha256(_tpu_flags().encode())
+    cache_key._hash_accelerator_config(digest, np.array(list(devices)))
+    return f"{platform} {digest.hexdigest()[:16]}"
+
+
+@functools.cache
+def _tpu_flags() -> str:
+    """They are read once too, and are not among the options."""
+    return os.environ.get("LIBTPU_INIT_ARGS", "")

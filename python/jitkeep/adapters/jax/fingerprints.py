@@ -1,0 +1,54 @@
+"""What stays of a dropped trace, to tell whether the next one for its key is the same."""
+
+import gc
+import types
+import weakref
+from collections.abc import Hashable
+from typing import Any
+
+_MOST_FOR_A_FUNCTION = 1024
+_MOST_OBJECTS_OF_A_KEY = 10_000
+
+
+class Fingerprints:
+    """By the hash of the key, as the key itself may keep much alive."""
+
+    __slots__ = ("_by_hash",)
+
+    def __init__(self) -> None:
+        self._by_hash: dict[int, tuple[Any, list[Any], list[weakref.ref[Any]]]] = {}
+
+    def add(self, key: Hashable, fingerprint: Any) -> None:
+        # Some objects hash by their address. JAX's are small, and would come back at another one.
+        # One of the user's may be followed by a different one at the same address.
+        kept, watched = [], []
+        for part in _hashed_by_address(key):
+            is_from_jax = str(getattr(part, "__module__", "")).startswith("jax")
+            if not is_from_jax and type(part).__weakrefoffset__:
+                watched.append(weakref.ref(part))
+            elif not isinstance(part, types.FunctionType):  # JAX compares its closures by content.
+                kept.append(part)
+        if len(self._by_hash) >= _MOST_FOR_A_FUNCTION:
+            del self._by_hash[next(iter(self._by_hash))]
+        self._by_hash[hash(key)] = (fingerprint, kept, watched)
+
+    def take(self, key: Hashable) -> Any:
+        """None if there is none."""
+        if not self._by_hash or (found := self._by_hash.pop(hash(key), None)) is None:
+            return None
+        fingerprint, _, watched = found
+        return fingerprint if all(part() is not None for part in watched) else None
+
+
+def _hashed_by_address(key: Hashable) -> list[Any]:
+    found, pending = [], [key]
+    seen: set[int] = set()
+    while pending and len(seen) < _MOST_OBJECTS_OF_A_KEY:
+        part = pending.pop()
+        if id(part) not in seen and not isinstance(part, (type, types.ModuleType)):
+            seen.add(id(part))
+            if type(part).__hash__ is object.__hash__:
+                found.append(part)
+            else:
+                pending += gc.get_referents(part)
+    return found

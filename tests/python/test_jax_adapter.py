@@ -1,0 +1,331 @@
+"""Unedited JAX programs under cachectl run."""
+
+import json
+import re
+import socket
+import subprocess
+import textwrap
+
+import jax
+import pytest
+
+from conftest import CACHECTL
+
+START = """
+    import collections, os, jax, jax.numpy as jnp, numpy as np
+    jax.config.update("jax_num_cpu_devices", 2)
+    other = jax.jit(lambda x: jnp.tanh(x).sum())
+    lengths = iter(range(1, 10**6))
+    def churn(shapes):
+        for _ in range(shapes):
+            other(np.ones(next(lengths), np.float32))
+"""
+
+EVERY_KIND = """
+    x, traces, seen = np.float32([[1, 2, 3], [4, 5, 6]]), collections.Counter(), []
+    mesh = jax.sharding.Mesh(jax.devices(), ["d"])
+    rows = jax.device_put(x, jax.NamedSharding(mesh, jax.P("d")))
+    def body(name, inner=jnp.sin):
+        def impure(x):
+            traces[name] += 1
+            return inner(x) * traces[name]
+        return impure
+    under_grad, under_vmap, nested = (jax.jit(body(name)) for name in "abc")
+    scanned, looped, remat = body("scan"), body("loop"), jax.checkpoint(body("remat"))
+    step, round_ = lambda c, row: (c, scanned(row)), lambda _, c: looped(c)
+    specs = dict(in_specs=jax.P("d"), out_specs=jax.P("d"))
+    mapped = jax.jit(jax.shard_map(body("map"), mesh=mesh, **specs))
+    kinds = [
+        jax.jit(body("jit")),
+        jax.jit(body("donated"), donate_argnums=0),
+        jax.jit(body("aot")).lower(x).compile(),
+        jax.jit(body("callback", lambda x: jax.debug.callback(seen.append, x) or x)),
+        jax.pmap(body("pmap")),
+        jax.grad(lambda x: under_grad(x).sum()),
+        jax.vmap(under_vmap),
+        lambda x: jax.jit(lambda x: nested(x))(x),
+        lambda x: jax.lax.scan(step, 0, x)[1],
+        lambda x: jax.lax.fori_loop(0, 2, round_, x),
+        remat,
+        lambda _: mapped(rows),
+        jnp.cumsum,
+    ]
+    for _ in range(3):
+        print([np.asarray(kind(x)).tobytes().hex() for kind in kinds])
+        churn(8)
+    jax.effects_barrier()
+    print(sorted(traces.items()), len(seen))
+"""
+
+
+def program(code):
+    return textwrap.dedent(START) + textwrap.dedent(code)
+
+
+def count(noun, summary):
+    return int(re.search(rf"([\d,]+) {noun}", summary)[1].replace(",", ""))
+
+
+def test_every_kind_of_function_keeps_its_trace_and_its_answer_through_evictions(host):
+    expected = host.run(program(EVERY_KIND))
+    limits = {"JITKEEP_MAX_ENTRIES": 3, "JITKEEP_MEMORY_LIMIT": "8MiB"}
+    cold, warm = (host.run_covered(program(EVERY_KIND), **limits) for _ in range(2))
+    without_disk = host.run_covered(program(EVERY_KIND), JITKEEP_DISK_LIMIT=0, **limits)
+    for output, messages in (cold, warm, without_disk):
+        assert output == expected
+        assert count("evictions", messages) > 40
+        assert "could not" not in messages
+    loads_callbacks = jax.__version_info__ >= (0, 8)
+    assert count("compile", warm[1]) == (0 if loads_callbacks else 3)
+
+
+def test_an_eviction_keeps_the_values_that_a_function_was_traced_with(host):
+    code = """
+        gain, table = 1.0, np.ones(100, np.float32)
+        scale = jax.jit(lambda x: (x * gain * table)[0])
+        scale(1.0)
+        gain, table[:] = 2.0, 3.0
+        churn(30)
+        print(scale(1.0))
+    """
+    variables = {"JITKEEP_MEMORY_LIMIT": "4MiB", "JITKEEP_POLICY": "lru", "JITKEEP_DISK_LIMIT": 0}
+    output, messages = host.run_covered(program(code), **variables)
+    assert (output, count("compiles", messages)) == ("1.0", 32)
+
+
+@pytest.mark.parametrize("transform", ["jax.jit", "jax.pmap"])
+def test_a_function_that_had_to_be_traced_again_is_named_if_it_changed(host, transform):
+    code = f"""
+        gain = 1.0
+        def impure(x):
+            return x * gain
+        functions = [{transform}(impure), {transform}(lambda x: jnp.cos(x) * np.float32([1, 2]))]
+        for gain in (1.0, 2.0):
+            for function in functions:
+                function(np.ones((2, 2)))
+            churn(20)
+    """
+    messages = host.run_covered(program(code), JITKEEP_MEMORY_LIMIT="200KiB")[1]
+    (warning,) = re.findall(r"warning: (.*) was traced again", messages)
+    assert re.fullmatch(r"impure at program.py:1[12]", warning)
+
+
+def test_a_method_is_named_if_it_changed_but_no_function_for_a_new_static_argument(host):
+    code = """
+        class Model:
+            def apply(self, x):
+                return x * self.gain
+        model, apply = Model(), jax.jit(Model.apply, static_argnums=0)
+        call = jax.jit(lambda function, x: function(x), static_argnums=0)
+        for model.gain in (1.0, 2.0, 3.0):
+            apply(model, np.ones(7))
+            call(lambda x, gain=model.gain: x * gain, 1.0)
+            churn(12)
+    """
+    messages = host.run_covered(program(code), JITKEEP_MEMORY_LIMIT="100KiB")[1]
+    assert re.findall(r"warning: (.*) was traced again", messages) == ["apply at program.py:11"]
+
+
+LOOP = """
+    for _ in range(4):
+        for length in range(1, 31):
+            other(np.ones(length, np.float32))
+"""
+
+
+def test_a_limit_that_is_too_low_gets_one_warning_with_a_limit_that_does(host):
+    variables = {"JITKEEP_POLICY": "lru", "JITKEEP_MEMORY_LIMIT": "2MiB"}
+    (limit,) = re.findall(
+        r"Raise JITKEEP_MEMORY_LIMIT to (\w+)", host.run_covered(program(LOOP), **variables)[1]
+    )
+    messages = host.run_covered(program(LOOP), JITKEEP_MEMORY_LIMIT=limit)[1]
+    assert (count("evictions", messages), "warning" in messages) == (0, False)
+
+
+def test_the_default_limit_keeps_an_executable_above_256_mib(host):
+    code = """
+        table = np.arange(24 << 20, dtype=np.float32)
+        look_up = jax.jit(lambda at: jnp.asarray(table)[at])
+        for at in range(4):
+            assert int(look_up(at)) == at
+            churn(1)
+    """
+    messages = host.run_covered(program(code), JITKEEP_DISK_LIMIT=0)[1]
+    assert (count("compiles", messages), count("evictions", messages)) == (5, 0)
+
+
+def test_trim_frees_the_executables_of_an_idle_program(host):
+    code = """
+        import time
+        churn(5)
+        print(flush=True), input()
+        while jax.devices()[0].client.live_executables():
+            time.sleep(0.01)
+        print(other(np.zeros(1, np.float32)))
+    """
+    with host.start(program(code), [CACHECTL, "run"]) as process:
+        process.stdout.readline()
+        host.cachectl("trim", "--pid", process.pid)
+        assert process.communicate("\n", timeout=120)[0] == "0.0\n"
+
+
+def test_threads_get_right_answers_while_others_evict(host):
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        total = jax.jit(lambda x: (2 * x).sum())
+        def work(n):
+            x = np.ones(n % 13 + 1, np.float32)
+            return total(x) == jax.grad(total)(x).sum() == 2 * len(x)
+        with ThreadPoolExecutor(6) as pool:
+            print(all(pool.map(work, range(120))))
+    """
+    output, messages = host.run_covered(program(code), JITKEEP_MEMORY_LIMIT="3MiB")
+    assert (output, "could not" in messages) == ("True", False)
+
+
+def test_processes_that_miss_together_compile_once(host):
+    code = program("print(flush=True), input(), churn(6)")
+    variables = {"stderr": subprocess.PIPE, "JITKEEP_LOG": "warn"}
+    processes = []
+    for _ in range(2):
+        processes.append(host.start(code, [CACHECTL, "run"], **variables))
+        processes[-1].stdout.readline()
+    for process in processes:
+        print(file=process.stdin, flush=True)
+    assert sum(count("compile", process.communicate()[1]) for process in processes) == 6
+
+
+def test_flags_that_were_unset_after_the_start_still_keep_entries_apart(host):
+    code = """
+        x = jax.device_put(np.float32([np.nan]))
+        os.environ.pop("XLA_FLAGS", None)
+        print(np.asarray(jax.jit(jnp.isnan)(x))[0])
+    """
+    fast_math = "--xla_cpu_enable_fast_math=true --xla_cpu_fast_math_honor_nans=false"
+    host.run_covered(program(code), XLA_FLAGS=fast_math)
+    output, messages = host.run_covered(program(code))
+    assert (output, count("compile", messages)) == ("True", 1)
+
+
+def test_an_executable_from_the_persistent_cache_of_jax_is_not_stored(host):
+    code = program("print(other(np.zeros(4, np.float32)))")
+    own = {"JAX_COMPILATION_CACHE_DIR": "own", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0}
+    assert host.run_covered(code, JITKEEP_DIR=host.folder / "another", **own)[0] == "0.0"
+    assert list((host.folder / "own").iterdir())
+    assert [host.run_covered(code, **variables)[0] for variables in (own, {}, {})] == ["0.0"] * 3
+
+
+def test_a_program_can_serialise_an_executable_that_came_from_disk(host):
+    code = """
+        from jax.experimental.serialize_executable import deserialize_and_load, serialize
+        x = np.zeros(4, np.float32)
+        stored = serialize(other.lower(x).compile())
+        print(deserialize_and_load(*stored, execution_devices=jax.devices()[:1])(x))
+    """
+    assert [host.run_covered(program(code))[0] for _ in range(2)] == ["0.0"] * 2
+
+
+def test_new_back_ends_get_their_own_executables(host):
+    code = """
+        import jax.extend.backend
+        for _ in range(2):
+            print(other(jnp.zeros(3)))
+            jax.extend.backend.clear_backends()
+    """
+    assert host.run_covered(program(code))[0] == "0.0\n0.0"
+
+
+def test_several_jax_processes(host):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    code = f"""
+        rank, address = int(os.environ["RANK"]), "127.0.0.1:{port}"
+        jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address)
+        total = jax.pmap(lambda x: jax.lax.psum(x, "d"), "d")
+        for _ in range(2):
+            print("total", np.asarray(total(np.full(2, rank + 1.0)))[0])
+            churn(12 * rank)
+    """
+    for _ in ("cold", "warm"):
+        processes = [
+            host.start(program(code), [CACHECTL, "run"], RANK=rank, JITKEEP_MEMORY_LIMIT="1MiB")
+            for rank in range(2)
+        ]
+        for process in processes:
+            assert process.communicate(timeout=300)[0].count("total 6.0") == 2
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"JITKEEP_DIR": "/dev/null/cache"}, "warning"),
+        ({"JITKEEP_POLICY": "best"}, 'JITKEEP_POLICY cannot be "best"'),
+    ],
+)
+def test_a_fault_of_the_cache_does_not_fail_the_program(host, variables, message):
+    code = program("print(other(0.0))")
+    variables |= {"JITKEEP_ADAPTERS": "all", "JITKEEP_LOG": "warn"}
+    with host.start(code, stderr=subprocess.PIPE, **variables) as process:
+        output, messages = process.communicate()
+    assert (output, process.returncode) == ("0.0\n", 0)
+    assert message in messages
+
+
+def test_without_a_private_name_it_clears_caches_and_still_uses_the_disk(host):
+    code = """
+        import jitkeep
+        del jax._src.source_info_util.register_exclusion
+        jitkeep.install("jax")
+        print(other(0.0))
+        churn(60)
+        print(len(jax.devices()[0].client.live_executables()) < 55, jitkeep.stats().disk_hits)
+    """
+    variables = {"JITKEEP_ADAPTERS": "off", "JITKEEP_MEMORY_LIMIT": "1MiB"}
+    for disk_hits in (0, 61):
+        output, messages = host.run_covered(program(code), **variables)
+        assert output == f"0.0\nTrue {disk_hits}"
+        assert messages.count("bounded by jax.clear_caches()") == 1
+
+
+def causes_by_function(host):
+    functions = json.loads(host.cachectl("explain", "--json", "--runs", 1))["runs"][0]["functions"]
+    return {f["name"]: {c["cause"]: c["latest_reason"] for c in f["causes"]} for f in functions}
+
+
+def test_explain_names_files_lines_parameters_and_callbacks(host):
+    code = """
+        import jax, numpy as np
+        step = jax.jit(lambda params, batch: params["w"] * batch)
+        power = jax.jit(lambda x, exponent: x**exponent, static_argnums=1)
+        def log(x):
+            pass
+        for n in (2, 3):
+            step({"w": 1.0}, np.ones(n))
+            power(1.0, n)
+            jax.jit(lambda x: x * n)(1.0)
+            jax.jit(lambda x: jax.debug.callback(lambda x: log(x), x))(1.0)
+    """
+    host.run_covered(code)
+    found = causes_by_function(host)
+    assert found["<lambda> at program.py:3"]["shape"].startswith(
+        "argument batch changed shape from [2] to [3]"
+    )
+    assert found["<lambda> at program.py:4"]["static_argument"].startswith(
+        "static argument exponent changed from 2 to 3"
+    )
+    assert "capture" in found["<lambda> at program.py:10"]
+    assert "has the callback <lambda>" in found["<lambda> at program.py:11"]["callback"]
+
+
+def test_explain_names_the_hash_seed(host):
+    code = """
+        import jax
+        @jax.jit
+        def total(values):
+            return sum(values[name] for name in set(values))
+        total(dict.fromkeys("abcdefgh", 1.0))
+    """
+    for seed in (1, 2):
+        host.run_covered(code, PYTHONHASHSEED=seed)
+    reason = causes_by_function(host)["total at program.py:3"]["hash_seed"]
+    assert reason.startswith("hash seed changed from 1 to 2")
