@@ -24,6 +24,21 @@ def plot_memory(ours: Run, peer: Run, file: Path) -> None:
     figure.savefig(file, dpi=110)
 
 
+def plot_steps(lines: dict[str, list[int]], title: str, file: Path) -> None:
+    """The peer's bytes after each step, and then ours."""
+    figure = Figure(figsize=(8, 3), layout="constrained")
+    axes = figure.subplots()
+    for (name, sizes), colour in zip(lines.items(), (_PEER, _OURS), strict=True):
+        axes.plot(range(1, len(sizes) + 1), [n / MB for n in sizes], color=colour, linewidth=2)
+        label, end = f"{name}: {sizes[-1] / MB:,.0f} MB", (len(sizes), sizes[-1] / MB)
+        axes.annotate(label, end, (0, 8), textcoords="offset points", ha="right", color=colour)
+    highest = max(map(max, lines.values())) / MB
+    axes.set(xlabel="datasets", ylabel="resident MB", ylim=(0, 1.15 * highest))
+    axes.set_title(title, loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(file, dpi=110)
+
+
 def plot_ratios(rows: list[Row], file: Path) -> None:
     figure = Figure(figsize=(8, 1 + len(rows) / 4), layout="constrained")
     axes = figure.subplots()

@@ -55,8 +55,8 @@ def main() -> int:
     for ours, peer, bound in [
         ("jitkeep.jit, tiny", "jax.jit, tiny", 0.2),
         ("jitkeep.jit, tiny, into a buffer", "Numba, tiny, into a buffer", 1),
-        ("jitkeep.jax.jit, tiny", "jax.jit, tiny", 1.5),
-        ("jitkeep.jax.jit, layer", "jax.jit, layer", 1.5),
+        ("jitkeep.jax.jit, tiny", "jax.jit, tiny", 1.05),
+        ("jitkeep.jax.jit, layer", "jax.jit, layer", 1.05),
     ]:
         board.at_most(f"{ours} / {peer.partition(',')[0]}", times[ours] / times[peer], bound)
     return 0 if board.all_met else 1

@@ -1,0 +1,32 @@
+"""Notes each step of a program, or of pytest as a plugin, in the file that STEPS_FILE names.
+
+With CLEAR_EVERY=N it also calls jax.clear_caches() after every N steps, as users do today.
+"""
+
+import atexit
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+_steps: list[dict[str, Any]] = []
+_clear_every = int(os.environ.get("CLEAR_EVERY", 0))
+
+
+def note(result: object) -> None:
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    step = {"result": result, "resident": pages * os.sysconf("SC_PAGE_SIZE")}
+    if not isinstance(result, str):  # Too slow to read after each test.
+        step["mappings"] = Path("/proc/self/maps").read_bytes().count(b"\n")
+    _steps.append(step)
+    if _clear_every and len(_steps) % _clear_every == 0:
+        sys.modules["jax"].clear_caches()
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    if report.when == "call":
+        note(f"{report.nodeid} {report.outcome}")
+
+
+atexit.register(lambda: Path(os.environ["STEPS_FILE"]).write_text(json.dumps(_steps)))
