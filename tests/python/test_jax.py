@@ -225,6 +225,14 @@ def test_clear_caches_traces_again():
     assert scale(1.0) == 5
 
 
+def test_all_shapes_share_one_copy_of_a_capture():
+    weights = np.ones(4321, np.float32)
+    scale = jit(lambda x: (x.sum() * weights).sum())
+    for length in range(1, 5):
+        scale(np.ones(length, np.float32))
+    assert sum(array.shape == weights.shape for array in jax.live_arrays()) == 1
+
+
 def test_a_capture_may_be_donated():
     start = jnp.arange(32.0)
     step = jit(lambda w: w + start, donate_argnums=0)

@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import textwrap
+from pathlib import Path
 
 import jax
 import pytest
@@ -152,6 +153,42 @@ def test_the_default_limit_keeps_an_executable_above_256_mib(host):
     """
     messages = host.run_covered(program(code), JITKEEP_DISK_LIMIT=0)[1]
     assert (count("compiles", messages), count("evictions", messages)) == (5, 0)
+
+
+def test_it_evicts_before_the_mappings_run_out(host):
+    code = """
+        import mmap, jitkeep
+        from jitkeep.adapters.jax import collector
+        collector._BYTES_BETWEEN_COUNTS_OF_MAPPINGS = 0
+        churn(8)
+        print(jitkeep.stats().evictions)
+        allowed = int(open("/proc/sys/vm/max_map_count").read())
+        mappings = [mmap.mmap(-1, 1) for _ in range(allowed * 3 // 4)]
+        churn(1)
+        print(jitkeep.stats().evictions > 0)
+    """
+    if int(Path("/proc/sys/vm/max_map_count").read_text()) > 1 << 18:
+        pytest.skip("this system allows too many mappings to use them up")
+    assert host.run_covered(program(code))[0] == "0\nTrue"
+
+
+def test_a_function_is_named_if_an_array_that_it_captured_was_written_and_had_to_be_read_again(
+    host,
+):
+    code = """
+        tables = [np.ones(100_000, np.float32) for _ in range(3)]
+        def look_up(at, which):
+            return jnp.asarray(tables[which])[at]
+        function = jax.jit(look_up, static_argnums=1)
+        for which in range(3):
+            function(0, which)
+        tables[0][:] = 5
+        churn(12)
+        print(function(0, 0))
+    """
+    output, messages = host.run_covered(program(code), JITKEEP_MEMORY_LIMIT="1MiB")
+    assert output == "5.0"
+    assert "look_up at program.py:11 was traced again" in messages
 
 
 def test_trim_frees_the_executables_of_an_idle_program(host):

@@ -7,7 +7,7 @@ function captured may have been written to since.
 import dataclasses
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from .._common import note_fault, wrap
@@ -22,6 +22,7 @@ from . import (
     sizes,
 )
 from .collector import Record, Table
+from .fingerprints import warn_of_change
 
 
 class Call(Record):
@@ -42,7 +43,7 @@ class Call(Record):
             parts[id(executable)] = executable.size
         else:
             parts[id(self._compilation)] = len(self._compilation.bytecode)
-        super().__init__(parts, is_users=not jaxprs.is_from_library(jaxpr))
+        super().__init__(parts, jaxprs.author_of(jaxpr))
 
     def compile(self) -> Any:
         self.touch()
@@ -58,6 +59,13 @@ class Call(Record):
     def release_evicted(self) -> None:
         if (loaded := self._loaded) is not None and loaded[0].is_evicted:
             self._loaded = None
+
+    def fingerprint(self) -> bytes | None:
+        return self._compilation.key.content if self._compilation else None
+
+    def leave_fingerprint(self, table: Table, key: Hashable) -> None:
+        if self.author is jaxprs.Author.USER:
+            table.fingerprints.add(key, self.fingerprint())
 
     def erase_executable(self) -> None:
         if (loaded := self._loaded) is not None:
@@ -134,7 +142,10 @@ def _lower(original: Callable[..., Any], jaxpr: Any, *args: Any, **kwargs: Any) 
     collector.pile_up(sizes.EMPTY_MODULE)
     if table is not None and (wrapper := computation.compile()) in executables.by_wrapper:
         try:
-            Call(called, computation.const_args, wrapper).keep_in(table, key)
+            call = Call(called, computation.const_args, wrapper)
+            call.keep_in(table, key)
+            if table.fingerprints.take(key) not in (None, call.fingerprint()):
+                warn_of_change(descriptions.name_of(called))
         except Exception as error:
             note_fault("keep a call of JAX's", error)
     return computation

@@ -1,18 +1,42 @@
 """Passes the arrays that a function has captured as arguments, so that closures share a compile."""
 
+import hashlib
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
 
 from .._common import note_fault
 from . import collector, jaxprs
-from .private import UNSPECIFIED, core, open_jaxpr
+from .private import UNSPECIFIED, config, core, open_jaxpr
 
 _LARGEST_BAKED = 64  # Bytes. XLA may make use of the value of so small a capture.
 _ANY_DEVICE = object()
+
+
+class _Copy:
+    """jax.jit keeps the values that it captured, even if their array is written or donated."""
+
+    _by_content: ClassVar = weakref.WeakValueDictionary[Any, "_Copy"]()  # One serves all shapes.
+
+    def __init__(self, values: Any) -> None:
+        self._arrays = {_ANY_DEVICE: jax.device_put(values)}
+
+    @classmethod
+    def of(cls, capture: Any, dtype: Any) -> "_Copy":
+        with jax.transfer_guard("allow"):
+            values = np.array(capture, dtype, order="C")
+            digest = hashlib.sha256(values.view(np.uint8).data).digest()
+            key = (digest, values.shape, dtype, config.default_device.value, jax.devices()[0])
+            return cls._by_content.get(key) or cls._by_content.setdefault(key, cls(values))
+
+    def on(self, place: Any) -> Any:
+        if place not in self._arrays:
+            with jax.transfer_guard("allow"):
+                self._arrays[place] = jax.device_put(self._arrays[_ANY_DEVICE], place)
+        return self._arrays[place]
 
 
 class _Program:
@@ -29,16 +53,10 @@ class _Program:
 
         avals = [variables[at].aval for at in passed] + list(jaxpr.in_avals)
         self.jaxpr = jax.make_jaxpr(program)(*avals)
-        # Copies, as jax.jit would keep the values even if the arrays were written or donated.
-        with jax.transfer_guard("allow"):
-            copies = [np.array(captures[at], variables[at].aval.dtype, order="C") for at in passed]
-            self._arrays = {_ANY_DEVICE: jax.device_put(copies)}
+        self._copies = [_Copy.of(captures[at], variables[at].aval.dtype) for at in passed]
 
     def arrays_on(self, place: Any) -> list[Any]:
-        if place not in self._arrays:
-            with jax.transfer_guard("allow"):
-                self._arrays[place] = jax.device_put(self._arrays[_ANY_DEVICE], place)
-        return self._arrays[place]  # type: ignore[no-any-return]
+        return [copy.on(place) for copy in self._copies]
 
 
 # None until its first call, and False if it has nothing to pass.

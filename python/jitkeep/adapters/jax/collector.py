@@ -10,6 +10,7 @@ import itertools
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,18 @@ from ... import _core, _release
 from .._common import note_fault
 from . import private, sizes
 from .fingerprints import Fingerprints
-from .jaxprs import Parts
+from .jaxprs import Author, Parts
 
 _LARGEST_INTERVAL = 64 << 20
 _COMPILE_SECONDS_BETWEEN_TRIMS = 0.5
+_BYTES_BETWEEN_COUNTS_OF_MAPPINGS = 128 << 20
+# Of the limit: for all records, and the least and the most for those of each author.
+_SHARE = 1 / 2
+_SHARES = {
+    Author.USER: (0, _SHARE),
+    Author.JAX: (1 / 16, 1 / 4),
+    Author.JAX_AROUND_USER: (0, 1 / 10),
+}
 
 adapter = _core.Adapter("jax")
 
@@ -42,22 +51,25 @@ class Table(dict[Hashable, Any]):
 class Record:
     """Something that is kept so that a later call gets the same executable."""
 
-    __slots__ = ("__weakref__", "_key", "_table", "is_users", "last_used", "parts")
+    __slots__ = ("__weakref__", "_key", "_table", "author", "last_used", "parts")
 
-    def __init__(self, parts: Parts, is_users: bool) -> None:
+    def __init__(self, parts: Parts, author: Author) -> None:
         self.parts = parts | {id(self): sizes.RECORD}
-        self.is_users = is_users  # Else it is of JAX's own pure functions, and is safe to drop.
+        self.author = author
         self.last_used = next(_clock)
 
     def keep_in(self, table: Table, key: Hashable) -> None:
         self._table, self._key = weakref.ref(table), key
         table[key] = self
         _records.add(weakref.ref(self, _records.discard))
-        size = sum(size for part, size in self.parts.items() if part not in _state.counted)
+        size = self.size_without(_state.counted)
         _state.counted.update(self.parts)
         _state.kept += size
         adapter.expect(size)
         pile_up(size)
+
+    def size_without(self, counted: set[int]) -> int:
+        return sum(size for part, size in self.parts.items() if part not in counted)
 
     def touch(self) -> None:
         self.last_used = next(_clock)
@@ -73,16 +85,18 @@ class Record:
             self.leave_fingerprint(table, self._key)
 
 
+@dataclass
 class _State:
-    piled_up = 0  # Bytes since the last sweep.
-    most_piled_up = 0
-    compile_seconds = 0.0  # Since the heap was trimmed.
-    kept = 0  # Bytes of records. Between sweeps, of dead ones too.
-    counted: set[int] = set()  # noqa: RUF012 (There is one instance.)
-    sweep_times = (0, 0)  # Of the last two, on the clock.
-    misses = 0  # Under way.
-    was_evicted_from_outside = False
-    may_drop_records = True
+    piled_up: int = 0  # Bytes since the last sweep.
+    most_piled_up: int = 0
+    compile_seconds: float = 0  # Since the heap was trimmed.
+    loaded: int = 0  # Bytes of executables, since mappings were counted.
+    kept: int = 0  # Bytes of records. Between sweeps, of dead ones too.
+    counted: set[int] = field(default_factory=set)  # Their parts.
+    sweep_times: tuple[int, int] = (0, 0)  # Of the last two, on the clock.
+    misses: int = 0  # Under way.
+    was_evicted_from_outside: bool = False
+    may_drop_records: bool = True
 
 
 class _Thread(threading.local):
@@ -123,6 +137,14 @@ def pile_up(size: int) -> None:
 def note_compile(seconds: float) -> None:
     """The compiler leaves several times the executable's size free in the heap."""
     _state.compile_seconds += seconds
+
+
+def note_load(size: int) -> None:
+    _state.loaded += size
+    if _state.loaded > _BYTES_BETWEEN_COUNTS_OF_MAPPINGS:
+        _state.loaded = 0
+        if _is_short_of_mappings():
+            adapter.shrink()
 
 
 def note_eviction(size: int) -> None:
@@ -166,7 +188,7 @@ def _interval() -> int:
 def _reserve() -> None:
     # The highest level, since entries would else take the room that each sweep frees.
     _state.most_piled_up = min(max(_state.most_piled_up, _state.piled_up), _interval())
-    adapter.reserve(min(_state.kept, adapter.limit() // 2) + _state.most_piled_up)
+    adapter.reserve(min(_state.kept, int(adapter.limit() * _SHARE)) + _state.most_piled_up)
 
 
 def _sweep_after_trim() -> None:
@@ -187,7 +209,6 @@ def _sweep() -> None:
     if not _sweeping.acquire(blocking=False):
         return
     try:
-        _shrink_if_short_of_mappings()
         _state.piled_up, _state.was_evicted_from_outside = 0, False
         in_use_since = _state.sweep_times[0]
         _state.sweep_times = (_state.sweep_times[1], next(_clock))
@@ -220,34 +241,37 @@ def _release_evicted() -> None:
 
 
 def _drop_records(in_use_since: int) -> None:
-    """Keeps what is in use, then the latest of users' records, then those of JAX's functions."""
+    """Keeps what is in use, then the latest of users' records, then the latest of the others."""
     limit = adapter.limit()
     records = _live_records()
-    records.sort(key=lambda r: (r.last_used > in_use_since, r.is_users, r.last_used), reverse=True)
+    records.sort(
+        key=lambda r: (r.last_used > in_use_since, r.author is Author.USER, r.last_used),
+        reverse=True,
+    )
     counted: set[int] = set()
-    kept = {True: 0, False: 0}  # By is_users.
+    kept = dict.fromkeys(Author, 0)
     has_kept_a_large_one = False
     for record in records:
-        size = sum(size for part, size in record.parts.items() if part not in counted)
-        if record.is_users and size > limit // 2 and not has_kept_a_large_one:
+        size = record.size_without(counted)
+        if record.author is Author.USER and size > limit * _SHARE and not has_kept_a_large_one:
             # Most likely it captures a model's weights, which the program holds anyway.
             has_kept_a_large_one, size = True, 0
-        total, own = sum(kept.values()) + size, kept[record.is_users] + size
-        if record.is_users:
-            fits = total <= limit // 2
-        else:
-            fits = own <= limit // 16 or (own <= limit // 4 and total <= limit // 2)
+        least, most = _SHARES[record.author]
+        room_left = limit * _SHARE - sum(kept.values())
+        own = kept[record.author] + size
+        fits = own <= limit * least or (own <= limit * most and size <= room_left)
         if fits or record.last_used > in_use_since:
             counted.update(record.parts)
-            kept[record.is_users] = own
+            kept[record.author] = own
         else:
             record.drop()
     _state.kept, _state.counted = sum(kept.values()), counted
 
 
-def _shrink_if_short_of_mappings() -> None:
-    """XLA's code takes several mappings for each kernel, and Linux allows a process 65,530."""
-    with contextlib.suppress(OSError):
+def _is_short_of_mappings() -> bool:
+    """XLA's code takes a mapping for about each 50 kB, and Linux allows a process 65,530."""
+    try:
         allowed = int(Path("/proc/sys/vm/max_map_count").read_text())
-        if Path("/proc/self/maps").read_bytes().count(b"\n") > allowed * 3 // 4:
-            adapter.shrink()
+        return Path("/proc/self/maps").read_bytes().count(b"\n") > allowed * 3 // 4
+    except OSError:
+        return False

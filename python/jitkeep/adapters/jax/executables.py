@@ -193,6 +193,7 @@ class _Miss:
         self, loaded: Any, stored: bytes | None, is_deserialized: bool
     ) -> tuple[_Entry, int]:
         size = sizes.of_executable(self._compilation.bytecode, stored, is_deserialized)
+        collector.note_load(size)
         self._made = Executable(loaded, self._compilation, size, is_deserialized)
         return _Entry(self._made, self._compilation.is_shared), size
 

@@ -6,6 +6,8 @@ import weakref
 from collections.abc import Hashable
 from typing import Any
 
+from .._common import warn_once
+
 _MOST_FOR_A_FUNCTION = 1024
 _MOST_OBJECTS_OF_A_KEY = 10_000
 
@@ -38,6 +40,15 @@ class Fingerprints:
             return None
         fingerprint, _, watched = found
         return fingerprint if all(part() is not None for part in watched) else None
+
+
+def warn_of_change(function: str) -> None:
+    warn_once(
+        function,
+        f"{function} was traced again, as JITKEEP_MEMORY_LIMIT left no room for its trace, and "
+        "now computes something else. It reads a value that has changed since: pass that as an "
+        "argument, or raise the limit.",
+    )
 
 
 def _hashed_by_address(key: Hashable) -> list[Any]:

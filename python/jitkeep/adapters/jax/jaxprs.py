@@ -1,5 +1,6 @@
 """What a trace keeps alive, and whether two traces are the same."""
 
+import enum
 import itertools
 import re
 import zlib
@@ -24,6 +25,14 @@ _PLAIN = (int, float, complex, str, np.dtype, np.generic, type(None))
 _LIBRARY = re.compile(
     r"/jax/_src/(numpy/|nn/|scipy/|ops/|image/|random|prng|dispatch|lax/(?!control_flow))"
 )
+
+
+class Author(enum.Enum):
+    """Whose code a trace is of."""
+
+    USER = enum.auto()  # Tracing it again may give something else.
+    JAX = enum.auto()
+    JAX_AROUND_USER = enum.auto()  # Such as an eager scan. Its body is often never seen again.
 
 
 def among(values: Iterable[Any]) -> Iterator[Any]:
@@ -56,6 +65,17 @@ def is_from_library(jaxpr: Any) -> bool:
     return _LIBRARY.search(source_of(jaxpr)) is not None
 
 
+def author_of(jaxpr: Any) -> Author:
+    if not is_from_library(jaxpr):
+        return Author.USER
+    return author_of_operation(jaxpr.eqns[0].params) if len(jaxpr.eqns) == 1 else Author.JAX
+
+
+def author_of_operation(params: dict[str, Any]) -> Author:
+    is_all_jax = all(map(is_from_library, among(params.values())))
+    return Author.JAX if is_all_jax else Author.JAX_AROUND_USER
+
+
 def count_arrays(jaxpr: Any) -> int:
     return len(open_jaxpr(jaxpr).invars) + len(open_jaxpr(jaxpr).outvars)
 
@@ -78,7 +98,14 @@ def parts_of(jaxprs: Iterable[Any]) -> Parts:
 
 
 def parts_of_arrays(arrays: Iterable[Any]) -> Parts:
-    return {id(a): a.nbytes for a in arrays if _is_on_host(a) or is_concrete(a)}
+    return {id(_owner_of(a)): a.nbytes for a in arrays if _is_on_host(a) or is_concrete(a)}
+
+
+def _owner_of(array: Any) -> Any:
+    """JAX makes its own view of a NumPy array for each trace."""
+    while isinstance(base := getattr(array, "base", None), np.ndarray) and base.size == array.size:
+        array = base
+    return array
 
 
 def is_concrete(value: Any) -> bool:

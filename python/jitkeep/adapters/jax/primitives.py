@@ -21,7 +21,9 @@ class _Jitted(Record):
         parts = jaxprs.parts_of(jaxprs.among(params.values()))
         if "callback" in params:
             parts |= jaxprs.parts_of_objects(params["callback"])
-        super().__init__(parts | {id(function): sizes.JITTED_FUNCTION}, is_users=False)
+        super().__init__(
+            parts | {id(function): sizes.JITTED_FUNCTION}, jaxprs.author_of_operation(params)
+        )
 
 
 def install() -> None:

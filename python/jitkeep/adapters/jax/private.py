@@ -29,7 +29,7 @@ cache_key = _module(
     "cache_key", "_hash_serialized_compile_options", "_hash_accelerator_config", "custom_hook"
 )
 compiler = _module("compiler", "compile_or_get_cached", "backend_compile_and_load")
-config = _module("config", "trace_context", "no_tracing", "check_tracer_leaks")
+config = _module("config", "trace_context", "no_tracing", "check_tracer_leaks", "default_device")
 core = _module("core", "Literal", "Jaxpr", "eval_jaxpr")
 dispatch = _module("dispatch", "xla_primitive_callable.__wrapped__")
 mlir = _module("interpreters.mlir", "make_ir_context", "ir.Module")

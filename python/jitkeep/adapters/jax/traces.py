@@ -4,9 +4,11 @@ import weakref
 from collections.abc import Hashable
 from typing import Any
 
-from .._common import note_fault, warn_once
+from .._common import note_fault
 from . import calls, collector, descriptions, executables, jaxprs, private, sizes
 from .collector import Record, Table
+from .fingerprints import warn_of_change
+from .jaxprs import Author
 from .private import config
 
 _caches: list["TraceCache"] = []
@@ -19,17 +21,17 @@ class Trace(Record):
         self.value, self.stores = value, stores
         self._executable = None
         found = self.jaxprs()
-        is_users = not (found and jaxprs.is_from_library(found[0]))
+        author = jaxprs.author_of(found[0]) if found else Author.USER
         parts = {id(value): sizes.TRACE} | jaxprs.parts_of(found)
         parts |= jaxprs.parts_of_arrays(self._constants())
-        if is_users:
+        if author is Author.USER:
             # pmap's value leads back to its function, which so never dies by itself.
             parts |= jaxprs.parts_of_objects(key if found else (key, function))
             self._mutable_checksum = jaxprs.checksum_of_mutable_arrays(self._constants())
         if not found and (executable := executables.take_latest()) is not None:
             self._executable = executable
             parts[id(executable)] = executable.size
-        super().__init__(parts, is_users)
+        super().__init__(parts, author)
 
     def touch(self) -> None:
         super().touch()
@@ -57,7 +59,7 @@ class Trace(Record):
         return self._mutable_checksum + jaxprs.fingerprint(found, unchanging)
 
     def leave_fingerprint(self, table: Table, key: Hashable) -> None:
-        if self.is_users:
+        if self.author is Author.USER:
             table.fingerprints.add(key, self.fingerprint())
 
     def compare_with(self, earlier: Any, function: Any) -> None:
@@ -66,15 +68,9 @@ class Trace(Record):
                 cache.table_of(self.value.pmapped).fingerprints = fingerprints
         elif earlier != self.fingerprint():
             if found := self.jaxprs():
-                place = descriptions.name_of(found[0])
+                warn_of_change(descriptions.name_of(found[0]))
             else:
-                place = descriptions.place_in(private.fun_sourceinfo(function))
-            warn_once(
-                place,
-                f"{place} was traced again, as JITKEEP_MEMORY_LIMIT left no room for its trace, "
-                "and now computes something else. It reads a value that has changed since: pass "
-                "that as an argument, or raise the limit.",
-            )
+                warn_of_change(descriptions.place_in(private.fun_sourceinfo(function)))
 
 
 class TraceCache:

@@ -1,5 +1,7 @@
 """COUNT training steps of a quantum LSTM under qjit. Its loss is `jit` or `eager`."""
 
+from __future__ import annotations  # Else qjit would compile for them.
+
 import sys
 from typing import Any
 
