@@ -1,4 +1,4 @@
-"""JAX with bounded memory, as names in a program. See docs/python.md."""
+"""JAX with bounded memory, as names in a program. See docs/frameworks.md."""
 
 import functools
 from collections.abc import Callable

@@ -30,8 +30,11 @@ class Description:
 
 
 def hash_seed() -> str:
+    """These words are stored, and a long seed may be a server's secret."""
     seed = os.environ.get("PYTHONHASHSEED", "")
-    return seed if seed.isdigit() else f"a random one ({hash('jitkeep') & 0xFFFF:04x})"
+    if seed.isdigit() and len(seed) <= 4:
+        return seed
+    return f"a {'set' if seed.isdigit() else 'random'} one ({hash('jitkeep') & 0xFF:02x})"
 
 
 def place_in(source: str) -> str:
