@@ -21,9 +21,13 @@ namespace {
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
 
+void set_variable(const char* name, const char* value) {
+  setenv(name, value, /*replace=*/1);  // NOLINT(concurrency-mt-unsafe): there is one thread.
+}
+
 void set_unless_set(const char* name, const char* value) {
   const char* const present = std::getenv(name);
-  if (present == nullptr || *present == '\0') setenv(name, value, /*replace=*/1);
+  if (present == nullptr || *present == '\0') set_variable(name, value);
 }
 
 bool is_python(std::string_view program) {
@@ -102,7 +106,7 @@ CommandLine split_at_command(std::span<char*> words) {
 
 int exec_with_adapters(const Config& config, std::span<char*> command) {
   const Settings settings(config);  // A bad value is refused now, and not hours into the run.
-  if (config.directory) setenv("JITKEEP_DIR", settings.directory().c_str(), /*replace=*/1);
+  if (config.directory) set_variable("JITKEEP_DIR", settings.directory().c_str());
   set_unless_set(kAdaptersVariable, "all");
   set_unless_set("PYTHONHASHSEED", "0");
 
