@@ -32,13 +32,14 @@ def _own_size(value: Any) -> int:
     return size
 
 
-def sizes_within(value: Any) -> Iterator[tuple[Any, int]]:
+def sizes_within(value: Any, skipped: tuple[type, ...] = ()) -> Iterator[tuple[Any, int]]:
     """An object and all that it refers to, the nearest first, each with its own bytes."""
     seen: dict[int, Any] = {}
     pending = deque([value])
+    skipped += _SHARED
     while pending:
         part = pending.popleft()
-        if id(part) not in seen and not isinstance(part, _SHARED):
+        if id(part) not in seen and not isinstance(part, skipped):
             seen[id(part)] = part
             yield part, _own_size(part)
             pending += _parts_of(part)

@@ -56,7 +56,8 @@ class Call(Record):
         self._loaded = (executable, wrapper)
         return wrapper
 
-    def release_evicted(self) -> None:
+    def update(self) -> None:
+        """Lets go of an executable that was evicted."""
         if (loaded := self._loaded) is not None and loaded[0].is_evicted:
             self._loaded = None
 

@@ -74,8 +74,8 @@ class Record:
     def touch(self) -> None:
         self.last_used = next(_clock)
 
-    def release_evicted(self) -> None:
-        """For a record that holds an executable."""
+    def update(self) -> None:
+        """At each sweep."""
 
     def leave_fingerprint(self, table: Table, key: Hashable) -> None:
         """For a record that might not come out the same again."""
@@ -123,6 +123,10 @@ def has_swept() -> bool:
 
 def is_tracing() -> bool:
     return _thread.traces > 0
+
+
+def is_in_nested_trace() -> bool:
+    return _thread.traces > 1
 
 
 def keep_all_records() -> None:
@@ -212,7 +216,7 @@ def _sweep() -> None:
         _state.piled_up, _state.was_evicted_from_outside = 0, False
         in_use_since = _state.sweep_times[0]
         _state.sweep_times = (_state.sweep_times[1], next(_clock))
-        _release_evicted()
+        _update_records()
         private.clear_short_term_caches()
         for step in at_each_sweep:
             step()
@@ -235,9 +239,9 @@ def _live_records() -> list[Record]:
     return [record for reference in _records.copy() if (record := reference()) is not None]
 
 
-def _release_evicted() -> None:
+def _update_records() -> None:
     for record in _live_records():
-        record.release_evicted()
+        record.update()
 
 
 def _drop_records(in_use_since: int) -> None:

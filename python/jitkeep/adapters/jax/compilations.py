@@ -51,7 +51,7 @@ class Compilation:
             function=description.function,
             arguments=description.arguments,
             parts=description.parts,
-            hints={"hash seed": hash_seed()},
+            hints={**description.hints, "hash seed": hash_seed()},
         )
 
     def module(self) -> Any:

@@ -27,6 +27,7 @@ class Description:
     function: str
     arguments: Sequence[str] = ()
     parts: Mapping[str, str] = field(default_factory=dict)
+    hints: Mapping[str, str] = field(default_factory=dict)
 
 
 def hash_seed() -> str:
@@ -105,12 +106,12 @@ def describe(jaxpr: Any) -> Description:
     }
     arguments |= _statics.get(jaxpr, {})
     parts = {f"argument {name}": arguments[name] for name in list(arguments)[-_MOST_ARGUMENTS:]}
-    if len(outputs) == 1:  # All that tells some eager operations apart.
-        parts["result"] = _type_in_words(outputs[0].aval)
+    # It is all that tells some eager operations apart.
+    hints = {"result": _type_in_words(outputs[0].aval)} if len(outputs) == 1 else {}
 
     # Neither depends on the order of the operations, which a hash seed can change.
     nested = jaxprs.with_nested([jaxpr])
     counts = collections.Counter(e.primitive.name for each in nested for e in each.eqns)
     parts["operations"] = f"{counts.total()} ({zlib.crc32(repr(sorted(counts)).encode()):08x})"
     parts["captured values"] = f"{jaxprs.checksum_of_constants([jaxpr]) % 2**32:08x}"
-    return Description(name_of(jaxpr), list(arguments.values()), parts)
+    return Description(name_of(jaxpr), list(arguments.values()), parts, hints)

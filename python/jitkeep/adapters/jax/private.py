@@ -30,7 +30,7 @@ cache_key = _module(
 )
 compiler = _module("compiler", "compile_or_get_cached", "backend_compile_and_load")
 config = _module("config", "trace_context", "no_tracing", "check_tracer_leaks", "default_device")
-core = _module("core", "Literal", "Jaxpr", "eval_jaxpr")
+core = _module("core", "AbstractValue", "DebugInfo", "Literal", "Jaxpr", "eval_jaxpr")
 dispatch = _module("dispatch", "xla_primitive_callable.__wrapped__")
 mlir = _module("interpreters.mlir", "make_ir_context", "ir.Module")
 pjit = _module(

@@ -11,27 +11,38 @@ from .fingerprints import warn_of_change
 from .jaxprs import Author
 from .private import config
 
+_Key = tuple[Any, ...]  # The first is JAX's settings.
+
 _caches: list["TraceCache"] = []
 
 
 class Trace(Record):
-    __slots__ = ("_executable", "_mutable_checksum", "stores", "value")
+    __slots__ = ("_executable", "_mutable_checksum", "_unweighed", "stores", "value")
 
-    def __init__(self, function: Any, key: Hashable, value: Any, stores: Any) -> None:
+    def __init__(self, function: Any, key: _Key, value: Any, stores: Any) -> None:
         self.value, self.stores = value, stores
         self._executable = None
+        self._unweighed: Any = None
         found = self.jaxprs()
         author = jaxprs.author_of(found[0]) if found else Author.USER
         parts = {id(value): sizes.TRACE} | jaxprs.parts_of(found)
         parts |= jaxprs.parts_of_arrays(self._constants())
         if author is Author.USER:
             # pmap's value leads back to its function, which so never dies by itself.
-            parts |= jaxprs.parts_of_objects(key if found else (key, function))
+            self._unweighed = key[1:] if found else (key[1:], function)
             self._mutable_checksum = jaxprs.checksum_of_mutable_arrays(self._constants())
         if not found and (executable := executables.take_latest()) is not None:
             self._executable = executable
             parts[id(executable)] = executable.size
         super().__init__(parts, author)
+        if not collector.is_in_nested_trace():
+            self.update()
+
+    def update(self) -> None:
+        """Weighing takes time, and most nested traces are gone before the next sweep."""
+        unweighed, self._unweighed = self._unweighed, None
+        if unweighed is not None:
+            self.parts |= jaxprs.parts_of_objects(unweighed)
 
     def touch(self) -> None:
         super().touch()
@@ -111,7 +122,7 @@ class TraceCache:
             for jaxpr in record.jaxprs():
                 calls.erase_executables_of(jaxpr)
 
-    def _find(self, function: Any, key: Hashable) -> Trace | None:
+    def _find(self, function: Any, key: _Key) -> Trace | None:
         try:
             record: Trace | None = self.table_of(function).get(key)
         except Exception:
@@ -120,7 +131,7 @@ class TraceCache:
             record.touch()
         return record
 
-    def _keep(self, function: Any, key: Hashable, value: Any, stores: Any = None) -> None:
+    def _keep(self, function: Any, key: _Key, value: Any, stores: Any = None) -> None:
         try:
             table, record = self.table_of(function), Trace(function, key, value, stores)
             record.keep_in(table, key)
