@@ -354,6 +354,12 @@ def test_explain_names_files_lines_parameters_and_callbacks(host):
     assert "has the callback <lambda>" in found["<lambda> at program.py:11"]["callback"]
 
 
+def test_show_prints_the_module(host):
+    host.run_covered(program("churn(1)"))
+    (entry,) = json.loads(host.cachectl("list", "--name", "<lambda>", "--json"))["entries"]
+    assert "stablehlo.tanh" in host.cachectl("show", entry["digest"])
+
+
 def test_explain_names_the_hash_seed(host):
     code = """
         import jax

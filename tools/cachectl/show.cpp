@@ -40,7 +40,7 @@ Listing listing_of(const store::Inspect::Contents& contents, const Settings& set
   if (const std::size_t ptx = ir.rfind(worker::kStartOfPtx); ptx != std::string::npos) {
     return {ir.substr(0, ptx), ir.substr(ptx + worker::kStartOfPtx.size())};
   }
-  return {};  // An object of the user's own.
+  return {ir, ""};  // An object of the user's own, or a framework's.
 }
 
 Report show(const Settings& settings, const std::string& digits) {
