@@ -3,6 +3,7 @@
 `cachectl trim` and the soft limit evict on threads that must not wait for the GIL.
 """
 
+import atexit
 import contextlib
 import os
 import threading
@@ -12,6 +13,7 @@ from collections.abc import Callable
 from . import _core
 
 _WORTH_RETURNING = 2 << 20
+_LONGEST_WAIT_AT_EXIT = 5
 _started_in: dict[int, threading.Thread] = {}  # By process, as a fork leaves threads behind.
 _releasing: dict[int, threading.RLock] = {}
 
@@ -19,13 +21,23 @@ _releasing: dict[int, threading.RLock] = {}
 listeners: list[Callable[[], None]] = []
 
 
+def _lock() -> threading.RLock:
+    return _releasing.setdefault(os.getpid(), threading.RLock())
+
+
 def release() -> int:
     """Gives the bytes released since the last time. It waits for the thread's round, if any."""
-    with _releasing.setdefault(os.getpid(), threading.RLock()):
+    with _lock():
         released = _core.release_drops()
         for listener in listeners:
             listener()
     return released
+
+
+@atexit.register
+def _stop() -> None:
+    """Python ends a daemon thread by unwinding it, which aborts if it is in a framework's C++."""
+    _lock().acquire(timeout=_LONGEST_WAIT_AT_EXIT)
 
 
 def _serve() -> None:

@@ -15,6 +15,19 @@ class Options:
     depth: int
 
 
+def test_exit_waits_for_a_value_that_the_background_thread_is_freeing(host):
+    code = """
+        import os, threading, time, jitkeep
+        began = threading.Event()
+        class Slow:
+            def __del__(self, began=began, sleep=time.sleep, write=os.write):
+                began.set(), sleep(0.3), write(1, b"freed")
+        jitkeep.memoize(Slow)()
+        began.wait()
+    """
+    assert host.run(code, JITKEEP_MEMORY_SOFT_LIMIT=0) == "freed"
+
+
 def test_tells_arguments_apart_by_content():
     calls = []
     record = jitkeep.memoize(lambda *args, **kwargs: calls.append(args))

@@ -74,7 +74,7 @@ def run(command: Sequence[str | Path], folder: str, **variables: str) -> Run:
         command, cwd=PROGRAMS, env=os.environ | variables, stdout=subprocess.DEVNULL
     )
     _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) != 0 and "pytest" not in command:
+    if os.waitstatus_to_exitcode(status) != 0:
         raise RuntimeError(f"{command} failed")
     stores = list(stores_of(folder))
     seconds = usage.ru_utime + usage.ru_stime + sum(map(cpu_seconds, stores))

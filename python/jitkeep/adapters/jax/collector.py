@@ -205,6 +205,7 @@ def _sweep_after_trim() -> None:
 def _clear() -> None:
     with miss():
         adapter.clear()
+        _release.release()  # Else its thread might still be at it when the caller goes on.
         _state.piled_up = _state.most_piled_up = _state.kept = 0
         _state.counted = set()
 

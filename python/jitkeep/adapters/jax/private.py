@@ -61,18 +61,18 @@ _traceback = _module("traceback_util", "register_exclusion")
 _partial_eval = _module("interpreters.partial_eval")
 _control_flow = _module("lax.control_flow.common")
 
-JAXPR_TYPES = (core.Jaxpr, getattr(core, "ClosedJaxpr", core.Jaxpr))  # One type from 0.11.
+JAXPR_TYPES = (core.Jaxpr, getattr(core, "ClosedJaxpr", core.Jaxpr))  # Later they are one type.
 
 # The caches that run users' functions. Each is keyed weakly on its first argument.
 TRACE_CACHES = [
     (module, name)
     for module, name in (
         (_partial_eval, "trace_to_jaxpr"),
-        (pjit, "_create_pjit_jaxpr"),  # Before 0.9.
-        (_control_flow, "_initial_style_open_jaxpr"),  # Before 0.9.
+        (pjit, "_create_pjit_jaxpr"),  # Older JAX.
+        (_control_flow, "_initial_style_open_jaxpr"),  # Older JAX.
         (ad_checkpoint, "_trace_to_jaxpr"),
-        (sys.modules.get("jax._src.pmap"), "_cached_shard_map"),  # From 0.8.
-        (pxla, "parallel_callable"),  # pmap before 0.10. Its value holds the executable.
+        (sys.modules.get("jax._src.pmap"), "_cached_shard_map"),
+        (pxla, "parallel_callable"),  # An older pmap. Its value holds the executable.
     )
     if hasattr(getattr(module, name, None), "cache_clear")
 ]
@@ -88,7 +88,7 @@ _CACHES_TO_CLEAR = [
     pxla._cached_lowering_to_hlo,
     getattr(_partial_eval, "_cached_abstract_eval", None),
     getattr(_control_flow, "_initial_style_jaxpr", None),
-    _api_util.donation_vector,  # Not weak, but not in JAX's list of caches before 0.11.
+    _api_util.donation_vector,  # Not weak, but missing from some versions' list of caches.
 ]
 # Its other caches are cleared, except those that run users' functions or that start back ends.
 _OTHER_CACHES_TO_KEEP = ("_reduction_jaxpr", "_closure_convert", "get_backend", "local_devices")
