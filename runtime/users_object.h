@@ -14,13 +14,12 @@ namespace jitkeep {
 struct UsersObject final : Resident {
   static constexpr Format kFormat{.magic = "JKOB", .version = 1};
 
-  UsersObject(Charge charge, std::shared_ptr<const void> built, Duration time)
-      : Resident(std::move(charge)), value(std::move(built)), build_time(time) {}
+  UsersObject(Charge charge, std::shared_ptr<const void> built)
+      : Resident(std::move(charge)), value(std::move(built)) {}
 
   static std::shared_ptr<const UsersObject> make(MemoryTier& memory,
                                                  std::shared_ptr<const void> value,
-                                                 std::size_t stated_size,
-                                                 Duration build_time = {}) {
+                                                 std::size_t stated_size) {
     // Far above any real size, and far from overflow.
     constexpr std::size_t kLargest = std::size_t{1} << 56U;
     constexpr ByteCount kOverhead =
@@ -28,7 +27,7 @@ struct UsersObject final : Resident {
     return std::allocate_shared<UsersObject>(
         SlabAllocator<UsersObject>(),
         memory.charge_entry(ByteCount{std::min(stated_size, kLargest)} + kOverhead),
-        std::move(value), build_time);
+        std::move(value));
   }
 
   /// If `read` fails, the artifact counts as damaged.
@@ -44,7 +43,6 @@ struct UsersObject final : Resident {
   }
 
   std::shared_ptr<const void> value;
-  Duration build_time;  ///< Zero if nobody will ask.
 };
 
 }  // namespace jitkeep

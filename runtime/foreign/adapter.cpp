@@ -10,6 +10,11 @@
 namespace jitkeep::detail {
 namespace {
 
+struct Compiled {
+  std::shared_ptr<const void> object;
+  Duration compile_time;
+};
+
 bool is_large(ByteCount size, Engine& engine) { return size > engine.memory().limit() / 4; }
 
 /// What a framework keeps beside an entry needs room too.
@@ -40,10 +45,13 @@ class FrameworkRecipe final : public BoundRecipe {
  protected:
   std::string ir() const override { return given_.print_ir(); }
 
-  void before_charging(ByteCount size) override {
+  std::shared_ptr<const void> to_keep(const ForeignRecipe::Value& value,
+                                      Duration build_time) override {
+    const ByteCount size{value.bytes};
     const std::optional<Reason> gone = engine().reporter().journal().why_gone(key_in_memory());
     if ((gone && was_pushed_out(gone->cause)) || is_large(size, engine()))
       make_room_by_default(size, engine());
+    return std::make_shared<Compiled>(Compiled{value.object, build_time});
   }
 
  private:
@@ -70,10 +78,10 @@ Adapter::~Adapter() = default;
 Adapter::Obtained Adapter::obtain(const AdapterRecipe& recipe) const {
   FrameworkRecipe bound(state_->engine, recipe);
   const Supplier::Supplied supplied = state_->engine.supply(state_->owner, bound);
-  const auto& object = static_cast<const UsersObject&>(*supplied.object);
+  const auto& compiled = *static_cast<const Compiled*>(value_of(*supplied.object).get());
   if (supplied.origin == Origin::memory && bound.replaces_a_compile())
-    state_->engine.supplier().count_saving(object.build_time);
-  return {object.value, supplied.key};
+    state_->engine.supplier().count_saving(compiled.compile_time);
+  return {compiled.object, supplied.key};
 }
 
 void Adapter::touch(const Digest& key) const {

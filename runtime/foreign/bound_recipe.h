@@ -33,9 +33,9 @@ class BoundRecipe : public Recipe {
 
   Built build() override {
     const Stopwatch building;
-    ForeignRecipe::Value value = given_.build();
+    const ForeignRecipe::Value value = given_.build();
     const Duration time = building.elapsed();
-    return {.loaded = admit(std::move(value), time), .compile_time = time};
+    return {.loaded = admit(value, time), .compile_time = time};
   }
 
   std::optional<Stored> take_stored_form() override {
@@ -53,15 +53,20 @@ class BoundRecipe : public Recipe {
   std::vector<Field> variant_fields() const override { return as_fields(given_.key.variant); }
 
   virtual std::string ir() const { return given_.key.ir; }
-  virtual void before_charging(ByteCount /*size*/) {}
+
+  /// What the entry holds. It comes before the charge.
+  virtual std::shared_ptr<const void> to_keep(const ForeignRecipe::Value& value,
+                                              Duration /*build_time*/) {
+    return value.object;
+  }
 
   Engine& engine() const { return engine_; }
 
  private:
-  Loaded admit(ForeignRecipe::Value value, Duration build_time) {
-    value_ = std::move(value.object);
-    before_charging({value.bytes});
-    return {UsersObject::make(engine_.memory(), value_, value.bytes, build_time), key_in_memory()};
+  Loaded admit(const ForeignRecipe::Value& value, Duration build_time) {
+    value_ = value.object;
+    return {UsersObject::make(engine_.memory(), to_keep(value, build_time), value.bytes),
+            key_in_memory()};
   }
 
   Engine& engine_;
