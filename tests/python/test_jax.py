@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 
 import jitkeep
+from jitkeep.adapters.jax import collector, executables
 from jitkeep.jax import jit
 
 jax.config.update("jax_num_cpu_devices", 2)
@@ -359,6 +360,18 @@ def test_evicting_frees_the_executable(counts):
     assert live() - before <= jitkeep.stats().entries + 2
     jitkeep.clear()
     assert live() <= before
+
+
+def test_an_eviction_that_arrives_during_a_sweep_is_swept_too(monkeypatch):
+    first, second = jit(lambda x: x + 4), jit(lambda x: x - 4)
+    first(X), second(X)
+    loaded = [weakref.ref(one) for one in executables._by_id.values() if not one.is_evicted]
+    steps = [lambda: steps.clear() or jitkeep._core.clear()]
+    monkeypatch.setattr(collector, "at_each_sweep", steps)
+    first.clear_cache()
+    jitkeep.configure()
+    assert not steps
+    assert [one() for one in loaded[-2:]] == [None, None]
 
 
 def test_clear_cache_drops_only_its_own_entries():

@@ -193,9 +193,9 @@ def test_a_function_is_named_if_an_array_that_it_captured_was_written_and_had_to
 
 def test_trim_frees_the_executables_of_an_idle_program(host):
     code = """
-        import time
+        import signal, time
         churn(5)
-        print(flush=True), input()
+        print(flush=True), input(), signal.alarm(120)
         while jax.devices()[0].client.live_executables():
             time.sleep(0.01)
         print(other(np.zeros(1, np.float32)))
@@ -203,7 +203,7 @@ def test_trim_frees_the_executables_of_an_idle_program(host):
     with host.start(program(code), [CACHECTL, "run"]) as process:
         process.stdout.readline()
         host.cachectl("trim", "--pid", process.pid)
-        assert process.communicate("\n", timeout=120)[0] == "0.0\n"
+        assert process.communicate("\n")[0] == "0.0\n"
 
 
 def test_threads_get_right_answers_while_others_evict(host):

@@ -196,10 +196,12 @@ def _reserve() -> None:
 
 
 def _sweep_after_trim() -> None:
-    if _state.was_evicted_from_outside and _state.misses == 0:
+    is_due = _state.was_evicted_from_outside
+    while is_due and _state.misses == 0:
         with miss():
             _sweep()
             _state.most_piled_up = 0
+        is_due = _state.piled_up > 0  # More of the trim's evictions may have arrived meanwhile.
 
 
 def _clear() -> None:
