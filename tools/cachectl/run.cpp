@@ -49,9 +49,8 @@ std::filesystem::path find_program(std::string_view name) {
 std::string python_of(std::string_view program) {
   if (is_python(program)) return std::string(program);
   const UniqueFd file(open(find_program(program).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  std::array<char, 256> start{};
-  if (pread(file.get(), start.data(), start.size() - 1, 0) < 0) return "";
-  const std::string_view text(start.data());
+  const Bytes start = read_at(file, 0, 255);
+  const std::string_view text = start;
   if (!text.starts_with("#!")) return "";
   for (const std::string_view word : split(text.substr(2, text.find('\n') - 2), ' ')) {
     if (is_python(word)) return std::string(word);
