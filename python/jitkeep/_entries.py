@@ -17,7 +17,6 @@ class Key:
     # For people. These are not hashed.
     function: str = ""
     arguments: Sequence[str] = ()
-    source: str = ""
     parts: Mapping[str, str] | None = None  # What explains a miss, if not the numbered arguments.
     hints: Mapping[str, str] = field(default_factory=dict)  # Named only if no part differs.
 
@@ -31,10 +30,6 @@ class Key:
         if self.parts is not None:
             return self.parts
         return {f"argument {i}": words for i, words in enumerate(self.arguments)}
-
-    @property
-    def ir(self) -> str:
-        return self.source[:LONGEST_IR]
 
 
 @dataclass(frozen=True)

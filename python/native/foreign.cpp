@@ -22,8 +22,7 @@ detail::ForeignKey to_key(nb::handle key) {
           .function = to_text(key.attr("function")),
           .signature = to_text(key.attr("signature")),
           .request = to_named_texts(key.attr("request")),
-          .hints = to_named_texts(key.attr("hints")),
-          .ir = to_text(key.attr("ir"))};
+          .hints = to_named_texts(key.attr("hints"))};
 }
 
 ForeignRecipe::Value to_value(const nb::object& sized) {

@@ -33,7 +33,7 @@ void put_blob(const ForeignKey& key, std::string_view bytes, Duration compile_ti
        .artifact = {.id = id,
                     .compile_time = compile_time,
                     .payload = seal(UsersObject::kFormat, bytes)},
-       .ir = key.ir});
+       .ir = {}});
 }
 
 bool erase_blob(const ForeignKey& key) {

@@ -52,7 +52,7 @@ class BoundRecipe : public Recipe {
   }
   std::vector<Field> variant_fields() const override { return as_fields(given_.key.variant); }
 
-  virtual std::string ir() const { return given_.key.ir; }
+  virtual std::string ir() const { return {}; }
 
   /// What the entry holds. It comes before the charge.
   virtual std::shared_ptr<const void> to_keep(const ForeignRecipe::Value& value,

@@ -56,7 +56,6 @@ struct ForeignKey {
   std::string signature{};
   NamedTexts request{};
   NamedTexts hints{};  ///< Named as a cause only where nothing in `request` differs.
-  std::string ir{};
 };
 
 struct ForeignRecipe {
