@@ -7,8 +7,12 @@
 #include <array>
 #include <cstdlib>
 
+#include "support/fail.h"
+#include "support/file.h"
 #include "support/fork_safety.h"
 #include "support/machine.h"
+#include "support/text.h"
+#include "support/units.h"
 
 namespace jitkeep {
 namespace {
@@ -31,6 +35,19 @@ fs::path home_directory() {
   return found != nullptr ? found->pw_dir : "";
 }
 
+fs::path expand_home(std::string_view path) {
+  if (path != "~" && !path.starts_with("~/")) return path;
+  const fs::path home = home_directory();
+  return home.empty() ? fs::path(path) : fs::path(home).concat(path.substr(1));
+}
+
+const char* doubt_about_path(std::string_view path) {
+  if (parse_switch(path) || is_one_of(path, "auto default")) return "it is no switch";
+  if (is_one_of(path, "- stdout stderr")) return "it takes no stream";
+  if (path.starts_with('$') || path.starts_with('~')) return "no shell has expanded that";
+  return nullptr;
+}
+
 }  // namespace
 
 fs::path default_cache_directory() {
@@ -44,10 +61,19 @@ fs::path default_cache_directory() {
   return base / "jitkeep";
 }
 
-fs::path expand_home(std::string_view path) {
-  if (path != "~" && !path.starts_with("~/")) return path;
-  const fs::path home = home_directory();
-  return home.empty() ? fs::path(path) : fs::path(home).concat(path.substr(1));
+fs::path path_of_setting(std::string_view variable, const fs::path& given) {
+  const std::string& text = given.native();
+  if (text.empty() || means_off(text)) return {};
+  // The rest may hold a password.
+  if (!text.starts_with('/') && text.find("://") != std::string::npos)
+    fail(ErrorCode::bad_config, "{} takes a path, not a URL", variable);
+  const fs::path path = expand_home(text);
+  if (const char* const doubt = doubt_about_path(path.native())) {
+    fail(ErrorCode::bad_config,
+         R"({0} cannot be "{1}", as {2}; write a path, or ./{1} if that is really its name)",
+         variable, printable(text), doubt);
+  }
+  return anchored(path);
 }
 
 }  // namespace jitkeep

@@ -9,7 +9,10 @@ namespace jitkeep {
 /// not be shared; then a private folder on this host. Empty if the user has no home.
 std::filesystem::path default_cache_directory();
 
-/// Expands a leading `~`, which no shell does inside quotes or in a container's manifest.
-std::filesystem::path expand_home(std::string_view path);
+/// The absolute path that a setting names, or an empty one if it is `off` or the like. It expands a
+/// leading `~`, which no shell does inside quotes or in a container's manifest. Throws
+/// ErrorCode::bad_config for what was hardly meant as a path, such as `on` or `$HOME/cache`.
+std::filesystem::path path_of_setting(std::string_view variable,
+                                      const std::filesystem::path& given);
 
 }  // namespace jitkeep

@@ -6,9 +6,9 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "runtime/locations.h"
 #include "support/cpu.h"
 #include "support/fail.h"
-#include "support/file.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -18,6 +18,10 @@ namespace {
 using Source = Setting::Source;
 
 constexpr std::string_view kPrefix = "JITKEEP_";
+constexpr std::string_view kDiskLimit = "JITKEEP_DISK_LIMIT";
+
+/// Any real number of megabytes is less.
+constexpr std::uint64_t kSmallestBareSize = 100'000;
 
 std::vector<std::string_view> setting_names() {
   std::vector<std::string_view> names;
@@ -25,10 +29,30 @@ std::vector<std::string_view> setting_names() {
   return names;
 }
 
+/// Zero is always meant.
+void check_floor(const Setting& setting, const Config& config) {
+  const std::optional<SettingValue> value = setting.get(config);
+  const ByteCount* const size = value ? std::get_if<ByteCount>(&*value) : nullptr;
+  const ByteCount floor = setting.name == kDiskLimit ? kSmallestDiskLimit : kSmallestMemoryLimit;
+  if (size == nullptr || *size == ByteCount{} || *size >= floor) return;
+  fail(ErrorCode::bad_config,
+       "{} cannot be as small as {}; if a unit is missing, add it, else give at least {}, or 0",
+       setting.name, counted(size->value, "byte"), format_size(floor));
+}
+
 void parse_into(Config& config, const Setting& setting, std::string_view text) {
-  if (setting.parse(text, config)) return;
-  fail(ErrorCode::bad_config, "{} cannot be \"{}\"; write it like {}", setting.name,
-       printable(text), setting.examples);
+  if (!setting.parse(text, config)) {
+    fail(ErrorCode::bad_config, "{} cannot be \"{}\"; write it like {}", setting.name,
+         printable(text), setting.examples);
+  }
+  if (std::holds_alternative<ByteCount>(*setting.get(config)) &&
+      lacks_unit(text, kSmallestBareSize)) {
+    fail(
+        ErrorCode::bad_config,
+        "{0} cannot be \"{1}\", which is bytes and too small to be meant; add a unit, as in {1}MiB",
+        setting.name, printable(text));
+  }
+  check_floor(setting, config);
 }
 
 void assign_live(Config& changes, std::span<const Field> assignments,
@@ -48,6 +72,7 @@ void assign_live(Config& changes, std::span<const Field> assignments,
 }
 
 Source resolve(const Setting& setting, Config& config) {
+  check_floor(setting, config);
   if (setting.get(config)) return Source::program;
   const char* const variable = secure_getenv(std::string(setting.name).c_str());
   const std::string_view text = unquoted(variable != nullptr ? variable : "");
@@ -70,6 +95,24 @@ void check_fields(const Config& given) {
   }
 }
 
+/// Gives `off`, `~` and the like their meaning, whether the program or the environment wrote them.
+void interpret_places(Config& config) {
+  config.record = path_of_setting("JITKEEP_RECORD", *config.record);
+  config.timeline = path_of_setting("JITKEEP_TIMELINE", *config.timeline);
+  for (const auto& [variable, folder] : {std::pair("JITKEEP_HELPER_DIR", &*config.helper_directory),
+                                         {"JITKEEP_CUDA_DIR", &*config.cuda_directory}}) {
+    if (means_off(folder->native()))
+      fail(ErrorCode::bad_config, "{} cannot be off; name a folder, or leave it unset", variable);
+    *folder = path_of_setting(variable, *folder);
+  }
+  for (std::filesystem::path& bundle : *config.bundles)
+    bundle = path_of_setting("JITKEEP_BUNDLES", bundle);
+  std::erase(*config.bundles, "");
+  for (std::string* const text : {&*config.remote, &*config.remote_secret}) {
+    if (means_off(*text)) text->clear();
+  }
+}
+
 std::string runnable_target(std::string_view given) {
   const std::string_view best = runnable_cpu_targets().back().name;
   std::string name = lowercase(given);
@@ -86,12 +129,14 @@ std::string runnable_target(std::string_view given) {
 
 Settings::Settings(Config given) : config_(std::move(given)) {
   check_fields(config_);
-  for (const Setting& setting : settings_table()) sources_.push_back(resolve(setting, config_));
-  for (auto* const path : {&config_.directory, &config_.helper_directory, &config_.cuda_directory,
-                           &config_.record, &config_.timeline}) {
-    *path = anchored(**path);
+  for (const Setting& setting : settings_table()) {
+    sources_.push_back(resolve(setting, config_));
+    if (setting.name != "JITKEEP_DIR") continue;
+    // At once, as the disk limit depends on it.
+    if (means_off(directory().native())) config_.disk_limit = 0;
+    config_.directory = path_of_setting(setting.name, directory());
   }
-  for (std::filesystem::path& bundle : *config_.bundles) bundle = anchored(bundle);
+  interpret_places(config_);
   for (auto* const time :
        {&config_.compile_timeout, &config_.remote_timeout, &config_.remote_ttl}) {
     *time = std::min(**time, kForever);
@@ -122,6 +167,7 @@ void check_changeable(const Config& changes) {
   if (changes.parallel_for)
     fail(ErrorCode::bad_config, "Config::parallel_for can be given only to a new Runtime");
   for (const Setting& setting : settings_table()) {
+    check_floor(setting, changes);
     if (setting.changeable || !setting.get(changes)) continue;
     fail(ErrorCode::bad_config,
          "{} cannot change while a runtime runs; only limits, the policy and on_compile can",
@@ -129,9 +175,7 @@ void check_changeable(const Config& changes) {
   }
 }
 
-bool is_tunable(const Setting& setting) {
-  return setting.changeable && setting.name != "JITKEEP_DISK_LIMIT";
-}
+bool is_tunable(const Setting& setting) { return setting.changeable && setting.name != kDiskLimit; }
 
 Config parse_changes(std::span<const Field> assignments, const std::filesystem::path& directory) {
   Config changes{.directory = directory};

@@ -46,9 +46,14 @@ std::span<const Setting> settings_table();
 /// No setting of a runtime: Python reads it as it starts.
 inline constexpr const char* kAdaptersVariable = "JITKEEP_ADAPTERS";
 
+// A limit below these, but for 0, has lost its unit. No kernel would fit under the first.
+inline constexpr ByteCount kSmallestMemoryLimit = 4_KiB;
+inline constexpr ByteCount kSmallestDiskLimit = 1_MiB;
+
 ByteCount default_memory_limit(ByteCount cgroup_limit);
 
-/// Throws ErrorCode::bad_config if it sets a field that cannot change while the program runs.
+/// Throws ErrorCode::bad_config if it sets a field that cannot change while the program runs, or
+/// a limit that is too small to be meant.
 void check_changeable(const Config& changes);
 
 /// Whether `cachectl set` can give it to a process. The disk limit is the directory's instead.
@@ -69,7 +74,7 @@ class Settings {
 
   ByteCount memory_limit() const { return {*config_.memory_limit}; }
   std::uint64_t max_entries() const { return *config_.max_entries; }
-  /// Absolute; empty if the user has no home.
+  /// Absolute; empty if it is off, or the user has no home.
   const std::filesystem::path& directory() const { return *config_.directory; }
   ByteCount disk_limit() const { return {*config_.disk_limit}; }
   unsigned compile_jobs() const { return *config_.compile_jobs; }

@@ -54,20 +54,14 @@ std::optional<SettingValue> get(const Config& config) {
 }
 
 template <auto Field>
-bool parse_path(std::string_view text, Config& config) {
-  config.*Field = expand_home(text);
-  return true;
-}
-
-template <auto Field>
 bool parse_text(std::string_view text, Config& config) {
   config.*Field = text;
   return true;
 }
 
-template <auto Field>
+template <auto Field, auto Parse = parse_duration>
 bool parse_time(std::string_view text, Config& config) {
-  const std::optional<Duration> time = parse_duration(text);
+  const std::optional<Duration> time = Parse(text);
   return time > Duration() && assign(config.*Field, time);
 }
 
@@ -78,10 +72,17 @@ bool parse_positive(std::string_view text, Config& config) {
          assign(config.*Field, count);
 }
 
+// Whoever writes `off` here wants no disk, and no limit would be remembered for everyone.
+bool parse_disk_limit(std::string_view text, Config& config) {
+  if (means_off(text) && !is_one_of(text, "none")) text = "0";
+  return assign(config.disk_limit,
+                parse_size(text, [&] { return filesystem_size(*config.directory); }));
+}
+
 bool parse_bundles(std::string_view text, Config& config) {
   config.bundles.emplace();
   for (const std::string_view path : split(text, ':')) {
-    if (!trimmed(path).empty()) config.bundles->push_back(expand_home(trimmed(path)));
+    if (!trimmed(path).empty()) config.bundles->emplace_back(trimmed(path));
   }
   return true;
 }
@@ -95,7 +96,8 @@ std::optional<SettingValue> show_bundles(const Config& config) {
 
 std::optional<SettingValue> show_remote(const Config& config) {
   if (!config.remote) return std::nullopt;
-  return config.remote->empty() ? "" : remote::Address::parse(*config.remote).shown();
+  if (config.remote->empty() || means_off(*config.remote)) return "";
+  return remote::Address::parse(*config.remote).shown();
 }
 
 std::optional<SettingValue> show_secret(const Config& config) {
@@ -178,20 +180,16 @@ constexpr auto kTable = std::to_array<Setting>({
     {.name = "JITKEEP_DIR",
      .meaning = "the cache directory",
      .default_text = "$XDG_CACHE_HOME/jitkeep, else ~/.cache/jitkeep",
-     .examples = "/var/cache/jitkeep",
-     .parse = parse_path<&Config::directory>,
+     .examples = "/var/cache/jitkeep or off",
+     .parse = parse_text<&Config::directory>,
      .set_default = [](Config& c) { return built_in(c.directory, default_cache_directory()); },
      .get = get<std::string, &Config::directory>},
 
     {.name = "JITKEEP_DISK_LIMIT",
-     .meaning = "bytes really used on disk; 0 turns the disk tier off",
+     .meaning = "bytes really used on disk; 0 or off for no disk tier",
      .default_text = "the last one set for the directory, else 2GiB",
-     .examples = "500MB, 10GiB, 5% or 0",
-     .parse =
-         [](auto text, Config& c) {
-           return assign(c.disk_limit,
-                         parse_size(text, [&] { return filesystem_size(*c.directory); }));
-         },
+     .examples = "500MB, 10GiB, 5%, unlimited or off",
+     .parse = parse_disk_limit,
      .set_default = default_disk_limit,
      .get = get<ByteCount, &Config::disk_limit>,
      .changeable = true},
@@ -255,8 +253,8 @@ constexpr auto kTable = std::to_array<Setting>({
     {.name = "JITKEEP_REMOTE_TTL",
      .meaning = "how long it keeps an entry after its last use",
      .default_text = "7 days",
-     .examples = "12h or 30d",
-     .parse = parse_time<&Config::remote_ttl>,
+     .examples = "1h30m, 12h or 30d",
+     .parse = parse_time<&Config::remote_ttl, parse_age>,
      .set_default = [](Config& c) { return built_in(c.remote_ttl, std::chrono::days(7)); },
      .get = get<Duration, &Config::remote_ttl>},
 
@@ -314,7 +312,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "write an access log to this file, for cachectl simulate",
      .default_text = "none",
      .examples = "access.csv",
-     .parse = parse_path<&Config::record>,
+     .parse = parse_text<&Config::record>,
      .set_default = [](Config& c) { return built_in(c.record, ""); },
      .get = get<std::string, &Config::record>},
 
@@ -322,7 +320,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "write traces, compiles and loads to this file, for Perfetto",
      .default_text = "none",
      .examples = "timeline.json",
-     .parse = parse_path<&Config::timeline>,
+     .parse = parse_text<&Config::timeline>,
      .set_default = [](Config& c) { return built_in(c.timeline, ""); },
      .get = get<std::string, &Config::timeline>},
 
@@ -346,7 +344,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "the folder of the helper programs",
      .default_text = "../libexec/jitkeep, from the library",
      .examples = "/opt/jitkeep/libexec/jitkeep",
-     .parse = parse_path<&Config::helper_directory>,
+     .parse = parse_text<&Config::helper_directory>,
      .set_default =
          [](Config& c) { return built_in(c.helper_directory, default_helper_directory()); },
      .get = get<std::string, &Config::helper_directory>},
@@ -356,7 +354,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .default_text = "the first with NVRTC of $CUDA_HOME, $CUDA_PATH, $CONDA_PREFIX, "
                      "/usr/local/cuda, /opt/cuda and /usr",
      .examples = "/usr/local/cuda-13.0",
-     .parse = parse_path<&Config::cuda_directory>,
+     .parse = parse_text<&Config::cuda_directory>,
      .set_default = [](Config& c) { return built_in(c.cuda_directory, ""); },
      .get = get<std::string, &Config::cuda_directory>},
 });

@@ -14,6 +14,7 @@
 #include "support/replaceable.h"
 #include "support/signal_mask.h"
 #include "support/text.h"
+#include "support/units.h"
 
 namespace jitkeep {
 namespace {
@@ -60,6 +61,7 @@ class NoSigpipe {
 std::optional<LogLevel> parse_log_level(std::string_view text) {
   const std::string name = lowercase(trimmed(text));
   if (name == "warning") return LogLevel::warn;
+  if (means_off(name)) return LogLevel::off;
   if (name == "err") return LogLevel::error;
   const auto* const found = std::ranges::find(kLevelNames, name);
   if (found == kLevelNames.end()) return std::nullopt;

@@ -92,6 +92,10 @@ std::string as_unix_text(std::string text) {
   return text;
 }
 
+bool is_one_of(std::string_view text, std::string_view words) {
+  return std::ranges::count(split(words, ' '), lowercase(trimmed(text))) > 0;
+}
+
 std::string lowercase(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

@@ -17,6 +17,9 @@ std::string_view without_byte_order_mark(std::string_view text);
 /// Without a byte-order mark, and with every line ended by a line feed alone.
 std::string as_unix_text(std::string text);
 
+/// Whether it is one of the words, which spaces separate, in any letter case.
+bool is_one_of(std::string_view text, std::string_view words);
+
 /// ASCII only, whatever the locale.
 std::string lowercase(std::string_view text);
 

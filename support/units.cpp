@@ -24,8 +24,7 @@ struct Quantity {
 };
 
 bool means_unlimited(std::string_view text) {
-  const std::string word = lowercase(trimmed(text));
-  return word == "unlimited" || word == "none" || word == "max";
+  return is_one_of(text, "unlimited max") || (means_off(text) && trimmed(text) != "0");
 }
 
 std::optional<Quantity> parse_quantity(std::string_view text) {
@@ -54,12 +53,12 @@ std::optional<double> seconds_per(std::string_view unit) {
       {"ms", 1e-3},
       {"s sec secs second seconds", 1},
       {"m min mins minute minutes", 60},
-      {"h hour hours", 3600},
+      {"h hr hrs hour hours", 3600},
       {"d day days", 86400},
+      {"w week weeks", 7 * 86400},
   });
-  if (unit.empty()) return 1;
   for (const auto& [names, seconds] : kUnits) {
-    if (std::ranges::count(split(names, ' '), unit) > 0) return seconds;
+    if (is_one_of(unit, names)) return seconds;
   }
   return std::nullopt;
 }
@@ -72,6 +71,16 @@ std::string with_unit(double number, std::string_view unit) {
 }
 
 }  // namespace
+
+bool means_off(std::string_view text) {
+  return is_one_of(text, "off false no n none null nil never disable disabled 0");
+}
+
+bool lacks_unit(std::string_view text, std::uint64_t least) {
+  const std::optional<Quantity> quantity = parse_quantity(text);
+  return quantity && quantity->unit.empty() && quantity->number > 0 &&
+         quantity->number < static_cast<double>(least);
+}
 
 std::optional<ByteCount> parse_size(std::string_view text,
                                     const std::function<ByteCount()>& whole) {
@@ -106,19 +115,32 @@ std::optional<std::uint64_t> parse_count(std::string_view text) {
 
 std::optional<Duration> parse_duration(std::string_view text) {
   if (means_unlimited(text)) return kForever;
-  const auto quantity = parse_quantity(text);
-  if (!quantity) return std::nullopt;
-  const auto scale = seconds_per(quantity->unit);
-  if (!scale) return std::nullopt;
-  const std::chrono::duration<double> seconds(quantity->number * *scale);
-  return seconds >= kForever ? kForever : std::chrono::round<Duration>(seconds);
+  std::optional<Quantity> part = parse_quantity(text);
+  std::chrono::duration<double> total{};
+  for (double last_scale = HUGE_VAL; part;) {
+    const std::string_view rest = part->unit;
+    const std::size_t next = std::min(rest.find_first_of("0123456789."), rest.size());
+    const bool is_bare = rest.empty() && last_scale == HUGE_VAL;
+    const auto scale = is_bare ? 1 : seconds_per(trimmed(rest.substr(0, next)));
+    if (!scale || *scale >= last_scale) break;
+    last_scale = *scale;
+    total += std::chrono::duration<double>(part->number * *scale);
+    if (next == rest.size())
+      return total >= kForever ? kForever : std::chrono::round<Duration>(total);
+    part = parse_quantity(rest.substr(next));
+  }
+  return std::nullopt;
+}
+
+std::optional<Duration> parse_age(std::string_view text) {
+  const std::optional<Quantity> quantity = parse_quantity(text);
+  const bool may_be_months = quantity && quantity->unit == "m" && trimmed(text).ends_with('M');
+  return may_be_months || lacks_unit(text, 1000) ? std::nullopt : parse_duration(text);
 }
 
 std::optional<bool> parse_switch(std::string_view text) {
-  const std::string word = lowercase(trimmed(text));
-  if (word == "on" || word == "true" || word == "yes" || word == "1") return true;
-  if (word == "off" || word == "false" || word == "no" || word == "0") return false;
-  return std::nullopt;
+  if (is_one_of(text, "on true yes y enable enabled 1")) return true;
+  return means_off(text) ? std::optional(false) : std::nullopt;
 }
 
 std::string format_size(ByteCount size) {

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 VARIABLE = "JITKEEP_ADAPTERS"
 _OUTERMOST = "_JITKEEP_OUTERMOST_PYTHON"  # Its pid. Helpers that compile nothing stay silent.
 
+# As in support/units.cpp.
+_ON = ("on", "true", "yes", "y", "enable", "enabled", "1")
+_OFF = ("off", "false", "no", "n", "none", "null", "nil", "never", "disable", "disabled", "0")
+
 with open(os.path.join(os.path.dirname(__file__), "frameworks.json"), encoding="utf-8") as _file:
     _FRAMEWORKS: dict[str, dict[str, str]] = json.load(_file)
 
@@ -43,16 +47,21 @@ def start() -> None:
 
 def parse(text: str) -> list[str]:
     """The names of the adapters that a value of the variable asks for."""
-    words = text.strip().strip("\"'").lower().replace(",", " ").replace(";", " ").split()
-    if words in (["all"], ["on"], ["true"], ["yes"], ["1"]):
+    value = _plain(text)
+    if value in ("all", *_ON):
         return list(_FRAMEWORKS)
-    if words in ([], ["off"], ["none"], ["false"], ["no"], ["0"]):
+    if value in _OFF:
         return []
+    words = value.replace(",", " ").replace(";", " ").split()
     if set(words) - set(_FRAMEWORKS):
         raise ValueError(
             f"{VARIABLE} cannot be {text!r}; write all, off, or some of {','.join(_FRAMEWORKS)}"
         )
     return words
+
+
+def _plain(value: str) -> str:
+    return value.strip().strip("\"'").strip().lower()
 
 
 def install(names: Sequence[str]) -> None:
@@ -131,7 +140,7 @@ def _report() -> None:
 
 
 def _say(message: str) -> None:
-    if os.environ.get("JITKEEP_LOG", "").strip().lower() in ("err", "error", "critical", "off"):
+    if _plain(os.environ.get("JITKEEP_LOG", "")) in ("err", "error", "critical", *_OFF):
         return
     text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
     with contextlib.suppress(AttributeError, OSError, ValueError):  # It may be gone or closed.

@@ -93,7 +93,7 @@ TEST_F(Guest, AWarningThatNobodyReadsRaisesNoSigpipe) {
               std::signal(SIGPIPE, SIG_DFL);
               if (pipe(ends.data()) != 0 || dup2(ends[1], STDERR_FILENO) < 0) return false;
               close(ends[0]);
-              const Runtime warns({.memory_limit = 1000, .memory_soft_limit = 2000});
+              const Runtime warns({.memory_limit = 5000, .memory_soft_limit = 6000});
               return true;
             }),
             0);

@@ -3,6 +3,7 @@
 
 #include "blobs.h"
 #include "fixture.h"
+#include "helpers/text_cache.h"
 #include "support/temporary_directory.h"
 
 namespace jitkeep::test {
@@ -57,9 +58,10 @@ TEST(Policies, AreToldWhatAMissWouldReallyTake) {
   EXPECT_EQ(runtime.stats().disk_writes, 1U);
   EXPECT_LE(seen.back().miss_cost, runtime.stats().load_time - before.load_time + 100us);
 
-  runtime.configure({.disk_limit = 1000});  // Too little to store it.
+  runtime.configure({.disk_limit = 1 << 20});  // Too little to store it.
   const Stats stored = runtime.stats();
-  function(counting({5}));
+  text_cache(runtime, "large").get_or_build(0, [] { return std::string(2 << 20, 'x'); });
+  EXPECT_EQ(runtime.stats().disk_writes, 1U);
   EXPECT_GE(seen.back().miss_cost, runtime.stats().compile_time - stored.compile_time);
 }
 
@@ -71,9 +73,9 @@ TEST(Configure, ChangesLimitsWhileTheProgramRuns) {
   EXPECT_EQ(runtime.stats().memory_limit, 500'000U);
   EXPECT_THAT(runtime.stats().memory_bytes,
               testing::AllOf(testing::Le(500'000U), testing::Gt(480'000U)));
-  runtime.configure({.max_entries = 10, .device_limit = 123});
+  runtime.configure({.max_entries = 10, .device_limit = 12'345});
   EXPECT_EQ(runtime.stats().entries, 10U);
-  EXPECT_EQ(runtime.stats().device_limit, 123U);
+  EXPECT_EQ(runtime.stats().device_limit, 12'345U);
   EXPECT_EQ(blobs.use_range(90, 100), 10);
 
   runtime.configure({.memory_limit = kUnlimited, .max_entries = kUnlimited});
@@ -114,14 +116,14 @@ TEST(Configure, LeavesTheStoreAloneWhenItTurnsTheDiskTierOff) {
 }
 
 TEST(Configure, RefusesWhatCannotChangeAndThenChangesNothing) {
-  const Runtime runtime({.memory_limit = 1000});
-  const auto change_salt = [&] { runtime.configure({.memory_limit = 5, .salt = "x"}); };
+  const Runtime runtime({.memory_limit = 10'000});
+  const auto change_salt = [&] { runtime.configure({.memory_limit = 5000, .salt = "x"}); };
   EXPECT_THAT(change_salt, fails_with(ErrorCode::bad_config, "JITKEEP_SALT"));
   const auto lose_policy = [&] {
-    runtime.configure({.memory_limit = 5, .policy = Policy("none", {})});
+    runtime.configure({.memory_limit = 5000, .policy = Policy("none", {})});
   };
   EXPECT_THAT(lose_policy, fails_with(ErrorCode::bad_config, "none"));
-  EXPECT_EQ(runtime.stats().memory_limit, 1000U);
+  EXPECT_EQ(runtime.stats().memory_limit, 10'000U);
 }
 
 TEST(KernelPin, KeepsAKernelAndItsSignatureThroughEvictionsAndClears) {

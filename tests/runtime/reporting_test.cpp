@@ -42,7 +42,7 @@ TEST(Warnings, NameTheFunctionAndTheArgumentOfAStormAndOfThrashing) {
 }
 
 TEST(Warnings, BlameTheLimitForAKernelThatIsNeverKept) {
-  const Runtime runtime(without_disk({.memory_limit = 1000}));
+  const Runtime runtime(without_disk({.memory_limit = 4096}));
   const auto function = runtime.jit("total", total);
   const auto repeat = [&] {
     for (int call = 0; call < 40; ++call) function(counting({3}));

@@ -6,6 +6,7 @@
 #include "helpers/environment.h"
 #include "support/file.h"
 #include "support/machine.h"
+#include "support/text.h"
 
 namespace jitkeep::test {
 namespace {
@@ -33,26 +34,101 @@ TEST(Settings, TreatAnEmptyValueAsUnset) {
 TEST(Settings, PreferTheProgramToTheEnvironment) {
   const ScopedVariable entries("JITKEEP_MAX_ENTRIES", "7");
   const ScopedVariable limit("JITKEEP_MEMORY_LIMIT", "never read");
-  const Settings settings({.memory_limit = 5});
-  EXPECT_EQ(settings.memory_limit(), ByteCount{5});
+  const Settings settings({.memory_limit = 5000});
+  EXPECT_EQ(settings.memory_limit(), ByteCount{5000});
   EXPECT_EQ(settings.max_entries(), 7U);
   EXPECT_FALSE(settings.explicit_limit("JITKEEP_DISK_LIMIT"));
 }
 
 TEST(Settings, NameTheVariableOfABadValueAndShowAGoodOne) {
   const std::vector<std::array<const char*, 3>> cases{
-      {"JITKEEP_MEMORY_LIMIT", "lots", "512M"}, {"JITKEEP_MEMORY_LIMIT", "-1", "512M"},
-      {"JITKEEP_MAX_ENTRIES", "1.5", "1000"},   {"JITKEEP_DISK_LIMIT", "2 parsecs", "500MB"},
-      {"JITKEEP_COMPILE_JOBS", "0", "8"},       {"JITKEEP_COMPILE_JOBS", "99999999999", "8"},
-      {"JITKEEP_COMPILE_TIMEOUT", "0", "30s"},  {"JITKEEP_LOG", "loud", "info"},
-      {"JITKEEP_POLICY", "lfu", "adaptive"},    {"JITKEEP_VERIFY", "maybe", "on, off"},
-      {"JITKEEP_ON_COMPILE", "fail", "error"},  {"JITKEEP_MEMORY_SOFT_LIMIT", "half", "64M"}};
+      {"JITKEEP_MEMORY_LIMIT", "lots", "512M"},    {"JITKEEP_MEMORY_LIMIT", "-1", "512M"},
+      {"JITKEEP_MAX_ENTRIES", "1.5", "1000"},      {"JITKEEP_DISK_LIMIT", "2 parsecs", "500MB"},
+      {"JITKEEP_COMPILE_JOBS", "0", "8"},          {"JITKEEP_COMPILE_JOBS", "99999999999", "8"},
+      {"JITKEEP_COMPILE_TIMEOUT", "0", "30s"},     {"JITKEEP_LOG", "loud", "info"},
+      {"JITKEEP_POLICY", "lfu", "adaptive"},       {"JITKEEP_VERIFY", "maybe", "on, off"},
+      {"JITKEEP_REMOTE_TTL", "30", "30d"},         {"JITKEEP_ON_COMPILE", "fail", "error"},
+      {"JITKEEP_MEMORY_SOFT_LIMIT", "half", "64M"}};
   for (const auto& entry : cases) {
     const ScopedVariable bad(entry[0], entry[1]);
     EXPECT_THAT([] { Runtime(); }, fails_with(ErrorCode::bad_config, entry[0], entry[1], entry[2]));
   }
   EXPECT_THAT([] { Runtime({.compile_jobs = 0}); },
               fails_with(ErrorCode::bad_config, "compile_jobs"));
+}
+
+constexpr auto kWordsForOff =
+    std::to_array({"off", "OFF", "None", "no", "False", "disabled", "'null'", "0"});
+
+TEST(Settings, TakeOffForNoFileAndNoServer) {
+  for (const char* const word : kWordsForOff) {
+    for (const Setting& setting : settings_table()) {
+      if (!is_one_of(setting.name.substr(8), "dir record timeline bundles remote remote_secret"))
+        continue;
+      const ScopedVariable off(std::string(setting.name), word);
+      EXPECT_EQ(Settings({}).value_of(setting), SettingValue("")) << setting.name << "=" << word;
+    }
+    const ScopedVariable log("JITKEEP_LOG", word);
+    EXPECT_EQ(Settings({}).log_level(), LogLevel::off);
+  }
+  const Settings given(
+      {.directory = "none", .record = "Off", .remote = "off", .timeline = "./off"});
+  EXPECT_EQ(given.disk_limit(), ByteCount{});
+  EXPECT_EQ(given.record(), "");
+  EXPECT_FALSE(given.remote());
+  EXPECT_EQ(given.timeline().filename(), "off");
+}
+
+TEST(Settings, TakeOffForNoLimitOrNoDiskAndZeroForNothing) {
+  const auto limits = [](const char* word) {
+    const ScopedVariable memory("JITKEEP_MEMORY_LIMIT", word);
+    const ScopedVariable entries("JITKEEP_MAX_ENTRIES", word);
+    const ScopedVariable disk("JITKEEP_DISK_LIMIT", word);
+    const Settings settings({});
+    return std::array{settings.memory_limit().value, settings.max_entries(),
+                      settings.disk_limit().value};
+  };
+  for (const char* const word : {"off", "False", "NO"})
+    EXPECT_THAT(limits(word), ElementsAre(kUnlimited, kUnlimited, 0)) << word;
+  EXPECT_THAT(limits("none"), testing::Each(kUnlimited));
+  EXPECT_THAT(limits("0"), testing::Each(0));
+}
+
+TEST(Settings, RefuseWhatWasNotMeantAsAPath) {
+  const std::vector<std::array<const char*, 3>> cases{
+      {"JITKEEP_RECORD", "1", "no switch"},
+      {"JITKEEP_TIMELINE", "On", "no switch"},
+      {"JITKEEP_RECORD", "-", "no stream"},
+      {"JITKEEP_DIR", "$HOME/cache", "expanded"},
+      {"JITKEEP_BUNDLES", "/a.jkb:~me/b.jkb", "expanded"},
+      {"JITKEEP_DIR", "redis://cache", "not a URL"},
+      {"JITKEEP_CUDA_DIR", "none", "cannot be off"},
+      {"JITKEEP_HELPER_DIR", "0", "cannot be off"}};
+  for (const auto& entry : cases) {
+    const ScopedVariable bad(entry[0], entry[1]);
+    EXPECT_THAT([] { Settings({}); }, fails_with(ErrorCode::bad_config, entry[0], entry[2]));
+  }
+}
+
+TEST(Settings, RefuseALimitThatIsTooSmallToBeMeant) {
+  const std::vector<Field> forgetful{{"JITKEEP_DISK_LIMIT", "10"},
+                                     {"JITKEEP_DISK_LIMIT", "1023K"},
+                                     {"JITKEEP_MEMORY_LIMIT", "16384"},
+                                     {"JITKEEP_MEMORY_SOFT_LIMIT", "64"},
+                                     {"JITKEEP_DEVICE_LIMIT", "512B"}};
+  for (const Field& limit : forgetful) {
+    const auto refusal = fails_with(ErrorCode::bad_config, limit.name, "unit");
+    EXPECT_THAT([&] { parse_changes({&limit, 1}, "/"); }, refusal);
+    const ScopedVariable variable(limit.name, limit.value);
+    EXPECT_THAT([] { Settings({}); }, refusal);
+  }
+  const Runtime runtime(without_disk());
+  for (const Config& config : {Config{.memory_limit = 512}, Config{.disk_limit = 1'000'000}}) {
+    EXPECT_THAT([&] { Settings{config}; }, fails_with(ErrorCode::bad_config, "unit"));
+    EXPECT_THAT([&] { runtime.configure(config); }, fails_with(ErrorCode::bad_config, "unit"));
+  }
+  const ScopedVariable small("JITKEEP_MEMORY_LIMIT", "16K");
+  EXPECT_EQ(Settings({.disk_limit = 1 << 20}).memory_limit(), 16_KiB);
 }
 
 TEST(Settings, SuggestTheNearestNameForAnUnknownVariable) {

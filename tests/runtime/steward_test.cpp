@@ -160,7 +160,8 @@ TEST(SoftLimit, CannotHangAnExitThatAValuesDestructorWaitsFor) {
 
 TEST(SoftLimit, AboveTheHardLimitGetsAWarning) {
   testing::internal::CaptureStderr();
-  EXPECT_EQ(Runtime({.memory_limit = 10, .memory_soft_limit = 20}).stats().memory_soft_limit, 10U);
+  EXPECT_EQ(Runtime({.memory_limit = 5000, .memory_soft_limit = 6000}).stats().memory_soft_limit,
+            5000U);
   EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("has no effect"));
 }
 

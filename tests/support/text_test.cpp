@@ -63,12 +63,27 @@ TEST(Units, ReadsDurations) {
                                                       {"10 Min", 10min},
                                                       {"1.5h", 90min},
                                                       {"7d", 168h},
+                                                      {"1h30m", 90min},
+                                                      {"1 Day 2 hrs 0.5s", 26h + 500ms},
+                                                      {"2w", 336h},
+                                                      {"Off", kForever},
+                                                      {"0", 0s},
                                                       {"1e300", kForever},
                                                       {"unlimited", kForever}}) {
     EXPECT_EQ(parse_duration(text), duration) << text;
   }
-  for (const char* text : {"", "s", "-1s", "5 parsecs", "1h30m", "1 s sec"}) {
+  for (const char* text : {"", "s", "-1s", "5 parsecs", "1 s sec", "1h30", "1 30s", "30m1h", "1h1h",
+                           "1h-1s", "1:30", "1.2.3s"}) {
     EXPECT_EQ(parse_duration(text), std::nullopt) << text;
+  }
+}
+
+TEST(Units, RefusesAnAgeThatMayMeanDaysOrMonths) {
+  for (const char* text : {"30", "365", "0.5", "6M"})
+    EXPECT_EQ(parse_age(text), std::nullopt) << text;
+  for (const auto& [text, age] :
+       Cases<Duration>{{"0", 0s}, {"30s", 30s}, {"6m", 6min}, {"1H6M", 66min}, {"3600", 1h}}) {
+    EXPECT_EQ(parse_age(text), age) << text;
   }
 }
 

@@ -4,6 +4,7 @@
 #include "../cache/entries.h"
 #include "cache/store/connection.h"
 #include "fixture.h"
+#include "helpers/text_cache.h"
 #include "support/install_layout.h"
 
 namespace jitkeep::test {
@@ -101,10 +102,10 @@ TEST_F(Bundles, GiveAnImportTheirWholeEntriesAndNameTheOthers) {
 }
 
 TEST_F(Bundles, ThatDoNotFitUnderTheDiskLimitSaySo) {
-  call("norm", 3);
+  text_cache(runtime, "large").get_or_build(0, [] { return std::string(1 << 20, 'x'); });
   ask({"export", bundle});
   directory = folder / "other";
-  const Finished imported = cachectl({"import", bundle}, {{"JITKEEP_DISK_LIMIT", "1K"}});
+  const Finished imported = cachectl({"import", bundle}, {{"JITKEEP_DISK_LIMIT", "1M"}});
   EXPECT_EQ(imported.status, 1);
   EXPECT_THAT(imported.out, HasSubstr("no room under the disk limit"));
 }

@@ -19,7 +19,7 @@ TEST_F(Cachectl, StatsCoversTheDiskAndLivePrograms) {
   call("norm", 3);
   call("norm", 4);
   call("norm", 4);
-  const json stats = ask({"stats"}, {{"JITKEEP_DISK_LIMIT", "1"}});
+  const json stats = ask({"stats"}, {{"JITKEEP_DISK_LIMIT", "1M"}});
   EXPECT_EQ(stats["disk"]["entries"], 2);
   EXPECT_GT(stats["disk"]["bytes"], 0);
   EXPECT_EQ(stats["disk"]["limit"], 50'000'000) << "looking must not change the limit";
@@ -88,6 +88,27 @@ TEST_F(Cachectl, ConfigSaysWhereEachValueCameFrom) {
   EXPECT_EQ(config["JITKEEP_MAX_ENTRIES"]["value"], nullptr);
   EXPECT_EQ(ask({"config", "--dir", "/elsewhere"})["JITKEEP_DIR"]["value"], "/elsewhere");
   EXPECT_THAT(cachectl({"config"}, {{"JITKEEP_SLAT", "x"}}).err, HasSubstr("JITKEEP_SALT"));
+}
+
+TEST_F(Cachectl, RefusesAForgottenUnitAndRemovesNothing) {
+  call("norm", 3);
+  const std::vector<std::vector<std::string>> forgetful{{"prune", "--max-size", "500"},
+                                                        {"prune", "--older-than", "30"},
+                                                        {"prune", "--older-than", "6M"},
+                                                        {"set", "--all", "--memory-limit", "512"}};
+  for (const auto& words : forgetful) {
+    const Finished refused = cachectl(words);
+    EXPECT_EQ(refused.status, 2);
+    EXPECT_THAT(refused.err, AllOf(HasSubstr(words.back()), HasSubstr("unit")));
+  }
+  EXPECT_THAT(cachectl({"run", "true"}, {{"JITKEEP_DISK_LIMIT", "10"}}).err, HasSubstr("10MiB"));
+  EXPECT_EQ(ask({"stats"})["disk"]["entries"], 1);
+  EXPECT_EQ(runtime.stats().entries, 1U);
+}
+
+TEST_F(Cachectl, TakesOffForNoDirectory) {
+  EXPECT_EQ(cachectl({"run", "--dir", "None", "printenv", "JITKEEP_DIR"}).out, "off\n");
+  EXPECT_THAT(cachectl({"clear", "--dir", "off"}).err, HasSubstr("JITKEEP_DIR is off"));
 }
 
 TEST_F(Cachectl, KeepsNamesAsTextInTablesAndJson) {

@@ -32,9 +32,9 @@ std::optional<ByteCount> size_to_reach(const Settings& settings, const PruneOpti
   if (!options.size) return std::nullopt;
   const auto size =
       parse_size(unquoted(*options.size), [&] { return filesystem_size(settings.directory()); });
-  if (size) return size;
-  throw CLI::ValidationError(
-      fmt::format("--max-size cannot be \"{}\"; write it like 500MB or 1GiB", *options.size));
+  if (size && !lacks_unit(unquoted(*options.size), kSmallestDiskLimit.value)) return size;
+  throw CLI::ValidationError(fmt::format(
+      "--max-size cannot be \"{}\"; write it with a unit, like 500MB or 1GiB", *options.size));
 }
 
 /// Gives the totals afterwards.

@@ -14,6 +14,7 @@
 #include "command.h"
 #include "support/file.h"
 #include "support/text.h"
+#include "support/units.h"
 
 namespace jitkeep::cachectl {
 namespace {
@@ -105,11 +106,13 @@ CommandLine split_at_command(std::span<char*> words) {
 
 int exec_with_adapters(const Config& config, std::span<char*> command) {
   const Settings settings(config);  // A bad value is refused now, and not hours into the run.
-  if (config.directory) set_variable("JITKEEP_DIR", settings.directory().c_str());
+  if (config.directory)
+    set_variable("JITKEEP_DIR",
+                 settings.directory().empty() ? "off" : settings.directory().c_str());
   set_unless_set(kAdaptersVariable, "all");
   set_unless_set("PYTHONHASHSEED", "0");
 
-  if (lowercase(unquoted(std::getenv(kAdaptersVariable))) == "off") {
+  if (means_off(unquoted(std::getenv(kAdaptersVariable)))) {
     if (settings.log_level() <= LogLevel::warn)
       complain("no adapter will run, as JITKEEP_ADAPTERS is off");
   } else if (const std::string python = python_of(command[0]);

@@ -17,10 +17,10 @@ namespace {
 void add_age(CLI::App& command, const std::string& name, std::optional<Duration>& age,
              const char* meaning) {
   const auto read = [name, &age](const std::string& text) {
-    age = parse_duration(unquoted(text));
+    age = parse_age(unquoted(text));
     if (age) return;
-    throw CLI::ValidationError(
-        fmt::format("{} cannot be \"{}\"; write it like 30d, 12h or 10min", name, text));
+    throw CLI::ValidationError(fmt::format(
+        "{} cannot be \"{}\"; write it with a unit, like 30d, 12h or 10min", name, text));
   };
   command.add_option_function<std::string>(name, read, meaning)->type_name("AGE");
 }

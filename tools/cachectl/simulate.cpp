@@ -64,7 +64,7 @@ Json limit_as_json(ByteCount limit) {
 /// What to set: the simulated limit and the history that it left out, in a round number.
 ByteCount limit_to_set(const Survey::Row& row, std::size_t policy) {
   if (row.limit == ByteCount::unlimited()) return row.limit;
-  const ByteCount needed = row.limit + row.replays[policy].history;
+  const ByteCount needed = std::max(row.limit + row.replays[policy].history, kSmallestMemoryLimit);
   return {round_up(needed.value, (needed >= 32_MiB ? 1_MiB : 1_KiB).value)};
 }
 

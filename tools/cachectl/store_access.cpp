@@ -14,7 +14,9 @@ namespace {
 
 store::Location location_of(const Settings& settings) {
   if (settings.directory().empty()) {
-    fail(ErrorCode::bad_config, "there is no home directory; set JITKEEP_DIR or use --dir");
+    fail(ErrorCode::bad_config,
+         "there is no cache directory, as JITKEEP_DIR is off or there is no home directory; use "
+         "--dir");
   }
   return {.store = store::store_path(settings.directory()),
           .helpers = settings.helper_directory(),
