@@ -9,7 +9,7 @@ jitkeep_keep_small(jitkeep_cache HOT memory_tier.cpp readers.cpp)
 
 # Apart, so that the helper programs need neither library.
 add_library(jitkeep_remote STATIC
-  remote_tier.cpp remote/address.cpp remote/client.cpp remote/errands.cpp remote/link.cpp
+  remote_tier.cpp remote/address.cpp remote/client.cpp remote/heartbeat.cpp remote/link.cpp
   remote/signer.cpp remote/wire.cpp)
 target_link_libraries(jitkeep_remote
   PUBLIC jitkeep_cache

@@ -6,6 +6,7 @@
 
 #include "support/fail.h"
 #include "support/interruption.h"
+#include "support/text.h"
 #include "support/units.h"
 
 namespace jitkeep {
@@ -17,11 +18,16 @@ using std::chrono::milliseconds;
 
 constexpr const char* kLastVariant = "63";
 
+/// Ends a lease's value if the holder is subscribed to its channel for as long as it lives.
+constexpr const char* kSubscribed = ":subscribed";
+
 Bytes server_key(std::string_view kind, const EntryId& id) {
   return fmt::format("jitkeep:1:{}:{}:{}", kind, to_hex(id.request), to_hex(id.variant));
 }
 
 Bytes variants_key(const Digest& request) { return "jitkeep:1:variants:" + to_hex(request); }
+
+Bytes channel_of(ByteView holder) { return fmt::format("jitkeep:1:holder:{}", holder); }
 
 Bytes in_milliseconds(Duration time) {
   return std::to_string(std::chrono::ceil<milliseconds>(time).count());
@@ -42,7 +48,7 @@ RemoteTier::RemoteTier(Options options, Log log, std::function<void(const Entry&
       holder_(random_holder()),
       faults_(log),
       client_(options_.client, faults_),
-      errands_(options_.lease_term / 4, [this] { renew_leases(); }) {}
+      renewals_(options_.lease_term / 4, [this] { renew_leases(); }) {}
 
 std::optional<Artifact> RemoteTier::get(const EntryId& id) {
   const Bytes key = server_key("entry", id);
@@ -83,9 +89,12 @@ std::vector<ReadableKey> RemoteTier::variants(const Digest& request) {
 }
 
 std::optional<RemoteTier::Lease> RemoteTier::lease(const EntryId& id, Clock::time_point deadline) {
-  if (!options_.read_only && errands_.start()) {
-    const auto replies = client_.ask({{"SET", server_key("lease", id), holder_, "NX", "PX",
-                                       in_milliseconds(options_.lease_term)}});
+  const bool may_hold = !options_.read_only && renewals_.start();
+  const bool is_subscribed = may_hold && client_.subscribe(channel_of(holder_));
+  if (may_hold) {
+    const auto replies =
+        client_.ask({{"SET", server_key("lease", id), holder_ + (is_subscribed ? kSubscribed : ""),
+                      "NX", "PX", in_milliseconds(options_.lease_term)}});
     if (!replies || replies->front().kind == Reply::Kind::error) return Lease();
     if (replies->front().kind == Reply::Kind::text) {
       const std::scoped_lock lock(mutex_);
@@ -107,19 +116,29 @@ std::optional<RemoteTier::Lease> RemoteTier::lease(const EntryId& id, Clock::tim
     throw_if_interrupted();
     std::this_thread::sleep_for(
         std::clamp<Duration>(waited.elapsed() / 4, milliseconds(2), milliseconds(250)));
+    if (is_subscribed) end_lease_if_abandoned(id);
   } while (is_leased(id));
   return std::nullopt;
 }
 
-void RemoteTier::put(Entry entry) {
+void RemoteTier::put(const Entry& entry) {
   const ByteCount size{entry.artifact.payload.size() + entry.ir.size() +
                        encode(entry.label).size()};
-  if (options_.read_only || size > kLargestEntry) return;
-  if (!errands_.add([this, entry = std::move(entry)] { write(entry); }, size)) {
-    faults_.note(
-        Fault::unstorable,
-        "the remote cache takes entries more slowly than they are made, so some are not shared");
+  if (options_.read_only) return;
+  if (size > kLargestEntry) {
+    faults_.note(Fault::unstorable,
+                 fmt::format("an entry of {} is not shared with the fleet, as it is above {}",
+                             entry.label.key.function, format_size(kLargestEntry)));
+    return;
   }
+  const Bytes key = server_key("entry", entry.artifact.id);
+  const Bytes list = variants_key(entry.artifact.id.request);
+  const auto replies = client_.ask({{"SET", key, signer_.sign(key, seal_record(entry)), "PX",
+                                     in_milliseconds(options_.time_to_live)},
+                                    {"LPUSH", list, signer_.sign(list, seal_record(entry.label))},
+                                    refresh(list),
+                                    {"LTRIM", list, "0", kLastVariant}});
+  if (replies && replies->front().kind == Reply::Kind::text) ++writes_;
 }
 
 Command RemoteTier::refresh(const Bytes& key) const {
@@ -133,17 +152,6 @@ std::optional<Reply> RemoteTier::read(Command command) {
   return replies ? std::optional(std::move(replies->front())) : std::nullopt;
 }
 
-void RemoteTier::write(const Entry& entry) {
-  const Bytes key = server_key("entry", entry.artifact.id);
-  const Bytes list = variants_key(entry.artifact.id.request);
-  const auto replies = client_.ask({{"SET", key, signer_.sign(key, seal_record(entry)), "PX",
-                                     in_milliseconds(options_.time_to_live)},
-                                    {"LPUSH", list, signer_.sign(list, seal_record(entry.label))},
-                                    refresh(list),
-                                    {"LTRIM", list, "0", kLastVariant}});
-  if (replies && replies->front().kind == Reply::Kind::text) ++writes_;
-}
-
 // A key that would outlast every term is nobody's lease.
 bool RemoteTier::is_leased(const EntryId& id) {
   const auto replies = client_.ask({{"PTTL", server_key("lease", id)}});
@@ -152,30 +160,45 @@ bool RemoteTier::is_leased(const EntryId& id) {
   return left >= 0 && left <= milliseconds(std::chrono::minutes(1)).count();
 }
 
+// The server drops a subscription as soon as its process ends, however it ends.
+void RemoteTier::end_lease_if_abandoned(const EntryId& id) {
+  const auto lease = client_.ask({{"GET", server_key("lease", id)}});
+  if (!lease || !lease->front().text.ends_with(kSubscribed)) return;
+  const ByteView holder = split(lease->front().text, ':').front();
+  const Bytes channel = channel_of(holder);
+  const auto subscribers = client_.ask({{"PUBSUB", "NUMSUB", channel}});
+  if (subscribers && subscribers->front().items == std::vector<Bytes>{channel, "0"})
+    if_lease_is_held_by(holder, id, {"DEL", server_key("lease", id)});
+}
+
 // In two steps, as many servers forbid scripts. If the lease changes hands between them, an entry
 // may be compiled twice.
-void RemoteTier::if_lease_is_ours(const EntryId& id, const Command& command) {
+void RemoteTier::if_lease_is_held_by(ByteView holder, const EntryId& id, const Command& command) {
   const auto replies = client_.ask({{"GET", server_key("lease", id)}});
-  if (replies && replies->front().text == holder_) client_.ask({command});
+  if (replies && split(replies->front().text, ':').front() == holder) client_.ask({command});
 }
 
 void RemoteTier::renew_leases() {
   std::unique_lock lock(mutex_);
   const std::multiset<EntryId> ids = leased_;
   lock.unlock();
+  // A server that has cut the link would otherwise call this process dead.
+  if (!ids.empty()) client_.subscribe(channel_of(holder_));
   for (const EntryId& id : ids) {
-    if_lease_is_ours(id,
-                     {"PEXPIRE", server_key("lease", id), in_milliseconds(options_.lease_term)});
+    if_lease_is_held_by(holder_, id,
+                        {"PEXPIRE", server_key("lease", id), in_milliseconds(options_.lease_term)});
   }
 }
 
 void RemoteTier::end_lease(const EntryId& id) noexcept {
-  errands_.add([this, id] {
+  try {
     std::unique_lock lock(mutex_);
     leased_.erase(leased_.find(id));
     lock.unlock();
-    if_lease_is_ours(id, {"DEL", server_key("lease", id)});
-  });
+    if_lease_is_held_by(holder_, id, {"DEL", server_key("lease", id)});
+  } catch (const std::exception&) {
+    return;  // It runs out.
+  }
 }
 
 }  // namespace jitkeep

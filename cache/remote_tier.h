@@ -8,7 +8,7 @@
 
 #include "cache/faults.h"
 #include "cache/remote/client.h"
-#include "cache/remote/errands.h"
+#include "cache/remote/heartbeat.h"
 #include "cache/remote/signer.h"
 #include "cache/tier.h"
 
@@ -30,12 +30,12 @@ class RemoteTier final : public Tier {
     std::string secret;
     bool read_only = false;
     Duration time_to_live = kForever;  ///< From an entry's last use.
-    /// A lease is renewed while its holder runs, so this is how long a dead one holds up others.
+    /// A lease is renewed while its holder runs, so this is how long a stopped one holds up others.
     Duration lease_term = std::chrono::seconds(10);
   };
 
   /// The right to compile one entry for the fleet, if it is not null. Dropping it lets a waiter go
-  /// on, once all earlier writes have arrived.
+  /// on, and so does the end of its process.
   using Lease = std::unique_ptr<RemoteTier, EndLease>;
 
   /// `keep` gets each entry that is fetched, for a nearer tier.
@@ -50,8 +50,8 @@ class RemoteTier final : public Tier {
   /// ask again. After the deadline, or if none can be had, the lease is null.
   std::optional<Lease> lease(const EntryId& id, Clock::time_point deadline);
 
-  /// It is written behind the call.
-  void put(Entry entry);
+  /// It waits for the server, as the process may end at once, and with no `atexit`.
+  void put(const Entry& entry);
 
   std::uint64_t writes() const { return writes_; }
   std::uint64_t faults() const { return faults_.count(); }
@@ -60,9 +60,9 @@ class RemoteTier final : public Tier {
   /// Keeps a key for the time to live.
   remote::Command refresh(const Bytes& key) const;
   std::optional<remote::Reply> read(remote::Command command);
-  void write(const Entry& entry);
   bool is_leased(const EntryId& id);
-  void if_lease_is_ours(const EntryId& id, const remote::Command& command);
+  void end_lease_if_abandoned(const EntryId& id);
+  void if_lease_is_held_by(ByteView holder, const EntryId& id, const remote::Command& command);
   void renew_leases();
   void end_lease(const EntryId& id) noexcept;
 
@@ -77,7 +77,7 @@ class RemoteTier final : public Tier {
 
   std::mutex mutex_;
   std::multiset<EntryId> leased_;
-  remote::Errands errands_;  ///< Last: its thread uses the rest.
+  remote::Heartbeat renewals_;  ///< Last: its thread uses the rest.
 };
 
 }  // namespace jitkeep

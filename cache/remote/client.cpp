@@ -44,6 +44,25 @@ std::optional<std::vector<Reply>> Client::ask(const std::vector<Command>& comman
   }
 }
 
+// It asks each time, as the link may have been cut.
+bool Client::subscribe(const Bytes& channel) {
+  const std::scoped_lock lock(subscriber_mutex_);
+  if (Clock::now() < next_subscription_ || is_paused()) return false;
+  try {
+    if (exchange(subscriber_, {{"SUBSCRIBE", channel}}).front().kind == Reply::Kind::list)
+      return true;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `ask` reports a server that is gone.
+  }
+  subscriber_.reset();
+  next_subscription_ = Clock::now() + options_.retry_pause;
+  return false;
+}
+
+bool Client::is_paused() {
+  const std::scoped_lock lock(mutex_);
+  return Clock::now() < paused_until_;
+}
+
 // Servers close links that have been idle, which shows only when one is used.
 std::vector<Reply> Client::exchange(std::unique_ptr<Link>& link,
                                     const std::vector<Command>& commands) const {

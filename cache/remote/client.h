@@ -26,11 +26,16 @@ class Client {
   /// One reply for each, or nothing if the server is unusable. What it refuses is a fault too.
   std::optional<std::vector<Reply>> ask(const std::vector<Command>& commands);
 
+  /// Keeps a link subscribed, by which others can tell that this process lives. False if it cannot,
+  /// which is no fault, as many proxies and users may not.
+  bool subscribe(const Bytes& channel);
+
   const Address& address() const { return options_.address; }
 
  private:
   std::vector<Reply> exchange(std::unique_ptr<Link>& link,
                               const std::vector<Command>& commands) const;
+  bool is_paused();
   void check(const Command& command, const Reply& reply);
 
   const Options options_;
@@ -39,6 +44,10 @@ class Client {
   std::mutex mutex_;
   Clock::time_point paused_until_;
   std::vector<std::unique_ptr<Link>> idle_;
+
+  std::mutex subscriber_mutex_;
+  std::unique_ptr<Link> subscriber_;
+  Clock::time_point next_subscription_;
 };
 
 }  // namespace jitkeep::remote

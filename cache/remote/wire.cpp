@@ -27,6 +27,7 @@ redisReplyObjectFunctions& with_bounded_lists(const redisReplyObjectFunctions& u
 }
 
 Bytes text_of(const redisReply& reply) {
+  if (reply.type == REDIS_REPLY_INTEGER) return std::to_string(reply.integer);
   return reply.str != nullptr ? Bytes(reply.str, reply.len) : Bytes();
 }
 

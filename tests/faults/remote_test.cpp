@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "cache/remote_tier.h"
+#include "helpers/text_cache.h"
 #include "jit/cuda/toolkit.h"
 #include "redis_server.h"
 #include "runtime/settings.h"
@@ -165,7 +166,7 @@ TEST_F(Fleet, ARestartCostsNothingAndAnOutageOnlyItsPause) {
   const auto shares = [&] {
     const std::uint64_t writes = tier.writes();
     tier.put({});
-    return eventually([&] { return tier.writes() > writes; }) && tier.get({});
+    return tier.writes() > writes && tier.get({});
   };
   EXPECT_TRUE(shares());
   ASSERT_TRUE(redis->start());
@@ -192,9 +193,51 @@ TEST_F(Fleet, ALeaseIsRenewedWhileItIsHeldAndAWaiterHasADeadline) {
   const Bytes key = redis->keys("lease").at(0);
   redis->ask({"SET", key, "another's", "EX", "50"});
   lease.reset();
-  holder.put({});
-  ASSERT_TRUE(eventually([&] { return holder.writes() == 1; }));
   EXPECT_EQ(redis->ask({"GET", key}).text, "another's");
+}
+
+TEST_F(Fleet, AProcessThatEndsWithoutAtexitLosesNoWriteAndLeavesNoLease) {
+  const auto large = [](int key) { return std::string(5'000'000, static_cast<char>(key)); };
+  const Runtime inherited(host());
+  for (int key = 0; key < 4; ++key) {
+    EXPECT_EQ(status_of_fork([&] {
+                return *text_cache(inherited, "large").get_or_build(key, large) == large(key);
+              }),
+              0);
+  }
+  EXPECT_THAT(redis->keys("lease"), IsEmpty());
+  const Runtime other(host());
+  for (int key = 0; key < 4; ++key)
+    EXPECT_TRUE(*text_cache(other, "large").get_or_build(key, large) == large(key));
+  EXPECT_EQ(other.stats().remote_hits, 4U);
+}
+
+TEST_F(Fleet, TheLeaseOfAProcessThatEndsInMidCompileHoldsNobodyUp) {
+  RemoteTier::Options options = tier_options();
+  options.lease_term = std::chrono::minutes(1);
+  status_of_fork([&]() -> bool {
+    RemoteTier tier = tier_with(options);
+    const auto lease = tier.lease({}, kNever);
+    _exit(0);
+  });
+  ASSERT_THAT(redis->keys("lease"), SizeIs(1));
+  RemoteTier waiter = tier_with(options);
+  std::optional<RemoteTier::Lease> lease;
+  while (!lease) lease = waiter.lease({}, Clock::now() + options.lease_term / 2);
+  EXPECT_TRUE(*lease);
+  EXPECT_EQ(waiter.faults(), 0U);
+}
+
+TEST_F(Fleet, AUserWhoMayNotSubscribeKeepsItsLeaseAndGetsNoWarning) {
+  redis->ask({"ACL", "SETUSER", "plain", "on", ">hunter2", "~*", "+@read", "+@write"});
+  RemoteTier::Options options = tier_options();
+  RemoteTier waiter = tier_with(options);
+  options.client.address = remote::Address::parse(redis->url("plain:hunter2@"));
+  RemoteTier holder = tier_with(options);
+  const RemoteTier::Lease lease = holder.lease({}, kNever).value();
+  EXPECT_TRUE(lease);
+  EXPECT_FALSE(waiter.lease({}, Clock::now() + milliseconds(50)).value());
+  EXPECT_EQ(holder.faults(), 0U);
 }
 
 TEST_F(Fleet, TheLeaseOfAKilledHostRunsOut) {
