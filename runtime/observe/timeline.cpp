@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "support/fail.h"
+#include "support/text.h"
 
 namespace jitkeep {
 namespace {
@@ -21,6 +22,24 @@ std::string json_text(std::string_view text) {
 
 double in_microseconds(Duration time) {
   return std::chrono::duration<double, std::micro>(time).count();
+}
+
+/// Names this run of the program, for all its processes: by the first ancestor that has the same
+/// executable, and its start.
+std::string name_of_run() {
+  constexpr std::size_t kParent = 2;  // Counted from the end of the command, in proc_pid_stat(5).
+  constexpr std::size_t kStart = 20;
+  std::error_code unreadable;
+  std::string name = std::to_string(getpid());
+  for (std::string pid = "self";
+       std::filesystem::equivalent("/proc/" + pid + "/exe", "/proc/self/exe", unreadable);) {
+    const Bytes status = read_file("/proc/" + pid + "/stat").value_or("");
+    const auto fields = split(ByteView(status).substr(status.rfind(')') + 1), ' ');
+    if (fields.size() <= kStart) break;
+    name = fmt::format("{}-{}", split(status, ' ').front(), fields[kStart]);
+    pid = fields[kParent];
+  }
+  return name;
 }
 
 }  // namespace
@@ -53,9 +72,16 @@ void Timeline::begin() {
     log_.warn(fmt::format("JITKEEP_TIMELINE: {} is in use; writing {}", path_.string(),
                           file_->path().string()));
   }
-  if (ftruncate(file.get(), 0) != 0) fail_errno("empty it");
-  append(fmt::format(R"({}{}{{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}})",
-                     kOpening, '\n', getpid(), json_text(program_invocation_short_name)));
+  // Workers come and go, and each must leave the events of those before it.
+  const std::string metadata = fmt::format(R"({}{{"ph":"M","run":"{}",)", '\n', name_of_run());
+  const bool is_of_this_run =
+      read_at(file, kOpening.size(), metadata.size()) == metadata &&
+      read_at(file, file_->size() - kClosing.size(), kClosing.size()) == kClosing;
+  if (is_of_this_run) end_of_events_ = file_->size() - kClosing.size();
+  if (!is_of_this_run && ftruncate(file.get(), 0) != 0) fail_errno("empty it");
+  append(fmt::format(R"({}{}"name":"process_name","pid":{},"args":{{"name":{}}}}})",
+                     is_of_this_run ? "," : kOpening, metadata, getpid(),
+                     json_text(program_invocation_short_name)));
 }
 
 void Timeline::append(const std::string& text) {

@@ -16,7 +16,8 @@ class Timeline {
  public:
   Timeline(std::filesystem::path path, Log log) : path_(std::move(path)), log_(log) {}
 
-  /// The first opens the file, which may replace an earlier timeline but nothing else.
+  /// The first opens the file, and adds to a timeline of this run of the program. It may replace
+  /// that of an earlier run, but nothing else.
   void add(const Event& event);
 
  private:

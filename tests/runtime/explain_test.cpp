@@ -194,6 +194,7 @@ TEST_F(Events, GoToTheUsersLogSinkWithTheAdvice) {
 TEST_F(Events, MakeATimelineThatIsAlwaysWholeAndReplacesNothingElse) {
   const fs::path file = folder / "timeline.json";
   for (const char* const second : {"compile", "load"}) {
+    remove(file);
     const Runtime runtime(config({.timeline = file}));
     runtime.jit("a\"\n\xff", total)(counting({3}));
     const nlohmann::json events = nlohmann::json::parse(read_file(file).value())["traceEvents"];
