@@ -2,7 +2,11 @@
 
 #include <fstream>
 
+#include "../cache/entries.h"
+#include "cache/store/connection.h"
 #include "fixture.h"
+#include "helpers/sanitized.h"
+#include "support/install_layout.h"
 
 namespace jitkeep::test {
 namespace {
@@ -42,6 +46,36 @@ TEST_F(Cachectl, ListSortsAndFilters) {
   EXPECT_EQ(most_hit[0]["hits"], 1);
   EXPECT_THAT(cachectl({"list", "--name", "onc"}).out,
               AllOf(HasSubstr("f32[4]"), Not(HasSubstr("often"))));
+}
+
+TEST_F(Cachectl, OneLongNamePadsNoOtherRow) {
+  call("norm", 3);
+  const std::string name(5000, 'n');
+  call(name, 4);
+  const std::string table = cachectl({"list"}).out;
+  EXPECT_THAT(table, AllOf(HasSubstr(name), HasSubstr("norm")));
+  EXPECT_LT(table.size(), name.size() + 300);
+}
+
+TEST_F(Cachectl, ListTakesLittleMemoryForEachEntry) {
+  if (kSanitized) GTEST_SKIP() << "a sanitizer keeps freed memory";
+  auto store = store::Connection::open({store::store_path(directory), default_helper_directory()});
+  const auto peak_with = [&](int first, int end) {
+    for (int number = first; number < end; ++number) {
+      ReadableKey key = key_of(id_of(number));
+      key.request.resize(8, {"argument", "f32[2]"});
+      store.ask(store::Put{{.key = key}, seal_record(Artifact{.id = key.id, .payload = ""}), ""});
+    }
+    // The pipe fills, so cachectl is still there when its peak is read.
+    const Finished listed = run({"sh", "-c", R"(sh -c 'echo $$; exec "$0" list --json' "$0" |
+                                      { read pid; read first; grep VmHWM /proc/$pid/status; grep -c digest; })",
+                                 built("bin/cachectl")},
+                                {{"JITKEEP_DIR", directory}});
+    EXPECT_THAT(listed.out, testing::EndsWith("\n" + std::to_string(end) + "\n"));
+    return 1_KiB * std::stoul(listed.out.substr(sizeof "VmHWM"));
+  };
+  const ByteCount few = peak_with(0, 2000);
+  EXPECT_LT(peak_with(2000, 20'000), few + 4_MiB);
 }
 
 TEST_F(Cachectl, ShowGivesTheKeyIrAndAssembly) {

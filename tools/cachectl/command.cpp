@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <cstdio>
+
+#include "support/fail.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -21,6 +24,15 @@ CLI::Option* add_seconds_option(CLI::App& command, const std::string& name, doub
     seconds = in_seconds(*time);
   };
   return command.add_option_function<std::string>(name, read, meaning)->type_name("SECONDS");
+}
+
+void write_output(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size())
+    fail_errno("write the output");
+}
+
+std::string json_text(const Json& json) {
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
 void complain(std::string_view message) {

@@ -18,10 +18,17 @@ struct Report {
   Json json;
   std::string text;
   bool found_problem = false;
+  bool is_printed = false;  ///< By the command itself, as it may be too large to hold.
 };
 
 /// Does the work, or throws an Error, or a CLI::ParseError for wrong usage.
 using Action = std::function<Report(const Settings& settings)>;
+
+/// To standard output. Throws if it cannot.
+void write_output(std::string_view text);
+
+/// All ASCII, so that names cannot steer a terminal through JSON either.
+std::string json_text(const Json& json);
 
 /// Prints a line to standard error, made safe for a terminal.
 void complain(std::string_view message);

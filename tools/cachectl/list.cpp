@@ -1,11 +1,17 @@
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <array>
+#include <deque>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "command.h"
 #include "runs.h"
 #include "selection.h"
 #include "store_access.h"
+#include "support/text.h"
 #include "support/units.h"
 #include "table.h"
 
@@ -19,12 +25,38 @@ struct Options {
   std::size_t most = SIZE_MAX;
 };
 
-using Rank = std::uint64_t (*)(const EntrySummary&);
+/// What is shown of an entry: a small part of its key.
+struct Listed {
+  EntryId id;
+  Usage usage;
+  Duration created;
+  const std::string* name;
+  std::string signature;
+
+  EntrySummary summary() const {
+    return {.label = {.key = {id, *name, signature, {}, {}},
+                      .compile_time = usage.compile_time,
+                      .created = created},
+            .usage = usage};
+  }
+
+  std::array<std::string, 7> cells() const {
+    return {to_short_hex(id.request),
+            *name,
+            format_size(usage.size),
+            format_duration(usage.compile_time),
+            format_count(usage.hits),
+            format_age(usage.last_used),
+            signature};
+  }
+};
+
+using Rank = std::uint64_t (*)(const Listed&);
 
 const std::map<std::string, Rank>& ranks() {
   static const std::map<std::string, Rank> by_name{
       {"used", [](const auto& entry) -> std::uint64_t { return entry.usage.last_used.count(); }},
-      {"created", [](const auto& entry) -> std::uint64_t { return entry.label.created.count(); }},
+      {"created", [](const auto& entry) -> std::uint64_t { return entry.created.count(); }},
       {"name", nullptr},
       {"size", [](const auto& entry) { return entry.usage.size.value; }},
       {"compile",
@@ -34,33 +66,59 @@ const std::map<std::string, Rank>& ranks() {
   return by_name;
 }
 
-Report list(const Settings& settings, const Options& options) {
-  auto store = open_store(settings);
-  std::vector<EntrySummary> entries = options.selection.from(store);
-  if (options.order == "name") {
-    std::ranges::stable_sort(entries, {}, [](const EntrySummary& entry) {
-      const ReadableKey& key = entry.label.key;
-      return std::tuple(key.function, key.signature.size(), key.signature);
-    });
-  } else {
-    std::ranges::stable_sort(entries, std::greater(), ranks().at(options.order));
-  }
+void sort_entries(std::deque<Listed>& entries, const Options& options) {
+  const Rank rank = ranks().at(options.order);
+  const auto place = [rank](const Listed& entry) {
+    const std::string_view name = rank == nullptr ? *entry.name : std::string_view();
+    const std::string_view signature = rank == nullptr ? entry.signature : std::string_view();
+    return std::tuple(name, rank == nullptr ? signature.size() : ~rank(entry), signature,
+                      entry.usage.last_used, entry.id);
+  };
+  std::ranges::sort(entries, {}, place);
   if (options.reversed) std::ranges::reverse(entries);
+}
+
+void print_json(const std::deque<Listed>& entries) {
+  write_output("{\n  \"entries\": [");
+  for (const Listed& entry : entries) {
+    const std::string text = json_text(to_json(entry.summary()));
+    write_output(fmt::format("{}\n    {}", &entry == &entries.front() ? "" : ",",
+                             fmt::join(split(text, '\n'), "\n    ")));
+  }
+  write_output(entries.empty() ? "]\n}\n" : "\n  ]\n}\n");
+}
+
+void print_table(const std::deque<Listed>& entries) {
+  const auto header = std::to_array<std::string>(
+      {"DIGEST", "NAME", "SIZE", "COMPILE", "HITS", "LAST USED", "SIGNATURE"});
+  Columns columns("llrrrrl");
+  columns.fit(header);
+  for (const Listed& entry : entries) columns.fit(entry.cells());
+  write_output(emphasised(columns.line(header)) + "\n");
+  for (const Listed& entry : entries) write_output(columns.line(entry.cells()) + "\n");
+}
+
+Report list(const Settings& settings, const Options& options, bool as_json) {
+  auto store = open_store(settings);
+  std::set<std::string> names;
+  std::deque<Listed> entries;  // A vector would take thrice its size as it grows.
+  options.selection.for_each(store, [&](EntrySummary& entry) {
+    ReadableKey& key = entry.label.key;
+    entries.push_back({key.id, entry.usage, entry.label.created, &*names.insert(key.function).first,
+                       std::move(key.signature)});
+  });
+  sort_entries(entries, options);
   const bool is_empty = entries.empty() && options.selection.is_everything();
   entries.resize(std::min(entries.size(), options.most));
 
-  Json listed = Json::array();
-  Table table("llrrrrl", {"DIGEST", "NAME", "SIZE", "COMPILE", "HITS", "LAST USED", "SIGNATURE"});
-  for (const EntrySummary& entry : entries) {
-    const auto& [label, usage] = entry;
-    listed.push_back(to_json(entry));
-    table.add({to_short_hex(label.key.id.request), label.key.function, format_size(usage.size),
-               format_duration(label.compile_time), format_count(usage.hits),
-               format_age(usage.last_used), label.key.signature});
+  if (as_json) {
+    print_json(entries);
+  } else if (entries.empty()) {
+    write_output("No entries.\n" + (is_empty ? first_steps(settings) : ""));
+  } else {
+    print_table(entries);
   }
-  return {.json = {{"entries", listed}},
-          .text = entries.empty() ? "No entries.\n" + (is_empty ? first_steps(settings) : "")
-                                  : table.text()};
+  return {.json = {}, .text = "", .is_printed = true};
 }
 
 }  // namespace
@@ -74,7 +132,9 @@ Action define_list(CLI::App& command) {
       ->check(CLI::IsMember(ranks()));
   command.add_flag("--reverse", options->reversed, "The other way round");
   command.add_option("--top", options->most, "Only this many")->check(CLI::NonNegativeNumber);
-  return [options](const Settings& settings) { return list(settings, *options); };
+  return [options, &command](const Settings& settings) {
+    return list(settings, *options, wants_json(command));
+  };
 }
 
 }  // namespace jitkeep::cachectl

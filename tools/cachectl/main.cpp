@@ -70,14 +70,8 @@ std::string first_screen(const CLI::App& app) {
 }
 
 void print(const Report& report, bool as_json) {
-  // All ASCII, so that names cannot steer a terminal through JSON either.
-  const std::string text =
-      as_json
-          ? report.json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n"
-          : report.text;
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    fail_errno("write the output");
-  }
+  if (!report.is_printed) write_output(as_json ? json_text(report.json) + "\n" : report.text);
+  if (std::fflush(stdout) != 0) fail_errno("write the output");
 }
 
 int run(int argc, char** argv) {

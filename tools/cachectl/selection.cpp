@@ -39,8 +39,9 @@ std::vector<EntrySummary> variants_named(std::optional<store::Connection>& store
   const std::string digits = lowercase(given);
   std::vector<EntrySummary> found;
   if (store) {
-    found = read_entries(
-        *store, [&](const ReadableKey& key) { return to_hex(key.id.request).starts_with(digits); });
+    for_each_entry(*store, [&](EntrySummary& entry) {
+      if (to_hex(entry.label.key.id.request).starts_with(digits)) found.push_back(std::move(entry));
+    });
   }
   if (found.empty()) fail(ErrorCode::invalid_argument, "no entry's digest starts with {}", digits);
   const Digest& first = found.front().label.key.id.request;
@@ -74,20 +75,27 @@ void Selection::add_options(CLI::App& command) {
   add_age(command, "--newer-than", newer_than_, "Only what has been used within this time");
 }
 
-std::vector<EntrySummary> Selection::from(std::optional<store::Connection>& store) const {
+void Selection::for_each(std::optional<store::Connection>& store,
+                         const std::function<void(EntrySummary&)>& visit) const {
   std::set<Digest> named;
   for (const std::string& digits : digests_)
     named.insert(variants_named(store, digits).front().label.key.id.request);
-  if (!store) return {};
-  std::vector<EntrySummary> entries = read_entries(*store, [&](const ReadableKey& key) {
-    return has_name(key.function) && (named.empty() || named.contains(key.id.request)) &&
-           (!target_ || find_field(key.variant, "target") == target_);
-  });
+  if (!store) return;
   const Duration now = unix_time();
-  std::erase_if(entries, [&](const EntrySummary& entry) {
+  for_each_entry(*store, [&](EntrySummary& entry) {
+    const ReadableKey& key = entry.label.key;
     const Duration age = now - entry.usage.last_used;
-    return (older_than_ && age < *older_than_) || (newer_than_ && age > *newer_than_);
+    if ((older_than_ && age < *older_than_) || (newer_than_ && age > *newer_than_)) return;
+    if (has_name(key.function) && (named.empty() || named.contains(key.id.request)) &&
+        (!target_ || find_field(key.variant, "target") == target_)) {
+      visit(entry);
+    }
   });
+}
+
+std::vector<EntrySummary> Selection::from(std::optional<store::Connection>& store) const {
+  std::vector<EntrySummary> entries;
+  for_each(store, [&](EntrySummary& entry) { entries.push_back(std::move(entry)); });
   std::ranges::stable_sort(entries, {},
                            [](const EntrySummary& entry) { return entry.usage.last_used; });
   return entries;

@@ -33,6 +33,10 @@ class Selection {
     return names_.empty() && digests_.empty() && !target_ && !older_than_ && !newer_than_;
   }
 
+  /// In the order of their IDs.
+  void for_each(std::optional<store::Connection>& store,
+                const std::function<void(EntrySummary&)>& visit) const;
+
   /// The least recently used come first.
   std::vector<EntrySummary> from(std::optional<store::Connection>& store) const;
 

@@ -43,19 +43,15 @@ store::Connection create_store(const Settings& settings) {
   return store;
 }
 
-std::vector<EntrySummary> read_entries(store::Connection& store,
-                                       const std::function<bool(const ReadableKey&)>& wanted) {
-  std::vector<EntrySummary> entries;
+void for_each_entry(store::Connection& store, const std::function<void(EntrySummary&)>& visit) {
   ProgressBar progress("Listing");
   for (store::List request;;) {
     std::vector<EntrySummary> page = store.ask(request);
-    if (page.empty()) return entries;
+    if (page.empty()) return;
     request.after = page.back().label.key.id;
     progress.show(static_cast<std::uint8_t>(request.after->request.bytes[0]),
                   256);  // They come in order.
-    for (EntrySummary& entry : page) {
-      if (wanted(entry.label.key)) entries.push_back(std::move(entry));
-    }
+    for (EntrySummary& entry : page) visit(entry);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <optional>
-#include <vector>
 
 #include "cache/store/connection.h"
 #include "command.h"
@@ -15,8 +14,8 @@ std::optional<store::Connection> open_store(const Settings& settings);
 /// As a program would: it makes the directory, and sets the limit if the settings name one.
 store::Connection create_store(const Settings& settings);
 
-std::vector<EntrySummary> read_entries(store::Connection& store,
-                                       const std::function<bool(const ReadableKey&)>& wanted);
+/// In the order of their IDs, with one page of them in memory.
+void for_each_entry(store::Connection& store, const std::function<void(EntrySummary&)>& visit);
 
 /// The fields that `list` and `show` share.
 Json to_json(const EntrySummary& entry);

@@ -12,38 +12,46 @@
 namespace jitkeep::cachectl {
 namespace {
 
+constexpr std::size_t kWidestColumn = 40;
+
 std::size_t code_points(std::string_view text) {
   return std::ranges::count_if(text, starts_code_point);
 }
 
 }  // namespace
 
+void Columns::fit(std::span<const std::string> cells) {
+  for (std::size_t i = 0; i < std::min(cells.size(), widths_.size()); ++i) {
+    const std::size_t width = code_points(printable(cells[i]));
+    if (width <= kWidestColumn) widths_[i] = std::max(widths_[i], width);
+  }
+}
+
+std::string Columns::line(std::span<const std::string> cells) const {
+  std::string line;
+  for (std::size_t i = 0; i < std::min(cells.size(), widths_.size()); ++i) {
+    const std::string cell = printable(cells[i]);
+    const std::string padding(widths_[i] - std::min(widths_[i], code_points(cell)), ' ');
+    line += (alignment_[i] == 'r' ? padding + cell : cell + padding) + "  ";
+  }
+  line.erase(line.find_last_not_of(' ') + 1);
+  return line;
+}
+
 Table::Table(std::string_view alignment, std::vector<std::string> header)
-    : alignment_(alignment), has_header_(true) {
+    : columns_(alignment), has_header_(true) {
   add(std::move(header));
 }
 
 void Table::add(std::vector<std::string> cells) {
-  cells.resize(alignment_.size());
-  for (std::string& cell : cells) cell = printable(cell);
+  columns_.fit(cells);
   rows_.push_back(std::move(cells));
 }
 
 std::string Table::text() const {
-  std::vector<std::size_t> widths(alignment_.size());
-  for (const auto& row : rows_) {
-    for (std::size_t i = 0; i < row.size(); ++i)
-      widths[i] = std::max(widths[i], code_points(row[i]));
-  }
-
   std::string text;
   for (const auto& row : rows_) {
-    std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - code_points(row[i]), ' ');
-      line += (alignment_[i] == 'r' ? padding + row[i] : row[i] + padding) + "  ";
-    }
-    line.erase(line.find_last_not_of(' ') + 1);
+    const std::string line = columns_.line(row);
     text += (has_header_ && text.empty() ? emphasised(line) : line) + "\n";
   }
   return text;

@@ -1,16 +1,31 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace jitkeep::cachectl {
 
-/// Aligned columns for people. Cells are made safe for a terminal.
-class Table {
+/// Aligns cells for people, and makes them safe for a terminal. It keeps no rows.
+class Columns {
  public:
   /// One letter for each column: `l` aligns it left, `r` right.
-  explicit Table(std::string_view alignment) : alignment_(alignment) {}
+  explicit Columns(std::string_view alignment) : alignment_(alignment), widths_(alignment.size()) {}
+
+  /// A very long cell widens no column, and shifts only its own row.
+  void fit(std::span<const std::string> cells);
+  std::string line(std::span<const std::string> cells) const;
+
+ private:
+  std::string alignment_;
+  std::vector<std::size_t> widths_;
+};
+
+/// Rows in Columns.
+class Table {
+ public:
+  explicit Table(std::string_view alignment) : columns_(alignment) {}
 
   /// The header is bold on a terminal.
   Table(std::string_view alignment, std::vector<std::string> header);
@@ -19,7 +34,7 @@ class Table {
   std::string text() const;
 
  private:
-  std::string alignment_;
+  Columns columns_;
   bool has_header_ = false;
   std::vector<std::vector<std::string>> rows_;
 };
