@@ -1,6 +1,7 @@
 import importlib.util
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -32,6 +33,17 @@ def pytest_unconfigure():
 def _fresh_memory():
     jitkeep.configure(memory_limit="256MiB")
     jitkeep.clear()
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
+        assert any("Ready to accept" in line for line in server.stdout)
+        yield {"JITKEEP_REMOTE": f"redis://127.0.0.1:{port}", "JITKEEP_REMOTE_SECRET": "s" * 32}
+        server.kill()
 
 
 class Counts:

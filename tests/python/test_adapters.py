@@ -1,8 +1,6 @@
 """Other frameworks' caches in jitkeep's tiers, each with the real package."""
 
 import shutil
-import socket
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -45,17 +43,6 @@ CUDA_CORE = """
     assert bytes(code.code).startswith(b"\\x7fELF")
     print("compiled" if jitkeep.stats().disk_writes else "loaded")
 """
-
-
-@pytest.fixture
-def redis(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
-        assert any("Ready to accept" in line for line in server.stdout)
-        yield {"JITKEEP_REMOTE": f"redis://127.0.0.1:{port}", "JITKEEP_REMOTE_SECRET": "s" * 32}
-        server.kill()
 
 
 @pytest.mark.parametrize(
