@@ -91,9 +91,8 @@ std::string_view Row::cell(std::size_t column) const {
   return column < cells.size() ? cells[column] : std::string_view();
 }
 
-bool Row::is_remark() const {
-  const std::string label = simplified(cells[0]);
-  return label == "total" || label == "grandtotal" || label == "sum" || cells[0].starts_with("# ");
+bool Row::is_called_total() const {
+  return is_one_of(simplified(cells[0]), "total grandtotal sum");
 }
 
 void Row::check_against(const Row& header) const {

@@ -26,8 +26,10 @@ struct Row {
   /// Empty beyond the last.
   std::string_view cell(std::size_t column) const;
 
-  /// A comment, or the row that a spreadsheet adds at the foot of a table.
-  bool is_remark() const;
+  bool is_comment() const { return cells[0].starts_with("# "); }
+
+  /// Whether it starts as the row does that a spreadsheet adds at the foot of a table.
+  bool is_called_total() const;
 
   /// Throws if it is unclosed, or has something in a column that the header lacks.
   void check_against(const Row& header) const;

@@ -32,15 +32,19 @@ std::vector<Row> rows_of(const std::string& text, char separator) {
   return rows;
 }
 
+/// Not a number in any spelling, nor what a program writes in place of one.
 bool is_name(std::string_view text) {
-  return text.find_first_not_of("+-0123456789.,e ") != std::string_view::npos;
+  constexpr std::string_view kFullWidthDigit = "\xEF\xBC";
+  return text.find_first_not_of("+-0123456789.,eE ") != std::string_view::npos &&
+         !text.starts_with(kFullWidthDigit) && !(text.starts_with('#') && text.ends_with('!')) &&
+         !is_one_of(simplified(text), "nan inf infinity na null none");
 }
 
 Lengths read_column(const Row& header, std::span<const Row> rows, std::size_t column) {
   Lengths lengths;
   for (const Row& row : rows) {
     if (row.cells == header.cells && is_name(row.cell(column))) continue;  // Joined files.
-    if (row.is_remark()) continue;
+    if (row.is_comment() || row.is_called_total()) continue;
     row.check_against(header);
     const std::optional<std::uint64_t> length = parse_length(row.cell(column));
     if (!length) {

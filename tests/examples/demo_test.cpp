@@ -39,7 +39,7 @@ TEST_F(Demo, ReadsLengthsAsSpreadsheetsAndPeopleSaveThem) {
         "3\0"
         "0\0"s,
         "rows\n7\n30\n"s, "# n\n7.000000e+00\n3.000000e+01\n"s, "day,n\na,7\nb,30\nTotal,37\n"s,
-        "n;note\n7;a,\"b\n30;c\n"s, "7\n30\n"s}) {
+        "n;note\n7;a,\"b\n30;c\n"s, "7\n30\n"s, "7.00E+00\n3.00E+01\n"s}) {
     EXPECT_THAT(demo::read_lengths(file_of(content), ""), ElementsAre(7, 30)) << content;
   }
   EXPECT_THAT(demo::read_lengths(file_of("n,Other\n1,7\n2,30\n"), "other"), ElementsAre(7, 30));
@@ -59,6 +59,8 @@ TEST_F(Demo, SaysWhatIsWrongWithAFile) {
       {"n\n2.5\n", "line 2"},
       {"n\n1,234\n", "line 2 has 2 cells"},
       {"n\n99999999999\n", "up to 1000000"},
+      {"NaN\n7\n", "line 1: \"NaN\""},
+      {"#DIV/0!\n7\n", "line 1"},
       {"-5\n7\n", "line 1: \"-5\""},
       {"n,b\n1,\"open\n2,3\n", "never closed"},
       {"n\n\x1b[2J\n", "\\x1b[2J"},

@@ -97,6 +97,12 @@ TEST_F(Simulate, ReadsALogThatWentThroughASpreadsheet) {
   }
 }
 
+TEST_F(Simulate, TellsAKeyCalledSumFromARowOfTotals) {
+  write("key,bytes,compile_ms\nsum,100,1\nmax,200,2\nsum,100,1\nSum,400,4\n");
+  EXPECT_EQ(ask()["log"]["accesses"], 3);
+  EXPECT_EQ(ask()["log"]["bytes"], 300);
+}
+
 TEST_F(Simulate, NamesTheLineAndTheCauseOfWhatItCannotRead) {
   const std::string header = "key,bytes,compile_ms\n";
   const std::vector<std::pair<std::string, std::string>> cases{
@@ -115,6 +121,7 @@ TEST_F(Simulate, NamesTheLineAndTheCauseOfWhatItCannotRead) {
       {header + "a,1,2,5\n", "line 2 has 4 cells"},
       {header + "a,1,\"1,234\"\nb,1,30\n", "line 2: \"1,234\" can be read in two ways"},
       {"key;bytes;compile_ms\na;1;1.234\nb;1;2,5\n", "line 3 has \"2,5\""},
+      {"key;bytes;compile_ms\na;1;1.234\nb;1;30\n", "line 2: \"1.234\" can be read in two ways"},
       {header + "1.23457E+15,1,2\n", "line 2: key cannot be"},
       {header + "a,1,2\n\"b,1,2\nc,1,2\n", "a quote after line 2"},
       {"key,bytes,compile_ms,version\na,1,2,2\n", "reads only version 1"}};

@@ -79,10 +79,10 @@ class DecimalMarks {
 
   /// Semicolons between cells are the sign of a decimal comma.
   void check(char separator) const {
-    if (mark_ != ',' || !may_group_ || separator == ';') return;
+    if (mark_ != (separator == ';' ? '.' : ',') || !may_group_) return;
     fail(ErrorCode::invalid_argument,
-         "line {}: \"{}\" can be read in two ways; use a decimal point, and no mark for thousands",
-         line_, first_);
+         "line {}: \"{}\" can be read in two ways; use a decimal {}, and no mark for thousands",
+         line_, first_, mark_ == ',' ? "point" : "comma");
   }
 
  private:
@@ -102,12 +102,13 @@ class LogReader {
   explicit LogReader(const Header& header) : header_(header) {}
 
   void add(const csv::Row& row) {
-    if (row.is_remark() || repeats_header(row)) return;
+    if (row.is_comment() || is_total(row) || repeats_header(row)) return;
     row.check_against(header_.row);
     if (header_.version && row.cell(*header_.version) != "1") {
       refuse(row, "version", *header_.version, "this cachectl reads only version 1");
     }
     accesses_.push_back({.key = key_in(row), .size = size_in(row), .miss_cost = cost_in(row)});
+    total_ += accesses_.back().size;
   }
 
   std::vector<Access> finish() && {
@@ -130,6 +131,14 @@ class LogReader {
     if (cell.empty()) fail(ErrorCode::invalid_argument, "line {}: {} is missing", row.line, name);
     fail(ErrorCode::invalid_argument, "line {}: {} cannot be \"{}\"; {}", row.line, name,
          printable(cell.substr(0, kLongestShown)), advice);
+  }
+
+  /// A key may be called "sum" too, so the row must also add up.
+  bool is_total(const csv::Row& row) const {
+    if (!row.is_called_total()) return false;
+    if (row.cell(header_.key).empty()) return true;
+    const std::optional<double> bytes = csv::parse_number(row.cell(header_.bytes));
+    return !bytes || *bytes == static_cast<double>(total_.value);
   }
 
   /// As where two logs were joined.
@@ -164,6 +173,7 @@ class LogReader {
   std::unordered_map<std::string, std::uint32_t> numbers_;
   DecimalMarks marks_;
   std::vector<Access> accesses_;
+  ByteCount total_;
 };
 
 }  // namespace
