@@ -9,6 +9,7 @@
 
 #include "jit/trace/operation.h"
 #include "support/fail.h"
+#include "support/slab.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -20,6 +21,9 @@ constinit std::atomic<std::int64_t> last_length_handle = 0;
 
 /// Keeps the recursion over an Extent shallow, and products of them small.
 constexpr std::size_t kHeaviestLength = 100;
+
+/// These take some 4 MiB in small blocks, which malloc would keep.
+constexpr std::size_t kNodesWorthReturning = 16'384;
 
 std::size_t nodes_inside(const Node& node) {
   std::size_t count = 0;
@@ -36,7 +40,12 @@ Trace::Trace(const std::string& function)
       scopes_(1),
       outer_(std::exchange(current_trace, this)) {}
 
-Trace::~Trace() { current_trace = outer_; }
+Trace::~Trace() {
+  current_trace = outer_;
+  if (node_count_ < kNodesWorthReturning) return;
+  scopes_.clear();  // A trace that failed still has its nodes.
+  return_free_memory();
+}
 
 Trace* Trace::current() { return current_trace; }
 
@@ -73,8 +82,8 @@ NodeId Trace::use(const Tensor& tensor) {
 NodeId Trace::append(Scope& scope, Node node) {
   if (++node_count_ > kMostNodes) {
     fail(ErrorCode::graph_too_large,
-         "{}: its graph has more than {} nodes. A C++ loop is unrolled as it is traced; write it "
-         "with fori_loop, scan or while_loop, which stay loops",
+         "{}: its graph has more than {} nodes. An ordinary loop is unrolled as it is traced; "
+         "write it with fori_loop, scan or while_loop, which stay loops",
          location(), format_count(kMostNodes));
   }
   // Nothing goes into an empty tensor, so no later pass has to think of it.
