@@ -28,6 +28,11 @@ JITKEEP_API Tensor maximum(const Operand& a, const Operand& b);
 JITKEEP_API Tensor negative(const Tensor& x);
 JITKEEP_API Tensor abs(const Tensor& x);
 
+// Python's `//` and `%`: the quotient is rounded down, and the remainder has the divisor's sign.
+// Both are 0 for an integer divided by 0.
+JITKEEP_API Tensor floor_divide(const Operand& a, const Operand& b);
+JITKEEP_API Tensor remainder(const Operand& a, const Operand& b);
+
 // Functions of real numbers. Integers give f64.
 JITKEEP_API Tensor exp(const Tensor& x);
 JITKEEP_API Tensor log(const Tensor& x);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+#include <cmath>
 #include <iterator>
 
 namespace jitkeep {
@@ -35,6 +37,13 @@ void print_region(const Region& region, const std::string& indent, std::string& 
 }
 
 }  // namespace
+
+float rounded_to_odd(double x) {
+  const auto nearest = static_cast<float>(x);
+  auto bits = std::bit_cast<std::uint32_t>(nearest);
+  if (std::abs(nearest) > std::abs(x)) --bits;
+  return nearest == x ? nearest : std::bit_cast<float>(bits | 1U);
+}
 
 std::string format_elements(DType dtype, ByteView elements) {
   switch (dtype) {

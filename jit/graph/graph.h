@@ -77,6 +77,10 @@ struct Graph {
   }
 };
 
+/// Rounds towards zero, and sets the last bit if that lost anything. Rounding the result to a half
+/// then gives what rounding `x` would.
+float rounded_to_odd(double x);
+
 /// The bytes of one element.
 Bytes element_bytes(DType dtype, auto value) {
   const auto bytes_of = [](auto element) {
@@ -87,7 +91,7 @@ Bytes element_bytes(DType dtype, auto value) {
     case DType::i32: return bytes_of(static_cast<std::int32_t>(value));
     case DType::i64: return bytes_of(static_cast<std::int64_t>(value));
     case DType::f32: return bytes_of(static_cast<float>(value));
-    case DType::f16: return bytes_of(Float16(static_cast<float>(value)));
+    case DType::f16: return bytes_of(Float16(rounded_to_odd(static_cast<double>(value))));
     case DType::bf16: return bytes_of(BFloat16(static_cast<float>(value)));
     case DType::f64: break;
   }

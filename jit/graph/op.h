@@ -61,6 +61,8 @@ enum class Op : std::uint8_t {
   scan,        ///< attributes: Roles, as for the next two; extents: the trip count
   while_loop,  ///< It runs while its first carry is true.
   cond,        ///< Its regions are for true and for false.
+  floor_divide,
+  remainder,
 };
 
 enum class OpKind : std::uint8_t {

@@ -1,6 +1,7 @@
 #include "jit/mlir/bit_ops.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Math/IR/Math.h>
 
 #include <array>
 
@@ -8,6 +9,7 @@ namespace jitkeep::codegen {
 namespace {
 
 namespace arith = mlir::arith;
+namespace math = mlir::math;
 using mlir::Value;
 
 /// An unsigned integer whose operators emit code. C++ leaves the order of a call's arguments open,
@@ -98,6 +100,17 @@ Value emit_f32_to_half(Builder& b, Value real, DType dtype) {
   const Word rounded =
       size.choose(0x47800000U, size.choose(0x38800000U, subnormal, normal), beyond);
   return ((all >> 16U & 0x8000U) | rounded).resized(16).value();
+}
+
+Value emit_round_to_odd(Builder& b, Value wide) {
+  const Value nearest = arith::TruncFOp::create(b, b.getF32Type(), wide);
+  const Value size = math::AbsFOp::create(b, wide);
+  const Value new_size = math::AbsFOp::create(b, arith::ExtFOp::create(b, wide.getType(), nearest));
+  const auto holds = [&](arith::CmpFPredicate test) {
+    return Word(b, arith::CmpFOp::create(b, test, new_size, size)).resized(32);
+  };
+  const Word towards_zero = Word::bits_of(b, nearest) - holds(arith::CmpFPredicate::OGT);
+  return (towards_zero | holds(arith::CmpFPredicate::UNE)).as_f32();
 }
 
 // Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).

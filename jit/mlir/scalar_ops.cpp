@@ -59,6 +59,62 @@ Value sigmoid(Builder& b, Value x) {
   return arith::DivFOp::create(b, one, arith::AddFOp::create(b, one, decay));
 }
 
+struct Division {
+  Value quotient;
+  Value remainder;
+};
+
+Value less(Builder& b, Value x, Value y) {
+  return compare(b, x, y, FloatTest::OLT, IntegerTest::slt, IntegerTest::ult);
+}
+
+Value choose(Builder& b, Value condition, Value x, Value y) {
+  return arith::SelectOp::create(b, condition, x, y);
+}
+
+/// From a division by `y` that was rounded towards zero.
+Division rounded_down(Builder& b, const Division& truncated, Value y) {
+  const auto [quotient, remainder] = truncated;
+  const Value zero = number(b, y.getType(), 0);
+  const Value signs_differ = not_equal(b, less(b, remainder, zero), less(b, y, zero));
+  const Value too_high = arith::AndIOp::create(b, not_equal(b, remainder, zero), signs_differ);
+  const Value lower = by_type<arith::SubFOp, arith::SubIOp>(b, quotient, number(b, y.getType(), 1));
+  const Value rest = by_type<arith::AddFOp, arith::AddIOp>(b, remainder, y);
+  return {choose(b, too_high, lower, quotient), choose(b, too_high, rest, remainder)};
+}
+
+/// The processor traps on a divisor of 0, and may on one of -1. For both, NumPy's quotient is the
+/// product.
+Division divide_integers_down(Builder& b, Value x, Value y) {
+  const Value is_safe = arith::AndIOp::create(b, not_equal(b, y, number(b, y.getType(), 0)),
+                                              not_equal(b, y, number(b, y.getType(), -1)));
+  const Value divisor = choose(b, is_safe, y, number(b, y.getType(), 1));
+  const auto [quotient, remainder] = rounded_down(
+      b, {arith::DivSIOp::create(b, x, divisor), arith::RemSIOp::create(b, x, divisor)}, divisor);
+  return {choose(b, is_safe, quotient, arith::MulIOp::create(b, x, y)), remainder};
+}
+
+/// The quotient comes from the exact remainder, as `floor(x / y)` would make 1 // 0.1 ten.
+Division divide_reals_down(Builder& b, Value x, Value y) {
+  const Value zero = number(b, x.getType(), 0);
+  const Value exact = arith::RemFOp::create(b, x, y);
+  const auto [nearly_whole, remainder] =
+      rounded_down(b, {arith::DivFOp::create(b, arith::SubFOp::create(b, x, exact), y), exact}, y);
+
+  const Value below = math::FloorOp::create(b, nearly_whole);
+  const Value is_nearer_above =
+      less(b, number(b, x.getType(), 0.5), arith::SubFOp::create(b, nearly_whole, below));
+  const Value above = arith::AddFOp::create(b, below, number(b, x.getType(), 1));
+  const Value ratio = arith::DivFOp::create(b, x, y);
+  const Value whole = math::CopySignOp::create(b, choose(b, is_nearer_above, above, below), ratio);
+  return {choose(b, not_equal(b, y, zero), whole, ratio),
+          math::CopySignOp::create(b, remainder, y)};
+}
+
+Division divide_down(Builder& b, Value x, Value y) {
+  return is_float(x) ? divide_reals_down(b, x, y) : divide_integers_down(b, x, y);
+}
+
 /// LLVM leaves a value out of range undefined. It becomes the lowest integer, as in NumPy on x86.
 Value float_to_integer(Builder& b, Value x, mlir::Type to) {
   const double bound = std::ldexp(1, static_cast<int>(to.getIntOrFloatBitWidth()) - 1);
@@ -114,8 +170,8 @@ Value emit_scalar_op(Builder& b, Op op, DType first, DType result, mlir::ValueRa
   switch (op) {
     case Op::convert:
       if (is_half(first)) return emit_half_to_f32(b, x, first);
-      if (is_half(result)) return emit_f32_to_half(b, x, result);
-      return emit_convert(b, x, value_type(b, result));
+      if (!is_half(result)) return emit_convert(b, x, value_type(b, result));
+      return emit_f32_to_half(b, first == DType::f64 ? emit_round_to_odd(b, x) : x, result);
     case Op::negative: return negative(b, x);
     case Op::abs: return absolute(b, x);
     case Op::exp: return math::ExpOp::create(b, x);
@@ -130,12 +186,14 @@ Value emit_scalar_op(Builder& b, Op op, DType first, DType result, mlir::ValueRa
     case Op::subtract: return by_type<arith::SubFOp, arith::SubIOp>(b, x, y);
     case Op::multiply: return by_type<arith::MulFOp, arith::MulIOp, arith::AndIOp>(b, x, y);
     case Op::divide: return arith::DivFOp::create(b, x, y);
+    case Op::floor_divide: return divide_down(b, x, y).quotient;
+    case Op::remainder: return divide_down(b, x, y).remainder;
     case Op::pow: return by_type<math::PowFOp, math::IPowIOp>(b, x, y);
     case Op::minimum: return by_type<arith::MinimumFOp, arith::MinSIOp, arith::AndIOp>(b, x, y);
     case Op::maximum: return by_type<arith::MaximumFOp, arith::MaxSIOp, arith::OrIOp>(b, x, y);
     case Op::equal: return compare(b, x, y, FloatTest::OEQ, IntegerTest::eq, IntegerTest::eq);
     case Op::not_equal: return not_equal(b, x, y);
-    case Op::less: return compare(b, x, y, FloatTest::OLT, IntegerTest::slt, IntegerTest::ult);
+    case Op::less: return less(b, x, y);
     case Op::less_equal:
       return compare(b, x, y, FloatTest::OLE, IntegerTest::sle, IntegerTest::ule);
     case Op::where: return arith::SelectOp::create(b, x, operands[1], y);

@@ -13,6 +13,7 @@
 #include <mlir/IR/IRMapping.h>
 
 #include <bit>
+#include <cmath>
 
 #include "jit/mlir/flat_nest.h"
 #include "jit/mlir/steps.h"
@@ -59,31 +60,44 @@ class Vectorizer {
     return chosen;
   }
 
-  /// Writes the loops, outermost first, around `body`, which maps carried values to their next.
-  Values nest(llvm::ArrayRef<std::size_t> loops, const Values& carried,
-              llvm::function_ref<Values(const Values&)> body) {
+  /// Maps the values that a loop carries to their next.
+  using Body = llvm::function_ref<Values(const Values&)>;
+
+  /// Writes the loops, outermost first, around `body`.
+  Values nest(llvm::ArrayRef<std::size_t> loops, const Values& carried, Body body) {
     if (loops.empty()) return body(carried);
     const std::size_t loop = loops.front();
-    const std::optional<std::int64_t> extent = fixed(flat_.loops[loop].extent);
-    const std::int64_t step = schedule_.step_of(loop);
-    const Value zero = index_constant(b_, 0);
-    if (extent == step) {
-      indices_[loop] = zero;
-      return nest(loops.drop_front(), carried, body);
+    const auto inner = [&](const Values& values) { return nest(loops.drop_front(), values, body); };
+    if (fixed(flat_.loops[loop].extent) != schedule_.step_of(loop)) {
+      return part_of(loop, index_constant(b_, 0), end_of(loop), carried, inner);
     }
+    indices_[loop] = index_constant(b_, 0);
+    return inner(carried);
+  }
 
-    const Value end = as_index(b_, flat_.loops[loop].extent);
-    auto op = mlir::scf::ForOp::create(b_, zero, end, index_constant(b_, step), carried,
+  Value end_of(std::size_t loop) { return as_index(b_, flat_.loops[loop].extent); }
+
+  /// The turns of a loop that start between two indices.
+  Values part_of(std::size_t loop, Value first, Value end, const Values& carried, Body body) {
+    const std::int64_t step = schedule_.step_of(loop);
+    return emit_for(first, end, step, carried, [&](Value index, const Values& values) {
+      indices_[loop] = index;
+      if (fixed(flat_.loops[loop].extent).value_or(1) % step != 0) {
+        const Value last = b_.createOrFold<arith::SubIOp>(end_of(loop), index_constant(b_, step));
+        indices_[loop] = arith::MinSIOp::create(b_, index, last);
+        if (flat_.loops[loop].reduces) new_lanes_ = lanes_from(index, indices_[loop]);
+      }
+      return body(values);
+    });
+  }
+
+  Values emit_for(Value first, Value end, std::int64_t step, const Values& carried,
+                  llvm::function_ref<Values(Value, const Values&)> body) {
+    auto op = mlir::scf::ForOp::create(b_, first, end, index_constant(b_, step), carried,
                                        [](auto&&...) {});
     const mlir::OpBuilder::InsertionGuard restore(b_);
     b_.setInsertionPointToStart(op.getBody());
-    indices_[loop] = op.getInductionVar();
-    if (extent.value_or(1) % step != 0) {
-      const Value last = b_.createOrFold<arith::SubIOp>(end, index_constant(b_, step));
-      indices_[loop] = arith::MinSIOp::create(b_, indices_[loop], last);
-      if (flat_.loops[loop].reduces) new_lanes_ = lanes_from(op.getInductionVar(), indices_[loop]);
-    }
-    mlir::scf::YieldOp::create(b_, nest(loops.drop_front(), Values(op.getRegionIterArgs()), body));
+    mlir::scf::YieldOp::create(b_, body(op.getInductionVar(), Values(op.getRegionIterArgs())));
     return op.getResults();
   }
 
@@ -162,17 +176,77 @@ class Vectorizer {
     return result;
   }
 
-  bool sums_in_f64() const {
-    auto sum = mlir::dyn_cast<arith::AddFOp>(flat_.fold);
-    if (!sum || !sum.getType().isF32()) return false;
-    std::int64_t terms = 1;
-    for (const std::size_t loop : loops_that(/*reduce=*/true)) {
+  /// How often these loops run their body. A dynamic one counts as long.
+  std::int64_t turns_of(llvm::ArrayRef<std::size_t> loops) const {
+    std::int64_t turns = 1;
+    for (const std::size_t loop : loops) {
       const std::optional<std::int64_t> extent = fixed(flat_.loops[loop].extent);
-      if (!extent) return true;
-      terms *= *extent / schedule_.step_of(loop);
+      if (!extent) return kMaxElements;
+      turns *= *extent / schedule_.step_of(loop);
     }
-    const bool fused = sum.getFastmath() == arith::FastMathFlags::contract;
-    return terms > (fused ? kLongestF32Product : kLongestF32Sum);
+    return turns;
+  }
+
+  bool is_product() const {
+    return mlir::cast<arith::AddFOp>(flat_.fold).getFastmath() == arith::FastMathFlags::contract;
+  }
+
+  bool sums_in_f64() const {
+    return mlir::isa<arith::AddFOp>(flat_.fold) && flat_.neutral.getType().isF32() &&
+           turns_of(loops_that(/*reduce=*/true)) >
+               (is_product() ? kLongestF32Product : kLongestF32Sum);
+  }
+
+  /// Nothing if all terms are folded in a row.
+  std::optional<std::int64_t> terms_of_block() const {
+    if (!mlir::isa<arith::AddFOp>(flat_.fold) || sums_in_f64()) return std::nullopt;
+    const bool tiled = is_product() && !flat_.loops[*schedule_.vector_loop].reduces;
+    const std::int64_t terms = tiled ? kTermsOfTiledBlock : kTermsOfBlock;
+    if (turns_of(loops_that(/*reduce=*/true)) <= 2 * terms) return std::nullopt;
+    return terms;
+  }
+
+  /// One step of Kahan's method. `state` has the totals, and then what rounding has cost each.
+  Values add_compensated(Values state, const Values& terms) {
+    const Value infinity =
+        splat(b_, arith::ConstantOp::create(b_, b_.getFloatAttr(flat_.neutral.getType(), HUGE_VAL)),
+              schedule_.lanes);
+    const Value zero = splat(b_, flat_.neutral, schedule_.lanes);
+    for (const auto [term, total, lost] :
+         llvm::zip(terms, state, llvm::drop_begin(state, terms.size()))) {
+      const Value due = arith::AddFOp::create(b_, term, lost);
+      const Value next = arith::AddFOp::create(b_, total, due);
+      const Value rest = arith::SubFOp::create(b_, due, arith::SubFOp::create(b_, next, total));
+      // Or an infinite total would become a NaN.
+      const Value is_finite = arith::CmpFOp::create(b_, arith::CmpFPredicate::OLT,
+                                                    mlir::math::AbsFOp::create(b_, rest), infinity);
+      lost = arith::SelectOp::create(b_, is_finite, rest, zero);
+      total = next;
+    }
+    return state;
+  }
+
+  /// A block is as many of the innermost loops as fit, with some turns of the next.
+  Values sum_in_blocks(std::int64_t terms, const Values& zeros, Body add_terms) {
+    const SmallVector<std::size_t> all = loops_that(/*reduce=*/true);
+    llvm::ArrayRef<std::size_t> inner = llvm::ArrayRef(all).drop_front();
+    while (turns_of(inner) > terms) inner = inner.drop_front();
+    const llvm::ArrayRef<std::size_t> outer = llvm::ArrayRef(all).drop_back(inner.size() + 1);
+    const std::size_t cut = all[outer.size()];
+    const std::int64_t length = terms / turns_of(inner) * schedule_.step_of(cut);
+
+    const auto add_block = [&](Value first, const Values& state) {
+      const Value end = arith::MinSIOp::create(
+          b_, arith::AddIOp::create(b_, first, index_constant(b_, length)), end_of(cut));
+      return add_compensated(state, part_of(cut, first, end, zeros, [&](const Values& totals) {
+                               return nest(inner, totals, add_terms);
+                             }));
+    };
+    Values totals = nest(outer, Values(2 * zeros.size(), zeros[0]), [&](const Values& state) {
+      return emit_for(index_constant(b_, 0), end_of(cut), length, state, add_block);
+    });
+    totals.truncate(zeros.size());
+    return totals;
   }
 
   /// The finished totals of each jammed copy.
@@ -191,7 +265,10 @@ class Vectorizer {
       }
       return totals;
     };
-    Values totals = nest(loops_that(/*reduce=*/true), Values(schedule_.copies, neutral), add_terms);
+    const Values empty(schedule_.copies, neutral);
+    const std::optional<std::int64_t> block = terms_of_block();
+    Values totals = block ? sum_in_blocks(*block, empty, add_terms)
+                          : nest(loops_that(/*reduce=*/true), empty, add_terms);
 
     for (Value& total : totals) {
       if (flat_.loops[*schedule_.vector_loop].reduces) total = fold_lanes(total, neutral);

@@ -82,6 +82,13 @@ __device__ inline f16 to_f16(f32 x) {
   return f16((all >> 16 & 0x8000) | rounded);
 }
 
+/// Through an f32 that is rounded to odd, so that only the second rounding counts.
+__device__ inline f16 to_f16(f64 x) {
+  const f32 nearest = f32(x);
+  const unsigned towards_zero = __float_as_uint(nearest) - (::fabs(nearest) > ::fabs(x));
+  return to_f16(__int_as_float(i32(towards_zero | (nearest != x))));
+}
+
 __device__ inline i64 shift_right(i64 x, i64 bits) { return i64(wrapping(x) >> bits); }
 
 __device__ inline i64 threefry(i64 key, i64 counter) {
@@ -123,6 +130,31 @@ __device__ T divide(T x, T y) {
 template <class T>
 __device__ T negative(T x) {
   return T(-wrapping(x));
+}
+
+// These two are NumPy's. The quotient of floats comes from the exact remainder, as `floor(x / y)`
+// would make 1 // 0.1 ten.
+template <class T>
+__device__ T floor_divide(T x, T y) {
+  if constexpr (kIsReal<T>) {
+    if (y == 0) return x / y;
+    const T rest = ::fmod(x, y);
+    const T nearly_whole = (x - rest) / y - T(rest != 0 && (rest < 0) != (y < 0));
+    const T below = ::floor(nearly_whole);
+    return ::copysign(nearly_whole - below > T(0.5) ? below + 1 : below, x / y);
+  } else {
+    if (y == 0 || y == -1) return multiply(x, y);
+    return x / y - T(x % y != 0 && (x < 0) != (y < 0));
+  }
+}
+template <class T>
+__device__ T remainder(T x, T y) {
+  if constexpr (kIsReal<T>) {
+    const T rest = ::fmod(x, y);
+    return ::copysign(rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest, y);
+  } else {
+    return y == 0 ? 0 : subtract(x, multiply(floor_divide(x, y), y));
+  }
 }
 
 template <class T>
@@ -237,6 +269,16 @@ __device__ T multiply_add(T x, T y, T total) {
     return add(multiply(x, y), total);
 }
 
+/// One step of Kahan's method. `lost` is what rounding has cost the total so far.
+template <class T>
+__device__ void add_compensated(T& total, T& lost, T term) {
+  const T due = term + lost;
+  const T next = total + due;
+  const T rest = due - (next - total);
+  lost = rest - rest == 0 ? rest : T(0);  // Or an infinite total would become a NaN.
+  total = next;
+}
+
 /// Neighbouring threads take neighbouring points, so that their loads and stores coalesce.
 template <class Index, class Body>
 __device__ void for_each(Index points, Body body) {
@@ -264,8 +306,9 @@ __device__ Total fold_team(Total total, Fold fold) {
 }
 
 /// Folds `term(p, t)` over all t, for each point p. The terms of a point are dealt into `parts`,
-/// and a team of threads folds each. It calls `store(part * points + p, total)`.
-template <class Index, int kTeam, class Total, class Fold, class Term, class Store>
+/// and a team of threads folds each. It calls `store(part * points + p, total)`. Unless
+/// kBlock is 0, the fold is a sum, and blocks of that many terms are added by Kahan's method.
+template <class Index, int kTeam, int kBlock, class Total, class Fold, class Term, class Store>
 __device__ void reduce(Index points, Index terms, Index parts, Total neutral, Fold fold, Term term,
                        Store store) {
   const Index tasks = points * parts;
@@ -277,8 +320,16 @@ __device__ void reduce(Index points, Index terms, Index parts, Total neutral, Fo
     Total total = neutral;
     // A thread with no task stays for the shuffles and barriers.
     if (task < tasks) {
-      for (Index t = task / points * kTeam + member; t < terms; t += parts * kTeam) {
-        total = fold(total, Total(term(task % points, t)));
+      [[maybe_unused]] Total lost = neutral;
+      for (Index t = task / points * kTeam + member; t < terms;) {
+        Total block = neutral;
+        for (int i = 0; t < terms && (kBlock == 0 || i++ < kBlock); t += parts * kTeam) {
+          block = fold(block, Total(term(task % points, t)));
+        }
+        if constexpr (kBlock == 0)
+          total = block;
+        else
+          add_compensated(total, lost, block);
       }
     }
     total = fold_team<kTeam>(total, fold);
@@ -299,9 +350,10 @@ __device__ void fill_slab(T (&slab)[kSide][kPadded], Index lines, Index depth, E
 }
 
 /// A block takes one square tile of the result at a time, and each thread kEach x kEach elements
-/// of it. It reads `left(batch, row, k)` and `right(batch, column, k)`.
-template <class Index, class Total, int kEach, bool kLeftAlongDepth, bool kRightAlongDepth,
-          class Left, class Right, class Store>
+/// of it. It reads `left(batch, row, k)` and `right(batch, column, k)`. kBlock is as for
+/// `reduce`, and a multiple of kSide.
+template <class Index, class Total, int kEach, int kBlock, bool kLeftAlongDepth,
+          bool kRightAlongDepth, class Left, class Right, class Store>
 __device__ void multiply_matrices(Index batches, Index height, Index width, Index depth, Left left,
                                   Right right, Store store) {
   using T = decltype(left(0, 0, 0));
@@ -318,7 +370,9 @@ __device__ void multiply_matrices(Index batches, Index height, Index width, Inde
     const Index batch = tile / (down * across);
     const Index top = tile / across % down * kTile;
     const Index edge = tile % across * kTile;
-    Total totals[kEach][kEach] = {};
+    Total totals[kEach * kEach] = {};
+    [[maybe_unused]] Total of_blocks[kEach * kEach] = {};
+    [[maybe_unused]] Total lost[kEach * kEach] = {};
     for (Index front = 0; front < depth; front += kSide) {
       fill_slab<kLeftAlongDepth>(rows, height - top, depth - front,
                                  [&](int i, int k) { return left(batch, top + i, front + k); });
@@ -328,19 +382,26 @@ __device__ void multiply_matrices(Index batches, Index height, Index width, Inde
       for (int k = 0; k < kSide; ++k) {
 #pragma unroll
         for (int cell = 0; cell < kEach * kEach; ++cell) {
-          Total& total = totals[cell / kEach][cell % kEach];
-          total = multiply_add(Total(rows[k][y + cell / kEach * kSide]),
-                               Total(columns[k][x + cell % kEach * kSide]), total);
+          totals[cell] = multiply_add(Total(rows[k][y + cell / kEach * kSide]),
+                                      Total(columns[k][x + cell % kEach * kSide]), totals[cell]);
         }
       }
       __syncthreads();
+      if constexpr (kBlock > 0) {
+        if ((front + kSide) % kBlock != 0) continue;
+#pragma unroll
+        for (int cell = 0; cell < kEach * kEach; ++cell) {
+          add_compensated(of_blocks[cell], lost[cell], totals[cell]);
+          totals[cell] = 0;
+        }
+      }
     }
 #pragma unroll
     for (int cell = 0; cell < kEach * kEach; ++cell) {
       const Index row = top + y + cell / kEach * kSide;
       const Index column = edge + x + cell % kEach * kSide;
-      if (row < height && column < width)
-        store(batch, row, column, totals[cell / kEach][cell % kEach]);
+      if constexpr (kBlock > 0) totals[cell] += of_blocks[cell];
+      if (row < height && column < width) store(batch, row, column, totals[cell]);
     }
   }
 }

@@ -48,6 +48,14 @@ DType total_dtype(const Nest& nest, const Extent& terms_in_a_row) {
              : dtype;
 }
 
+/// None where the total is wider than the terms, or they are few.
+std::int64_t block_for(const Nest& nest, const Extent& terms_in_a_row, std::int64_t terms) {
+  const DType dtype = nest.body.back().dtype;
+  const bool rounds = info(*nest.fold).combiner == Op::add && is_floating(dtype) &&
+                      total_dtype(nest, terms_in_a_row) == dtype;
+  return rounds && terms_in_a_row.fixed().value_or(kMaxElements) > 2 * terms ? terms : 0;
+}
+
 bool is_spread(const Extent& stride) { return !stride.fixed() || std::abs(*stride.fixed()) > 1; }
 
 /// Inputs whose loads would not coalesce if neighbouring threads moved along this loop.
@@ -77,7 +85,9 @@ Schedule schedule_reduction(const Nest& nest, Reduction way, bool may_split) {
       way.parts = most - (most - 1 - worthwhile).at_least_zero();
     }
   }
-  way.total = total_dtype(nest, terms.divided_up(way.team * way.most_parts));
+  const Extent terms_in_a_row = terms.divided_up(way.team * way.most_parts);
+  way.total = total_dtype(nest, terms_in_a_row);
+  way.block = block_for(nest, terms_in_a_row, kTermsOfBlock);
   const Extent blocks = (points * way.parts * way.team).divided_up(kThreads);
   return {.way = std::move(way), .blocks = blocks};
 }
@@ -107,6 +117,7 @@ std::optional<Schedule> schedule_product(const Nest& nest) {
   const std::int64_t narrower = std::min(rows, columns);
   way.each = narrower >= 16 * kSide ? 4 : narrower >= 4 * kSide ? 2 : 1;
   way.total = total_dtype(nest, nest.loops[way.depth].extent);
+  way.block = block_for(nest, nest.loops[way.depth].extent, kTermsOfTiledBlock);
   const std::int64_t side = kSide * way.each;
   const double likely_tiles = static_cast<double>(likely_points(nest, way.batches)) *
                               static_cast<double>(divide_up(rows, side) * divide_up(columns, side));

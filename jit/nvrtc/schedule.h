@@ -27,6 +27,7 @@ struct Reduction {
   std::int64_t most_parts = 1;
   Extent parts = 1;  ///< Fewer, where a dynamic length turns out short.
   DType total = DType::f32;
+  std::int64_t block = 0;  ///< The terms in a block of Kahan's method; 0 for none.
 };
 
 struct TiledProduct {
@@ -36,6 +37,7 @@ struct TiledProduct {
   std::size_t depth = 0;
   std::int64_t each = 1;  ///< Rows, and columns, of each thread.
   DType total = DType::f32;
+  std::int64_t block = 0;  ///< The terms in a block of Kahan's method; 0 for none.
 };
 
 struct Schedule {

@@ -118,7 +118,7 @@ class KernelWriter {
       write_store();
     }
     line(1, "}};");
-    line(1, "jk::reduce<Index, {}>({}, {}, {}, {}, fold, term, store);", way.team,
+    line(1, "jk::reduce<Index, {}, {}>({}, {}, {}, {}, fold, term, store);", way.team, way.block,
          count_of(way.points), count_of(way.terms), code_for(way.parts),
          literal(way.total, neutral_element(combiner, way.total)));
   }
@@ -132,11 +132,11 @@ class KernelWriter {
     write_indices("batch", way.batches);
     write_store();
     line(1, "}};");
-    line(
-        1,
-        "jk::multiply_matrices<Index, Total, {}, {}, {}>({}, {}, {}, {}, factor0, factor1, store);",
-        way.each, left_along_depth, right_along_depth, count_of(way.batches), count_of({way.row}),
-        count_of({way.column}), count_of({way.depth}));
+    line(1,
+         "jk::multiply_matrices<Index, Total, {}, {}, {}, {}>({}, {}, {}, {}, factor0, factor1, "
+         "store);",
+         way.each, way.block, left_along_depth, right_along_depth, count_of(way.batches),
+         count_of({way.row}), count_of({way.column}), count_of({way.depth}));
   }
 
   /// Says whether the factor's elements lie closer together along the depth than along its side.

@@ -25,4 +25,11 @@ inline constexpr std::int64_t kLongestF32Sum = 128;
 /// A matmul would lose its fused multiply-adds, and so waits until the error nears 1e-4.
 inline constexpr std::int64_t kLongestF32Product = 4096;
 
+// Any other long sum of floats adds its terms in blocks, and the blocks by Kahan's method, so that
+// its error does not grow with its length.
+/// As many as NumPy adds in a row.
+inline constexpr std::int64_t kTermsOfBlock = 16;
+/// For a matmul's tile of totals, which leaves no registers for the method. So does BLAS.
+inline constexpr std::int64_t kTermsOfTiledBlock = 256;
+
 }  // namespace jitkeep

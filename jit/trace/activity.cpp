@@ -21,7 +21,8 @@ class Dependences {
   Vertex add(const Node& node, const LookUp& look_up) {
     if (info(node.op).kind == OpKind::control) return add_control(node, look_up);
     const Vertex own = count_++;
-    if (node.op == Op::stop_gradient || !is_floating(node.type.dtype)) return own;
+    const bool is_flat = node.op == Op::stop_gradient || node.op == Op::floor_divide;
+    if (is_flat || !is_floating(node.type.dtype)) return own;
     for (const NodeId operand : node.operands) {
       const auto [vertex, source] = look_up(operand);
       const bool is_output = node.op == Op::result && vertex != kOutside;

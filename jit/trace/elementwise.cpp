@@ -62,6 +62,8 @@ Tensor multiply(const Operand& a, const Operand& b) { return binary(Op::multiply
 Tensor divide(const Operand& a, const Operand& b) { return binary(Op::divide, a, b); }
 Tensor minimum(const Operand& a, const Operand& b) { return binary(Op::minimum, a, b); }
 Tensor maximum(const Operand& a, const Operand& b) { return binary(Op::maximum, a, b); }
+Tensor remainder(const Operand& a, const Operand& b) { return binary(Op::remainder, a, b); }
+Tensor floor_divide(const Operand& a, const Operand& b) { return binary(Op::floor_divide, a, b); }
 
 Tensor pow(const Operand& base, const Operand& exponent) {
   const Operation operation("pow", {base, exponent});
@@ -108,11 +110,11 @@ Tensor logical_or(const Operand& a, const Operand& b) {
 }
 
 Tensor operator&(const Operand& a, const Operand& b) {
-  return combine_masks("operator&", Op::multiply, a, b);
+  return combine_masks("bitwise_and", Op::multiply, a, b);
 }
 
 Tensor operator|(const Operand& a, const Operand& b) {
-  return combine_masks("operator|", Op::add, a, b);
+  return combine_masks("bitwise_or", Op::add, a, b);
 }
 
 Tensor logical_not(const Tensor& x) {

@@ -105,6 +105,9 @@ constexpr auto kOps = std::to_array<OpInfo>({
     row(Op::scan, "scan", OpKind::control),
     row(Op::while_loop, "while_loop", OpKind::control),
     row(Op::cond, "cond", OpKind::control),
+    row(Op::floor_divide, "floor_divide", Typing::numeric),
+    row(Op::remainder, "remainder", Typing::numeric,
+        [](P p) { return p.position == 0 ? p.g : -p.g * floor_divide(p.other(), p.x); }),
 });
 
 constexpr bool in_order() {

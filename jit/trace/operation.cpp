@@ -142,9 +142,10 @@ Tensor Operation::coerce(const Operand& operand, const NodeType& type) const {
 
 Tensor Operation::converted(const Tensor& x, DType dtype) const {
   if (x.dtype() == dtype) return Trace::with_weakness(x, false);
-  // So a back end needs only one conversion each way for a half.
-  const bool through_f32 =
-      (is_half(x.dtype()) || is_half(dtype)) && x.dtype() != DType::f32 && dtype != DType::f32;
+  // So a back end needs few conversions for a half. Only from f64 to f16 does NumPy round once.
+  const bool is_direct = x.dtype() == DType::f32 || dtype == DType::f32 ||
+                         (x.dtype() == DType::f64 && dtype == DType::f16);
+  const bool through_f32 = (is_half(x.dtype()) || is_half(dtype)) && !is_direct;
   return add(Op::convert, {dtype, extents_of(x)}, {through_f32 ? converted(x, DType::f32) : x});
 }
 

@@ -196,6 +196,67 @@ TEST_P(Programs, HalvesConvertAsOnTheHost) {
   expect_exact_conversions<BFloat16>(runner);
 }
 
+TEST_P(Programs, AnF64IsRoundedOnceToF16) {
+  constexpr double kTie = 1 + 0x1p-11;
+  const auto [converted, beside] = run(
+      [&](X x) {
+        return std::pair(x.astype(DType::f16), x.astype(DType::f16) * 0 + (kTie + 1e-12));
+      },
+      Array::copy_of({kTie + 1e-12, kTie, -kTie - 0x1p-10 + 1e-12, 65520 - 1e-9, 1e300, 1e-300},
+                     {6}));
+  constexpr float kNext = 1 + 0x1p-10F;
+  EXPECT_THAT(converted.to_vector<Float16>(), ElementsAre(kNext, 1, -kNext, 65504, HUGE_VALF, 0));
+  EXPECT_EQ(beside.to_vector<Float16>()[0], kNext);
+}
+
+TEST_P(Programs, DivisionRoundsDownAndNeverTraps) {
+  const auto divide_down = [](X a, X b) { return std::pair(floor_divide(a, b), remainder(a, b)); };
+  const auto [whole, left] =
+      run(divide_down, Array::copy_of<std::int64_t>({7, -7, 7, -7, 7, INT64_MIN}, {6}),
+          Array::copy_of<std::int64_t>({2, 2, -2, -2, 0, -1}, {6}));
+  EXPECT_THAT(longs(whole), ElementsAre(3, -4, -4, 3, 0, INT64_MIN));
+  EXPECT_THAT(longs(left), ElementsAre(1, 1, -1, -1, 0, 0));
+
+  const auto [quotients, rests] =
+      run(divide_down, Array::copy_of({1.0, -5.5, 1.0, -1.0, HUGE_VAL}, {5}),
+          Array::copy_of({0.1, 2.0, 0.0, HUGE_VAL, 2.0}, {5}));
+  EXPECT_THAT(doubles(quotients), is_near({9, -3, HUGE_VAL, -1, NAN}));
+  EXPECT_THAT(doubles(rests), is_near({0.1, 0.5, NAN, HUGE_VAL, NAN}));
+}
+
+// Added in a row, each of these is off by 1e-14 or more.
+TEST_P(Programs, LongF64SumsKeepTheirDigits) {
+  constexpr std::int64_t kRows = 1003;
+  constexpr std::int64_t kColumns = 130;
+  const std::vector tenths(kRows * kColumns, 0.1);
+  const auto means = runtime.jit("means", [](X x) {
+    const Tensor ones = x * 10;
+    const Tensor flat = reshape(x, {-1});
+    const auto scaled = [&](X factor) { return sum(x * factor); };
+    return Tensors{mean(x), mean(x, 0), mean(slice(x, {{}, {0, 3}})),
+                   matmul(flat, reshape(ones, {-1})) / flat.length(0),
+                   grad(scaled)(max(x)) / flat.length(0)};
+  });
+  const Array x = placed(Array::view(tenths, {kRows, kColumns}));
+  for (const auto& results : {means(x), means(dynamic(x, 0))}) {
+    for (const Array& result : results)
+      EXPECT_THAT(doubles(result), testing::Each(testing::DoubleNear(0.1, 1e-16)));
+  }
+
+  const Array gram = run([](X a) { return matmul(a, transpose(a * 10)); },
+                         Array::view(tenths, {17, 4000}, {4000, 1}));
+  EXPECT_THAT(doubles(gram), testing::Each(testing::DoubleNear(400, 400 * 5e-15)));
+}
+
+TEST_P(Programs, ALongSumKeepsItsInfinities) {
+  std::vector terms(std::size_t{3} * 1500, 1.0);
+  terms[0] = HUGE_VAL;
+  std::fill(terms.begin() + 1500, terms.end(), -1e306);
+  terms.back() = NAN;
+  EXPECT_THAT(doubles(run([](X x) { return sum(x, 1); }, Array::view(terms, {3, 1500}))),
+              is_near({HUGE_VAL, -HUGE_VAL, NAN}));
+}
+
 TEST_P(Programs, HalvesAreComputedInF32AndRoundedOnce) {
   const std::vector ones(5000, Float16(1));
   const auto got = run(

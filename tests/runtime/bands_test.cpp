@@ -107,6 +107,17 @@ class KernelThreads : public testing::Test {
   const std::vector<float> wanted = floats(shares_on({.threads = 1})(x));
 };
 
+TEST_F(KernelThreads, ChangeNoBitOfLongF64Sums) {
+  const auto sums_on = [&](unsigned threads) {
+    const auto sums = [](const Tensor& a) {
+      const Tensor thirds = a.astype(DType::f64) / 3;
+      return concatenate({sum(thirds, 0), sum(thirds, 1), matmul(take(thirds, 0, 1), thirds)});
+    };
+    return Runtime(without_disk({.threads = threads})).jit("sums", sums)(x).to_vector<double>();
+  };
+  EXPECT_TRUE(sums_on(1) == sums_on(3));
+}
+
 TEST_F(KernelThreads, ChangeNoBitHoweverManyCallAtOnce) {
   const auto shares = shares_on({.threads = 5});
   std::vector<std::future<void>> callers(3);

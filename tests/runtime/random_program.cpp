@@ -31,10 +31,12 @@ constexpr auto kUnary = std::to_array<Named<Tensor(const Tensor&)>>({{"negative"
                                                                      {"sigmoid", sigmoid},
                                                                      {"erf", erf}});
 
-/// The first three are not defined for bool.
+/// The first five are not defined for bool.
 constexpr auto kBinary = std::to_array<Named<Tensor(const Operand&, const Operand&)>>(
     {{"subtract", subtract},
      {"divide", divide},
+     {"floor_divide", floor_divide},
+     {"remainder", remainder},
      {"pow", pow},
      {"add", add},
      {"multiply", multiply},
@@ -188,8 +190,8 @@ void RandomProgram::add_binary(std::size_t x) {
   const bool logical =
       reference::common_dtype(values_[x].dtype, values_[y].dtype) == DType::boolean;
   const auto op = one_of(std::span(kBinary)
-                             .subspan(logical ? 3 : 0)
-                             .first(below(2) == 0 ? 7 : 10 + (logical ? 0 : 3)));
+                             .subspan(logical ? 5 : 0)
+                             .first(below(2) == 0 ? 9 : 10 + (logical ? 0 : 5)));
   add(fmt::format("{}(v{}, v{})", op.first, x, y),
       reference::binary(op.first, values_[x], values_[y]),
       [=](const Tensors& t) { return op.second(t[x], t[y]); });

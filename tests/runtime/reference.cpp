@@ -85,7 +85,26 @@ Cell integer_power(DType dtype, const Cell& base, const Cell& exponent) {
   return wrapped(dtype, product);
 }
 
+/// By the definitions, which a long double holds exactly for integers and nearly so for floats.
+Cell divide_down(const std::string& name, DType dtype, const Cell& a, const Cell& b) {
+  if (a.slack > 0 || b.slack > 0) return kUnknown;
+  if (!is_floating(dtype) && b.value == 0) return {};
+  const long double rest = std::fmod(a.value, b.value);
+  const bool wraps = rest != 0 && (rest < 0) != (b.value < 0);
+  long double result = wraps ? rest + b.value : rest;
+  if (name == "floor_divide") {
+    result = b.value == 0 ? a.value / b.value : std::round((a.value - rest) / b.value) - int{wraps};
+  }
+  if (!is_floating(dtype))
+    return wrapped(dtype, result < 0x1p63L ? bits({.value = result}) : std::uint64_t{1} << 63U);
+  if (name == "floor_divide" && std::abs(result) > 1e6 && b.value != 0) return kUnknown;
+  if (name == "remainder" && wraps) return combine_reals("add", dtype, {.value = rest}, b);
+  return {.value = name == "remainder" ? std::copysign(result, b.value)
+                                       : std::copysign(result, a.value / b.value)};
+}
+
 Cell combine(const std::string& name, DType dtype, const Cell& a, const Cell& b) {
+  if (name == "floor_divide" || name == "remainder") return divide_down(name, dtype, a, b);
   if (is_floating(dtype)) return combine_reals(name, dtype, a, b);
   if (a.slack > 0 || b.slack > 0) return kUnknown;
   if (name == "add") return wrapped(dtype, bits(a) + bits(b));

@@ -98,11 +98,14 @@ inline bool signbit(double x) { return __builtin_signbit(x); }
   double name(double x, More... more) {     \
     return __builtin_##name(x, more...);    \
   }
+JITKEEP_MATH(copysign)
 JITKEEP_MATH(cos)
 JITKEEP_MATH(erf)
 JITKEEP_MATH(exp)
 JITKEEP_MATH(fabs)
+JITKEEP_MATH(floor)
 JITKEEP_MATH(fma)
+JITKEEP_MATH(fmod)
 JITKEEP_MATH(log)
 JITKEEP_MATH(log1p)
 JITKEEP_MATH(pow)
