@@ -12,7 +12,7 @@ except ImportError as error:
 
     raise ImportError(advice_on_missing_libraries() or str(error)) from error
 
-from . import _operations, cuda
+from . import _numpy, _operations, cuda  # noqa: F401 (_numpy gives operators their meaning.)
 from ._control import cond, fori_loop, scan, while_loop
 from ._errors import Error
 from ._gradients import grad, value_and_grad

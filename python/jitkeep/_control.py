@@ -1,9 +1,14 @@
-"""Loops and branches that stay such in the kernel. The names and arguments are JAX's."""
+"""Loops and branches that stay such in the kernel. The names and arguments are JAX's.
+
+A body gets copies, so what it changes in place is its own. Each has one more carry or result: the
+fault of its scope.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 from . import _core, _tree
+from ._scope import Scope, current_scope
 from ._tensor import Operand, Tensor, unwrap
 
 
@@ -21,23 +26,38 @@ def _carried(form: _tree.Form, carry: Any) -> list[Any]:
 
 def fori_loop(lo: Operand, hi: Operand, body: Callable[[Tensor, Any], Any], init: Any) -> Any:
     """`for i in range(lo, hi): carry = body(i, carry)`."""
-    form = _tree.Form(init)
+    form, scope = _tree.Form(init), Scope(current_scope())
 
     def step(index: _core.Value, carry: list[_core.Value]) -> list[Any]:
-        return _carried(form, body(Tensor(index), fill(form, carry)))
+        with scope.entered(carry.pop()):
+            return [*_carried(form, body(Tensor(index), fill(form, carry))), scope.fault]
 
-    return fill(form, _core.fori_loop(unwrap(lo), unwrap(hi), values_of(init), step))
+    last = _core.fori_loop(unwrap(lo), unwrap(hi), [*values_of(init), scope.fault], step)
+    return fill(form, scope.pass_on(last))
 
 
 def while_loop(condition: Callable[[Any], Operand], body: Callable[[Any], Any], init: Any) -> Any:
     """`while condition(carry): carry = body(carry)`. It has no gradient."""
     form = _tree.Form(init)
-    last = _core.while_loop(
-        lambda carry: [unwrap(condition(fill(form, carry)))],
-        lambda carry: _carried(form, body(fill(form, carry))),
-        values_of(init),
-    )
-    return fill(form, last)
+
+    def goes_on(carry: list[Any]) -> Any:
+        tensors = [_core.apply("tensor", (value,)) for value in carry]
+        holds = unwrap(condition(fill(form, tensors)))
+        return current_scope().unless_failed(holds)
+
+    # The condition is traced with the body, so that the fault which that passes on covers both.
+    latest = goes_on(values_of(init))
+    scope = Scope(current_scope())
+
+    def step(carry: list[_core.Value]) -> list[Any]:
+        nonlocal latest
+        with scope.entered(carry.pop()):
+            following = _carried(form, body(fill(form, carry)))
+            latest = goes_on(following)
+            return [*following, scope.fault]
+
+    last = _core.while_loop(lambda _: [latest], step, [*values_of(init), scope.fault])
+    return fill(form, scope.pass_on(last))
 
 
 def scan(
@@ -45,29 +65,38 @@ def scan(
 ) -> tuple[Any, Any]:
     """`carry, y = body(carry, x)` for each x along axis 0. Gives the carry and the stacked ys."""
     carry_form, x_form = _tree.Form(init), _tree.Form(xs)
+    scope = Scope(current_scope())
     y_forms = []
 
     def step(carry: list[_core.Value], x: list[_core.Value]) -> tuple[list[Any], list[Any]]:
-        both = body(fill(carry_form, carry), fill(x_form, x))
+        with scope.entered(carry.pop()):
+            both = body(fill(carry_form, carry), fill(x_form, x))
         if not isinstance(both, (tuple, list)) or len(both) != 2:
             raise TypeError("the body of scan must return the next carry and an output, or None")
         y_forms.append(_tree.Form(both[1]))
-        return _carried(carry_form, both[0]), values_of(both[1])
+        return [*_carried(carry_form, both[0]), scope.fault], values_of(both[1])
 
-    last, ys = _core.scan(step, values_of(init), values_of(xs), reverse)
-    return fill(carry_form, last), fill(y_forms[-1], ys)
+    last, ys = _core.scan(step, [*values_of(init), scope.fault], values_of(xs), bool(reverse))
+    return fill(carry_form, scope.pass_on(last)), fill(y_forms[-1], ys)
+
+
+def _copy_if_traced(leaf: Any) -> Any:
+    return leaf.copy() if isinstance(leaf, Tensor) else leaf
 
 
 def cond(
     predicate: Operand, if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any
 ) -> Any:
     """Both are traced, and one runs."""
-    forms = []
+    scope = Scope(current_scope())
+    fault, forms = scope.fault, []
 
     def trace(branch: Callable[..., Any]) -> list[Any]:
-        result = branch(*operands)
+        with scope.entered(fault):
+            result = branch(*_tree.map_leaves(_copy_if_traced, operands))
         forms.append(_tree.Form(result))
-        return values_of(forms[0].leaves_of(result, "both branches must return the same form"))
+        leaves = forms[0].leaves_of(result, "both branches must return the same form")
+        return [*values_of(leaves), scope.fault]
 
     results = _core.cond(unwrap(predicate), lambda: trace(if_true), lambda: trace(if_false))
-    return fill(forms[0], results)
+    return fill(forms[0], scope.pass_on(results))

@@ -6,7 +6,8 @@ import numpy as np
 
 from . import _core, _tree
 from ._control import fill, values_of
-from ._jit import Jitted, is_tracing
+from ._jit import Jitted
+from ._scope import is_tracing
 
 
 def value_and_grad(

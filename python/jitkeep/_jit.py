@@ -1,5 +1,4 @@
 import functools
-import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, overload
@@ -7,19 +6,10 @@ from typing import Any, overload
 import numpy as np
 
 from . import _core, _release, _tree
-from ._tensor import Tensor, as_tensor
+from ._errors import Error
+from ._scope import Scope
+from ._tensor import Tensor, as_tensor, stand_in_for
 from ._wrapper import Wrapper, name_of
-
-
-class _Tracing(threading.local):
-    depth = 0
-
-
-_tracing = _Tracing()
-
-
-def is_tracing() -> bool:
-    return _tracing.depth > 0
 
 
 class WarmUp:
@@ -41,6 +31,8 @@ class WarmUp:
 class Jitted(_core.Function, Wrapper):
     """A function that runs as compiled code; `jit` makes one."""
 
+    _has_checks = False
+
     def __init__(self, function: Callable[..., Any], name: str | None = None) -> None:
         self._stand_for(function, functools.partial(Jitted, name=name))
         super().__init__(name or name_of(function))
@@ -49,33 +41,53 @@ class Jitted(_core.Function, Wrapper):
         """Traces this call now, and gets its kernel in the background."""
         return WarmUp(self._warm_up(*args, **kwargs))
 
+    def call_into(self, out: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Writes the results into `out`, an array or a sequence of them, and returns it."""
+        if not self._has_checks:
+            try:
+                return _core.Function.call_into(self, out, *args, **kwargs)
+            except Error:
+                if not self._has_checks:  # Else the trace has just added a result, its fault.
+                    raise
+        # Nothing may be written before the checks have passed.
+        results = _tree.leaves(self(*args, **kwargs))
+        return _copier().call_into(out, [dynamic(x, range(len(x.shape))) for x in results])
+
     # The native code calls these two.
 
     def _trace(
         self, args: list[Any], kwargs: dict[str, Any], arrays: list[Any], inputs: list[_core.Value]
     ) -> tuple[list[_core.Value], Callable[[list[Any]], Any] | None]:
         _release.start()
+        scope = Scope()
         pending = list(zip(arrays, inputs, strict=True))[::-1]
 
         def stand_in(leaf: Any) -> Any:
-            return Tensor(pending.pop()[1]) if pending and leaf is pending[-1][0] else leaf
+            return stand_in_for(*pending.pop()) if pending and leaf is pending[-1][0] else leaf
 
         args, kwargs = _tree.map_leaves(stand_in, (args, kwargs))
-        _tracing.depth += 1
-        try:
+        with scope.entered(), _tree.kept_unchanged((args, kwargs)):
             result = self.__wrapped__(*args, **kwargs)
-        finally:
-            _tracing.depth -= 1
         outputs = [as_tensor(leaf)._value for leaf in _tree.leaves(result)]
-        return outputs, _tree.Form(result).quickest_fill()
+        if scope.has_checks:
+            self._has_checks = True
+        return scope.with_fault(outputs, _tree.Form(result).quickest_fill())
 
     def _inline(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         def as_traced(leaf: Any) -> Any:
-            is_array = isinstance(leaf, np.generic) or hasattr(type(leaf), "__dlpack__")
-            return as_tensor(leaf) if is_array else leaf
+            is_array = isinstance(leaf, (np.generic, _core.Dynamic)) or hasattr(
+                type(leaf), "__dlpack__"
+            )
+            return stand_in_for(leaf, as_tensor(leaf)._value) if is_array else leaf
 
         args, kwargs = _tree.map_leaves(as_traced, (args, kwargs))
-        return self.__wrapped__(*args, **kwargs)
+        with _tree.kept_unchanged((args, kwargs)):
+            return self.__wrapped__(*args, **kwargs)
+
+
+@functools.cache
+def _copier() -> Jitted:
+    return Jitted(lambda results: results, "call_into")
 
 
 @overload
@@ -94,4 +106,6 @@ def jit(function: Callable[..., Any] | None = None, /, *, name: str | None = Non
 
 def dynamic(array: Any, axes: int | Sequence[int] = 0) -> Any:
     """Leaves the lengths of these axes out of a call's signature, so one kernel serves them all."""
+    if array is None or axes is None:
+        raise TypeError("dynamic takes an array and its axes, not None")
     return array if isinstance(array, Tensor) else _core.dynamic(array, axes)

@@ -1,14 +1,14 @@
 """The operations of a traced function. docs/tracing.md has their rules."""
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _dtypes
 from ._tensor import (
-    NUMPY_FUNCTIONS,
     Axes,
     Length,
     Operand,
@@ -16,17 +16,25 @@ from ._tensor import (
     Tensor,
     apply,
     as_tensor,
+    check,
     unwrap,
     unwrap_shape,
 )
 
+_Function = TypeVar("_Function", bound=Callable[..., Tensor])
+
+
+def _named(name: str, function: _Function) -> _Function:
+    function.__name__ = function.__qualname__ = name
+    return function
+
 
 def _unary(name: str) -> Callable[[Operand], Tensor]:
-    return lambda x: apply(name, unwrap(x))
+    return _named(name, lambda x: apply(name, unwrap(x)))
 
 
 def _binary(name: str) -> Callable[[Operand, Operand], Tensor]:
-    return lambda a, b: apply(name, unwrap(a), unwrap(b))
+    return _named(name, lambda a, b: apply(name, unwrap(a), unwrap(b)))
 
 
 class _Reduction(Protocol):
@@ -36,9 +44,12 @@ class _Reduction(Protocol):
 def _reduction(name: str) -> _Reduction:
     def reduce(x: Operand, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
         x = as_tensor(x)
-        return apply(name, unwrap(x), range(x.ndim) if axis is None else axis, keepdims)
+        result = apply(name, unwrap(x), range(x.ndim) if axis is None else axis, keepdims)
+        # A sum starts from +0, even that of one term.
+        is_of_one = type(x.size) is int and x.size == result.size
+        return result + 0 if is_of_one and name in ("sum", "mean") else result
 
-    return reduce
+    return _named(name, reduce)
 
 
 negative = _unary("negative")
@@ -59,7 +70,8 @@ add = _binary("add")
 subtract = _binary("subtract")
 multiply = _binary("multiply")
 divide = _binary("divide")
-pow = _binary("pow")
+floor_divide = _binary("floor_divide")
+remainder = _binary("remainder")
 minimum = _binary("minimum")
 maximum = _binary("maximum")
 equal = _binary("equal")
@@ -78,6 +90,83 @@ mean = _reduction("mean")
 max = _reduction("max")
 min = _reduction("min")
 logsumexp = _reduction("logsumexp")
+
+
+def divmod(a: Operand, b: Operand) -> tuple[Tensor, Tensor]:
+    return floor_divide(a, b), remainder(a, b)
+
+
+def power_of_each(a: Operand, b: Operand) -> Tensor:
+    """As `pow`, but 0.5 is an exponent like any other."""
+    result = apply("pow", unwrap(a), unwrap(b))
+    if result.dtype.kind == "i" and (_is_traced(b) or np.any(np.less(b, 0))):
+        negative = broadcast_to(less(b, 0), result.shape)
+        check(negative, ValueError, "an integer has no negative power; convert with astype")
+    return result
+
+
+def pow(a: Operand, b: Operand) -> Tensor:
+    """As in NumPy, a single exponent of 0.5 takes the root, which differs at -inf and -0."""
+    result = power_of_each(a, b)
+    if result.dtype not in (np.float32, np.float64) or not _may_be_one_half(b):
+        return result
+    base = broadcast_to(astype(a, result.dtype), result.shape)
+    if not _is_traced(b):
+        return sqrt(base)
+    has_sign = (base < 0) | (1 / base < 0)
+    return where(equal(b, 0.5) & has_sign, stop_gradient(sqrt(base)), result)._as_result()
+
+
+def _is_traced(x: Operand) -> bool:
+    return not isinstance(x, (int, float, list, tuple, np.generic, np.ndarray))
+
+
+def _may_be_one_half(x: Operand) -> bool:
+    if not _is_traced(x):
+        return np.size(x) == 1 and bool(np.equal(x, 0.5))
+    x = as_tensor(x)
+    return x.dtype.kind != "i" and type(x.size) is int and x.size == 1
+
+
+def clip(x: Operand, min: "Operand | None" = None, max: "Operand | None" = None) -> Tensor:
+    """A NaN wins, and so does `max` if it is below `min`."""
+    x = as_tensor(x)
+    if x.dtype.kind == "i":  # A number that the dtype cannot reach is no bound.
+        limits = np.iinfo(x.dtype)
+        min = None if type(min) is int and min <= limits.min else min
+        max = None if type(max) is int and max >= limits.max else max
+    if max is not None and type(max) not in (bool, int, float):  # Then `min` yields to both.
+        x = x.astype(minimum(x, max).dtype)
+    x = x._as_result() if min is None else maximum(x, min)
+    return x if max is None else minimum(x, max)
+
+
+def dot(a: Operand, b: Operand) -> Tensor:
+    """Sums over the last axis of `a` and the last but one, or the only one, of `b`."""
+    a, b = as_tensor(a), as_tensor(b)
+    if a.ndim == 0 or b.ndim == 0:
+        return a.astype(a.dtype) * b.astype(b.dtype)
+    if a.ndim == 1 or b.ndim <= 2:
+        return matmul(a, b)
+    *batch, depth, width = b.shape
+    columns = b.transpose(-2, *range(len(batch)), -1).reshape(depth, math.prod(batch) * width)
+    return matmul(a, columns).reshape(*a.shape[:-1], *batch, width)
+
+
+def var(x: Operand, axis: Axes = None, *, ddof: Operand = 0, keepdims: bool = False) -> Tensor:
+    """The sum of squared distances from the mean, divided by their number less `ddof`."""
+    x = as_tensor(x)
+    x = x.astype(np.float64 if x.dtype.kind in "bi" else x.dtype)
+    total = sum(x, axis, keepdims=True)
+    axes = range(x.ndim) if axis is None else np.lib.array_utils.normalize_axis_tuple(axis, x.ndim)
+    count = math.prod(x.shape[axis] for axis in axes)
+    distance = x - (total.astype(np.float64) / count).astype(x.dtype)
+    squares = sum(distance * distance, axis, keepdims=keepdims)
+    return (squares.astype(np.float64) / maximum(subtract(count, ddof), 0)).astype(x.dtype)
+
+
+def std(x: Operand, axis: Axes = None, *, ddof: Operand = 0, keepdims: bool = False) -> Tensor:
+    return sqrt(var(x, axis, ddof=ddof, keepdims=keepdims))
 
 
 def _position_of(name: str, x: Operand, axis: int | None, keepdims: bool) -> Tensor:
@@ -105,7 +194,7 @@ def constant(array: Any) -> Tensor:
 
 
 def where(condition: Operand, a: Operand, b: Operand) -> Tensor:
-    return apply("where", unwrap(condition), unwrap(a), unwrap(b))
+    return apply("where", unwrap(condition), unwrap(a), unwrap(b))._as_array()
 
 
 def astype(x: Operand, dtype: DTypeLike) -> Tensor:
@@ -121,15 +210,16 @@ def transpose(x: Operand, axes: Axes = None) -> Tensor:
 
 
 def broadcast_to(x: Operand, shape: Shape) -> Tensor:
-    return apply("broadcast_to", unwrap(x), unwrap_shape(shape))
+    x = as_tensor(x)
+    return x._viewed(apply("broadcast_to", unwrap(x), unwrap_shape(shape)), "a broadcast view")
 
 
 def zeros(shape: Shape, dtype: DTypeLike = np.float64) -> Tensor:
-    return broadcast_to(astype(0, dtype), shape)
+    return broadcast_to(astype(0, dtype), shape).copy()
 
 
 def ones(shape: Shape, dtype: DTypeLike = np.float64) -> Tensor:
-    return broadcast_to(astype(1, dtype), shape)
+    return broadcast_to(astype(1, dtype), shape).copy()
 
 
 def concatenate(parts: Sequence[Operand], axis: int = 0) -> Tensor:
@@ -145,7 +235,7 @@ def iota(count: int | Length, dtype: DTypeLike = np.int64) -> Tensor:
 
 
 def take(x: Operand, indices: Operand, axis: int | None = None) -> Tensor:
-    """An index that is out of range is moved into it."""
+    """An index that is out of range is moved into it, where `x[i]` and numpy.take raise."""
     x = as_tensor(x)
     return apply(
         "take", unwrap(x.reshape(x.size) if axis is None else x), unwrap(indices), axis or 0
@@ -193,16 +283,20 @@ __all__ = [
     "astype",
     "avg_pool",
     "broadcast_to",
+    "clip",
     "concatenate",
     "constant",
     "conv2d",
     "cos",
     "divide",
+    "divmod",
+    "dot",
     "dynamic_slice",
     "dynamic_update_slice",
     "equal",
     "erf",
     "exp",
+    "floor_divide",
     "fold_in",
     "greater",
     "greater_equal",
@@ -230,32 +324,21 @@ __all__ = [
     "random_bits",
     "random_normal",
     "random_uniform",
+    "remainder",
     "reshape",
     "sigmoid",
     "sin",
     "softmax",
     "sqrt",
     "stack",
+    "std",
     "stop_gradient",
     "subtract",
     "sum",
     "take",
     "tanh",
     "transpose",
+    "var",
     "where",
     "zeros",
 ]
-
-NUMPY_FUNCTIONS.update(
-    {name: globals()[name] for name in __all__},
-    absolute=abs,
-    power=pow,
-    amax=max,
-    amin=min,
-    expit=sigmoid,
-    bitwise_and=_binary("bitwise_and"),
-    bitwise_or=_binary("bitwise_or"),
-    square=lambda x: x * x,
-    zeros_like=lambda x: zeros(x.shape, x.dtype),
-    ones_like=lambda x: ones(x.shape, x.dtype),
-)

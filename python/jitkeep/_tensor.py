@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
 
@@ -11,26 +12,38 @@ from numpy.typing import DTypeLike
 
 from . import _core, _dtypes
 from ._errors import Error
+from ._scope import current_scope
 
 Operand: TypeAlias = "Tensor | Length | bool | int | float | np.generic | np.ndarray[Any, Any]"
 Shape: TypeAlias = "int | Length | Sequence[int | Length]"
 Axes: TypeAlias = "int | Sequence[int] | None"
 
-# What NumPy's functions of these names do when they are given a tensor.
-NUMPY_FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+def refuse_subclass(operand: Any) -> None:
+    """A subclass may give any operation a meaning of its own."""
+    if isinstance(operand, np.ndarray) and type(operand) not in (np.ndarray, np.memmap):
+        kind = "masked array" if hasattr(operand, "_mask") else type(operand).__name__
+        raise TypeError(
+            f"jitkeep cannot trace a {kind}, as it is a subclass of ndarray; "
+            "numpy.asarray gives its plain elements"
+        )
 
 
 def unwrap(operand: Any) -> Any:
     """For the native code. An array becomes a constant."""
     if isinstance(operand, (Tensor, Length)):
         return operand._value
-    if isinstance(operand, (bool, int, float)) and not isinstance(operand, np.generic):
+    if type(operand) in (bool, int, float):  # For NumPy, their subclasses have a dtype.
         return operand
-    return _core.constant(np.array(operand) if isinstance(operand, (list, tuple)) else operand)
+    if operand is None:
+        raise TypeError("expected a tensor, an array or a number, not None")
+    refuse_subclass(operand)
+    is_plain = isinstance(operand, (list, tuple, int, float))
+    return _core.constant(np.array(operand) if is_plain else operand)
 
 
 def unwrap_shape(shape: Any) -> Any:
-    if isinstance(shape, (Sequence, np.ndarray)):
+    if isinstance(shape, (Sequence, np.ndarray)) and not isinstance(shape, str):
         return [unwrap_shape(length) for length in shape]
     return shape._value if isinstance(shape, Length) else shape
 
@@ -44,35 +57,53 @@ def as_tensor(operand: Operand) -> Tensor:
     return operand if isinstance(operand, Tensor) else apply("tensor", unwrap(operand))
 
 
-def _operator(name: str, *, reflected: bool = False) -> Callable[[Any, Operand], Tensor]:
-    def method(self: Operand, other: Operand) -> Tensor:
-        a, b = (other, self) if reflected else (self, other)
-        return apply(name, unwrap(a), unwrap(b))
+def check(failed: Tensor, error: type[Exception], message: str) -> None:
+    """Makes the call raise if any of these bools turns out true."""
+    current_scope().check((failed.sum() > 0 if failed.ndim else failed)._value, error, message)
+
+
+# Operators and methods mean what NumPy's functions do. Those are made of tensors, so come later.
+NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {}
+
+
+def _operator(function: Any) -> Callable[..., Tensor]:
+    return lambda *operands: NUMPY_FUNCTIONS[function](*operands)
+
+
+def _reflected(function: Any) -> Callable[[Any, Operand], Tensor]:
+    return lambda self, other: NUMPY_FUNCTIONS[function](other, self)
+
+
+def _in_place(function: Any, symbol: str) -> Callable[[Tensor, Operand], Tensor]:
+    def method(self: Tensor, other: Operand) -> Tensor:
+        result: Tensor = NUMPY_FUNCTIONS[function](self, other)
+        if function is np.matmul and str(result.shape) != str(self.shape):  # Never stretched.
+            raise TypeError(f"@= cannot store {result!r} in {self!r}, which has another shape")
+        return result if self._is_scalar else self._assign(result, symbol)
 
     return method
 
 
-def _numpy_function(name: str) -> Callable[..., Any]:
-    if name not in NUMPY_FUNCTIONS:
-        raise TypeError(f"jitkeep cannot trace numpy.{name}")
-    return NUMPY_FUNCTIONS[name]
-
-
-def _method(name: str) -> Callable[..., Tensor]:
-    return lambda *args, **kwargs: NUMPY_FUNCTIONS[name](*args, **kwargs)
+def _method(function: Any) -> Callable[..., Tensor]:
+    return lambda self, *args, **kwargs: self.__array_function__(
+        function, (), (self, *args), kwargs
+    )
 
 
 class _Traced:
     __slots__ = ()
     _is_traced = True  # The native code looks for this.
 
-    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
-    __pow__, __rpow__ = _operator("pow"), _operator("pow", reflected=True)
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __add__, __radd__ = _operator(np.add), _reflected(np.add)
+    __sub__, __rsub__ = _operator(np.subtract), _reflected(np.subtract)
+    __mul__, __rmul__ = _operator(operator.mul), _reflected(operator.mul)
+    __truediv__, __rtruediv__ = _operator(np.divide), _reflected(np.divide)
+    __floordiv__, __rfloordiv__ = _operator(np.floor_divide), _reflected(np.floor_divide)
+    __mod__, __rmod__ = _operator(np.remainder), _reflected(np.remainder)
+    __divmod__, __rdivmod__ = _operator(np.divmod), _reflected(np.divmod)
+    __pow__, __rpow__ = _operator(operator.pow), _reflected(operator.pow)
+    __lt__, __le__ = _operator(np.less), _operator(np.less_equal)
+    __gt__, __ge__ = _operator(np.greater), _operator(np.greater_equal)
 
     def __eq__(self, other: Any) -> Tensor:  # type: ignore[override]
         return apply("equal", unwrap(self), unwrap(other))
@@ -81,13 +112,14 @@ class _Traced:
         return apply("not_equal", unwrap(self), unwrap(other))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        if "out" in kwargs:
-            raise TypeError("a tensor cannot be written into a NumPy array; write a = a + b")
-        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-        return _numpy_function(name)(*args, **kwargs)
+        from ._numpy import call_ufunc
+
+        return call_ufunc(ufunc, method, args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return _numpy_function(function.__name__)(*args, **kwargs)
+        from ._numpy import call_function
+
+        return call_function(function, args, kwargs)
 
 
 class Length(_Traced):
@@ -98,30 +130,33 @@ class Length(_Traced):
     def __init__(self, value: _core.Length) -> None:
         self._value = value
 
-    def _combine(self, sign: str, name: str, a: Any, b: Any) -> Any:
-        if not all(isinstance(side, (int, Length)) for side in (a, b)):
-            return apply(name, unwrap(a), unwrap(b))
+    def _combine(self, sign: str, function: Any, a: Any, b: Any) -> Any:
+        if not all(type(side) in (bool, int, Length) for side in (a, b)):
+            return NUMPY_FUNCTIONS[function](a, b)
         return _wrap_length(_core.combine_lengths(unwrap(a), sign, unwrap(b)))
 
     def __add__(self, other: Any) -> Any:
-        return self._combine("+", "add", self, other)
+        return self._combine("+", np.add, self, other)
 
     def __sub__(self, other: Any) -> Any:
-        return self._combine("-", "subtract", self, other)
+        return self._combine("-", np.subtract, self, other)
 
     def __rsub__(self, other: Any) -> Any:
-        return self._combine("-", "subtract", other, self)
+        return self._combine("-", np.subtract, other, self)
 
     def __mul__(self, other: Any) -> Any:
-        return self._combine("*", "multiply", self, other)
+        return self._combine("*", operator.mul, self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __index__(self) -> int:
-        return self._value.__index__()
+    def _has_no_value(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise Error(
+            "the length of a dynamic axis has no value as an int while the function is traced; "
+            "x.shape[axis] can stand in shapes, bounds of fori_loop and arithmetic",
+            "dynamic_length",
+        )
 
-    def __bool__(self) -> bool:
-        return bool(self.__index__())
+    __index__ = __bool__ = __array__ = _has_no_value
 
     def __repr__(self) -> str:
         return "?"
@@ -131,26 +166,93 @@ def _wrap_length(length: int | _core.Length) -> int | Length:
     return length if isinstance(length, int) else Length(length)
 
 
+class _Memory:
+    """What an array and its views would share in NumPy."""
+
+    __slots__ = ("scope", "writes")
+
+    def __init__(self) -> None:
+        self.scope = current_scope()
+        self.writes = 0
+
+
 class Tensor(_Traced):
-    """Stands for an array while a function is traced. It has a dtype and a shape, but no values."""
+    """Stands for an array while a function is traced. It has a dtype and a shape, but no values.
 
-    __slots__ = ("_value",)
+    A change in place gives it another node of the graph. Its views do not follow, and so refuse to
+    be read from then on. At rank 0 it stands for a NumPy scalar, which never changes, unless it is
+    marked as an array.
+    """
 
-    def __init__(self, value: _core.Value) -> None:
-        self._value = value
+    __slots__ = ("_is_array", "_memory", "_node", "_read_only", "_writes_seen")
+
+    def __init__(self, value: _core.Value, *, is_array: bool = False, read_only: str = "") -> None:
+        """`read_only` says what it is, if that forbids a change in place."""
+        self._node = value
+        self._is_array = is_array
+        self._read_only = read_only
+        self._memory = _Memory()
+        self._writes_seen = 0
+
+    @property
+    def _value(self) -> _core.Value:
+        if self._writes_seen != self._memory.writes:
+            raise TypeError(
+                f"{self!r} shares its elements with a tensor that was changed in place, and "
+                "jitkeep cannot trace a change through a view; write a = a + b, or copy() the view"
+            )
+        return self._node
+
+    @property
+    def _is_scalar(self) -> bool:
+        return not self._is_array and self.ndim == 0
+
+    def _as_array(self) -> Tensor:
+        return Tensor(self._value, is_array=True)
+
+    def _as_result(self) -> Tensor:
+        """A copy, which is a scalar at rank 0."""
+        return Tensor(self._value)
+
+    def _viewed(self, part: Tensor, read_only: str = "") -> Tensor:
+        """Marks a tensor that was computed from this one as a view of it."""
+        if self._is_scalar and not read_only:
+            return part
+        view = Tensor(part._value, is_array=True, read_only=read_only or self._read_only)
+        view._memory, view._writes_seen = self._memory, self._memory.writes
+        return view
+
+    def _assign(self, result: Tensor, how: str) -> Tensor:
+        """Replaces its elements, by the rules of a ufunc's `out`."""
+        kind = self._read_only
+        if self._is_scalar:
+            kind = "a scalar"
+        elif not kind and self._memory.scope is not current_scope():
+            kind = "a tensor from outside the loop body or branch"
+        if kind:
+            raise TypeError(
+                f"{how} would change {kind} in place, which jitkeep cannot trace; "
+                "write a = a + b instead of a += b, and return the result"
+            )
+        if not np.can_cast(result.dtype, self.dtype, "same_kind"):
+            raise TypeError(f"{how} cannot store {result.dtype} in a tensor of {self.dtype}")
+        converted = result.astype(self.dtype)._value
+        self._node = _core.apply("broadcast_to", (converted, self._node.shape()))
+        self._writes_seen = self._memory.writes = self._memory.writes + 1
+        return self
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return _dtypes.named(self._value.dtype())
+        return _dtypes.named(self._node.dtype())
 
     @property
     def shape(self) -> tuple[Any, ...]:
         """Of ints, and of a Length for each dynamic axis."""
-        return tuple(map(_wrap_length, self._value.shape()))
+        return tuple(map(_wrap_length, self._node.shape()))
 
     @property
     def ndim(self) -> int:
-        return len(self._value.shape())
+        return len(self._node.shape())
 
     @property
     def size(self) -> Any:
@@ -160,36 +262,39 @@ class Tensor(_Traced):
     def T(self) -> Tensor:  # noqa: N802
         return self.transpose()
 
-    def astype(self, dtype: DTypeLike) -> Tensor:
-        return apply("astype", self._value, _dtypes.name_of(dtype))
+    def copy(self) -> Tensor:
+        return self._as_result() if self._is_scalar else self._as_array()
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
+        converted = apply("astype", self._value, _dtypes.name_of(dtype))
+        converted._is_array = not self._is_scalar
+        keeps_itself = not copy and converted.dtype == self.dtype and not self._is_scalar
+        return self if keeps_itself else converted
 
     def reshape(self, *shape: Shape) -> Tensor:
-        return apply("reshape", self._value, unwrap_shape(shape[0] if len(shape) == 1 else shape))
+        lengths = unwrap_shape(shape[0] if len(shape) == 1 else shape)
+        return self._viewed(apply("reshape", self._value, lengths))
 
     def transpose(self, *axes: Axes) -> Tensor:
         order = axes[0] if len(axes) == 1 else axes or None
-        return apply("transpose", self._value, range(self.ndim)[::-1] if order is None else order)
+        order = range(self.ndim)[::-1] if order is None else order
+        return self._viewed(apply("transpose", self._value, order))
 
-    sum, mean, max, min = _method("sum"), _method("mean"), _method("max"), _method("min")
-    argmax, argmin = _method("argmax"), _method("argmin")
+    sum, mean, max, min = _method(np.sum), _method(np.mean), _method(np.max), _method(np.min)
+    var, std, clip, dot = _method(np.var), _method(np.std), _method(np.clip), _method(np.dot)
+    argmax, argmin, take = _method(np.argmax), _method(np.argmin), _method(np.take)
 
-    __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", reflected=True)
-    __and__ = __rand__ = _operator("bitwise_and")
-    __or__ = __ror__ = _operator("bitwise_or")
+    __matmul__, __rmatmul__ = _operator(np.matmul), _reflected(np.matmul)
+    __and__ = __rand__ = _operator(np.bitwise_and)
+    __or__ = __ror__ = _operator(np.bitwise_or)
+    __neg__, __pos__ = _operator(np.negative), _operator(np.positive)
+    __abs__, __invert__ = _operator(np.absolute), _operator(np.invert)
 
-    def __neg__(self) -> Tensor:
-        return apply("negative", self._value)
-
-    def __pos__(self) -> Tensor:
-        return self
-
-    def __abs__(self) -> Tensor:
-        return apply("abs", self._value)
-
-    def __invert__(self) -> Tensor:
-        if self.dtype != bool:
-            raise Error(f"~ is only for bools, not for {self!r}", "wrong_dtype")
-        return apply("logical_not", self._value)
+    __iadd__, __isub__ = _in_place(np.add, "+="), _in_place(np.subtract, "-=")
+    __imul__, __itruediv__ = _in_place(np.multiply, "*="), _in_place(np.divide, "/=")
+    __ifloordiv__, __imod__ = _in_place(np.floor_divide, "//="), _in_place(np.remainder, "%=")
+    __iand__, __ior__ = _in_place(np.bitwise_and, "&="), _in_place(np.bitwise_or, "|=")
+    __ipow__, __imatmul__ = _in_place(operator.pow, "**="), _in_place(np.matmul, "@=")
 
     def __getitem__(self, index: Any) -> Tensor:
         from ._indexing import select
@@ -197,7 +302,9 @@ class Tensor(_Traced):
         return select(self, index if isinstance(index, tuple) else (index,))
 
     def __setitem__(self, index: Any, value: Any) -> NoReturn:
-        raise TypeError("a tensor cannot be changed; use dynamic_update_slice or where")
+        raise TypeError(
+            "jitkeep cannot trace an assignment to items; use dynamic_update_slice or where"
+        )
 
     def __len__(self) -> int:
         if self.ndim == 0:
@@ -213,7 +320,23 @@ class Tensor(_Traced):
             "jitkeep.where, cond or while_loop; or pass a plain Python number, which is static"
         )
 
-    __bool__ = __int__ = __float__ = __index__ = __array__ = item = _has_no_value
+    __bool__ = __int__ = __float__ = __index__ = __array__ = __reduce__ = item = _has_no_value
+
+    def __getattr__(self, name: str) -> Any:
+        if hasattr(np.ndarray, name):
+            raise AttributeError(f"jitkeep cannot trace numpy.ndarray.{name}")
+        raise AttributeError(f"'Tensor' object has no attribute {name!r}")
+
+    def __copy__(self) -> Tensor:
+        return self.copy()
+
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return self.copy()
 
     def __repr__(self) -> str:
-        return f"Tensor({_dtypes.in_words(self._value.dtype(), self.shape)})"
+        return f"Tensor({_dtypes.in_words(self._node.dtype(), self.shape)})"
+
+
+def stand_in_for(array: Any, value: _core.Value) -> Tensor:
+    """For an argument. A change in place could not reach the caller's array."""
+    return Tensor(value, is_array=not isinstance(array, np.generic), read_only="an argument")

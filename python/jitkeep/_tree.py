@@ -1,6 +1,8 @@
 """A tree is a leaf, None, or a tuple, named tuple, list or dict of trees."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ._errors import Error
@@ -27,6 +29,18 @@ def leaves(tree: Any) -> list[Any]:
     found: list[Any] = []
     map_leaves(found.append, tree)
     return found
+
+
+@contextlib.contextmanager
+def kept_unchanged(tree: Any) -> Iterator[None]:
+    """For the copy that a body gets of its arguments: a change would never reach the caller."""
+    form, before = Form(tree), leaves(tree)
+    yield
+    if form._skeleton != Form(tree)._skeleton or any(map(operator.is_not, before, leaves(tree))):
+        raise TypeError(
+            "the function changed a list or dict that is its argument, which jitkeep cannot trace; "
+            "change a copy, and return that"
+        )
 
 
 class Form:

@@ -99,6 +99,8 @@ std::map<std::string, Adapted> make_operations() {
       {"subtract", kBinary(subtract)},
       {"multiply", kBinary(multiply)},
       {"divide", kBinary(divide)},
+      {"floor_divide", kBinary(floor_divide)},
+      {"remainder", kBinary(remainder)},
       {"pow", kBinary(pow)},
       {"minimum", kBinary(minimum)},
       {"maximum", kBinary(maximum)},
@@ -167,7 +169,7 @@ nb::object length_in_python(const Length& length) {
 }
 
 void define_length(nb::module_& module) {
-  nb::class_<Length>(module, "Length").def("__index__", &Length::value);
+  const nb::class_<Length> dynamic_length(module, "Length");
   module.def("combine_lengths", [](nb::handle a, nb::handle sign, nb::handle b) {
     const Length x = to_length(a);
     const Length y = to_length(b);
@@ -223,7 +225,9 @@ void define_tracing(nb::module_& module) {
     return operations.at(to_text(name))(operands);
   });
   module.def("constant", [](nb::handle object) {
-    const Borrowed given = borrow(object);
+    const Borrowed given = nb::isinstance<Marked>(object)
+                               ? Borrowed{nb::cast<const Marked&>(object).array.array(), {}}
+                               : borrow(object);
     // A borrowed array on a GPU counts as owned, so `constant` would not copy it.
     return constant(given.array.device() ? given.array.copy() : given.array);
   });

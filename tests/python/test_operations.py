@@ -128,7 +128,7 @@ def test_a_gradient_at_new_floats_compiles_once(counts):
     [
         (lambda a: a[9], IndexError, "out of range"),
         (lambda a: a[a > 1], IndexError, "mask"),
-        (lambda a: a[[0], [1]], IndexError, "only one"),
+        (lambda a: a[[0], [6]], IndexError, "index 6 is out of range for axis 1"),
         (lambda a: jitkeep.fori_loop(0, 2, lambda i, c: (c, c), a), jitkeep.Error, "same form"),
         (jitkeep.grad(lambda a: a), jitkeep.Error, "rank 0"),
     ],
