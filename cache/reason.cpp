@@ -117,6 +117,7 @@ Reason reason_of(const Change& change) {
       {"compiler", Cause::compiler},
       {"platform", Cause::compiler},
       {"version", Cause::compiler},
+      {"scope", Cause::compiler},
       {"target", Cause::target},
   });
   if (change.field.starts_with("argument")) return reason_of_argument(change);

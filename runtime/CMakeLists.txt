@@ -2,11 +2,11 @@ jitkeep_layer(runtime
   SOURCES
     arguments.cpp array.cpp array_data.cpp bucket.cpp capture_keeper.cpp captures.cpp code_arena.cpp
     cpu_kernel.cpp dynamic_form.cpp engine.cpp engine_control.cpp engine_warm_up.cpp executable.cpp
-    graph_recipe.cpp invocation.cpp kernel_host.cpp locations.cpp object_cache.cpp runtime.cpp
+    function_state.cpp graph_recipe.cpp invocation.cpp kernel_host.cpp locations.cpp object_cache.cpp runtime.cpp
     scratch_pool.cpp settings.cpp settings_table.cpp shortcut_owner.cpp source_text.cpp steward.cpp
-    traced_call.cpp warm_up_queue.cpp
+    trace_history.cpp traced_call.cpp warm_up_queue.cpp
     c/builder.cpp c/cuda.cpp c/mlir.cpp c/status.cpp
-    foreign/adapter.cpp foreign/blobs.cpp foreign/by_name.cpp foreign/function.cpp
+    foreign/adapter.cpp foreign/blobs.cpp foreign/by_name.cpp foreign/function.cpp foreign/helpers.cpp
     cuda/capture_watch.cpp cuda/context.cpp cuda/cuda_binary.cpp cuda/device_array.cpp
     cuda/device_heap.cpp cuda/device_tiers.cpp cuda/driver.cpp cuda/kernel.cpp cuda/lookup_index.cpp
     cuda/module_table.cpp cuda/pending_work.cpp cuda/program.cpp cuda/replicas.cpp

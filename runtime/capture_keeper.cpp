@@ -18,7 +18,9 @@ bool is_ours_alone(const Array& array) { return ArrayData::of(array).is_only_cap
 }  // namespace
 
 Capture::Capture(Array array, Charge charge)
-    : charge_(std::move(charge)), array_(std::move(array)) {
+    : charge_(std::move(charge)),
+      array_(std::move(array)),
+      checksum_(array_.device() ? 0 : hash_of(ArrayData::of(array_).content())) {
   ArrayData::of(array_).count_capture(+1);
 }
 

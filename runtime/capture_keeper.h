@@ -30,11 +30,14 @@ class Capture {
 
   const Array& array() const { return array_; }
   ByteCount charged() const { return charge_.size(); }
+  /// Of its elements, unless they are on a GPU.
+  std::uint64_t checksum() const { return checksum_; }
   gpu::Replicas& replicas() const { return replicas_; }
 
  private:
   Charge charge_;
   Array array_;
+  std::uint64_t checksum_;
   mutable gpu::Replicas replicas_;
 };
 

@@ -7,6 +7,7 @@
 #include "runtime/lesson.h"
 #include "support/chores.h"
 #include "support/fail.h"
+#include "support/stack.h"
 #include "support/text.h"
 #include "support/thread.h"
 
@@ -26,6 +27,13 @@ auto as_run_of(const FunctionState& function, const auto& action) {
     return action();
   } catch (const Error& error) {
     fail(error.code(), "{}: cannot run: {}", printable(function.name()), error.what());
+  }
+}
+
+/// A builder or a body may call the cache again, and each level takes kilobytes.
+void check_stack(const std::string& function) {
+  if (is_stack_nearly_full(128_KiB)) {
+    fail(ErrorCode::system, "{}: calls nest too deep for this thread's stack", printable(function));
   }
 }
 
@@ -90,14 +98,26 @@ bool Engine::call_if_known(FunctionState& function, const detail::Call& call,
 [[gnu::noinline]] void Engine::call_with_new_signature(FunctionState& function,
                                                        const detail::Call& call,
                                                        const ShortcutKey& signature) {
-  learn(function, signature, *study(function, call),
+  learn(function, signature, *study(function, call, signature),
         [&](const Recipe::Loaded&, const Executable& learned) { run(learned, function, call); });
 }
 
-std::unique_ptr<Lesson> Engine::study(const FunctionState& function, const detail::Call& call) {
+std::unique_ptr<Lesson> Engine::study(const FunctionState& function, const detail::Call& call,
+                                      const ShortcutKey& signature) {
   if (call.caller != nullptr) call.caller->before_waiting();
+  std::optional<TraceHistory::Recalled> recalled = trace_history_.recall(signature);
+  if (!recalled) return trace(function, call);
+  auto lesson = std::make_unique<Lesson>(*this, function.name(), call, std::move(recalled->traced));
+  lesson->recalled = std::move(recalled->captures);
+  return lesson;
+}
+
+std::unique_ptr<Lesson> Engine::trace(const FunctionState& function, const detail::Call& call) {
+  if (call.caller != nullptr) call.caller->before_waiting();
+  check_stack(function.name());
   const Stopwatch tracing;
-  auto lesson = std::make_unique<Lesson>(*this, function.name(), call);
+  auto lesson =
+      std::make_unique<Lesson>(*this, function.name(), call, trace_call(function.name(), call));
   ++traces_;
   const Duration time = tracing.elapsed();
   trace_time_.add(time);
@@ -105,15 +125,32 @@ std::unique_ptr<Lesson> Engine::study(const FunctionState& function, const detai
   return lesson;
 }
 
-void Engine::learn(FunctionState& function, const ShortcutKey& signature, Lesson& lesson,
-                   const Use& use, std::optional<Recipe::Loaded> at_hand) {
+Captures Engine::keep_captures(FunctionState& function, const ShortcutKey& signature,
+                               Lesson& lesson) {
+  if (lesson.recalled) return *lesson.recalled;
   Captures captures =
       function.captures.keep(std::move(lesson.traced.captures), memory_, function.belongings());
+  if (trace_history_.contradicts(signature, lesson.traced, captures)) {
+    fail(ErrorCode::invalid_argument,
+         "{} would give another answer than before its kernel was evicted, as something that it "
+         "captures has changed. Pass that as an argument, or call the function's clear() after "
+         "each change.",
+         lesson.recipe.title());
+  }
+  return captures;
+}
+
+void Engine::learn(FunctionState& function, const ShortcutKey& signature, Lesson& lesson,
+                   const Use& use, std::optional<Recipe::Loaded> at_hand) {
+  Captures captures = keep_captures(function, signature, lesson);
   const Recipe::Loaded kernel =
       at_hand ? std::move(*at_hand) : Recipe::Loaded(supply(lesson.recipe));
   auto learned = std::make_unique<Signature>(
       signature, kernel.key, Executable(kernel.object, lesson.traced, std::move(captures)));
   use(kernel, learned->executable);
+  if (!lesson.recalled)
+    trace_history_.record(function.traces, signature, lesson.traced,
+                          learned->executable.captures());
 
   const ByteCount own = heap_cost(sizeof(Signature)) + learned->executable.own_bytes();
   const ByteCount shared = learned->executable.capture_bytes();
@@ -167,7 +204,7 @@ void Engine::run(const Executable& executable, const FunctionState& function,
 
 void Engine::verify(FunctionState& function, const detail::Call& call, const Digest& kernel,
                     const Captures& captures) {
-  const std::unique_ptr<Lesson> again = study(function, call);
+  const std::unique_ptr<Lesson> again = trace(function, call);
   if (memory_key(again->recipe.id()) != kernel) {
     reporter().note_stale_kernel(again->recipe, kernel);
   } else if (const auto change = describe_change(captures, again->traced.captures)) {
@@ -200,6 +237,7 @@ Supplier::Supplied Engine::supply(ShortcutOwner& owner, Recipe& recipe) {
 }
 
 Supplier::Supplied Engine::supply(Recipe& recipe) {
+  check_stack(recipe.function());
   Supplier::Supplied supplied = supplier_.supply(recipe);
   steward_.start_if_needed();
   return supplied;

@@ -76,6 +76,7 @@ class Engine {
   void configure(const Config& changes);
   store::Status obey(const store::Command& command);
 
+  TraceHistory& trace_history() { return trace_history_; }
   Steward& steward() { return steward_; }
   Supplier& supplier() { return supplier_; }
   MissReporter& reporter() { return supplier_.reporter(); }
@@ -99,7 +100,11 @@ class Engine {
               const Captures& captures);
   void call_with_new_signature(FunctionState& function, const detail::Call& call,
                                const ShortcutKey& signature);
-  std::unique_ptr<Lesson> study(const FunctionState& function, const detail::Call& call);
+  /// Recalls the signature's trace, or else traces it.
+  std::unique_ptr<Lesson> study(const FunctionState& function, const detail::Call& call,
+                                const ShortcutKey& signature);
+  std::unique_ptr<Lesson> trace(const FunctionState& function, const detail::Call& call);
+  Captures keep_captures(FunctionState& function, const ShortcutKey& signature, Lesson& lesson);
   /// Gets the kernel, unless it is `at_hand`, and calls `use` before the tier has the signature.
   void learn(FunctionState& function, const ShortcutKey& signature, Lesson& lesson, const Use& use,
              std::optional<Recipe::Loaded> at_hand = std::nullopt);
@@ -111,6 +116,8 @@ class Engine {
   std::shared_ptr<const Resident> follow(const ShortcutKey& shortcut);
   std::shared_ptr<const Resident> supply_and_link(ShortcutOwner& owner, const ShortcutKey& shortcut,
                                                   Recipe& recipe);
+  /// Unlike `clear`, it lets no function's answer change.
+  void trim();
   void write_access(const Digest& key);
 
   // Each member outlives the later ones, which use it.
@@ -122,6 +129,7 @@ class Engine {
   gpu::DeviceTiers devices_;
   gpu::LookupIndex lookups_;
   MemoryTier memory_;
+  TraceHistory trace_history_{memory_};
   ScratchPool scratch_;
   KernelHost host_;
   std::atomic<std::uint64_t> traces_ = 0;

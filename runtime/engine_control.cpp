@@ -11,7 +11,7 @@ namespace jitkeep {
 store::Status Engine::obey(const store::Command& command) {
   std::string complaint;
   try {
-    if (std::holds_alternative<store::Trim>(command)) clear();
+    if (std::holds_alternative<store::Trim>(command)) trim();
     if (const auto* const order = std::get_if<store::Configure>(&command))
       configure(parse_tuning(order->settings));
   } catch (...) {
@@ -49,6 +49,12 @@ Stats Engine::stats() {
 }
 
 void Engine::clear() {
+  trace_history_.clear();
+  trim();
+}
+
+void Engine::trim() {
+  trace_history_.keep_only_fingerprints();
   memory_.clear();
   devices_.clear();
   scratch_.clear();
@@ -61,6 +67,7 @@ void Engine::configure(const Config& changes) {
   if (changes.policy) changes.policy->make();  // If it cannot be made, nothing has changed yet.
   // Limits first, as a higher one may be meant for the new policy's history.
   steward_.configure(changes);
+  trace_history_.fit();
   if (changes.device_limit) devices_.set_limit({*changes.device_limit});
   if (changes.policy) {
     memory_.set_policy(*changes.policy);

@@ -21,7 +21,7 @@ WarmUp Engine::warm_up(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   if (memory_.knows(words.key())) return {};
   if (auto started = warm_ups_.get().unfinished(owned(words.key()))) return WarmUp(*started);
-  std::unique_ptr<Lesson> lesson = study(function, call);
+  std::unique_ptr<Lesson> lesson = study(function, call, words.key());
   lesson->recipe.mark_as_planned();
   return learn_later(function, words.key(), std::move(lesson));
 }
@@ -44,7 +44,7 @@ bool Engine::is_ready(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   if (memory_.knows(words.key())) return true;
   if (warm_ups_.get().unfinished(owned(words.key()))) return false;
-  return memory_.weigh(memory_key(study(function, call)->recipe.id())).has_value();
+  return memory_.weigh(memory_key(study(function, call, words.key())->recipe.id())).has_value();
 }
 
 bool Engine::try_call(FunctionState& function, const detail::Call& call) {
@@ -54,7 +54,7 @@ bool Engine::try_call(FunctionState& function, const detail::Call& call) {
   if (queue.unfinished(owned(words.key()))) return false;
   queue.throw_failure(owned(words.key()));
 
-  std::unique_ptr<Lesson> lesson = study(function, call);
+  std::unique_ptr<Lesson> lesson = study(function, call, words.key());
   const Digest key = memory_key(lesson->recipe.id());
   if (std::shared_ptr<const Resident> kernel = memory_.find(key)) {
     const auto use = [&](const Recipe::Loaded& /*kernel*/, const Executable& learned) {
@@ -71,7 +71,7 @@ bool Engine::try_call(FunctionState& function, const detail::Call& call) {
 KernelPin Engine::pin(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   KernelPin pin;
-  learn(function, words.key(), *study(function, call),
+  learn(function, words.key(), *study(function, call, words.key()),
         [&](const Recipe::Loaded& kernel, const Executable&) { pin = hold(function, kernel); });
   return pin;
 }

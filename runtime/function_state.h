@@ -4,6 +4,7 @@
 
 #include "runtime/capture_keeper.h"
 #include "runtime/shortcut_owner.h"
+#include "runtime/trace_history.h"
 
 namespace jitkeep {
 
@@ -11,8 +12,14 @@ namespace jitkeep {
 class FunctionState : public ShortcutOwner, public std::enable_shared_from_this<FunctionState> {
  public:
   using ShortcutOwner::ShortcutOwner;
+  FunctionState(const FunctionState&) = delete;
+  FunctionState& operator=(const FunctionState&) = delete;
+  ~FunctionState() { forget_traces(); }
+
+  void forget_traces();
 
   CaptureKeeper captures;
+  TraceHistory::Records traces;
 };
 
 }  // namespace jitkeep

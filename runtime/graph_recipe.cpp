@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <bit>
+#include <iterator>
 #include <utility>
 
 #include "runtime/cuda/context.h"
@@ -28,7 +31,29 @@ void for_each_node(const Region& region, const auto& action) {
   }
 }
 
-void add_graph_fields(const Region& graph, std::vector<Field>& fields) {
+std::vector<detail::Argument> numbers_among(std::span<const detail::Argument> arguments) {
+  using enum detail::Argument::Kind;
+  std::vector<detail::Argument> numbers;
+  std::ranges::copy_if(arguments, std::back_inserter(numbers), [](const detail::Argument& one) {
+    return one.kind == real || one.kind == signed_integer || one.kind == unsigned_integer;
+  });
+  return numbers;
+}
+
+/// Its elements, unless they are an argument's value.
+std::string constant_in_words(const Node& node, std::span<const detail::Argument> numbers) {
+  const DType dtype = node.type.dtype;
+  const bool is_given = std::ranges::any_of(numbers, [&](const detail::Argument& number) {
+    if (number.kind != detail::Argument::Kind::real)
+      return node.data == element_bytes(dtype, static_cast<std::int64_t>(number.bits));
+    return is_floating(dtype) &&
+           node.data == element_bytes(dtype, std::bit_cast<double>(number.bits));
+  });
+  return is_given ? "an argument" : format_elements(dtype, node.data);
+}
+
+void add_graph_fields(const Region& graph, std::span<const detail::Argument> numbers,
+                      std::vector<Field>& fields) {
   std::size_t constants = 0;
   std::size_t captures = 0;
   std::size_t loops = 0;
@@ -40,8 +65,7 @@ void add_graph_fields(const Region& graph, std::vector<Field>& fields) {
     if (node.op == Op::capture && captures < kMostListed) {
       fields.push_back({fmt::format("capture {}", captures++), to_string(node.type)});
     } else if (!node.data.empty() && constants < kMostListed) {
-      fields.push_back(
-          {fmt::format("constant {}", constants++), format_elements(node.type.dtype, node.data)});
+      fields.push_back({fmt::format("constant {}", constants++), constant_in_words(node, numbers)});
     } else if (is_written_by_user(node.op) && operations.size() <= kMostListed) {
       operations.push_back(operations.size() < kMostListed ? info(node.op).name : "...");
     }
@@ -64,6 +88,7 @@ GraphRecipe::GraphRecipe(Engine& engine, const std::string& function, const deta
                    engine.compilers(), toolchain_for(traced.device, engine.compilers())),
       engine_(engine),
       arguments_(call.arguments),
+      numbers_(numbers_among(call.arguments)),
       traced_(traced),
       front_end_(call.caller != nullptr ? FrontEnd::python : FrontEnd::cpp) {}
 
@@ -90,7 +115,7 @@ std::vector<std::string> GraphRecipe::arguments_in_words() const {
   if (const auto* const known = std::get_if<std::vector<std::string>>(&arguments_)) return *known;
   std::vector<std::string> words;
   for (const detail::Argument& argument : std::get<0>(arguments_)) {
-    if (argument.kind != detail::Argument::Kind::list) words.push_back(in_words(argument));
+    if (argument.kind != detail::Argument::Kind::list) words.push_back(without_value(argument));
   }
   return words;
 }
@@ -109,7 +134,7 @@ std::vector<Field> GraphRecipe::request_fields() const {
   for (std::string& argument : arguments_in_words()) {
     fields.push_back({fmt::format("argument {}", fields.size()), std::move(argument)});
   }
-  add_graph_fields(traced_.graph.main, fields);
+  add_graph_fields(traced_.graph.main, numbers_, fields);
   fields.push_back({"graph", to_short_hex(digest_of(traced_.encoded_graph)), /*derived=*/true});
   add_salt_field(engine_.settings().salt(), fields);
   return fields;

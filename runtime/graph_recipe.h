@@ -36,6 +36,7 @@ class GraphRecipe final : public KernelRecipe {
 
   Engine& engine_;
   std::variant<std::span<const detail::Argument>, std::vector<std::string>> arguments_;
+  std::vector<detail::Argument> numbers_;  ///< The static ones.
   const TracedCall& traced_;
   FrontEnd front_end_;
 };

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <optional>
+#include <utility>
+
+#include "runtime/capture_keeper.h"
 #include "runtime/graph_recipe.h"
 #include "runtime/traced_call.h"
 
@@ -8,11 +12,12 @@ namespace jitkeep {
 /// What tracing a call has taught: its graph, and how to get the kernel for that.
 struct Lesson {
   /// The name must outlive it.
-  Lesson(Engine& engine, const std::string& function, const detail::Call& call)
-      : traced(trace_call(function, call)), recipe(engine, function, call, traced) {}
+  Lesson(Engine& engine, const std::string& function, const detail::Call& call, TracedCall trace)
+      : traced(std::move(trace)), recipe(engine, function, call, traced) {}
 
   TracedCall traced;
   GraphRecipe recipe;
+  std::optional<Captures> recalled;  ///< Of a trace from the history.
 };
 
 }  // namespace jitkeep

@@ -9,6 +9,7 @@
 #include "runtime/supply/words.h"
 #include "runtime/users_object.h"
 #include "support/fail.h"
+#include "support/loaded_code.h"
 #include "support/text.h"
 
 namespace jitkeep::detail {
@@ -26,7 +27,7 @@ ByteView bytes_of(Words words) {
 }
 
 /// "3, [16, 16], "relu""
-std::string key_in_words(Words key) {
+std::string key_in_words(Words key, bool is_stored) {
   constexpr std::size_t kLongest = 200;
   if (key.front() == kOpen) key = key.subspan(1, key.size() - 2);
   std::string text;
@@ -38,10 +39,28 @@ std::string key_in_words(Words key) {
       continue;
     }
     const Argument part{static_cast<Argument::Kind>(kind), key[at], key.data() + at + 1};
-    text += in_words(part);
+    text += is_stored ? in_words(part) : without_value(part, secret_of_process());
     at += 1 + (part.points_to_bytes() ? round_up(part.bits, sizeof kind) / sizeof kind : 0);
   }
   return text.size() < kLongest ? text : text + "...";
+}
+
+/// Whose values they are. A name cannot tell, as strangers choose the same ones.
+std::string scope_of(const ObjectType& type, const ShortcutOwner& cache) {
+  if (!type.scope.empty()) return in_words(type.scope);
+  if (!type.serialize) return fmt::format("cache {}", cache.id());
+  Bytes places;
+  for (const auto& [address, line] : type.sites) {
+    const std::optional<Digest> code = identify_loaded_code(address);
+    if (!code) {
+      fail(ErrorCode::invalid_argument,
+           "{}: its serialiser is not part of a program or library, so nothing tells whose stored "
+           "values it may load; give `scope`",
+           printable(cache.name()));
+    }
+    places += encode(*code, line);
+  }
+  return "build " + to_hex(digest_of(places));
 }
 
 class ObjectRecipe final : public Recipe {
@@ -53,7 +72,7 @@ class ObjectRecipe final : public Recipe {
                                           {"type", encode(type.key_name, type.name, type.own_size)},
                                           {"key", bytes_of(key)},
                                           {"salt", engine.settings().salt()}}),
-                .variant = digest_fields({{"version", type.version}})}),
+                .variant = digest_fields({{"version", type.version}, {"scope", type.scope}})}),
         engine_(engine),
         type_(type),
         key_(key),
@@ -78,7 +97,7 @@ class ObjectRecipe final : public Recipe {
     return Stored{.payload = seal(UsersObject::kFormat, type_.serialize(value_.get())), .ir = {}};
   }
 
-  std::string signature() const override { return "(" + key_in_words(key_) + ")"; }
+  std::string signature() const override { return "(" + key_in_words(key_, is_storable()) + ")"; }
 
  protected:
   std::vector<Field> request_fields() const override {
@@ -89,7 +108,7 @@ class ObjectRecipe final : public Recipe {
   }
 
   std::vector<Field> variant_fields() const override {
-    return {{"version", in_words(type_.version)}};
+    return {{"version", in_words(type_.version)}, {"scope", type_.scope}};
   }
 
  private:
@@ -124,7 +143,9 @@ void KeyWords::close() { words_.push_back(kClose); }
 
 struct ObjectCache::State : ShortcutOwner {
   State(std::string name, std::shared_ptr<Engine> engine, ObjectType of_values)
-      : ShortcutOwner(std::move(name), std::move(engine)), type(std::move(of_values)) {}
+      : ShortcutOwner(std::move(name), std::move(engine)), type(std::move(of_values)) {
+    type.scope = scope_of(type, *this);
+  }
 
   ObjectType type;
 };

@@ -57,7 +57,10 @@ KernelPin Function::pin(const Call& call) const {
   return engine_or_default(state_->engine()).pin(*state_, call);
 }
 
-void Function::clear() const { state_->clear(); }
+void Function::clear() const {
+  state_->forget_traces();
+  state_->clear();
+}
 
 }  // namespace detail
 }  // namespace jitkeep

@@ -35,6 +35,9 @@ class ShortcutOwner {
   /// Removes from memory what only it uses.
   void clear();
 
+ protected:
+  bool may_have_belongings() const { return may_have_belongings_; }
+
  private:
   std::uint64_t id_;
   std::shared_ptr<Engine> engine_;

@@ -12,6 +12,8 @@
 namespace jitkeep {
 namespace {
 
+constexpr std::uint64_t kMostNotes = 1 << 20;
+
 /// Bytes beyond the end read as zeros.
 template <class Header>
 Header read_header(const UniqueFd& file, std::uint64_t offset) {
@@ -21,22 +23,20 @@ Header read_header(const UniqueFd& file, std::uint64_t offset) {
   return header;
 }
 
-std::optional<Bytes> find_build_id(const UniqueFd& file, const Elf64_Phdr& notes) {
-  const std::uint64_t alignment = notes.p_align == 8 ? 8 : 4;
-  for (std::uint64_t at = notes.p_offset; at < notes.p_offset + notes.p_filesz;) {
-    const auto note = read_header<Elf64_Nhdr>(file, at);
-    if (note.n_namesz == 0) break;
-    const std::uint64_t name = at + sizeof note;
-    const std::uint64_t content = round_up(name + note.n_namesz, alignment);
-    if (note.n_type == NT_GNU_BUILD_ID && read_at(file, name, 3) == ELF_NOTE_GNU) {
-      return read_at(file, content, std::min(note.n_descsz, 64U));
-    }
-    at = round_up(content + note.n_descsz, alignment);
+}  // namespace
+
+std::optional<std::string> build_id_in(ByteView notes, std::uint64_t segment_alignment) {
+  const std::uint64_t alignment = segment_alignment == 8 ? 8 : 4;
+  for (Elf64_Nhdr note{}; notes.size() >= sizeof note;) {
+    std::memcpy(&note, notes.data(), sizeof note);
+    const std::uint64_t content = round_up(sizeof note + note.n_namesz, alignment);
+    if (content > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note, 3) == ELF_NOTE_GNU)
+      return to_hex(notes.substr(content, std::min(note.n_descsz, 64U)));
+    notes.remove_prefix(std::min(round_up(content + note.n_descsz, alignment), notes.size()));
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 std::optional<std::string> build_id(const std::filesystem::path& program) {
   const UniqueFd file(open(program.c_str(), O_RDONLY | O_CLOEXEC));
@@ -46,7 +46,8 @@ std::optional<std::string> build_id(const std::filesystem::path& program) {
     for (std::uint64_t i = 0; i < elf.e_phnum; ++i) {
       const auto segment = read_header<Elf64_Phdr>(file, elf.e_phoff + (i * elf.e_phentsize));
       if (segment.p_type != PT_NOTE) continue;
-      if (const auto id = find_build_id(file, segment)) return to_hex(*id);
+      const Bytes notes = read_at(file, segment.p_offset, std::min(segment.p_filesz, kMostNotes));
+      if (auto id = build_id_in(notes, segment.p_align)) return id;
     }
   }
   const auto content = read_file(program);

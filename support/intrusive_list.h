@@ -27,6 +27,7 @@ class IntrusiveList {
  public:
   bool empty() const { return head_.next_ == &head_; }
   T& front() const { return static_cast<T&>(*head_.next_); }
+  T& back() const { return static_cast<T&>(*head_.previous_); }
 
   T* first() const { return after(head_); }  ///< Null if it is empty.
 

@@ -40,17 +40,23 @@ struct CacheOptions {
 
   /// Give both to store values on disk. If `deserialize` throws, the value is built again.
   std::function<std::string(const Value&)> serialize = nullptr;
-  std::function<Value(std::string_view)> deserialize = nullptr;
+  detail::Located<Value(std::string_view)> deserialize = nullptr;
 
-  /// Whatever else values depend on, such as the version of the library that builds them.
+  /// Whatever else values depend on, such as a file that the builder reads.
   std::string version = {};
+
+  /// Caches with one scope, name and version and the same types share their values, in any program.
+  /// Choose a text that nobody else would, such as "example.org/solver", and change `version` with
+  /// the builder. With no scope, stored values serve only this cache of this build of the program.
+  std::string scope = {};
 };
 
 /// Values by key, in a runtime's memory tier. Any number of threads may use it at once.
 ///
 /// A Key is a number, bool, enum, string or Shape; a range, tuple or optional of keys; or a class
 /// whose `fields()` gives one, such as `std::tie(a, b)`. Keys are compared by content, and floats
-/// by their bits. Caches with the same name, version and types share their entries.
+/// by their bits. A copy of a cache is the same cache. The name is for people: two caches share
+/// values only by `CacheOptions::scope`, or by being made with the same serialiser in one file.
 ///
 /// A value is destroyed by whichever thread drops it last, which may be one of jitkeep's. Its
 /// destructor may release jitkeep's objects, but must not call them. `fork` and `exit` may wait for
@@ -59,10 +65,11 @@ template <class Key, class Value>
 class Cache {
  public:
   /// In the default runtime.
-  Cache(std::string name, CacheOptions<Value> options)
-      : cache_(std::move(name), erase_type(std::move(options)), nullptr) {}
-  Cache(const Runtime& runtime, std::string name, CacheOptions<Value> options)
-      : cache_(std::move(name), erase_type(std::move(options)), detail::engine_of(runtime)) {}
+  Cache(std::string name, CacheOptions<Value> options, detail::Site site = {__builtin_FILE()})
+      : cache_(std::move(name), erase_type(std::move(options), site), nullptr) {}
+  Cache(const Runtime& runtime, std::string name, CacheOptions<Value> options,
+        detail::Site site = {__builtin_FILE()})
+      : cache_(std::move(name), erase_type(std::move(options), site), detail::engine_of(runtime)) {}
 
   /// Calls `build()`, or `build(key)`, unless a tier has the value. Threads that want the same key
   /// wait for one builder, and so do processes if there is a serialiser. Whatever the builder
@@ -105,11 +112,13 @@ class Cache {
     };
   }
 
-  static detail::ObjectType erase_type(CacheOptions<Value> options) {
+  static detail::ObjectType erase_type(CacheOptions<Value> options, detail::Site site) {
     detail::ObjectType type{.key_name = detail::type_name<Key>(),
                             .name = detail::type_name<Value>(),
                             .own_size = sizeof(Value),
                             .version = std::move(options.version),
+                            .scope = std::move(options.scope),
+                            .sites = {site, options.deserialize.site},
                             .size = on_object(std::move(options.size)),
                             .serialize = on_object(std::move(options.serialize)),
                             .deserialize = nullptr};

@@ -70,7 +70,7 @@ typedef struct jitkeep_value {
 /* Callbacks that give an int give 0 for success. None may unwind or jump out. */
 typedef struct jitkeep_cache_options {
   size_t struct_size;
-  const char* name;    /* Caches with one name and version share their entries. */
+  const char* name;
   const char* version; /* Whatever else values depend on. May be NULL. */
   void* context;       /* For these three. It must outlive every value. */
   /* May be NULL. It may run on any thread, one of jitkeep's too, and must not call jitkeep. */
@@ -78,6 +78,10 @@ typedef struct jitkeep_cache_options {
   /* Give both or neither. With them, values are stored and shared. */
   int (*serialize)(void* context, const void* object, jitkeep_sink* sink);
   int (*deserialize)(void* context, const void* bytes, size_t size, jitkeep_value* value);
+  /* Caches with one scope, name and version share their values, in any program. With NULL, stored
+   * values serve only these callbacks of this build of the program. Callbacks that are made at run
+   * time, as by ctypes or Julia, need a scope. */
+  const char* scope;
 } jitkeep_cache_options;
 
 typedef int (*jitkeep_builder)(void* context, jitkeep_value* value);

@@ -3,6 +3,8 @@
 
 #include <cxxabi.h>
 
+#include <algorithm>
+#include <cstring>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -64,12 +66,14 @@ jitkeep_status create(Handle** handle, const auto& make) {
   });
 }
 
-/// A struct that gains a field needs more than this: older callers must get zeros for it.
+/// A caller with a shorter struct, of at least `least_size`, gets zeros for the later fields.
 template <class Struct>
-const Struct& sized(const Struct* given, const char* name) {
-  if (required(given, name)->struct_size < sizeof(Struct))
+Struct sized(const Struct* given, const char* name, std::size_t least_size = sizeof(Struct)) {
+  if (required(given, name)->struct_size < least_size)
     fail(ErrorCode::invalid_argument, "set `struct_size` of `{}` to its sizeof", name);
-  return *given;
+  Struct whole{};
+  std::memcpy(&whole, given, std::min(given->struct_size, sizeof whole));
+  return whole;
 }
 
 }  // namespace jitkeep::c

@@ -1,4 +1,5 @@
 // jitkeep::Cache in the C API.
+#include <cstddef>
 #include <utility>
 
 #include <jitkeep/cache.h>
@@ -46,7 +47,8 @@ Object adopt_value(const jitkeep_cache_options& options, const char* callback, c
 
 CacheOptions<Object> in_cpp(const jitkeep_cache_options& options) {
   CacheOptions<Object> made{.size = [](const Object& value) { return value.bytes; },
-                            .version = text_or(options.version)};
+                            .version = text_or(options.version),
+                            .scope = text_or(options.scope)};
   if (options.serialize != nullptr) {
     made.serialize = [options](const Object& value) {
       jitkeep_sink sink;
@@ -61,6 +63,7 @@ CacheOptions<Object> in_cpp(const jitkeep_cache_options& options) {
         return options.deserialize(options.context, bytes.data(), bytes.size(), value);
       });
     };
+    made.deserialize.site = {reinterpret_cast<const void*>(options.deserialize)};
   }
   return made;
 }
@@ -76,8 +79,10 @@ extern "C" {
 JITKEEP_API jitkeep_status jitkeep_cache_create(const jitkeep_cache_options* options,
                                                 jitkeep_cache** cache) {
   return create(cache, [&] {
-    const jitkeep_cache_options& given = sized(options, "options");
-    return jitkeep_cache{{required(given.name, "name"), in_cpp(given)}, given};
+    const jitkeep_cache_options given =
+        sized(options, "options", offsetof(jitkeep_cache_options, scope));
+    const detail::Site site{reinterpret_cast<const void*>(given.serialize)};
+    return jitkeep_cache{{required(given.name, "name"), in_cpp(given), site}, given};
   });
 }
 

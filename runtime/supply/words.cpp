@@ -3,10 +3,19 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <random>
 
 #include "runtime/array_data.h"
+#include "support/codec.h"
 
 namespace jitkeep {
+namespace {
+
+ByteView bytes_in(const detail::Argument& argument) {
+  return {static_cast<const char*>(argument.pointer), argument.bits};
+}
+
+}  // namespace
 
 std::string in_words(std::string_view text) {
   constexpr std::size_t kLongestText = 80;
@@ -21,8 +30,8 @@ std::string in_words(const detail::Argument& argument) {
     case signed_integer: return fmt::to_string(static_cast<std::int64_t>(argument.bits));
     case unsigned_integer: return fmt::to_string(argument.bits);
     case real: return fmt::to_string(std::bit_cast<double>(argument.bits));
-    case text:
-      return in_words(std::string_view(static_cast<const char*>(argument.pointer), argument.bits));
+    case text: return in_words(bytes_in(argument));
+    case object: return std::string(bytes_in(argument));
     case dims:
       return to_string(Dims(std::span(static_cast<const std::int64_t*>(argument.pointer),
                                       argument.bits / sizeof(std::int64_t))));
@@ -39,6 +48,33 @@ std::string in_words(const detail::Argument& argument) {
   if (!data.is_contiguous()) words += " with strides " + to_string(data.strides());
   if (data.device()) words += fmt::format(" on GPU {}", *data.device());
   return words;
+}
+
+std::string without_value(const detail::Argument& argument, std::uint64_t secret) {
+  const auto tagged = [secret](std::string_view type, const auto& value) {
+    return fmt::format("{} #{:04x}", type, hash_of(encode(secret, value)) & 0xFFFFU);
+  };
+  switch (argument.kind) {
+    using enum detail::Argument::Kind;
+    case boolean: return tagged("bool", argument.bits);
+    case signed_integer:
+    case unsigned_integer: return tagged("int", argument.bits);
+    case real: return tagged("float", argument.bits);
+    case text: return tagged("str", digest_of(bytes_in(argument)));
+    case array:
+    case dims:
+    case list:
+    case object: break;
+  }
+  return in_words(argument);
+}
+
+std::uint64_t secret_of_process() {
+  static const std::uint64_t secret = [] {
+    std::random_device source;
+    return std::uniform_int_distribution<std::uint64_t>()(source);
+  }();
+  return secret;
 }
 
 void add_salt_field(const std::string& salt, std::vector<Field>& fields) {

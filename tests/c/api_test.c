@@ -63,6 +63,14 @@ static int deserialize(void* context, const void* bytes, size_t size, jitkeep_va
   return build(&number, value);
 }
 
+static int deserialize_another_type(void* context, const void* bytes, size_t size,
+                                    jitkeep_value* value) {
+  (void)context;
+  (void)bytes;
+  int number = -(int)size;
+  return build(&number, value);
+}
+
 static jitkeep_cache* make_cache(int is_stored) {
   const jitkeep_cache_options options = {.struct_size = sizeof options,
                                          .name = "numbers",
@@ -109,6 +117,19 @@ static void loads_what_it_stored(void) {
   CHECK_OK(jitkeep_explain(&text));
   CHECK(strstr(text, "numbers") != NULL);
   jitkeep_cache_release(cache);
+
+  /* A stranger's cache of the same name, whose struct is from before `scope`. */
+  const jitkeep_cache_options options = {.struct_size = offsetof(jitkeep_cache_options, scope),
+                                         .name = "numbers",
+                                         .destroy = destroy,
+                                         .serialize = serialize,
+                                         .deserialize = deserialize_another_type,
+                                         .scope = "not read"};
+  jitkeep_cache* strangers = NULL;
+  CHECK_OK(jitkeep_cache_create(&options, &strangers));
+  jitkeep_pin_release(get(strangers, 7));
+  CHECK(stat_named("compiles") == 2);
+  jitkeep_cache_release(strangers);
 }
 
 static void reports_failures(void) {

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "fixture.h"
+#include "helpers/process.h"
 #include "support/temporary_directory.h"
 
 namespace jitkeep::test {
@@ -47,7 +48,7 @@ TEST_F(OwnObjects, AreBuiltOnceAndWithNoSerialiserAreNotStored) {
   const Pin<std::string> first = texts.get_or_build(1, large);
   EXPECT_EQ(*first, large(1));
   EXPECT_EQ(texts.get_or_build(1, never).get(), first.get());
-  EXPECT_EQ(Texts(runtime, "texts", in_memory()).get_or_build(1, never).get(), first.get());
+  EXPECT_EQ(Texts(texts).get_or_build(1, never).get(), first.get());
   EXPECT_EQ(runtime.stats().compiles, 1U);
   EXPECT_EQ(runtime.stats().memory_hits, 2U);
   EXPECT_NEAR(static_cast<double>(runtime.stats().memory_bytes - runtime.stats().history_bytes),
@@ -126,8 +127,9 @@ TEST_F(OwnObjects, KeysAreComparedByAllTheirContent) {
       EXPECT_EQ(*positions.get_or_build(keys[i], [&] { return round == 0 ? i : 99; }), i);
     }
   }
-  EXPECT_THAT(testing::internal::GetCapturedStderr(),
-              HasSubstr(R"(building positions(["ab", "c"], [], []))"));
+  EXPECT_THAT(
+      testing::internal::GetCapturedStderr(),
+      testing::ContainsRegex(R"(building positions\(\[str #...., str #....\], \[\], \[\]\))"));
 }
 
 TEST_F(OwnObjects, ACharacterArrayInAKeyCountsWholeAndSoDoesTheKeysType) {
@@ -173,6 +175,51 @@ TEST_F(OwnObjects, AnotherNameVersionTypeOrSaltSharesNothing) {
       *Texts(make_runtime({.salt = "x"}), "a", on_disk()).get_or_build(1, [] { return "new"; }),
       "new");
   EXPECT_EQ(*Texts(make_runtime(), "a", on_disk()).get_or_build(1, never), large(1));
+}
+
+TEST_F(OwnObjects, CachesOfOneNameShareOnlyByTheirScope) {
+  const Runtime runtime = make_runtime();
+  const auto ask = [&](CacheOptions<std::string> options, const char* scope, const char* value) {
+    options.scope = scope;
+    return *Texts(runtime, "plans", std::move(options)).get_or_build(1, [&] { return value; });
+  };
+  EXPECT_EQ(ask(in_memory(), "", "a"), "a");
+  EXPECT_EQ(ask(in_memory(), "", "b"), "b");
+  EXPECT_EQ(ask(in_memory(), "ours", "c"), "c");
+  EXPECT_EQ(ask(in_memory(), "ours", "d"), "c");
+  EXPECT_EQ(ask(on_disk(), "", "e"), "e");
+  CacheOptions<std::string> a_strangers = on_disk();
+  a_strangers.deserialize = [](std::string_view bytes) { return std::string(bytes); };
+  EXPECT_EQ(ask(a_strangers, "", "f"), "f");
+}
+
+TEST_F(OwnObjects, ProgramsShareStoredValuesOnlyByTheirScope) {
+  const auto ask = [&](const std::string& program, const char* scope) {
+    return run({built("tests/jitkeep-test-planner-" + program), scope},
+               {{"JITKEEP_DIR", folder.path()}})
+        .out;
+  };
+  EXPECT_EQ(ask("a", ""), "a");
+  EXPECT_EQ(ask("b", ""), "b");
+  EXPECT_EQ(ask("a", ""), "stored a");
+  EXPECT_EQ(ask("a", "ours"), "a");
+  EXPECT_EQ(ask("b", "ours"), "stored a");
+}
+
+TEST_F(OwnObjects, ASerialiserThatWasMadeAtRunTimeNeedsAScope) {
+  CacheOptions<std::string> options = on_disk();
+  options.deserialize.site = {&options};
+  EXPECT_THAT([&] { Texts("texts", options); }, fails_with(ErrorCode::invalid_argument, "`scope`"));
+}
+
+TEST_F(OwnObjects, BuildersThatNestTooDeepForTheStackGetAnError) {
+  const Texts texts(make_runtime(), "texts", in_memory());
+  const std::function<std::string(int)> build = [&](int depth) {
+    return *texts.get_or_build(depth + 1, build);
+  };
+  std::thread([&] {
+    EXPECT_THAT([&] { build(0); }, fails_with(ErrorCode::system, "texts", "too deep"));
+  }).join();
 }
 
 TEST_F(OwnObjects, ThreadsWaitForOneBuilder) {
@@ -221,8 +268,9 @@ TEST_F(OwnObjects, BuildersMayNestAndCompileWithOneJobButNotNeedThemselves) {
 }
 
 TEST_F(OwnObjects, AFaultySerialiserOrDeserialiserCostsOnlyAWarning) {
-  Texts(make_runtime(), "texts", on_disk()).get_or_build(1, large);
   CacheOptions<std::string> faulty = on_disk();
+  faulty.scope = "ours";
+  Texts(make_runtime(), "texts", faulty).get_or_build(1, large);
   faulty.serialize = [](const std::string&) -> std::string { throw std::runtime_error("too odd"); };
   faulty.deserialize = [](std::string_view) -> std::string {
     throw 7;  // NOLINT(bugprone-std-exception-baseclass)

@@ -43,7 +43,8 @@ TEST_F(Explain, NamesWhatChangedInTheCall) {
   expect_miss(runtime, Cause::shape, "argument 0 changed shape from [31, 16] to [32, 16]",
               "Make axis 0 of argument 0 dynamic");
   call(counting({32, 16}), 4, 5);
-  expect_miss(runtime, Cause::static_argument, "static argument 1 changed from 3 to 4",
+  expect_miss(runtime, Cause::static_argument,
+              "static argument 1 changed from int #c335 to int #ab7e",
               "Pass argument 1 at run time");
   call(counting({32, 16}), 4, 6);
   expect_miss(runtime, Cause::capture, "changed from 5 to 6", "bakes in what it captures");
@@ -120,7 +121,7 @@ TEST_F(Explain, KnowsAnEvictionFromLongAgoAndAnEntryThatNeverFits) {
       without_disk({.memory_limit = 50'000, .log_level = LogLevel::error, .policy = "lru"}));
   const Blobs blobs(runtime);
   blobs.use_range(0, 2000);
-  expect_miss(runtime, Cause::key, "key changed from (1998) to (1999)");
+  expect_miss(runtime, Cause::key, "key changed from (int #");
   blobs.use(0);
   expect_miss(runtime, Cause::evicted, "JITKEEP_MEMORY_LIMIT");
 
@@ -166,10 +167,11 @@ TEST_F(Events, ReachACallbackThatMayLookAtTheRuntimeOrThrow) {
                std::logic_error);
   runtime.on_event({});
   function(counting({4}));
-  EXPECT_THAT(heard, ElementsAre("trace total(f32[3])  0", "compile total(f32[3]) first call 0",
-                                 "trace total(f32[3])  0",
-                                 "load total(f32[3]) it was cleared from memory 0",
-                                 "failed compile plan(1) first call 0"));
+  EXPECT_THAT(
+      heard,
+      ElementsAre("trace total(f32[3])  0", "compile total(f32[3]) first call 0",
+                  "trace total(f32[3])  0", "load total(f32[3]) it was cleared from memory 0",
+                  testing::MatchesRegex(R"(failed compile plan\(int #....\) first call 0)")));
 }
 
 TEST_F(Events, GoToTheUsersLogSinkWithTheAdvice) {

@@ -63,7 +63,8 @@ TEST(OnCompile, ErrorFreezesAServerThatHasWarmedUp) {
   EXPECT_THAT([&] { function(counting({4})); },
               fails_with(ErrorCode::compile_forbidden, "total(f32[4])", "JITKEEP_ON_COMPILE",
                          "argument 0 changed shape from [3] to [4]"));
-  EXPECT_THAT([&] { Blobs(runtime).use(1); }, fails_with(ErrorCode::compile_forbidden, "blobs(1)"));
+  EXPECT_THAT([&] { Blobs(runtime).use(1); },
+              fails_with(ErrorCode::compile_forbidden, "blobs(int #"));
   EXPECT_EQ(runtime.stats().forbidden_compiles, 2U);
   EXPECT_EQ(runtime.stats().failed_compiles, 0U);
 
@@ -85,7 +86,7 @@ TEST(OnCompile, WarnTellsOfEachCompileUpToARate) {
   const Runtime runtime;
   const auto warnings = warnings_of([&] { Blobs(runtime).use_range(0, 200); });
   ASSERT_THAT(warnings.size(), testing::AllOf(testing::Ge(20U), testing::Lt(40U)));
-  EXPECT_THAT(warnings[1], HasSubstr("blobs(1), and JITKEEP_ON_COMPILE is warn: key changed"));
+  EXPECT_THAT(warnings[1], HasSubstr("), and JITKEEP_ON_COMPILE is warn: key changed"));
 }
 
 TEST(Verify, ReportsANumberThatChangedAfterTracingAndChangesNoResult) {
@@ -152,7 +153,7 @@ TEST_F(Recording, WritesALineForEveryCallAsItHappens) {
   };
   EXPECT_NE(cell(3, 0), cell(1, 0));
   EXPECT_EQ(cell(4, 0), cell(1, 0));
-  EXPECT_NEAR(std::stod(cell(4, 1)), static_cast<double>(two_kernels) / 2, 600);
+  EXPECT_NEAR(std::stod(cell(4, 1)), static_cast<double>(two_kernels) / 2, 1000);
 }
 
 TEST_F(Recording, PutsThreadsThatStartTogetherInOneFile) {

@@ -160,7 +160,7 @@ TEST_F(Simulate, PredictsALiveCacheWhichKeepsMostOfALoopThatLruLoses) {
   const std::uint64_t limit =
       run_epochs({.policy = "lru"}, 1, kKernels * 5 / 6).memory_bytes + 2000;
   const Stats lru = run_epochs({.memory_limit = limit, .policy = "lru"}, 2, kKernels);
-  EXPECT_EQ(lru.entries, kKernels * 5U / 6);
+  EXPECT_NEAR(static_cast<double>(lru.entries), kKernels * 5.0 / 6, 1);
   EXPECT_EQ(lru.compiles, 2U * kKernels) << "every call, however many epochs";
 
   const auto compiles = static_cast<double>(

@@ -15,6 +15,7 @@
 
 #include <jitkeep/array.h>
 #include <jitkeep/detail/function.h>
+#include <jitkeep/digest.h>
 #include <jitkeep/export.h>
 
 namespace jitkeep {
@@ -33,6 +34,11 @@ JITKEEP_API std::vector<std::pair<std::string, std::uint64_t>> stats_by_name();
 
 /// What cachectl calls this process, in place of its interpreter's name. Before the first miss.
 JITKEEP_API void set_program_name(std::string name);
+
+/// True well before the library itself would refuse to nest further.
+JITKEEP_API bool is_stack_nearly_full();
+
+JITKEEP_API Digest digest(std::string_view bytes);
 
 JITKEEP_API std::string_view name_of_code(ErrorCode code);
 

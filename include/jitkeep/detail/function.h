@@ -38,10 +38,13 @@ struct Argument {
     real,
     text,
     dims,
-    list
+    list,
+    object  ///< Of another language, as a text that may be shown to anybody.
   };
 
-  bool points_to_bytes() const { return kind == Kind::text || kind == Kind::dims; }
+  bool points_to_bytes() const {
+    return kind == Kind::text || kind == Kind::dims || kind == Kind::object;
+  }
 
   Kind kind;
   /// A number's; the bytes of a text or Dims; the size of a list; an array's dynamic axes.

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -11,6 +13,7 @@
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <jitkeep/detail/function.h>
@@ -34,10 +37,10 @@ class JITKEEP_API KeyWords {
 
   template <class T>
   void add(const T& part) {
-    if constexpr (Static<T> && !std::is_array_v<T>) {  // A char[N] may hold zeros, or none.
-      add_value(describe(part));
-    } else if constexpr (requires { part.fields(); }) {
+    if constexpr (requires { part.fields(); }) {
       add(part.fields());
+    } else if constexpr (Static<T> && !std::is_array_v<T>) {  // A char[N] may hold zeros, or none.
+      add_value(describe(part));
     } else if constexpr (requires { part.native(); }) {
       add(part.native());  // A path is a range of paths.
     } else {
@@ -73,11 +76,32 @@ class JITKEEP_API KeyWords {
   std::vector<std::uint64_t> words_;
 };
 
+/// A place in the user's code.
+struct Site {
+  const void* address = nullptr;  ///< Of a function, or of the name of a source file.
+  int line = 0;
+};
+
+/// A function that knows where the user gave it.
+template <class Signature>
+struct Located : std::function<Signature> {
+  Located() = default;
+
+  template <class Callable>
+    requires std::constructible_from<std::function<Signature>, Callable>
+  Located(Callable callable, Site given_at = {__builtin_FILE(), __builtin_LINE()})
+      : std::function<Signature>(std::move(callable)), site(given_at) {}
+
+  Site site;
+};
+
 struct ObjectType {
   std::string_view key_name;
   std::string_view name;
   std::size_t own_size;
   std::string version;
+  std::string scope;
+  std::array<Site, 2> sites;
   std::function<std::size_t(const void*)> size;
   std::function<std::string(const void*)> serialize;
   std::function<std::shared_ptr<const void>(std::string_view)> deserialize;
