@@ -1,4 +1,3 @@
-import reprlib
 from typing import Any
 
 import numpy as np
@@ -22,9 +21,3 @@ def in_words(dtype: object, shape: tuple[int, ...]) -> str:
     """As the library writes an array: "f32[32, 16]"."""
     short = str(dtype).replace("float", "f").replace("uint", "u").replace("int", "i")
     return f"{short}{list(shape)}"
-
-
-def value_in_words(value: object) -> str:
-    if isinstance(value, np.ndarray):
-        return in_words(value.dtype, value.shape)
-    return reprlib.repr(value).replace("[", "(").replace("]", ")")  # Brackets mean a shape.

@@ -1,21 +1,17 @@
 import functools
-import operator
+import os
 import pickle
-import sys
-import uuid
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from . import _core, _dtypes, _release
+from . import _core
 from ._content import Encoder
-from ._entries import Key, Recipe
-from ._sizes import size_of
+from ._dependencies import LastingEncoder
+from ._memoized_call import BYTES_OF_A_SIGNATURE, Call, Inputs, Options, Result, Unkept
 from ._wrapper import Wrapper, name_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_BYTES_OF_A_SIGNATURE = 400
 
 
 class Memoized(Wrapper, Generic[P, T]):
@@ -25,50 +21,49 @@ class Memoized(Wrapper, Generic[P, T]):
         self,
         function: Callable[P, T],
         *,
-        size: Callable[[T], int] = size_of,
+        size: Callable[[T], int] | None = None,
+        share: bool = False,
         persist: bool = False,
         version: str = "",
         dumps: Callable[[T], bytes] = pickle.dumps,
         loads: Callable[[bytes], T] = pickle.loads,
     ) -> None:
-        options: dict[str, Any] = {"persist": persist, "version": version}
+        options: dict[str, Any] = {"share": share, "persist": persist, "version": version}
         options |= {"size": size, "dumps": dumps, "loads": loads}
         self._stand_for(function, functools.partial(Memoized, **options))
-        self._size, self._dumps, self._loads = size, dumps, loads
-        self._persist = persist
-        self._version = f"{version} on {sys.implementation.cache_tag}"
-        self._identity = uuid.uuid4().bytes
+        self._options = Options(function, secret=b"" if persist else os.urandom(16), **options)
         self._table = _core.Table(name_of(function))
+        self.version = version  # Being public, it is in the stored keys of its callers.
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        encoder = Encoder(lasting=self._persist)
-        signature = encoder.encode((args, dict(sorted(kwargs.items()))))
-        if found := self._table.find(signature):
-            return found[0][0]  # type: ignore[no-any-return]
+        options = self._options
+        if options.persist:
+            lasting = LastingEncoder(has_version=bool(options.version))
+            code = (options.function, options.dumps, options.loads)
+            signature = lasting.digest_of_call(name_of(options.function), code, (args, kwargs))
+            tokens = []
+        else:
+            encoder = Encoder()
+            signature = encoder.digest((args, kwargs) if kwargs else (args,))
+            tokens = encoder.tokens
+        found = self._table.find(signature)
+        if found and type(found[0]) is Result and found[0].snapshot is None:
+            return found[0].value  # type: ignore[no-any-return]
 
-        def sized(value: T) -> tuple[Any, int]:
-            size = operator.index(self._size(value))
-            if size < 0:
-                raise ValueError(f"`size` gave {size} bytes")
-            # The entry keeps the tokens, or an equal argument would come to have another.
-            return (value, encoder.tokens), size + sum(token.size for token in encoder.tokens)
-
-        identity = encoder.encode(self.__wrapped__) if self._persist else self._identity
-        key = Key(
-            "memoize 1",
-            identity + signature,
-            {"version": self._version},
-            function=name_of(self.__wrapped__),
-            arguments=[_dtypes.value_in_words(argument) for argument in (*args, *kwargs.values())],
-        )
-        recipe = Recipe(
-            key,
-            build=lambda: sized(self.__wrapped__(*args, **kwargs)),
-            serialize=(lambda entry: bytes(self._dumps(entry[0]))) if self._persist else None,
-            deserialize=lambda stored: sized(self._loads(stored)),
-        )
-        _release.start()
-        return self._table.learn(signature, None, _BYTES_OF_A_SIGNATURE, recipe)[0]  # type: ignore[no-any-return]
+        # The function runs only two frames from here, as a recursive one has few to spare.
+        with Call(options, args, kwargs, tokens) as call:
+            while True:
+                entry: Result | Inputs | Unkept = (
+                    found[0]
+                    if found
+                    else self._table.learn(
+                        signature, None, BYTES_OF_A_SIGNATURE, call.recipe(signature)
+                    )
+                )
+                if not isinstance(entry, Inputs):
+                    return call.answer(entry)  # type: ignore[no-any-return]
+                signature = call.with_files(signature, entry.paths)
+                found = self._table.find(signature)
 
     def clear(self) -> None:
         """Removes its results from memory."""
@@ -85,8 +80,9 @@ def memoize(function: Callable[..., Any] | None = None, /, **options: Any) -> An
     Threads that want one result wait for one call. The options:
 
     size: gives the bytes that a result keeps. The default cannot see the memory of C libraries.
+    share: gives every caller the very same result, with no copy and no check for changes.
     persist: also stores results on disk and in the remote tier, for other processes.
-    version: whatever else stored results depend on, such as globals or a library's version.
+    version: whatever stored results depend on that Python cannot see, such as a database.
     dumps, loads: turn a result into bytes and back. The default is pickle.
     """
     return (

@@ -11,6 +11,7 @@ namespace {
 class Descent {
  public:
   Descent() {
+    check_stack();
     if (Py_EnterRecursiveCall(" in the arguments of a jitted function") != 0)
       throw nb::python_error();
   }
@@ -84,12 +85,14 @@ void CallArguments::add_uncommon(nb::handle object) {
     const auto& [array, owner] = nb::cast<const Marked&>(object);
     add_array(object, {array.array(), owner}, array.marks());
   } else if (PyTuple_Check(object.ptr()) && nb::hasattr(object.type(), "_fields")) {
-    add_token(object.type());
+    add_static(object.type());
     add_members(Tag::tuple, object);
   } else if (nb::hasattr(object.type(), "_is_traced")) {
     has_tensor_ = true;
   } else {
-    add_text(add_token(object).attr("words"));
+    const nb::object& words = texts_.emplace_back(add_static(object));
+    described_.push_back(detail::describe(utf8_of(words).value()));
+    described_.back().kind = detail::Argument::Kind::object;
   }
 }
 
@@ -131,7 +134,7 @@ void CallArguments::add_dict(nb::handle dict) {
 void CallArguments::add_key(nb::handle key) {
   const auto text = PyUnicode_CheckExact(key.ptr()) ? utf8_of(key) : std::nullopt;
   if (!text) {
-    add_token(key);
+    add_static(key);
     return;
   }
   add_tag(Tag::key, text->size());
@@ -142,11 +145,15 @@ void CallArguments::add_key(nb::handle key) {
   }
 }
 
-nb::object CallArguments::add_token(nb::handle object) {
-  const nb::object& token = tokens_.emplace_back(
-      call_python(nb::module_::import_("jitkeep._tokens").attr("token_of"), object));
-  add_tag(Tag::token, nb::cast<std::uint64_t>(token.attr("serial")));
-  return token;
+nb::object CallArguments::add_static(nb::handle object) {
+  const nb::object found =
+      call_python(nb::module_::import_("jitkeep._content").attr("describe_static"), object);
+  std::array<std::uint64_t, 2> digest{};
+  to_text(found[0]).copy(reinterpret_cast<char*>(digest.data()), sizeof digest);
+  add_tag(Tag::object);
+  for (const std::uint64_t word : digest) add_word(word);
+  for (const nb::handle token : found[1]) tokens_.push_back(nb::borrow(token));
+  return found[2];
 }
 
 }  // namespace jitkeep::python

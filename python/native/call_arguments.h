@@ -29,8 +29,7 @@ class CallArguments {
   /// The objects that were taken as arrays, in their order.
   nb::list arrays() const;
 
-  /// What stands for the static values of other types than bool, int, float and str. Equal ones
-  /// have the same token only while that lives.
+  /// Equal static values get the same signature only while these live.
   nb::list tokens() const;
 
  private:
@@ -41,7 +40,7 @@ class CallArguments {
     integer,
     real,
     text,
-    token,
+    object,
     tuple,
     list,
     dict,
@@ -60,7 +59,7 @@ class CallArguments {
   void add_members(Tag tag, nb::handle sequence);
   void add_dict(nb::handle dict);
   void add_key(nb::handle key);
-  nb::object add_token(nb::handle object);
+  nb::object add_static(nb::handle object);  ///< Gives its words.
   void add_tag(Tag tag, std::uint64_t number = 0) {
     add_word(static_cast<std::uint64_t>(tag) | number << 8U);
   }

@@ -20,8 +20,8 @@ detail::ForeignKey to_key(nb::handle key) {
           .content = to_text(key.attr("content")),
           .variant = to_named_texts(key.attr("variant")),
           .function = to_text(key.attr("function")),
-          .signature = to_text(key.attr("signature")),
-          .request = to_named_texts(key.attr("request")),
+          .signature = to_text(attribute(key, "signature")),
+          .request = to_named_texts(attribute(key, "request")),
           .hints = to_named_texts(key.attr("hints"))};
 }
 

@@ -31,6 +31,15 @@ nb::tuple in_python(const Explanation::Function& function) {
                         in_seconds(function.compile_time), causes, misses);
 }
 
+nb::bytes digest_of_buffer(nb::handle contiguous) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(contiguous.ptr(), &buffer, PyBUF_SIMPLE) != 0) throw nb::python_error();
+  const Digest digest =
+      detail::digest({static_cast<const char*>(buffer.buf), static_cast<std::size_t>(buffer.len)});
+  PyBuffer_Release(&buffer);
+  return to_bytes(digest.view());
+}
+
 void define_runtime(nb::module_& module) {
   module.attr("version") = jitkeep_version();
   module.def("stats", [] {
@@ -49,6 +58,8 @@ void define_runtime(nb::module_& module) {
     without_gil([texts = to_named_texts(settings)] { detail::configure_by_name(texts); });
   });
   module.def("set_program_name", [](nb::handle name) { detail::set_program_name(to_text(name)); });
+  module.def("check_stack", check_stack);
+  module.def("digest", digest_of_buffer);
   module.def("bucket", [](std::int64_t length, int steps) { return bucket(length, steps); });
 }
 

@@ -4,8 +4,6 @@
 #include <stdexcept>
 #include <string>
 
-#include <jitkeep/detail/foreign.h>
-
 #include "text.h"
 
 namespace jitkeep::python {
@@ -36,7 +34,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     set_error(object_in(raised.exception.get()));
   } catch (const Error& error) {
     const nb::object type = nb::module_::import_("jitkeep._errors").attr("Error");
-    set_error(type(to_str(error.what()), to_str(detail::name_of_code(error.code()))));
+    const nb::tuple words =
+        nb::make_tuple(to_str(error.what()), to_str(detail::name_of_code(error.code())));
+    unless_exiting([&] { PyErr_SetObject(type.ptr(), words.ptr()); });
   }
 }
 
@@ -60,7 +60,7 @@ void Waiting::take_gil() {
 void Waiting::run_signal_handlers() {
   unless_exiting([this] { PyEval_RestoreThread(saved_); });
   std::exception_ptr raised;
-  if (PyErr_CheckSignals() != 0)
+  if (unless_exiting(PyErr_CheckSignals) != 0)
     raised = std::make_exception_ptr(RaisedToStop(hold(nb::borrow(nb::python_error().value()))));
   PyEval_SaveThread();
   if (raised) std::rethrow_exception(raised);
@@ -69,7 +69,8 @@ void Waiting::run_signal_handlers() {
 void Waiting::throw_without_gil(const nb::python_error& error) {
   Held exception = hold(nb::borrow(error.value()));
   if (!error.matches(PyExc_Exception)) throw RaisedToStop(std::move(exception));
-  const nb::object words = nb::steal(PyObject_Repr(error.value().ptr()));
+  const nb::object words =
+      nb::steal(unless_exiting([&] { return PyObject_Repr(error.value().ptr()); }));
   PyErr_Clear();
   throw Raised(words.is_valid() ? to_text(words) : "an exception", std::move(exception));
 }

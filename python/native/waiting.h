@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include <jitkeep/detail/foreign.h>
 #include <jitkeep/interrupt.h>
 
 #include "held.h"
@@ -23,12 +24,28 @@ auto unless_exiting(const auto& action) {
   }
 }
 
+/// Python counts its own frames against its recursion limit, but not the size of ours.
+inline void check_stack() {
+  if (!detail::is_stack_nearly_full()) return;
+  PyErr_SetString(PyExc_RecursionError, "the calls nest too deep for this thread's stack");
+  throw nb::python_error();
+}
+
 nb::object call_python(nb::handle function, const auto&... arguments) {
+  check_stack();
   const nb::tuple packed = nb::make_tuple(arguments...);
   const nb::handle result =
       unless_exiting([&] { return PyObject_Call(function.ptr(), packed.ptr(), nullptr); });
   if (!result.is_valid()) throw nb::python_error();
   return nb::steal(result);
+}
+
+/// For an attribute that may be a property, and so run Python.
+inline nb::object attribute(nb::handle object, const char* name) {
+  const nb::handle found =
+      unless_exiting([&] { return PyObject_GetAttrString(object.ptr(), name); });
+  if (!found.is_valid()) throw nb::python_error();
+  return nb::steal(found);
 }
 
 /// One call into the library. It starts and ends with the GIL, and lets go of it from `begin` on.

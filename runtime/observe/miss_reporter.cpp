@@ -192,7 +192,8 @@ void MissReporter::warn_once_of_thrashing(const Reason& reason) {
 void MissReporter::watch(const Recipe& recipe, Absence kind, Duration cost) {
   // Most of a framework's functions are not the user's to change, and they thrash all together.
   if (recipe.front_end() == FrontEnd::adapter) return;
-  if (!log_.enabled(LogLevel::warn) || (recipe.is_planned() && kind == Absence::unknown)) return;
+  const bool expects_new_keys = recipe.is_planned() || recipe.front_end() == FrontEnd::memoize;
+  if (!log_.enabled(LogLevel::warn) || (expects_new_keys && kind == Absence::unknown)) return;
   const StormWatch::Miss miss{
       .function = recipe.function(), .kind = kind, .cost = cost, .at = Clock::now()};
   if (const auto warning = storms_.note(miss, [&] { return recipe.key(); })) log_.warn(*warning);

@@ -153,7 +153,7 @@ READ_ONLY = np.broadcast_to(GRID, GRID.shape)
     [
         (lambda: twice(np.ones(2, np.uint8)), TypeError, "uint8"),
         (lambda: twice(np.ma.ones(2)), TypeError, "masked"),
-        (lambda: twice({1}), TypeError, "hashable"),
+        (lambda: twice(n for n in ()), TypeError, "generator"),
         (lambda: twice.call_into(READ_ONLY, GRID), ValueError, "read-only"),
         (lambda: twice.call_into(np.zeros((6, 4)).T, GRID), ValueError, "contiguous"),
         (lambda: twice.call_into(np.zeros(3), GRID), jitkeep.Error, r"\[4, 6\]"),

@@ -1,5 +1,4 @@
 import dataclasses
-import functools
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -54,9 +53,10 @@ def test_tells_arguments_apart_by_content():
     for argument in arguments() + arguments():
         record(argument)
     assert len(calls) == len(arguments())
-    record(a=1, b=2)
-    record(b=2, a=1)
-    assert len(calls) == len(arguments()) + 1
+    for _ in range(2):
+        record(a=1, b=2)
+        record(b=2, a=1)
+    assert len(calls) == len(arguments()) + 2
 
 
 class Foreign:
@@ -79,8 +79,6 @@ def test_reads_every_kind_of_array_by_content(tmp_path):
     assert total(foreign) == 0
     foreign.elements += 1
     assert total(foreign) == 3
-    with pytest.raises(TypeError, match="MaskedArray"):
-        total(np.ma.ones(3))
 
 
 def test_two_functions_of_one_name_share_nothing():
@@ -89,7 +87,7 @@ def test_two_functions_of_one_name_share_nothing():
 
 def test_evicted_results_are_freed():
     jitkeep.configure(memory_limit="10MiB")
-    table = jitkeep.memoize(lambda n: {"rows": [np.full(1 << 20, n, np.uint8)]})
+    table = jitkeep.memoize(lambda n: {"rows": [np.full(1 << 20, n, np.uint8)]}, share=True)
     made = [weakref.ref(table(n)["rows"][0]) for n in range(50)]
     assert 5 <= sum(array() is not None for array in made) <= 10
     jitkeep.clear()
@@ -131,54 +129,97 @@ def test_may_call_itself():
     assert fibonacci(60) == 1548008755920
 
 
-def test_another_process_loads_a_result_until_the_code_changes(host):
-    program = """
-        import jitkeep
-        @jitkeep.memoize(persist=True)
-        def plan(n):
-            print("built", end=" ")
-            return [n * FACTOR]
-        print(plan(3))
-    """
-    assert host.run(program.replace("FACTOR", "2")) == "built [6]"
-    assert host.run(program.replace("FACTOR", "2")) == "[6]"
-    assert host.run(program.replace("FACTOR", "3")) == "built [9]"
-    assert "plan" in host.cachectl("list")
-
-
-def test_a_stored_key_covers_parameter_names_and_partial_arguments():
-    def stored(function):
-        return jitkeep.memoize(function, persist=True)
-
-    assert stored(lambda a, b: a - b)(a=5, b=3) == 2
-    assert stored(lambda b, a: b - a)(a=5, b=3) == -2
-    assert [stored(functools.partial(lambda a, b: a - b, n))(1) for n in (5, 7)] == [4, 6]
-
-
-def test_a_spawned_worker_loads_what_its_parent_stored(host):
-    output = host.run("""
-        import multiprocessing, jitkeep
-        @jitkeep.memoize(persist=True)
-        def plan():
-            print("built", flush=True)
-        if __name__ == "__main__":
-            plan()
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                pool.apply(plan)
+@pytest.mark.parametrize(
+    "code",
+    [
+        "depth = jitkeep.memoize(lambda n: n and 1 + depth(n - 1))",
+        "depth = jitkeep.memoize(lambda n: n and 1 + depth(n - 1), persist=True)",
+        "depth = lambda n: jitkeep.jit(lambda x: np.int32(0))(nested(n)) + n",
+        "depth = lambda n: jitkeep.memoize(lambda: nested(n))() and n",
+        "depth = jitkeep.jit(lambda n: np.int32(n and 1 + depth(n - 1)))",
+    ],
+    ids=["calls", "stored calls", "arguments", "results", "traces"],
+)
+def test_what_nests_too_deep_for_the_stack_raises(host, code):
+    output = host.run(f"""
+        import functools, sys, threading, numpy as np, jitkeep
+        sys.setrecursionlimit(1_000_000)
+        nested = lambda n: functools.reduce(lambda inner, _: [inner], range(n), [])
+        {code}
+        def run():
+            try:
+                depth(100_000)
+            except RecursionError:
+                print("refused")
+            print(depth(10))
+        threading.stack_size(1 << 20)
+        threading.Thread(target=run).start()
     """)
-    assert output == "built"
+    assert output.split()[-1] == "10"
 
 
-def test_a_stored_key_refuses_what_has_no_lasting_content():
-    with pytest.raises(TypeError, match="stored key"):
-        jitkeep.memoize(lambda x: 1, persist=True)(object())
+def test_exit_is_clean_while_daemon_threads_miss(host):
+    for _ in range(10):
+        output = host.run("""
+            import itertools, sys, threading, time, jitkeep
+            sys.setswitchinterval(1e-5)
+            pair = jitkeep.memoize(lambda n: [n, 1 // (n % 5)])
+            numbers = itertools.count()
+            def work():
+                while True:
+                    try:
+                        pair(next(numbers))
+                    except ZeroDivisionError:
+                        pass
+            for _ in range(8):
+                threading.Thread(target=work, daemon=True).start()
+            time.sleep(0.05)
+            print(pair(1))
+        """)
+        assert output == "[1, 1]"
+
+
+def test_new_arguments_are_no_storm(host):
+    _, messages = host.run_covered("""
+        import time, jitkeep
+        slow = jitkeep.memoize(lambda n: time.sleep(0.003))
+        for n in range(60):
+            slow(n)
+    """)
+    assert "storm" not in messages
+
+
+def test_no_arguments_value_leaves_the_process(host):
+    output, messages = host.run_covered(
+        """
+        import dataclasses, numpy as np, jitkeep
+        @dataclasses.dataclass(frozen=True)
+        class Login:
+            token: str
+        connect = jitkeep.memoize(lambda *given, **named: 1)
+        twice = jitkeep.jit(lambda x, *given, **named: x * len(given))
+        for n in (1, 2):
+            secrets = [f"hush-{n}", Login(f"hush-{n}"), [b"hush-"], 987654320 + n][: 2 + n]
+            connect(*secrets, token=f"hush-{n}")
+            twice(np.ones(3), *secrets, token=f"hush-{n}")
+            jitkeep.jit(np.multiply)(np.ones(3), 987654320.0 + n)
+        print(jitkeep.explain())
+        """,
+        JITKEEP_LOG="info",
+    )
+    shown = output + messages + host.cachectl("explain") + host.cachectl("list", "--json")
+    assert "static argument 0 changed from str #" in shown
+    stored = b"".join(p.read_bytes() for p in (host.folder / "cache").rglob("*") if p.is_file())
+    assert "hush-" not in shown
+    assert "98765432" not in shown
+    assert b"hush-" not in stored
 
 
 def test_a_trim_frees_results_while_the_program_waits(host):
     with host.start("""
         import threading, weakref, numpy as np, jitkeep
         freed = threading.Event()
-        weakref.finalize(jitkeep.memoize(np.ones)(1000), freed.set)
+        weakref.finalize(jitkeep.memoize(np.ones, share=True)(1000), freed.set)
         print("ready", flush=True)
         print(freed.wait(60))
     """) as program:

@@ -8,11 +8,6 @@ import pytest
 
 import jitkeep
 
-EVERY_WRAPPER = pytest.mark.parametrize(
-    "wrap",
-    [jitkeep.jit, jitkeep.memoize, lambda f: jitkeep.jax.jit(f, static_argnums=0)],
-    ids=["jit", "memoize", "jax"],
-)
 X = np.ones(3, np.float32)
 
 
@@ -48,11 +43,56 @@ def test_what_equals_only_itself_is_not_kept_alive(wrap, part):
         assert weights() is None
 
 
-@EVERY_WRAPPER
+@pytest.mark.parametrize("wrap", [jitkeep.jit, jitkeep.memoize])
+def test_what_is_compared_by_content_is_not_kept_alive(wrap):
+    traces = []
+    twice, model = wrap(lambda _, x: traces.append(1) or x * 2), ModelWithEquality()
+    twice(model, X)
+    weights = weakref.ref(model.weights)
+    del model
+    assert weights() is None
+    twice(ModelWithEquality(), X)
+    assert len(traces) == 1
+
+
+class Slotted:
+    """It cannot be weakly referred to."""
+
+    __slots__ = ("weights",)
+
+
+SLOTTED = Slotted()
+SLOTTED.weights = np.ones(1 << 20, np.uint8)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [jitkeep.jit, jitkeep.memoize, lambda f: jitkeep.jax.jit(f, static_argnums=0)],
+    ids=["jit", "memoize", "jax"],
+)
 def test_what_is_kept_counts_as_memory(wrap):
     traces = []
     twice = wrap(lambda _, x: traces.append(1) or x * 2)
-    twice(ModelWithEquality(), X)
-    twice(ModelWithEquality(), X)
+    twice(SLOTTED, X)
+    twice(SLOTTED, X)
     assert len(traces) == 1
     assert jitkeep.stats().memory_bytes > 1 << 20
+
+
+@pytest.mark.parametrize("static", [1, Model()], ids=["a number", "an object"])
+@pytest.mark.parametrize("first", [2.0, np.full(30, 2.0)], ids=["baked in", "captured"])
+def test_an_eviction_changes_no_answer(first, static):
+    scale = first
+    scaled = jitkeep.jit(lambda _, x: x * scale)
+    assert scaled(static, np.ones(30))[0] == 2
+    scale = first + 1
+    jitkeep.configure(memory_limit="1MiB")
+    fill = jitkeep.memoize(lambda n: bytes(1000))
+    for n in range(100_000):
+        if n % 500 == 0 and not scaled.is_ready(static, np.ones(30)):
+            break
+        fill(n), fill(n)
+    assert not scaled.is_ready(static, np.ones(30))
+    assert scaled(static, np.ones(30))[0] == 2
+    scaled.clear()
+    assert scaled(static, np.ones(30))[0] == 3

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._content import Encoder, without_value
 from ..._dtypes import in_words
 from . import jaxprs
 from .private import open_jaxpr, user_frames
@@ -83,14 +84,11 @@ def note_statics(jaxpr: Any, options: Any, args: Sequence[Any], kwargs: Mapping[
 
 
 def _static_in_words(value: Any) -> str:
-    """These words are stored, so text stands as its checksum."""
     if isinstance(value, tuple):
         return f"({', '.join(map(_static_in_words, value[:16]))})"
-    if value is None or isinstance(value, (int, float, np.number, np.dtype)):
-        return str(value)
-    if isinstance(value, str):
-        return f"text {zlib.crc32(value.encode(errors='replace')):08x}"
-    return f"a {type(value).__name__}"
+    if isinstance(value, (int, float, str, np.number)):
+        return without_value(value, Encoder().digest(value))
+    return str(value) if value is None or isinstance(value, np.dtype) else type(value).__name__
 
 
 def _type_in_words(aval: Any) -> str:

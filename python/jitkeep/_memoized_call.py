@@ -1,0 +1,193 @@
+"""One call of a memoised function: running it, and turning what it gave into an entry and back."""
+
+import contextlib
+import functools
+import json
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from . import _core, _dtypes, _files, _release
+from ._content import Encoder, Watcher, without_value
+from ._entries import Key, Recipe
+from ._packages import is_installed_class
+from ._sizes import size_of
+from ._snapshots import Snapshot, UnkeepableError, is_immutable
+from ._tokens import Token
+from ._wrapper import name_of
+
+BYTES_OF_A_SIGNATURE = 400
+_START_OF_INPUTS = b"jitkeep: the result depends on these files\n"
+
+
+@dataclass(slots=True)
+class Options:
+    function: Callable[..., Any]
+    secret: bytes  # Sets apart the entries and the words of a function that stores nothing.
+    size: Callable[[Any], int] | None
+    share: bool
+    persist: bool
+    version: str
+    dumps: Callable[[Any], bytes]
+    loads: Callable[[bytes], Any]
+    has_warned: bool = False
+
+
+# An entry is one of the next three.
+
+
+@dataclass(slots=True)
+class Result:
+    value: Any  # What every caller may have, unless there is a snapshot.
+    snapshot: Snapshot | None
+    tokens: list[Token]
+
+
+@dataclass(slots=True)
+class Inputs:
+    """The call reads these files, so its result is under a key that has their states too."""
+
+    paths: list[str]
+
+
+@dataclass(slots=True)
+class Unkept:
+    """Each call has to run the function."""
+
+    why: str
+
+
+class _ArgumentWatcher(Watcher):
+    """Overlooks what objects note for themselves as they are read."""
+
+    def _attributes_of(self, value: Any) -> dict[str, Any]:
+        kind = type(value)
+        return {
+            name: attribute
+            for name, attribute in super()._attributes_of(value).items()
+            if not (name.startswith("_") and is_installed_class(kind))
+            if not isinstance(getattr(kind, name, None), functools.cached_property)
+        }
+
+
+class Call:
+    def __init__(
+        self, options: Options, args: Any, kwargs: dict[str, Any], tokens: list[Token]
+    ) -> None:
+        self._options, self._args, self._kwargs, self._tokens = options, args, kwargs, tokens
+        self._files_in_key: set[str] = set()
+        self._borrowing: Snapshot | None = None
+        # From the function, once it has run.
+        self._has_run = self._has_changed_arguments = False
+        self._value: Any = None
+        self._files_read: dict[str, str] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._borrowing:  # Any sooner, and a large array would be there thrice as it is stored.
+            self._borrowing.detach()
+
+    def recipe(self, signature: bytes) -> Recipe:
+        options = self._options
+        key = Key(
+            "memoize 2",
+            options.secret + signature,
+            {"version": f"{options.version} on {sys.implementation.cache_tag}"},
+            function=name_of(options.function),
+            arguments=[self._in_words(value) for value in (*self._args, *self._kwargs.values())],
+        )
+        _release.start()
+        return Recipe(key, self._build, self._dump if options.persist else None, self._load)
+
+    def with_files(self, signature: bytes, paths: list[str]) -> bytes:
+        self._files_in_key.update(paths)
+        for path in paths:
+            _files.note_read(path)  # For a memoised caller.
+        states = [self._files_read.get(path) or _files.state_of(path) for path in paths]
+        return _core.digest(signature + repr(states).encode())
+
+    def answer(self, entry: Result | Unkept) -> Any:
+        if self._has_run:
+            return self._value
+        if isinstance(entry, Unkept):
+            self._warn_once(entry.why)
+            return self._options.function(*self._args, **self._kwargs)
+        if entry.snapshot is None:
+            return entry.value
+        if not entry.snapshot.has_changed():
+            return entry.snapshot.restore()
+        self._warn_once("an object in its result has changed. If that is harmless, give share=True")
+        if isinstance(fresh := self._build()[0], Result):
+            entry.value, entry.snapshot = fresh.value, fresh.snapshot
+        return self._value
+
+    def _build(self) -> tuple[Any, int]:
+        if not self._has_run:
+            with self._observing():
+                self._value = self._options.function(*self._args, **self._kwargs)
+        if paths := [path for path in self._files_read if path not in self._files_in_key]:
+            return Inputs(paths), size_of(paths)
+        if self._has_changed_arguments:
+            return self._unkept("it changes its arguments")
+        entry, size = self._entry_for(self._value)
+        self._borrowing = entry.snapshot if isinstance(entry, Result) else None
+        return entry, size
+
+    @contextlib.contextmanager
+    def _observing(self) -> Iterator[None]:
+        arguments, watcher = (self._args, self._kwargs), _ArgumentWatcher()
+        as_given = watcher.digest(arguments)
+        if self._options.persist:
+            with _files.recording_reads() as self._files_read:
+                yield
+        else:
+            yield
+        self._has_run = True
+        self._has_changed_arguments = _ArgumentWatcher().digest(arguments) != as_given
+
+    def _entry_for(self, value: Any) -> tuple[Result | Unkept, int]:
+        options = self._options
+        try:
+            snapshot = None if options.share or is_immutable(value) else Snapshot(value)
+        except UnkeepableError as error:
+            return self._unkept(str(error))
+        if options.size is None:
+            size = snapshot.size() if snapshot else size_of(value)
+        elif (size := operator.index(options.size(value))) < 0:
+            raise ValueError(f"`size` gave {size} bytes")
+        entry = Result(None if snapshot else value, snapshot, self._tokens)
+        return entry, size + sum(token.size for token in self._tokens)
+
+    def _unkept(self, why: str) -> tuple[Unkept, int]:
+        if self._options.persist:  # The next call may be in another process.
+            self._warn_once(why)
+        return Unkept(why), size_of(why)
+
+    def _dump(self, entry: Result | Inputs | Unkept) -> bytes | None:
+        if isinstance(entry, Inputs):
+            return _START_OF_INPUTS + json.dumps(entry.paths).encode()
+        return bytes(self._options.dumps(self._value)) if isinstance(entry, Result) else None
+
+    def _load(self, stored: bytes) -> tuple[Any, int]:
+        if stored.startswith(_START_OF_INPUTS):
+            paths = json.loads(stored.removeprefix(_START_OF_INPUTS))
+            return Inputs(paths), size_of(paths)
+        return self._entry_for(self._options.loads(stored))
+
+    def _in_words(self, value: Any) -> str:
+        if isinstance(value, np.ndarray):
+            return _dtypes.in_words(value.dtype, value.shape)
+        if not is_immutable(value):
+            return type(value).__name__
+        return without_value(value, Encoder().digest((self._options.secret, value)))
+
+    def _warn_once(self, why: str) -> None:
+        if not self._options.has_warned:
+            self._options.has_warned = True
+            _core.warn(f"{name_of(self._options.function)} is memoised, but runs again: {why}")
