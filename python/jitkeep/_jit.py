@@ -6,9 +6,8 @@ from typing import Any, overload
 import numpy as np
 
 from . import _core, _release, _tree
-from ._errors import Error
 from ._scope import Scope
-from ._tensor import Tensor, as_tensor, stand_in_for
+from ._tensor import Tensor, as_tensor, refuse_subclass, stand_in_for
 from ._wrapper import Wrapper, name_of
 
 
@@ -41,19 +40,12 @@ class Jitted(_core.Function, Wrapper):
         """Traces this call now, and gets its kernel in the background."""
         return WarmUp(self._warm_up(*args, **kwargs))
 
-    def call_into(self, out: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """Writes the results into `out`, an array or a sequence of them, and returns it."""
-        if not self._has_checks:
-            try:
-                return _core.Function.call_into(self, out, *args, **kwargs)
-            except Error:
-                if not self._has_checks:  # Else the trace has just added a result, its fault.
-                    raise
-        # Nothing may be written before the checks have passed.
+    # The native code calls these three.
+
+    def _call_and_copy_into(self, out: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Nothing may be written before the checks have passed."""
         results = _tree.leaves(self(*args, **kwargs))
         return _copier().call_into(out, [dynamic(x, range(len(x.shape))) for x in results])
-
-    # The native code calls these two.
 
     def _trace(
         self, args: list[Any], kwargs: dict[str, Any], arrays: list[Any], inputs: list[_core.Value]
@@ -108,4 +100,5 @@ def dynamic(array: Any, axes: int | Sequence[int] = 0) -> Any:
     """Leaves the lengths of these axes out of a call's signature, so one kernel serves them all."""
     if array is None or axes is None:
         raise TypeError("dynamic takes an array and its axes, not None")
+    refuse_subclass(array)
     return array if isinstance(array, Tensor) else _core.dynamic(array, axes)

@@ -88,6 +88,14 @@ std::optional<Borrowed> try_borrow(nb::handle object, Access access) {
   return std::nullopt;
 }
 
+bool is_numpy_scalar(nb::handle object) {
+  return !PyArray_CheckExact(object.ptr()) && PyArray_IsScalar(object.ptr(), Generic);
+}
+
+bool is_numpy_subclass(nb::handle object) {
+  return !PyArray_CheckExact(object.ptr()) && PyArray_Check(object.ptr());
+}
+
 Borrowed borrow(nb::handle object, Access access) {
   std::optional<Borrowed> found = try_borrow(object, access);
   if (!found) {

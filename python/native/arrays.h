@@ -39,6 +39,9 @@ Borrowed borrow_buffer(nb::handle object);
 nb::object to_python(Array array);
 
 /// By NumPy's name, such as "float32".
+bool is_numpy_scalar(nb::handle object);
+bool is_numpy_subclass(nb::handle object);
+
 DType dtype_named(nb::handle name);
 const char* numpy_name_of(DType dtype);
 

@@ -97,7 +97,9 @@ void CallArguments::add_uncommon(nb::handle object) {
 }
 
 void CallArguments::add_array(nb::handle given, Borrowed borrowed, std::uint8_t dynamic_axes) {
-  add_tag(Tag::array);
+  if (is_numpy_subclass(given))
+    call_python(nb::module_::import_("jitkeep._tensor").attr("refuse_subclass"), given);
+  add_tag(is_numpy_scalar(given) ? Tag::scalar : Tag::array);  // `x += 1` tells them apart.
   described_.push_back({detail::Argument::Kind::array, dynamic_axes, nullptr});
   inputs_.push_back({nb::borrow(given), std::move(borrowed)});
 }

@@ -35,6 +35,7 @@ class CallArguments {
  private:
   enum class Tag : std::uint8_t {
     array,
+    scalar,
     none,
     boolean,
     integer,

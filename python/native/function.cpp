@@ -31,6 +31,10 @@ class Request final : public detail::Caller {
 
   nb::object call_in_trace() const { return call_python(self_.attr("_inline"), args(), kwargs()); }
 
+  nb::object call_and_copy_into(nb::handle out) const {
+    return call_python(self_.attr("_call_and_copy_into"), out, args(), kwargs());
+  }
+
   /// Has the GIL again when it returns.
   template <auto kRequest>
   auto submit(detail::Delivery* delivery = nullptr) {
@@ -138,8 +142,17 @@ PyObject* call_into(PyObject* self, PyObject* const* values, Py_ssize_t count, P
     for (std::size_t i = 0; names != nullptr && i < members_of(names).size(); ++i)
       keywords[nb::handle(members_of(names)[i])] = nb::handle(values[count + i]);
     Request request(self, Positional(values, count).subspan(1), keywords);
-    write_results(request, values[0]);
-    return nb::borrow(values[0]);
+    // A function that checks values has one more result, and only its trace tells.
+    const auto has_checks = [self] { return nb::handle(self).attr("_has_checks").is(Py_True); };
+    try {
+      if (!has_checks()) {
+        write_results(request, values[0]);
+        return nb::borrow(values[0]);
+      }
+    } catch (const Error&) {
+      if (!has_checks()) throw;
+    }
+    return request.call_and_copy_into(values[0]);
   });
 }
 

@@ -238,3 +238,22 @@ def test_reading_a_masked_array_does_not_change_it(counts):
 def test_what_is_used_up_by_reading_is_refused():
     with pytest.raises(TypeError, match=r"type generator .* used up"):
         jitkeep.memoize(list)(n for n in range(3))
+
+
+@pytest.mark.parametrize("mark", [lambda x: x, jitkeep.dynamic])
+def test_jit_refuses_a_subclass_also_after_a_plain_array(mark):
+    square = jitkeep.jit(lambda x: x * x)
+    square(mark(np.zeros(2)))
+    with pytest.raises(TypeError, match="Tagged"):
+        square(mark(tagged(1)))
+
+
+def test_jit_tells_a_scalar_from_an_array_of_rank_0():
+    @jitkeep.jit
+    def increment(x):
+        x += 1
+        return x
+
+    assert increment(np.float64(1)) == 2
+    with pytest.raises(TypeError, match="argument"):
+        increment(np.ones(()))

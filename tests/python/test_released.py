@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -100,3 +101,11 @@ def test_kernels_still_hit_and_run_where_there_is_no_compiler(host, tier):
     (helpers / "jitkeep-store").symlink_to(host.build / "libexec/jitkeep/jitkeep-store")
     program = (RELEASED / "programs/kernels.py").read_text()
     assert host.run(program, JITKEEP_HELPER_DIR=helpers, **tier) == "0 compiled, 4 loaded"
+
+
+def test_entries_whose_keys_were_unsafe_are_never_served(host, tier):
+    assert host.run((RELEASED / "programs/memoized.py").read_text(), **tier) == "built"
+    environment = host.environment | {name: str(value) for name, value in tier.items()}
+    for program in ("objects", "builder"):
+        command = host.build / f"tests/jitkeep-released-{program}"
+        assert subprocess.check_output(command, env=environment, text=True) == "built\n"
