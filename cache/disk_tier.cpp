@@ -1,5 +1,7 @@
 #include "cache/disk_tier.h"
 
+#include <unistd.h>
+
 #include <utility>
 
 #include "cache/store/directory.h"
@@ -161,6 +163,8 @@ void DiskTier::announce() {
     log_.info(fmt::format("cachectl will not list this process: {}", error.what()));
   }
 }
+
+void DiskTier::hand_over_history() { ask_briefly(store::Tell{store::Report(), getpid()}); }
 
 DiskTier::Totals DiskTier::totals() const {
   const pid_t store = store_pid_;

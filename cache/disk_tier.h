@@ -79,6 +79,9 @@ class DiskTier final : public Tier {
   /// Lets cachectl see a process that has nothing to store. It tries once, and gives no warning.
   void announce();
 
+  /// Has the store take this process's history now, as the process may end without `atexit`.
+  void hand_over_history();
+
   Totals totals() const;
 
  private:

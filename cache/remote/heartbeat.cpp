@@ -27,7 +27,7 @@ bool Heartbeat::start() {
   }
 }
 
-void Heartbeat::run() {
+void Heartbeat::run() const {
   while (stopped_.wait_for(period_) == std::future_status::timeout) {
     try {
       beat_();

@@ -22,7 +22,7 @@ class Heartbeat {
   bool start();
 
  private:
-  void run();
+  void run() const;
 
   const Duration period_;
   const std::function<void()> beat_;

@@ -8,6 +8,9 @@
 namespace jitkeep {
 namespace {
 
+/// Beside a quicker compile, a report to the store would cost too much.
+constexpr Duration kWorthAReport = std::chrono::milliseconds(5);
+
 /// The fetch is modelled, as a timed one may have waited for the store to start or for a lease.
 Duration reload_cost(const Artifact& artifact, Duration load_time) {
   constexpr Duration kRoundTrip = std::chrono::microseconds(50);
@@ -164,6 +167,7 @@ Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, RemoteTier* r
     if (store(std::move(*entry), disk, remote, std::move(lease))) miss_cost = from_disk;
   }
   reporter_.after_build(recipe, report, built);
+  if (disk != nullptr && built.compile_time >= kWorthAReport) disk->hand_over_history();
   return {std::move(built.loaded), Origin::compiled, miss_cost};
 }
 

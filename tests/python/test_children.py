@@ -33,3 +33,16 @@ def test_no_worker_loses_an_event_or_an_access(host, method):
         events = json.loads((host.folder / "timeline.json").read_text())["traceEvents"]
         assert len({event["pid"] for event in events if event["ph"] == "X"}) == 4
         assert len((host.folder / "access.csv").read_text().splitlines()) == 1 + 4 * run
+
+
+def test_explain_knows_the_last_compile_of_a_process_that_ends_at_once(host):
+    host.run("""
+        import os, time, jitkeep
+        @jitkeep.memoize(persist=True, version="1")
+        def slow(number):
+            time.sleep(0.01)
+        slow(1), slow(2)
+        os._exit(0)
+    """)
+    (run,) = json.loads(host.cachectl("explain", "--json"))["runs"]
+    assert [function["compiles"] for function in run["functions"]] == [2]
