@@ -6,7 +6,8 @@ jitkeep_layer(jit
     trace/operation.cpp trace/random.cpp trace/reductions.cpp trace/trace.cpp trace/views.cpp
     plan/bands.cpp plan/fusion.cpp plan/nest.cpp plan/place.cpp plan/plan.cpp plan/plan_control.cpp
     plan/plan_writer.cpp plan/tidy.cpp
-    cuda/cuda_image.cpp cuda/headers.cpp cuda/toolkit.cpp
+    cuda/cuda_image.cpp cuda/declarations.cpp cuda/gpu_code.cpp cuda/headers.cpp
+    cuda/kernel_types.cpp cuda/parameter.cpp cuda/tokens.cpp cuda/toolkit.cpp
     worker/pool.cpp worker/serve.cpp
     kernel_image.cpp toolchain.cpp
   USES jitkeep_cache jitkeep_support)

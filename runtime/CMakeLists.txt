@@ -10,6 +10,7 @@ jitkeep_layer(runtime
     cuda/capture_watch.cpp cuda/context.cpp cuda/cuda_binary.cpp cuda/device_array.cpp
     cuda/device_heap.cpp cuda/device_tiers.cpp cuda/driver.cpp cuda/kernel.cpp cuda/lookup_index.cpp
     cuda/module_table.cpp cuda/pending_work.cpp cuda/program.cpp cuda/replicas.cpp
+    cuda/exported_memory.cpp cuda/header_snapshot.cpp cuda/launch_check.cpp cuda/module_lease.cpp
     cuda/run_traced.cpp cuda/source.cpp cuda/source_recipe.cpp cuda/stream.cpp cuda/submission.cpp
     mlir/call.cpp mlir/hosted_call.cpp mlir/module.cpp
     observe/advice.cpp observe/counters.cpp observe/explanation.cpp observe/journal_keeper.cpp

@@ -95,7 +95,9 @@ GraphRecipe::GraphRecipe(Engine& engine, const std::string& function, const deta
 Recipe::Loaded GraphRecipe::load(const Artifact& artifact) {
   const Digest key = memory_key(id());
   if (traced_.device) {
-    return {gpu::CudaBinary::load(artifact.payload, key, engine_.memory(), engine_.devices()), key};
+    return {gpu::CudaBinary::load(open_cuda_image(artifact.payload), key, engine_.memory(),
+                                  engine_.devices()),
+            key};
   }
   return {CpuKernel::load(open_image(artifact.payload), engine_.memory(), engine_.arena()), key};
 }

@@ -11,10 +11,10 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include <jitkeep/detail/kernel_argument.h>
 #include <jitkeep/device.h>
 #include <jitkeep/export.h>
 #include <jitkeep/provenance.h>
@@ -27,12 +27,6 @@ namespace jitkeep {
 namespace detail {
 
 class ProgramState;
-
-struct KernelArgument {
-  const void* value;
-  std::size_t size;
-  bool is_array;
-};
 
 }  // namespace detail
 
@@ -98,8 +92,8 @@ class JITKEEP_API PinnedKernel {
   CUfunc_st* function() const;  ///< The CUfunction.
   CUmod_st* module() const;     ///< The CUmodule.
 
-  /// A `__device__` or `__constant__` variable. It keeps its value while the module has a pin. One
-  /// in a namespace needs the name expression "&" + name.
+  /// A `__device__` or `__constant__` variable. It keeps its value while the Program, one of its
+  /// kernels or a pin lives. One in a namespace needs the name expression "&" + name.
   Variable variable(const std::string& name) const;
 
  private:
@@ -114,11 +108,13 @@ class JITKEEP_API PinnedKernel {
 /// number of threads may use it at once.
 class JITKEEP_API Kernel {
  public:
-  /// An Array on the GPU is passed as its address, and kept until the launch has finished. Anything
-  /// else is passed by its bytes. A wrong number or size of arguments is an Error.
+  /// A contiguous Array on the GPU is passed as its address, and kept until the launch has
+  /// finished. Anything else is passed by its bytes. An argument that does not fit its parameter's
+  /// type is an Error.
   template <class... Args>
   void launch(const Launch& how, const Args&... args) const {
-    launch_with(how, std::array<detail::KernelArgument, sizeof...(Args)>{describe(args)...});
+    launch_with(how, std::array<detail::KernelArgument, sizeof...(Args)>{
+                         detail::KernelArgument::of(args)...});
   }
 
   /// For bindings to other languages.
@@ -133,19 +129,12 @@ class JITKEEP_API Kernel {
   Kernel(std::shared_ptr<detail::ProgramState> program, std::string name)
       : program_(std::move(program)), name_(std::move(name)) {}
 
-  template <class T>
-  static detail::KernelArgument describe(const T& argument) {
-    static_assert(std::same_as<T, Array> || std::is_trivially_copyable_v<T>,
-                  "a kernel's argument must be a jitkeep::Array or trivially copyable");
-    // NOLINTNEXTLINE(bugprone-sizeof-expression,bugprone-multi-level-implicit-pointer-conversion)
-    return {std::addressof(argument), sizeof(T), std::same_as<T, Array>};
-  }
-
   std::shared_ptr<detail::ProgramState> program_;
   std::string name_;
 };
 
-/// A source, compiled when it is first needed for each architecture. Copies share their state.
+/// A source, compiled when it is first needed for each architecture. It reads each header once.
+/// Copies share their state.
 class JITKEEP_API Program {
  public:
   /// In the default runtime. Relative paths start from the current directory.
@@ -160,8 +149,8 @@ class JITKEEP_API Program {
   /// for PTX) it needs no GPU. The default is that of the options, or else of the current device.
   Binary compile(std::string_view architecture = {}) const;
 
-  /// Removes its binaries from memory, but for those that are pinned or that another program uses.
-  /// Their modules are unloaded with the next batch.
+  /// Removes its binaries from memory, but for those that are pinned, have variables, or that
+  /// another program uses. Their modules are unloaded with the next batch.
   void clear() const;
 
  private:

@@ -4,6 +4,7 @@
 // driver or a GPU, all but `device_count` and the stream's functions throw ErrorCode::no_gpu.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include <jitkeep/array.h>
@@ -17,6 +18,10 @@ namespace detail {
 JITKEEP_API Array view_on_gpu(DType dtype, const void* first, const Shape& shape,
                               const std::optional<Strides>& strides);
 JITKEEP_API void* address_on_gpu(const Array& array, DType dtype);
+
+/// For another library, which may drop the result while its work on the array is still queued on
+/// any stream. The memory is not reused before that work has finished.
+JITKEEP_API std::shared_ptr<const void> export_from_gpu(const Array& array);
 
 }  // namespace detail
 

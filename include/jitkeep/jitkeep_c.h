@@ -172,7 +172,8 @@ JITKEEP_API jitkeep_status jitkeep_cuda_compile(const jitkeep_cuda_program* prog
                                                 const char* architecture,
                                                 jitkeep_cuda_binary** binary);
 
-/* `arguments` points to each value, as for cuLaunchKernel. Their sizes are checked. */
+/* `arguments` points to each value, as for cuLaunchKernel. Bytes have no type, so only their
+ * number and sizes are checked, and that a bool is 0 or 1. */
 JITKEEP_API jitkeep_status jitkeep_cuda_run(const jitkeep_cuda_program* program, const char* kernel,
                                             const jitkeep_cuda_launch* launch,
                                             const void* const* arguments, const size_t* sizes,

@@ -64,8 +64,8 @@ struct CudaImage {
   std::int32_t cuda_version = 0;  ///< NVRTC's: 12090 for 12.9.
   ByteCount device_bytes;         ///< What it is expected to take once loaded.
   std::vector<Kernel> kernels;
-  std::vector<LoweredName> lowered_names;
-  std::string log;  ///< NVRTC's warnings.
+  std::vector<LoweredName> lowered_names;  ///< The user's, and those of kernel_types.h.
+  std::string log;                         ///< NVRTC's warnings.
 
   // Of a traced function only.
   std::vector<Instruction> program;

@@ -26,6 +26,8 @@ std::string describe(const Lookup& lookup) {
 Header header_of(Bytes text, std::string identity) {
   text = as_unix_text(std::move(text));
   const Digest digest = digest_of(text);
+  // With the digest, as a new file may get the inode of a deleted one that is kept.
+  identity += digest.view();
   return {.content = std::move(text), .digest = digest, .identity = std::move(identity)};
 }
 
@@ -54,7 +56,18 @@ Findings findings_in(const auto& outcomes) {
 
 }  // namespace
 
+bool HeaderPlaces::is_own_file(const Lookup& lookup) const {
+  return lookup.place == kRoot || (!is_in_toolkit(lookup.place) &&
+                                   std::ranges::count(folders, lookup.place, &Named::name) > 0);
+}
+
+const KeptHeader* HeaderPlaces::find_kept(const Lookup& lookup) const {
+  const auto found = std::ranges::lower_bound(kept, lookup, {}, &KeptHeader::lookup);
+  return found != kept.end() && found->lookup == lookup ? &*found : nullptr;
+}
+
 std::optional<Header> HeaderPlaces::read(const Lookup& lookup) const {
+  if (const KeptHeader* const earlier = find_kept(lookup)) return earlier->header;
   if (lookup.place == kRoot) return read_header(lookup.path);
   if (lookup.place == kMemory) {
     const auto header = std::ranges::find(in_memory, lookup.path, &Named::name);
@@ -77,18 +90,24 @@ std::string lookups_of(const Findings& findings) {
   return text;
 }
 
-Findings HeaderScan::repeat(std::string_view lookups) {
-  std::vector<std::reference_wrapper<const SeenHeaders::value_type>> outcomes;
-  for (const std::string_view line : split(lookups, '\n')) {
+std::vector<Lookup> lookups_in(std::string_view text) {
+  std::vector<Lookup> lookups;
+  for (const std::string_view line : split(text, '\n')) {
     const std::size_t colon = line.find(':');
     if (colon == std::string_view::npos) continue;
-    for (const std::string_view place : split(line.substr(0, colon), ',')) {
-      const auto [known, fresh] = known_.try_emplace(
-          {.path = std::string(line.substr(colon + 1)), .place = std::string(place)});
-      if (fresh) known->second = places_.read(known->first);
-      if (known->second) Bytes().swap(known->second->content);
-      outcomes.emplace_back(*known);
-    }
+    for (const std::string_view place : split(line.substr(0, colon), ','))
+      lookups.push_back({.path = std::string(line.substr(colon + 1)), .place = std::string(place)});
+  }
+  return lookups;
+}
+
+Findings HeaderScan::repeat(std::string_view lookups) {
+  std::vector<std::reference_wrapper<const SeenHeaders::value_type>> outcomes;
+  for (Lookup& lookup : lookups_in(lookups)) {
+    const auto [known, fresh] = known_.try_emplace(std::move(lookup));
+    if (fresh) known->second = places_.read(known->first);
+    if (known->second) Bytes().swap(known->second->content);
+    outcomes.emplace_back(*known);
   }
   return findings_in(outcomes);
 }

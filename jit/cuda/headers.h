@@ -40,6 +40,16 @@ struct Header {
   Bytes content;
   Digest digest;         ///< Of the content.
   std::string identity;  ///< The same for every path to one file.
+
+  static auto fields(auto& self) { return std::tie(self.content, self.digest, self.identity); }
+};
+
+/// The outcome of an earlier lookup, which stands whatever has become of the file.
+struct KeptHeader {
+  Lookup lookup;
+  std::optional<Header> header;
+
+  static auto fields(auto& self) { return std::tie(self.lookup, self.header); }
 };
 
 /// The outcomes of some lookups.
@@ -61,12 +71,17 @@ struct HeaderPlaces {
     static auto fields(auto& self) { return std::tie(self.name, self.value); }
   };
 
-  std::vector<Named> in_memory;  ///< Paths and contents.
-  std::vector<Named> folders;    ///< Places and absolute paths, in the order of the search.
+  std::vector<Named> in_memory;    ///< Paths and contents.
+  std::vector<Named> folders;      ///< Places and absolute paths, in the order of the search.
+  std::vector<KeptHeader> kept{};  ///< In the order of their lookups.
 
-  static auto fields(auto& self) { return std::tie(self.in_memory, self.folders); }
+  static auto fields(auto& self) { return std::tie(self.in_memory, self.folders, self.kept); }
 
   static bool is_in_toolkit(std::string_view place) { return place == kToolkit || place == kCccl; }
+
+  /// Whether its outcome depends on a file outside the toolkit.
+  bool is_own_file(const Lookup& lookup) const;
+  const KeptHeader* find_kept(const Lookup& lookup) const;
 
   std::optional<Header> read(const Lookup& lookup) const;
 };
@@ -79,6 +94,7 @@ Findings findings_of(const SeenHeaders& seen);
 
 /// The lookups alone, as text: for each path, a line such as "0,1,m:util/math.h".
 std::string lookups_of(const Findings& findings);
+std::vector<Lookup> lookups_in(std::string_view text);
 
 /// Makes an earlier compile's lookups again. No file is read twice.
 class HeaderScan {

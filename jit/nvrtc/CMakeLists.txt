@@ -9,8 +9,8 @@ add_library(jitkeep_nvrtc_library STATIC library.cpp)
 target_link_libraries(jitkeep_nvrtc_library PUBLIC jitkeep_jit PRIVATE ${CMAKE_DL_LIBS})
 
 jitkeep_helper(jitkeep-nvrtc
-  builtin_headers.cpp compile.cpp header_watch.cpp inspect.cpp interpose.cpp main.cpp schedule.cpp
-  write_kernel.cpp write_program.cpp)
+  builtin_headers.cpp compile.cpp header_watch.cpp inspect.cpp interpose.cpp main.cpp probe.cpp
+  schedule.cpp write_kernel.cpp write_program.cpp)
 target_include_directories(jitkeep-nvrtc PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(jitkeep-nvrtc PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 target_link_libraries(jitkeep-nvrtc PRIVATE jitkeep_nvrtc_library)

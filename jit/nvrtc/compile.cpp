@@ -6,9 +6,11 @@
 #include <cstdlib>
 #include <utility>
 
+#include "jit/cuda/gpu_code.h"
 #include "jit/nvrtc/header_watch.h"
 #include "jit/nvrtc/inspect.h"
 #include "jit/nvrtc/library.h"
+#include "jit/nvrtc/probe.h"
 #include "jit/nvrtc/write_program.h"
 #include "support/fail.h"
 
@@ -16,6 +18,7 @@ namespace jitkeep::nvrtc {
 namespace {
 
 constexpr int kFirstWithOwnCache = 12090;
+constexpr int kFirstWithSyntaxOnly = 13000;
 constexpr std::size_t kLongestStoredLog = 8192;
 
 struct Built {
@@ -25,24 +28,28 @@ struct Built {
 };
 
 /// A GPU that is newer than NVRTC gets the newest PTX that it can take. The driver compiles that.
-std::string architecture_for(const Library& library, const std::string& target) {
+std::string architecture_for(const Library& library, const std::string& target,
+                             bool is_for_device) {
   const auto number = std::strtol(target.substr(target.find('_') + 1).c_str(), nullptr, 10);
   const std::vector<int> known = library.architectures();
   const auto above = std::ranges::upper_bound(known, number);
-  if (above == known.begin()) {
+  if (above == known.begin() || (above[-1] != number && !is_for_device)) {
     fail(ErrorCode::compile_failed, "NVRTC {} cannot compile for {}; it knows sm_{}",
          format_cuda_version(library.version()), target, fmt::join(known, ", sm_"));
   }
   return above[-1] == number ? target : fmt::format("compute_{}", above[-1]);
 }
 
-Built build(const worker::CudaSource& source, const std::string& target,
-            const CudaToolkit& toolkit) {
-  static const Library library(toolkit);  // A worker serves one runtime, and so one toolkit.
+/// Only a user's kernels are launched with arguments that need checking.
+Built build(const worker::CompileCuda& request, bool is_users) {
+  const worker::CudaSource& source = request.source;
+  // A worker serves one runtime, and so one toolkit.
+  static const Library library(request.toolkit);
   // NOLINTNEXTLINE(misc-const-correctness): NVRTC's lookups change it.
   HeaderWatch watch(source.headers, source.name);
   std::vector<std::string> options = watch.options();
-  options.push_back("--gpu-architecture=" + architecture_for(library, target));
+  options.push_back("--gpu-architecture=" +
+                    architecture_for(library, request.target, request.is_for_device));
   // Its own cache would load the driver into this process, and store everything a second time.
   if (library.version() >= kFirstWithOwnCache) options.emplace_back("--no-cache");
   options.insert(options.end(), source.options.begin(), source.options.end());
@@ -61,13 +68,21 @@ Built build(const worker::CudaSource& source, const std::string& target,
   image.kernels = kernels_in(output.ptx);
   image.lowered_names = std::move(output.lowered_names);
   image.log = HeaderWatch::with_plain_paths(output.log.substr(0, kLongestStoredLog));
-  return {.image = std::move(image), .ptx = std::move(output.ptx), .headers = watch.findings()};
+  if (is_users) {
+    if (library.version() >= kFirstWithSyntaxOnly) options.emplace_back("--fdevice-syntax-only");
+    add_probes(image, source, watch.seen(), [&](const auto& code, const auto& expressions) {
+      return library.compile(watch.source_path(), code, options, expressions).lowered_names;
+    });
+  }
+  return {.image = std::move(image),
+          .ptx = std::move(output.ptx),
+          .headers = findings_of(watch.seen())};
 }
 
 }  // namespace
 
 worker::Compiled compile(const worker::CompileCuda& request) {
-  auto [image, ptx, headers] = build(request.source, request.target, request.toolkit);
+  auto [image, ptx, headers] = build(request, /*is_users=*/true);
   return {.image = seal_record(image),
           .ir = fmt::format("{}\n{}{}", request.source.code, worker::kStartOfPtx, ptx),
           .headers = std::move(headers)};
@@ -82,7 +97,8 @@ worker::Compiled compile(const worker::CompileGraphForGpu& request) {
                                   .options = {"--fmad=false", "--disable-warnings"},
                                   .name_expressions = {},
                                   .headers = {}};
-  auto [image, ptx, builtin_only] = build(source, request.target, request.toolkit);
+  auto [image, ptx, builtin_only] =
+      build({source, request.target, request.toolkit, /*is_for_device=*/true}, /*is_users=*/false);
 
   std::vector<CudaImage::Kernel> in_launch_order;
   in_launch_order.reserve(program.kernels.size());

@@ -55,8 +55,15 @@ std::string HeaderWatch::with_plain_paths(std::string log) {
   return log;
 }
 
-bool HeaderWatch::is_virtual(std::string_view path) {
-  return !path.starts_with('/') || path.starts_with(kBuiltinFolder);
+bool HeaderWatch::is_virtual(std::string_view path) const {
+  return !path.starts_with('/') || path.starts_with(kBuiltinFolder) ||
+         places_.find_kept(lookups_for(path).front()) != nullptr;
+}
+
+std::uint64_t HeaderWatch::inode_of(std::string_view path) const {
+  const auto seen = seen_.find(lookups_for(path).front());
+  if (seen != seen_.end() && seen->second) return hash_of(seen->second->identity);
+  return hash_of(std::filesystem::path(path).lexically_normal().native());
 }
 
 std::optional<ByteView> HeaderWatch::look_up(std::string_view path) {
@@ -73,7 +80,12 @@ std::optional<ByteView> HeaderWatch::look_up(std::string_view path) {
 std::optional<ByteView> HeaderWatch::look_at(std::string_view path) {
   if (path.starts_with(kBuiltinFolder)) return look_up(path);
   const Lookup lookup = lookups_for(path).front();
-  if (path == source_path_ || lookup.place == HeaderPlaces::kRoot) return std::nullopt;
+  if (path == source_path_) return std::nullopt;
+  // Outside the folders, only opening a file shows that it is a header.
+  if (lookup.place == HeaderPlaces::kRoot && !seen_.contains(lookup) &&
+      places_.find_kept(lookup) == nullptr) {
+    return std::nullopt;
+  }
   return seen_.contains(lookup) || places_.read(lookup) ? look_up(path) : std::nullopt;
 }
 

@@ -29,13 +29,16 @@ class HeaderWatch {
   const std::string& source_path() const { return source_path_; }
   std::vector<std::string> options() const;
 
-  Findings findings() const { return findings_of(seen_); }
+  const SeenHeaders& seen() const { return seen_; }
 
   /// A log of NVRTC's, with its paths as the user would write them.
   static std::string with_plain_paths(std::string log);
 
-  /// Whether the path is of an in-memory or built-in header, if of anything.
-  static bool is_virtual(std::string_view path);
+  /// Whether no file has a say in what is at the path: it is in memory, built in, or kept.
+  bool is_virtual(std::string_view path) const;
+
+  /// The same for all paths to one header, if that has been looked up. `#pragma once` goes by it.
+  std::uint64_t inode_of(std::string_view path) const;
 
   /// Notes the lookup. The content lasts as long as the watch.
   std::optional<ByteView> look_up(std::string_view path);

@@ -1,13 +1,9 @@
 #include "jit/nvrtc/inspect.h"
 
-#include <cxxabi.h>
-#include <elf.h>
-
 #include <charconv>
-#include <cstdlib>
 #include <cstring>
-#include <memory>
 
+#include "jit/cuda/kernel_types.h"
 #include "support/text.h"
 
 namespace jitkeep::nvrtc {
@@ -34,11 +30,7 @@ std::uint32_t parameter_size(std::string_view declaration) {
 
 /// "void ns::scale<float>(float*, int)" becomes "ns::scale<float>".
 std::string source_name(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
-  if (!demangled) return symbol;
-  std::string name = demangled.get();
+  std::string name = demangled(symbol);
   if (name.starts_with("void ")) name.erase(0, std::strlen("void "));
   constexpr std::string_view kUnnamed = "(anonymous namespace)::";
   for (std::size_t at = 0; (at = name.find(kUnnamed)) != kNone;) name.erase(at, kUnnamed.size());
@@ -49,13 +41,6 @@ std::string source_name(const std::string& symbol) {
     if (name[end] == '(' && --depth == 0) return name.substr(0, end);
   }
   return name;
-}
-
-template <class Header>
-Header header_at(ByteView image, std::uint64_t offset) {
-  Header header{};
-  if (offset < image.size()) image.copy(reinterpret_cast<char*>(&header), sizeof header, offset);
-  return header;
 }
 
 }  // namespace
@@ -80,24 +65,6 @@ std::vector<CudaImage::Kernel> kernels_in(std::string_view ptx) {
     if (line.find(')') != kNone) in_parameters = false;
   }
   return kernels;
-}
-
-ByteCount loaded_size(ByteView cubin_or_ptx) {
-  std::uint64_t size = cubin_or_ptx.size();
-  if (cubin_or_ptx.starts_with(ELFMAG)) {
-    const auto elf = header_at<Elf64_Ehdr>(cubin_or_ptx, 0);
-    const auto section = [&](std::uint64_t index) {
-      return header_at<Elf64_Shdr>(cubin_or_ptx, elf.e_shoff + index * elf.e_shentsize);
-    };
-    const ByteView names = cubin_or_ptx.substr(section(elf.e_shstrndx).sh_offset);
-    for (std::uint64_t index = 0; index < elf.e_shnum; ++index) {
-      const Elf64_Shdr header = section(index);
-      if (header.sh_type == SHT_NOBITS && names.substr(header.sh_name).starts_with(".nv.global")) {
-        size += header.sh_size;
-      }
-    }
-  }
-  return {round_up(size, 4096)};
 }
 
 }  // namespace jitkeep::nvrtc

@@ -10,7 +10,4 @@ namespace jitkeep::nvrtc {
 
 std::vector<CudaImage::Kernel> kernels_in(std::string_view ptx);
 
-/// An estimate, as the driver has no way to ask: the image and its zeroed variables, in pages.
-ByteCount loaded_size(ByteView cubin_or_ptx);
-
 }  // namespace jitkeep::nvrtc

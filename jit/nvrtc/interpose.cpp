@@ -6,7 +6,6 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <filesystem>
 
 #include "jit/nvrtc/header_watch.h"
 
@@ -31,7 +30,7 @@ int stat(const char* path, struct stat* status) noexcept {
   HeaderWatch* const watch = HeaderWatch::current();
   // A file counts as read even if `#pragma once` then keeps it from being opened.
   const auto content = watch != nullptr ? watch->look_at(path) : std::nullopt;
-  if (watch == nullptr || !HeaderWatch::is_virtual(path) || std::string_view(path) == ".") {
+  if (watch == nullptr || (!content && !watch->is_virtual(path)) || std::string_view(path) == ".") {
     return fstatat(AT_FDCWD, path, status, 0);
   }
   errno = ENOENT;
@@ -39,7 +38,7 @@ int stat(const char* path, struct stat* status) noexcept {
   *status = {};
   status->st_mode = S_IFREG | S_IRUSR;
   status->st_size = std::ssize(*content);
-  status->st_ino = jitkeep::hash_of(std::filesystem::path(path).lexically_normal().native());
+  status->st_ino = watch->inode_of(path);
   return 0;
 }
 

@@ -79,7 +79,10 @@ struct CompileCuda {
   CudaSource source;
   std::string target;
   CudaToolkit toolkit;
-  static auto fields(auto& self) { return std::tie(self.source, self.target, self.toolkit); }
+  bool is_for_device = false;  ///< Then an architecture that NVRTC does not know is a newer one.
+  static auto fields(auto& self) {
+    return std::tie(self.source, self.target, self.toolkit, self.is_for_device);
+  }
 };
 
 using Request =

@@ -1,5 +1,6 @@
 """Kernels in CUDA C++, and arrays on GPUs. All work goes to CUDA's default stream."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -48,9 +49,14 @@ class Binary:
 
 def _as_argument(position: int, value: Any) -> Any:
     if isinstance(value, np.generic):
-        return value.tobytes()
-    if isinstance(value, (int, float)):
-        raise TypeError(f"argument {position} needs a width: pass numpy.int32({value}) or the like")
+        return value.tobytes(), value.dtype
+    if isinstance(value, (int, float, complex)):
+        raise TypeError(
+            f"argument {position} needs a width: pass a NumPy scalar of its parameter's type, "
+            "such as numpy.int32 or numpy.float32"
+        )
+    if isinstance(value, tuple):
+        raise TypeError(f"argument {position} is a tuple; pass a struct as its bytes")
     return value
 
 
@@ -78,6 +84,33 @@ def _as_list(name: str, values: Sequence[Any]) -> list[Any]:
     return list(values)
 
 
+def _integer_literal(macro: str, value: int) -> str:
+    if not -(2**63) <= value < 2**64:
+        raise ValueError(f"the value of the macro {macro} does not fit 64 bits")
+    if value == -(2**63):  # Without its sign, it would be unsigned.
+        return f"({value + 1} - 1)"
+    return f"{value}U" if value >= 2**63 else str(value)
+
+
+def _real_literal(value: float, suffix: str) -> str:
+    if math.isfinite(value):
+        return f"{value!r}{suffix}"
+    return f"({0.0 if math.isnan(value) else math.copysign(1, value)}{suffix} / 0.0{suffix})"
+
+
+def _macro_text(macro: str, value: Any) -> str:
+    """A string is source text, and a number becomes a literal of that value."""
+    if isinstance(value, str):
+        return str.__str__(value)  # Of an enum, its value.
+    if isinstance(value, (int, np.integer, np.bool_)):
+        return _integer_literal(macro, int(value))
+    if isinstance(value, (float, np.float32, np.float16)):
+        return _real_literal(float(value), "" if isinstance(value, float) else "f")
+    raise TypeError(
+        f"the macro {macro} must be a string, a bool, an int or a float, not {type(value).__name__}"
+    )
+
+
 class Program:
     """A source, compiled by NVRTC when it is first needed for each architecture."""
 
@@ -98,7 +131,9 @@ class Program:
                 "code": code,
                 "name": name,
                 "options": _as_list("options", options),
-                "defines": {macro: str(value) for macro, value in (defines or {}).items()},
+                "defines": {
+                    macro: _macro_text(macro, value) for macro, value in (defines or {}).items()
+                },
                 "headers": dict(headers or {}),
                 "include_paths": [*map(os.fsencode, _as_list("include_paths", include_paths))],
                 "name_expressions": _as_list("name_expressions", name_expressions),

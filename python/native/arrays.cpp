@@ -165,13 +165,7 @@ void define_arrays(nb::module_& module) {
            })
       .def("__dlpack_device__",
            [](const Array& array) { return nb::make_tuple(kCudaInDlpack, array.device().value()); })
-      .def("__dlpack__", [](nb::handle self, const nb::kwargs& options) {
-        const auto& array = nb::cast<const Array&>(self);
-        // It is then ready for whichever stream the consumer names.
-        without_gil([&] { cuda::synchronize(nullptr, array.device()); });
-        if (options.contains("stream")) nb::del(options["stream"]);
-        return offer_by_dlpack(array, self).attr("__dlpack__")(**options);
-      });
+      .def("__dlpack__", offer_by_dlpack);
 
   const nb::class_<Marked> marked(module, "Dynamic");
   module.def("dynamic", [](nb::handle object, nb::handle axes) {

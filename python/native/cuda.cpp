@@ -46,7 +46,25 @@ cuda::Dim3 to_dim3(nb::handle lengths) {
   return {dims[0], dims[1], dims[2]};
 }
 
-/// Each of `given` is the bytes of a value, or an array on a GPU.
+/// Of a NumPy scalar. One whose kind NumPy does not tell is just bytes.
+detail::KernelType type_of_scalar(nb::handle dtype, std::size_t size) {
+  using enum detail::KernelType::Scalar;
+  const auto real = [](std::size_t bytes) {
+    return bytes == 2 ? f16 : bytes == 4 ? f32 : bytes == 8 ? f64 : unknown;
+  };
+  switch (to_text(dtype.attr("kind")).at(0)) {
+    case 'b': return {boolean};
+    case 'i':
+    case 'u':
+    case 'm':
+    case 'M': return {detail::integer_of_size(size)};
+    case 'f': return {real(size)};
+    case 'c': return {real(size / 2), detail::KernelType::Form::vector};
+    default: return {to_text(dtype.attr("type").attr("__name__")) == "bfloat16" ? bf16 : unknown};
+  }
+}
+
+/// Each of `given` is an array on a GPU, bytes, or the bytes and the dtype of a NumPy scalar.
 void launch_cuda(const cuda::Program& program, nb::handle name, nb::handle grid, nb::handle block,
                  std::size_t shared_bytes, const nb::list& given) {
   std::deque<Borrowed> arrays;
@@ -55,6 +73,10 @@ void launch_cuda(const cuda::Program& program, nb::handle name, nb::handle grid,
     if (PyBytes_Check(value.ptr())) {
       const auto bytes = nb::borrow<nb::bytes>(value);
       arguments.push_back({bytes.data(), bytes.size(), false});
+    } else if (PyTuple_Check(value.ptr())) {
+      const auto bytes = nb::cast<nb::bytes>(value[0]);
+      arguments.push_back(
+          {bytes.data(), bytes.size(), false, type_of_scalar(value[1], bytes.size())});
     } else {
       arguments.push_back({&arrays.emplace_back(borrow(value)).array, sizeof(Array), true});
     }

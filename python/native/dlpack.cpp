@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
+#include <tuple>
 
 #include <jitkeep/device.h>
 
 #include "text.h"
+#include "waiting.h"
 
 namespace jitkeep::python {
 namespace {
@@ -44,14 +47,24 @@ struct VersionedTensor {
   nb::dlpack::dltensor tensor;
 };
 
-nb::object capsule_of(nb::handle object) {
+/// DLPack's number for CUDA's legacy default stream, which is the one that we use.
+constexpr int kLegacyStream = 1;
+
+bool has_streams(int device_type) {
+  return device_type == nb::device::cuda::value || device_type == nb::device::cuda_managed::value;
+}
+
+/// A producer makes the stream that it is given wait for the array. With none, it need not.
+nb::object ask_for_capsule(nb::handle object, bool names_stream) {
   const nb::object method = object.attr("__dlpack__");
+  nb::dict options;
+  if (names_stream) options["stream"] = kLegacyStream;
   try {
-    return method(nb::arg("max_version") = nb::make_tuple(1, 0));
+    return method(nb::arg("max_version") = nb::make_tuple(1, 0), **options);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
   }
-  return method();  // It is older than DLPack 1.0.
+  return method(**options);  // It is older than DLPack 1.0.
 }
 
 const nb::dlpack::dltensor& tensor_in(nb::handle capsule, Access access) {
@@ -68,10 +81,20 @@ const nb::dlpack::dltensor& tensor_in(nb::handle capsule, Access access) {
   return versioned->tensor;
 }
 
+/// Only an array on a GPU may be asked with a stream.
+nb::object capsule_of(nb::handle object) {
+  if (nb::hasattr(object, "__dlpack_device__")) {
+    const nb::object device_type = object.attr("__dlpack_device__")()[0];
+    return ask_for_capsule(object, has_streams(nb::cast<int>(nb::int_(device_type))));
+  }
+  const nb::object capsule = ask_for_capsule(object, /*names_stream=*/false);
+  const bool is_on_gpu = has_streams(tensor_in(capsule, Access::read).device.device_type);
+  return is_on_gpu ? ask_for_capsule(object, /*names_stream=*/true) : capsule;
+}
+
 }  // namespace
 
-// The capsule is kept and not consumed, so its own destructor gives the memory back. With no stream
-// named, a producer makes CUDA's default stream wait for the array, and that is the one we use.
+// The capsule is kept and not consumed, so its own destructor gives the memory back.
 Borrowed borrow_by_dlpack(nb::handle object, Access access) {
   const nb::object capsule = capsule_of(object);
   const nb::dlpack::dltensor& tensor = tensor_in(capsule, access);
@@ -99,14 +122,25 @@ Borrowed borrow_by_dlpack(nb::handle object, Access access) {
   }
 }
 
-nb::object offer_by_dlpack(const Array& array, nb::handle owner) {
+nb::object offer_by_dlpack(const Array& array, const nb::kwargs& options) {
+  auto exported = std::make_unique<Held>(without_gil([&] {
+    // It is then ready for whichever stream the consumer names.
+    cuda::synchronize(nullptr, array.device());
+    return detail::export_from_gpu(array);
+  }));
+  if (options.contains("stream")) nb::del(options["stream"]);
+  const nb::capsule owner(exported.get(),
+                          [](void* held) noexcept { delete static_cast<Held*>(held); });
+  std::ignore = exported.release();
+
   std::array<std::size_t, kMaxRank> shape{};
   const Shape lengths = array.shape();
   std::ranges::copy(lengths, shape.begin());
   return nb::cast(nb::ndarray<nb::array_api>(detail::address_of(array), array.rank(), shape.data(),
                                              owner, nullptr, in_dlpack(array.dtype()),
                                              nb::device::cuda::value, array.device().value()),
-                  nb::rv_policy::reference);
+                  nb::rv_policy::reference)
+      .attr("__dlpack__")(**options);
 }
 
 }  // namespace jitkeep::python

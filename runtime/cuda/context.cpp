@@ -15,11 +15,6 @@ namespace {
 
 constinit thread_local bool in_driver_callback = false;
 
-Digest next_serial() {
-  static std::atomic<std::uint64_t> last = 0;
-  return digest_of(encode(++last));
-}
-
 bool is_gone(Status status) {
   return status == Status::context_destroyed || status == Status::invalid_context;
 }
@@ -139,12 +134,18 @@ CUctx_st* current_handle() {
 
 }  // namespace
 
+Digest next_serial() {
+  static std::atomic<std::uint64_t> last = 0;
+  return digest_of(encode(++last));
+}
+
 Context::Context(const Identity& found)
     : identity(found), serial(next_serial()), architecture(architecture_of(found.device)) {}
 
 void Context::retire() {
   retired_ = true;
   pending.forget_all();
+  exported.forget_all();
 }
 
 void Context::unload_idle_modules() {
@@ -155,8 +156,22 @@ void Context::free_idle_blocks(ByteCount keep) {
   captures.repeat_unless_capturing([&] { return heap.free_one_idle(keep); });
 }
 
+void Context::release_exported() {
+  Holds released;  // Dropped outside the watch's locks, as a block may then be freed.
+  captures.repeat_unless_capturing([&] {
+    released = exported.take_after_synchronizing();
+    return false;
+  });
+}
+
+void Context::keep_exported(std::shared_ptr<const void> owner, ByteCount size) {
+  if (!is_retired() && exported.add(std::move(owner), size))
+    if_alive(*this, [this] { release_exported(); });
+}
+
 void Context::release_everything_idle() {
   pending.wait_for_all();
+  release_exported();
   unload_idle_modules();
   free_idle_blocks({});
 }

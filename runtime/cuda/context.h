@@ -14,10 +14,14 @@
 
 #include "runtime/cuda/capture_watch.h"
 #include "runtime/cuda/device_heap.h"
+#include "runtime/cuda/exported_memory.h"
 #include "runtime/cuda/module_table.h"
 #include "runtime/cuda/pending_work.h"
 
 namespace jitkeep::gpu {
+
+/// One that this process has not given before.
+Digest next_serial();
 
 /// Thread-safe. Its parts call the driver, so they need it to be entered unless they say otherwise.
 class Context : public std::enable_shared_from_this<Context> {
@@ -37,6 +41,7 @@ class Context : public std::enable_shared_from_this<Context> {
   const std::string architecture;
   CaptureWatch captures;
   DeviceHeap heap;
+  ExportedMemory exported;
   ModuleTable modules;
   PendingWork pending;
 
@@ -47,6 +52,11 @@ class Context : public std::enable_shared_from_this<Context> {
   // These do nothing during a capture.
   void unload_idle_modules();
   void free_idle_blocks(ByteCount keep);
+  void release_exported();
+
+  /// Keeps memory that another library had until all work so far has finished. It need not be
+  /// entered.
+  void keep_exported(std::shared_ptr<const void> owner, ByteCount size);
 
   /// For when the device is full: waits for our launches, and gives back all that nobody holds.
   void release_everything_idle();

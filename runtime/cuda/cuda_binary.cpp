@@ -40,28 +40,40 @@ ByteCount heap_of_parts(const CudaImage& image) {
   return total;
 }
 
+ByteCount heap_of_parts(const CudaBinary::OfSource& of_source) {
+  ByteCount total = heap_of(of_source.parameters);
+  if (of_source.lookups) total += heap_of(*of_source.lookups) + LookupIndex::kBytesPerList;
+  for (const KernelParameters& parameters : of_source.parameters) {
+    total += heap_of(parameters);
+    for (const KernelParameter& parameter : parameters) total += heap_of(parameter.text);
+  }
+  return total;
+}
+
 }  // namespace
 
-std::shared_ptr<const CudaBinary> CudaBinary::load(ByteView sealed, const Digest& key,
+std::shared_ptr<const CudaBinary> CudaBinary::load(CudaImage image, const Digest& key,
                                                    MemoryTier& memory, DeviceTiers& devices,
-                                                   std::shared_ptr<const std::string> lookups) {
-  CudaImage image = open_cuda_image(sealed);
-  ByteCount size =
-      heap_cost(sizeof(CudaBinary) + sizeof(std::shared_ptr<CudaBinary>)) + heap_of_parts(image);
-  if (lookups) size += heap_of(*lookups) + LookupIndex::kBytesPerList;
+                                                   OfSource of_source) {
+  ByteCount size = heap_cost(sizeof(CudaBinary) + sizeof(std::shared_ptr<CudaBinary>)) +
+                   heap_of_parts(image) + heap_of_parts(of_source);
   if (driver_is_loaded()) size += ByteCount{image.code.size()} + kDriverOverhead;
   return std::allocate_shared<CudaBinary>(SlabAllocator<CudaBinary>(), std::move(image), key,
-                                          memory.charge_entry(size), devices, std::move(lookups));
+                                          memory.charge_entry(size), devices, std::move(of_source));
 }
 
 CudaBinary::CudaBinary(CudaImage image, const Digest& key, Charge charge, DeviceTiers& devices,
-                       std::shared_ptr<const std::string> lookups)
+                       OfSource of_source)
     : Resident(std::move(charge)),
       image_(std::move(image)),
       key_(key),
       devices_(devices),
-      lookups_(std::move(lookups)) {}
+      of_source_(std::move(of_source)) {}
 
 CudaBinary::~CudaBinary() { devices_.forget(key_); }
+
+std::string_view CudaBinary::lookups() const {
+  return of_source_.lookups ? *of_source_.lookups : std::string_view();
+}
 
 }  // namespace jitkeep::gpu

@@ -30,6 +30,11 @@ DeviceHeap::Block take_block(Context& context, ByteCount size) {
        context.identity.device, format_size(size));
 }
 
+void return_block(Context& context, const DeviceHeap::Block& block) {
+  if (context.heap.give_back(block))
+    if_alive(context, [&] { context.free_idle_blocks(DeviceHeap::kMostIdle / 2); });
+}
+
 /// The bytes from an array's lowest element to its highest.
 struct Footprint {
   explicit Footprint(const ArrayData& data) {
@@ -70,9 +75,15 @@ DeviceMemory::DeviceMemory(Context& context, ByteCount size)
 }
 
 DeviceMemory::~DeviceMemory() {
-  if (block_.size > ByteCount{} && context_->heap.give_back(block_)) {
-    if_alive(*context_, [this] { context_->free_idle_blocks(DeviceHeap::kMostIdle / 2); });
+  if (block_.size == ByteCount{}) return;
+  if (!was_exported_) {
+    return_block(*context_, block_);
+    return;
   }
+  const auto on_release = [context = context_, block = block_](const void* /*nothing*/) {
+    return_block(*context, block);
+  };
+  context_->keep_exported({nullptr, on_release}, block_.size);
 }
 
 Array DeviceMemory::as_array(const Layout& layout, std::size_t offset) const {
@@ -180,6 +191,19 @@ Array detail::view_on_gpu(DType dtype, const void* first, const Shape& shape,
   const int device =
       is_empty ? gpu::EnteredContext(std::nullopt)->identity.device : gpu::device_of(first);
   return ArrayData::borrow(Layout({dtype, shape}, steps).on(device), first);
+}
+
+std::shared_ptr<const void> detail::export_from_gpu(const Array& array) {
+  const ArrayData& data = ArrayData::of(array);
+  auto held = std::make_shared<const Array>(array);
+  if (const gpu::DeviceMemory* const memory = data.device_memory()) {
+    memory->mark_as_exported();
+    return held;
+  }
+  // It is borrowed, and its lender knows nothing of the new user.
+  return {held.get(), [held, size = data.type().bytes(),
+                       context = gpu::EnteredContext(data.device())->shared_from_this()](
+                          const void* /*itself*/) { context->keep_exported(held, size); }};
 }
 
 void* detail::address_on_gpu(const Array& array, DType dtype) {

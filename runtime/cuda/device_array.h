@@ -1,6 +1,7 @@
 // Arrays on a GPU.
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include <jitkeep/device.h>
@@ -15,8 +16,8 @@ namespace jitkeep::gpu {
 
 class Context;
 
-/// Owns a block of a context's heap. Work that uses the block holds this, so it is idle once this
-/// dies.
+/// Owns a block of a context's heap. Our work on the block holds this, so unless it was exported,
+/// it is idle once this dies.
 class DeviceMemory : public std::enable_shared_from_this<DeviceMemory> {
  public:
   /// The context must be entered. Throws ErrorCode::gpu_out_of_memory.
@@ -34,9 +35,12 @@ class DeviceMemory : public std::enable_shared_from_this<DeviceMemory> {
   /// An Error unless it can be used in that context.
   void check_is_in(const Context& context) const;
 
+  void mark_as_exported() const { was_exported_ = true; }
+
  private:
   std::shared_ptr<Context> context_;
   DeviceHeap::Block block_;
+  mutable std::atomic<bool> was_exported_ = false;
 };
 
 /// Copies a host array with its strides as they are. The context must be entered.

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "runtime/cuda/context.h"
-#include "runtime/cuda/cuda_binary.h"
 
 namespace jitkeep::gpu {
 namespace {
@@ -12,24 +11,25 @@ namespace {
 /// So many idle modules are unloaded even if the device has room, as they take host memory too.
 constexpr std::size_t kBatch = 16;
 
-Digest entry_key(const Digest& binary, const Context& context) {
-  return combined(binary, context.serial);
+Digest entry_key(const Digest& name, const Context& context) {
+  return combined(name, context.serial);
 }
 
 }  // namespace
 
-std::shared_ptr<const DeviceEntry> DeviceTiers::obtain(Context& context, const CudaBinary& binary) {
+std::shared_ptr<const DeviceEntry> DeviceTiers::obtain(Context& context, const Digest& name,
+                                                       const CudaImage& image) {
   MemoryTier& tier = tier_for(context);
-  const Digest key = entry_key(binary.key(), context);
+  const Digest key = entry_key(name, context);
   const auto find = [&] { return std::static_pointer_cast<const DeviceEntry>(tier.find(key)); };
   if (auto entry = find()) return entry;
 
   const std::scoped_lock lock(context.modules.loading());
   if (auto entry = find()) return entry;
   const Stopwatch loading;
-  std::shared_ptr<const Module> module = context.modules.find(binary.key(), context);
-  Charge charge = make_room(tier, binary.image().device_bytes);
-  if (!module) module = load(context, binary, tier);
+  std::shared_ptr<const Module> module = context.modules.find(name, context);
+  Charge charge = make_room(tier, image.device_bytes);
+  if (!module) module = load(context, name, image, tier);
   auto entry = std::make_shared<const DeviceEntry>(std::move(charge), std::move(module));
   tier.insert(key, entry, loading.elapsed());
   return entry;
@@ -42,8 +42,8 @@ Charge DeviceTiers::make_room(MemoryTier& tier, ByteCount size) {
   return tier.charge(size);
 }
 
-std::shared_ptr<const Module> DeviceTiers::load(Context& context, const CudaBinary& binary,
-                                                MemoryTier& tier) {
+std::shared_ptr<const Module> DeviceTiers::load(Context& context, const Digest& name,
+                                                const CudaImage& image, MemoryTier& tier) {
   context.pending.collect();
   const ModuleTable::Totals modules = context.modules.totals();
   if (modules.idle >= kBatch ||
@@ -51,13 +51,13 @@ std::shared_ptr<const Module> DeviceTiers::load(Context& context, const CudaBina
     context.unload_idle_modules();
   }
   try {
-    return context.modules.load(binary.key(), binary.image(), context);
+    return context.modules.load(name, image, context);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::gpu_out_of_memory) throw;
   }
   tier.clear();
   context.release_everything_idle();
-  return context.modules.load(binary.key(), binary.image(), context);
+  return context.modules.load(name, image, context);
 }
 
 MemoryTier& DeviceTiers::tier_for(Context& context) {
@@ -72,10 +72,10 @@ MemoryTier& DeviceTiers::tier_for(Context& context) {
   return tier;
 }
 
-void DeviceTiers::forget(const Digest& binary) {
+void DeviceTiers::forget(const Digest& name) {
   const std::scoped_lock lock(mutex_);
   for (auto& [number, device] : devices_) {
-    for (const auto& context : device.contexts) device.tier.erase(entry_key(binary, *context));
+    for (const auto& context : device.contexts) device.tier.erase(entry_key(name, *context));
   }
 }
 
@@ -87,6 +87,7 @@ void DeviceTiers::clear() {
   for (const std::shared_ptr<Context>& context : known_contexts()) {
     if_alive(*context, [&] {
       context->pending.collect();
+      context->release_exported();
       context->unload_idle_modules();
       context->free_idle_blocks({});
     });

@@ -7,12 +7,12 @@
 #include <jitkeep/stats.h>
 
 #include "cache/memory_tier.h"
+#include "jit/cuda/cuda_image.h"
 #include "support/fork_safety.h"
 
 namespace jitkeep::gpu {
 
 class Context;
-class CudaBinary;
 struct Module;
 
 /// A module as an entry of a device's tier.
@@ -37,11 +37,12 @@ class DeviceTiers {
   DeviceTiers& operator=(const DeviceTiers&) = delete;
   ~DeviceTiers() { clear(); }
 
-  /// The context must be entered. Loads the binary if need be.
-  std::shared_ptr<const DeviceEntry> obtain(Context& context, const CudaBinary& binary);
+  /// The context must be entered. Loads the image, unless the context has a module under `name`.
+  std::shared_ptr<const DeviceEntry> obtain(Context& context, const Digest& name,
+                                            const CudaImage& image);
 
-  /// Lets go of a binary's modules. It does not call the driver.
-  void forget(const Digest& binary);
+  /// Lets go of the modules under that name. It does not call the driver.
+  void forget(const Digest& name);
 
   /// Lets go of all, and unloads what is idle in the contexts that can be reached.
   void clear();
@@ -62,8 +63,8 @@ class DeviceTiers {
 
   MemoryTier& tier_for(Context& context);
   static Charge make_room(MemoryTier& tier, ByteCount size);
-  static std::shared_ptr<const Module> load(Context& context, const CudaBinary& binary,
-                                            MemoryTier& tier);
+  static std::shared_ptr<const Module> load(Context& context, const Digest& name,
+                                            const CudaImage& image, MemoryTier& tier);
 
   Mutex mutex_;
   MemoryTier::Options options_;

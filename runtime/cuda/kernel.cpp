@@ -5,9 +5,10 @@
 #include <bit>
 #include <utility>
 
+#include "runtime/array_data.h"
+#include "runtime/cuda/launch_check.h"
 #include "runtime/cuda/program_state.h"
 #include "runtime/cuda/submission.h"
-#include "runtime/engine.h"
 #include "support/fail.h"
 #include "support/text.h"
 
@@ -55,24 +56,6 @@ std::optional<int> device_of(std::span<const KernelArgument> arguments, std::str
   return device;
 }
 
-void check(std::span<const KernelArgument> arguments, std::span<const std::uint32_t> sizes) {
-  if (arguments.size() != sizes.size()) {
-    fail(ErrorCode::invalid_argument, "it takes {} argument{}, not {}", sizes.size(),
-         sizes.size() == 1 ? "" : "s", arguments.size());
-  }
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    const KernelArgument& argument = arguments[i];
-    const std::size_t size = argument.is_array ? sizeof(gpu::DeviceAddress) : argument.size;
-    if (size != sizes[i]) {
-      fail(ErrorCode::invalid_argument, "argument {} must have {} bytes, not {}", i, sizes[i],
-           size);
-    }
-    if (argument.is_array && !array_of(argument).device()) {
-      fail(ErrorCode::invalid_argument, "argument {} is on the host; use cuda::to_device", i);
-    }
-  }
-}
-
 /// Names the kernel in an Error.
 auto about(const std::string& kernel, const detail::ProgramState& program, const auto& action) {
   try {
@@ -89,10 +72,11 @@ void Kernel::launch_with(const Launch& how, std::span<const KernelArgument> argu
   const auto binary = program_->binary_for(name_, context->architecture);
   about(name_, *program_, [&] {
     const std::size_t kernel = position_of(name_, binary->image());
-    check(arguments, binary->image().kernels[kernel].parameter_sizes);
+    gpu::check_launch(arguments, binary->image().kernels[kernel], binary->parameters(kernel),
+                      program_->source());
     gpu::Submission submission(*context, how.stream);
-    const auto entry = engine_or_default(program_->engine()).devices().obtain(*context, *binary);
-    submission.hold(entry->module);
+    const auto lease = program_->load(*context, binary);
+    submission.hold(lease->module());
 
     std::vector<gpu::DeviceAddress> addresses(arguments.size());
     std::vector<void*> parameters(arguments.size());
@@ -100,15 +84,13 @@ void Kernel::launch_with(const Launch& how, std::span<const KernelArgument> argu
       if (arguments[i].is_array) addresses[i] = submission.use(array_of(arguments[i]));
       parameters[i] = arguments[i].is_array ? &addresses[i] : const_cast<void*>(arguments[i].value);
     }
-    submission.launch(entry->module->functions[kernel], how, parameters.data());
+    submission.launch(lease->module()->functions[kernel], how, parameters.data());
   });
 }
 
 struct PinnedKernel::State {
-  std::shared_ptr<Engine> engine;  ///< First, so that it outlives the entries.
-  std::shared_ptr<gpu::Context> context;
-  std::shared_ptr<const gpu::CudaBinary> binary;
-  std::shared_ptr<const gpu::DeviceEntry> entry;
+  std::shared_ptr<Engine> engine;  ///< First, so that it outlives the lease.
+  std::shared_ptr<const gpu::ModuleLease> lease;
   std::size_t kernel;
 };
 
@@ -121,29 +103,29 @@ PinnedKernel Kernel::pin(Stream stream) const {
     // The legacy stream is never captured, and may not be asked while another stream is.
     std::optional<gpu::Submission> submission;
     if (stream != nullptr) submission.emplace(*context, stream);
-    const auto entry = engine_or_default(program_->engine()).devices().obtain(*context, *binary);
-    entry->module->was_pinned = true;
-    if (submission) submission->hold(entry->module);
-    return PinnedKernel(std::make_shared<PinnedKernel::State>(PinnedKernel::State{
-        program_->engine(), context->shared_from_this(), binary, entry, kernel}));
+    const auto lease = program_->load(*context, binary);
+    lease->module()->was_pinned = true;
+    if (submission) submission->hold(lease->module());
+    return PinnedKernel(std::make_shared<PinnedKernel::State>(
+        PinnedKernel::State{program_->engine(), lease, kernel}));
   });
 }
 
 CUfunc_st* PinnedKernel::function() const {
-  return state_->entry->module->functions[state_->kernel];
+  return state_->lease->module()->functions[state_->kernel];
 }
 
-CUmod_st* PinnedKernel::module() const { return state_->entry->module->handle; }
+CUmod_st* PinnedKernel::module() const { return state_->lease->module()->handle; }
 
 PinnedKernel::Variable PinnedKernel::variable(const std::string& name) const {
-  const gpu::EnteredContext context(state_->context->identity.device);
-  if (&*context != state_->context.get()) {
+  const gpu::EnteredContext context(state_->lease->context().identity.device);
+  if (&*context != &state_->lease->context()) {
     fail(ErrorCode::invalid_argument, "{}: the pin is of a context that is not current, or is gone",
          printable(name));
   }
   gpu::DeviceAddress address = 0;
   std::size_t size = 0;
-  const std::string symbol = lowered(state_->binary->image(), "&" + name, name);
+  const std::string symbol = lowered(state_->lease->binary().image(), "&" + name, name);
   if (gpu::driver().module_variable.attempt(&address, &size, module(), symbol.c_str()) !=
       gpu::Status::success) {
     fail(ErrorCode::invalid_argument,

@@ -26,7 +26,7 @@ struct Module {
   mutable std::atomic<bool> was_pinned = false;
 };
 
-/// The modules of one context, one for each binary. Thread-safe.
+/// The modules of one context, one for each binary or instance of one. Thread-safe.
 ///
 /// A module is idle when no tier, launch, graph or pin holds it. Letting go of it calls no driver:
 /// it stays loaded, and can be found again, until it is unloaded.

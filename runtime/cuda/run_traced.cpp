@@ -95,7 +95,8 @@ void run_traced(Invocation& invocation, DeviceTiers& devices) {
          "its while_loop or cond waits for the GPU, which a stream that is being captured cannot "
          "do; use scan, a fori_loop with fixed bounds, or where");
   }
-  const std::shared_ptr<const Module> module = devices.obtain(*context, binary)->module;
+  const std::shared_ptr<const Module> module =
+      devices.obtain(*context, binary.key(), binary.image())->module;
   submission.hold(module);
 
   std::vector<std::int64_t> slots;

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <ranges>
 #include <span>
 
+#include "jit/cuda/tokens.h"
 #include "runtime/source_text.h"
 #include "support/fail.h"
 #include "support/file.h"
@@ -68,8 +70,8 @@ class OptionReader {
   }
 
   [[noreturn]] void refuse(std::string_view option, std::string_view reason) const {
-    fail(ErrorCode::invalid_argument, "{}: jitkeep cannot take the option {}: {}", source_name_,
-         printable(option), reason);
+    fail(ErrorCode::invalid_argument, "{}: jitkeep cannot take the option {}: {}",
+         printable(source_name_), printable(option), reason);
   }
 
  private:
@@ -81,6 +83,39 @@ std::string folder_text(const fs::path& folder) {
   std::string text = anchored(folder.empty() ? "." : folder);
   while (text.ends_with('/') || text.ends_with("/.")) text.pop_back();
   return text;
+}
+
+HeaderPlaces places_of(const cuda::Source& given, const std::vector<fs::path>& include_paths) {
+  HeaderPlaces places;
+  for (const auto& [header, content] : given.headers) {
+    if (header.empty() || header.starts_with('/')) {
+      fail(ErrorCode::invalid_argument, "{}: an in-memory header needs a relative name, not \"{}\"",
+           printable(given.name), printable(header));
+    }
+    places.in_memory.push_back({fs::path(header).lexically_normal(), content});
+  }
+  auto& folders = places.folders;
+  if (!given.folder.empty())
+    folders.push_back({HeaderPlaces::kBesideSource, folder_text(given.folder)});
+  for (std::size_t i = 0; i < include_paths.size(); ++i) {
+    folders.push_back({std::to_string(i), folder_text(include_paths[i])});
+  }
+  return places;
+}
+
+bool mentions(const cuda::Source& source, std::string_view word) {
+  const auto has_it = [&](std::string_view code) {
+    return std::ranges::count(tokens_of(code), word) > 0;
+  };
+  return has_it(source.code) || std::ranges::any_of(std::views::values(source.headers), has_it);
+}
+
+/// Refuses what NVRTC would take without a word, but in another sense.
+void check_option(const std::string& option, const cuda::Source& source) {
+  const OptionReader reader(source.name, {});
+  if (option.find('\0') != std::string::npos) reader.refuse(option, "it has a zero byte");
+  if (option.starts_with("-D") && option.ends_with("=True") && !mentions(source, "True"))
+    reader.refuse(option, "C++ has no True, so #if would take it for 0; write 1");
 }
 
 }  // namespace
@@ -100,6 +135,10 @@ CheckedSource::CheckedSource(const cuda::Source& given) {
     } else if (const auto target = options.take_value("-arch", "--gpu-architecture")) {
       architecture = checked_architecture(given.name, *target);
     } else if (const auto definition = options.take_value("-D", "--define-macro")) {
+      // NVRTC would take the second for a part of the first one's value.
+      if (definition->find(" -D") != std::string::npos ||
+          definition->find(" --") != std::string::npos)
+        options.refuse("-D" + *definition, "each option must be a word of its own");
       source.options.push_back("-D" + *definition);
     } else if (const auto header = options.take_value("-include", "--pre-include")) {
       // NVRTC would look for it in the working directory.
@@ -113,27 +152,19 @@ CheckedSource::CheckedSource(const cuda::Source& given) {
     }
   }
   if (!pre_includes.empty()) source.code.insert(0, pre_includes + "#line 1\n");
-  for (const auto& [macro, value] : given.defines)
+  for (const auto& [macro, value] : given.defines) {
+    if (macro.find('=') != std::string::npos)
+      fail(ErrorCode::invalid_argument, "{}: no macro can be named {}", name, printable(macro));
     source.options.push_back(fmt::format("-D{}={}", macro, value));
+  }
+  for (const std::string& option : source.options) check_option(option, given);
 
   source.name_expressions = given.name_expressions;
   std::ranges::sort(source.name_expressions);
   source.name_expressions.erase(std::ranges::unique(source.name_expressions).begin(),
                                 source.name_expressions.end());
 
-  for (const auto& [header, content] : given.headers) {
-    if (header.empty() || header.starts_with('/')) {
-      fail(ErrorCode::invalid_argument, "{}: an in-memory header needs a relative name, not \"{}\"",
-           name, printable(header));
-    }
-    source.headers.in_memory.push_back({fs::path(header).lexically_normal(), content});
-  }
-  auto& folders = source.headers.folders;
-  if (!given.folder.empty())
-    folders.push_back({HeaderPlaces::kBesideSource, folder_text(given.folder)});
-  for (std::size_t i = 0; i < include_paths.size(); ++i) {
-    folders.push_back({std::to_string(i), folder_text(include_paths[i])});
-  }
+  source.headers = places_of(given, include_paths);
 }
 
 std::string checked_architecture(std::string_view source_name, std::string_view text) {

@@ -4,7 +4,8 @@
 
 #include <utility>
 
-#include "runtime/cuda/cuda_binary.h"
+#include "jit/cuda/gpu_code.h"
+#include "jit/cuda/kernel_types.h"
 #include "runtime/engine.h"
 #include "runtime/supply/words.h"
 
@@ -21,16 +22,21 @@ Digest request_digest(const worker::CudaSource& source, const std::string& salt)
 }  // namespace
 
 SourceRecipe::SourceRecipe(Engine& engine, const std::string& name, worker::CudaSource source,
-                           std::string_view architecture)
+                           std::string_view architecture, bool is_for_device)
     : KernelRecipe(name, request_digest(source, engine.settings().salt()), engine.compilers(),
                    engine.compilers().gpu(architecture)),
       engine_(engine),
       source_(std::move(source)),
+      is_for_device_(is_for_device),
       scan_(source_.headers) {
   const std::optional<CudaToolkit>& toolkit = compilers().toolkit();
   if (!toolkit || toolkit->include.empty()) return;
   source_.headers.folders.push_back({HeaderPlaces::kToolkit, toolkit->include});
   source_.headers.folders.push_back({HeaderPlaces::kCccl, toolkit->include + "/cccl"});
+}
+
+bool SourceRecipe::leads_to(const CudaBinary& binary) {
+  return memory_key(id_with(scan_.repeat(binary.lookups()))) == binary.key();
 }
 
 Digest SourceRecipe::flight() const {
@@ -73,11 +79,34 @@ std::vector<EntryId> SourceRecipe::other_entries(Tier& tier) {
 Recipe::Loaded SourceRecipe::load(const Artifact& artifact) {
   likeliest_ = findings_of_[artifact.id];
   const Digest key = memory_key(id_with(likeliest_));
-  LookupIndex::List lookups;
-  if (!likeliest_.empty()) lookups = engine_.lookups().add(id().request, lookups_of(likeliest_));
-  return {CudaBinary::load(artifact.payload, key, engine_.memory(), engine_.devices(),
-                           std::move(lookups)),
+  CudaImage image = open_cuda_image(artifact.payload);
+  CudaBinary::OfSource of_source{.lookups = nullptr,
+                                 .parameters = parameters_in(image),
+                                 .has_variables = has_variables(image.code)};
+  if (!likeliest_.empty())
+    of_source.lookups = engine_.lookups().add(id().request, lookups_of(likeliest_));
+  return {CudaBinary::load(std::move(image), key, engine_.memory(), engine_.devices(),
+                           std::move(of_source)),
           key};
+}
+
+std::vector<KernelParameters> SourceRecipe::parameters_in(const CudaImage& image) const {
+  std::optional<Declarations> declarations;
+  const auto read_once = [&]() -> const Declarations& {
+    if (declarations) return *declarations;
+    declarations.emplace(source_.code, source_.options);
+    for (const auto& [lookup, content] : likeliest_) {
+      if (!content || HeaderPlaces::is_in_toolkit(lookup.place)) continue;
+      if (const auto header = source_.headers.read(lookup))
+        declarations->add_header(header->content);
+    }
+    return *declarations;
+  };
+  std::vector<KernelParameters> parameters;
+  parameters.reserve(image.kernels.size());
+  for (const CudaImage::Kernel& kernel : image.kernels)
+    parameters.push_back(parameters_of(kernel, image, read_once));
+  return parameters;
 }
 
 ReadableKey SourceRecipe::key() const {
@@ -89,8 +118,8 @@ ReadableKey SourceRecipe::key() const {
 }
 
 Compilers::Compiled SourceRecipe::compile() {
-  return compilers().ask_nvrtc(
-      worker::CompileCuda{source_, toolchain().target(), compilers().required_toolkit()});
+  return compilers().ask_nvrtc(worker::CompileCuda{source_, toolchain().target(),
+                                                   compilers().required_toolkit(), is_for_device_});
 }
 
 Recipe::Loaded SourceRecipe::load_compiled(const worker::Compiled& compiled) {

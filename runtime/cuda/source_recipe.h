@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/cuda/cuda_binary.h"
 #include "runtime/supply/kernel_recipe.h"
 
 namespace jitkeep {
@@ -19,8 +20,14 @@ namespace jitkeep::gpu {
 /// gives. A source that looked for no header has the plain `id()`.
 class SourceRecipe final : public KernelRecipe {
  public:
+  /// A device's architecture may be newer than NVRTC; one that the user named may not.
   SourceRecipe(Engine& engine, const std::string& name, worker::CudaSource source,
-               std::string_view architecture);
+               std::string_view architecture, bool is_for_device);
+
+  std::size_t kept_headers() const { return source_.headers.kept.size(); }
+
+  /// Whether the binary was made of the headers that this recipe finds.
+  bool leads_to(const CudaBinary& binary);
 
   Digest flight() const override;
   std::vector<Digest> memory_keys() override;
@@ -37,9 +44,11 @@ class SourceRecipe final : public KernelRecipe {
 
  private:
   EntryId id_with(const Findings& findings) const;
+  std::vector<KernelParameters> parameters_in(const CudaImage& image) const;
 
   Engine& engine_;
   worker::CudaSource source_;
+  bool is_for_device_;
   HeaderScan scan_;
   std::map<EntryId, Findings> findings_of_;  ///< For each entry that it has asked for or made.
   Findings likeliest_;                       ///< For `key`: the real ones once it is loaded.

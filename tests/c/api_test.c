@@ -217,7 +217,7 @@ static void compiles_cuda(void) {
   const int32_t narrow = 0;
   CHECK_FAILS(jitkeep_cuda_run(program, "fill<int>", &launch, (const void*[]){&narrow},
                                (const size_t[]){sizeof narrow}, 1),
-              JITKEEP_INVALID_ARGUMENT, "8 bytes");
+              JITKEEP_INVALID_ARGUMENT, "8 bytes, not 4; the parameter is `T* x`");
   jitkeep_cuda_release(program);
 }
 

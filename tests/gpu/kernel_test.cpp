@@ -1,5 +1,6 @@
 // Kernels from source: launches, pins, contexts and limits.
 #include <array>
+#include <optional>
 #include <thread>
 
 #include "fixture.h"
@@ -156,6 +157,62 @@ TEST_F(Kernels, AVariableKeepsItsValueUnderAPin) {
             answer);
   EXPECT_EQ(again.variable("grid::table").size, 3 * sizeof(double));
   EXPECT_THAT([&] { pin.variable("absent"); }, fails_with(ErrorCode::invalid_argument, "absent"));
+}
+
+TEST_F(Kernels, VariablesLastAsLongAsTheirProgramWhateverIsEvicted) {
+  const Runtime runtime = make_runtime({.max_entries = 1, .device_limit = 10 << 10U});
+  const cuda::Source source{.code = kSource};
+  const auto counter_of = [](const cuda::Program& program) {
+    const cuda::PinnedKernel pin = program.kernel("saxpy").pin();
+    return static_cast<int*>(pin.variable("counter").address);
+  };
+  std::optional<cuda::Program> program(std::in_place, runtime, source);
+  adder(runtime, 42).kernel("add").launch({}, counter_of(*program));
+  const int written = cuda::view(counter_of(*program), {}).item<int>();
+
+  const Array x = zeros();
+  for (const cuda::Kernel& kernel : adders(runtime, 4)) kernel.launch({}, x);
+  cuda::synchronize();
+  runtime.clear();
+  EXPECT_EQ(cuda::view(counter_of(*program), {}).item<int>(), written);
+
+  program.emplace(runtime, source);
+  EXPECT_EQ(cuda::view(counter_of(*program), {}).item<int>(), written - 42)
+      << "a later program starts afresh, though the earlier module was not yet unloaded";
+}
+
+TEST_F(Kernels, AnArgumentOfAnotherTypeIsRefusedWhereverTheKernelCameFrom) {
+  const Array f32 = cuda::to_device(counting({4}));
+  const Array f64 = cuda::to_device(counting<double>({4}));
+  const Array strided = cuda::view(cuda::data<float>(f32), {2}, {2});
+  const auto refused = [](const auto&... words) {
+    return fails_with(ErrorCode::invalid_argument, words...);
+  };
+  for (const unsigned compiles : {2U, 0U}) {
+    const Runtime runtime = make_runtime();
+    const cuda::Program program(runtime, {.code = kSource});
+    const cuda::Kernel saxpy = program.kernel("saxpy");
+    EXPECT_THAT([&] { saxpy.launch({}, 2, f32, f32, 1); },
+                refused("argument 0 cannot be a number of i32", "`float a`"));
+    EXPECT_THAT([&] { saxpy.launch({}, 2.0F, f32, f32, 1.0F); }, refused("f32", "`int n`"));
+    EXPECT_THAT([&] { saxpy.launch({}, 2.0F, f64, f32, 1); },
+                refused("an array of f64", "`const float* x`"));
+    EXPECT_THAT([&] { saxpy.launch({}, 2.0F, f32, strided, 1); }, refused("strided", "`float* y`"));
+    EXPECT_THAT([&] { saxpy.launch({}, 2.0F, cuda::data<double>(f64), f32, 1); },
+                refused("a pointer to f64"));
+    EXPECT_THAT([&] { saxpy.launch({}, 2.0F, 1.0, f32, 1); }, refused("a number of f64"));
+    EXPECT_THAT([&] { program.kernel("scale<double, 2>").launch({}, f32); },
+                refused("`T* x`, of type `double*`"));
+    EXPECT_EQ(runtime.stats().compiles, compiles);
+  }
+
+  enum class Count : unsigned { one = 1 };
+  const cuda::Kernel saxpy = cuda::Program(make_runtime(), {.code = kSource}).kernel("saxpy");
+  void* const untyped = cuda::data<float>(f32) + 1;
+  saxpy.launch({}, 2.0F, untyped, reinterpret_cast<CUdeviceptr>(cuda::data<float>(f32)), 1U);
+  saxpy.launch({}, 3.0F, untyped, cuda::data<float>(strided), Count::one);
+  saxpy.launch({}, 4.0F, nullptr, f32, 0);
+  EXPECT_THAT(floats(f32), ElementsAre(5, 1, 2, 3));
 }
 
 TEST_F(Kernels, EachContextHasOneHandleOfItsOwn) {

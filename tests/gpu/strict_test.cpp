@@ -3,6 +3,8 @@
 #include <optional>
 #include <thread>
 
+#include <jitkeep/detail/foreign.h>
+
 #include "double/controls.h"
 #include "emulation/host_builds.h"
 #include "fixture.h"
@@ -231,16 +233,86 @@ TEST_F(Strict, ResultsReuseMemoryAndAFullDeviceWaitsForEarlierWork) {
 
 TEST_F(Strict, ALargeArrayIsFreedAsSoonAsItsWorkHasFinished) {
   const std::size_t before = counts().bytes_in_use;
-  adder(runtime, 1).kernel("add").launch({}, cuda::empty(DType::boolean, {257 << 20U}));
+  adder(runtime, 1).kernel("add").launch({}, cuda::empty(DType::i32, {257 << 18U}));
   EXPECT_GT(counts().bytes_in_use, before + (256 << 20U));
   cuda::synchronize();
   EXPECT_LT(counts().bytes_in_use, before + (1 << 20U));
 
-  Array large = cuda::empty(DType::boolean, {257 << 20U});
+  Array large = cuda::empty(DType::i32, {257 << 18U});
   adder(runtime, 1).kernel("add").launch({}, large);
   JITKEEP_CU(cuCtxSynchronize);
   large = Array();
   EXPECT_LT(counts().bytes_in_use, before + (1 << 20U)) << "with no further call of jitkeep";
+}
+
+/// As a consumer by DLPack may: it queues a read on a stream of its own, and drops the array.
+void read_later(const Array& array, int& value, CUstream stream) {
+  const std::shared_ptr<const void> exported = detail::export_from_gpu(array);
+  JITKEEP_CU(cuMemcpyDtoHAsync, &value, reinterpret_cast<CUdeviceptr>(cuda::data<int>(array)),
+             sizeof value, stream);
+}
+
+TEST_F(Strict, ExportedMemoryIsReusedOnlyAfterTheConsumersWorkAndInBatches) {
+  const OwnedStream consumer;
+  std::array<int, 200> seen{};
+  const std::size_t allocations = counts().allocations;
+  for (int i = 0; i < std::ssize(seen); ++i)
+    read_later(cuda::to_device(Array::scalar(i)), seen.at(i), consumer);
+  EXPECT_GT(counts().unfinished_work, 0U) << "not every drop waits";
+  EXPECT_LE(counts().allocations - allocations, 32U);
+
+  x = Array();
+  runtime.clear();
+  EXPECT_EQ(runtime.stats().device_array_bytes, 0U);
+  EXPECT_THAT(seen, testing::ElementsAreArray(counting<int>({200}).to_vector<int>()));
+}
+
+TEST_F(Strict, ExportedMemoryWaitsOutACaptureAndServesAFullDevice) {
+  const OwnedStream consumer;
+  const OwnedStream captured(CU_STREAM_DEFAULT);
+  Array large = cuda::empty(DType::i32, {16 << 20U});
+  int value = 0;
+  read_later(large, value, consumer);
+  const CapturedGraph graph(captured, [&] { large = Array(); });
+  EXPECT_EQ(counts().unfinished_work, 1U);
+
+  driver_double::set_memory(counts().bytes_in_use);
+  EXPECT_EQ(cuda::empty(DType::i32, {16 << 20U}).size(), 16U << 20U);
+  EXPECT_EQ(counts().unfinished_work, 0U);
+}
+
+TEST_F(Strict, BorrowedMemoryThatWasExportedGoesBackOnlyAfterTheConsumersWork) {
+  const OwnedStream consumer;
+  int value = -1;
+  std::optional<int> at_release;
+  read_later(detail::owned_by(cuda::view(cuda::data<int>(x), {32}),
+                              {&x, [&](const void* /*owner*/) { at_release = value; }}),
+             value, consumer);
+  runtime.clear();
+  EXPECT_EQ(at_release, 0);
+}
+
+TEST_F(Strict, AProgramKeepsAModuleLoadedOnlyIfThatHasVariables) {
+  const std::array<std::pair<const char*, std::size_t>, 6> modules_kept{{
+      {"__device__ int v; __global__ void k(int* x) { *x = ++v; }", 1},
+      {"__constant__ int v[2]; __global__ void k(int* x) { *x = v[1]; }", 1},
+      {"__managed__ int v; __global__ void k(int* x) { *x = ++v; }", 1},
+      {"namespace { __device__ int v; } __global__ void k(int* x) { *x = ++v; }", 1},
+      {"__global__ void k(int* x) { static int v; *x = ++v; }", 1},
+      {"__global__ void k(int* x) { __shared__ int v[2]; v[*x] = 1; *x = v[1] + \"ab\"[*x]; }", 0},
+  }};
+  for (const auto& [code, kept] : modules_kept) {
+    {
+      const cuda::Program program(runtime, {.code = code});
+      program.kernel("k").launch({.grid = 0}, x);
+      program.clear();
+      runtime.clear();
+      EXPECT_EQ(counts().modules, kept) << code;
+      EXPECT_EQ(runtime.stats().device_bytes > 0, kept > 0) << "it stays charged";
+    }
+    runtime.clear();
+    EXPECT_EQ(counts().modules + runtime.stats().device_bytes, 0U) << code;
+  }
 }
 
 TEST_F(Strict, ADriverThatIsOlderThanNvrtcIsNamedAsTheCause) {

@@ -1,7 +1,11 @@
 """Real NVRTC, and the double of the driver. Nothing here runs on a GPU."""
 
+import enum
+import fractions
 import pickle
+import subprocess
 
+import numpy as np
 import pytest
 
 import jitkeep
@@ -26,6 +30,51 @@ def test_compiles_for_a_named_architecture():
 def test_an_error_has_the_compilers_words():
     with pytest.raises(jitkeep.Error, match=r"n\.h"):
         jitkeep.cuda.Program(CODE).compile("sm_90")
+
+
+def test_a_macro_has_the_value_that_it_was_given():
+    level = enum.IntEnum("Level", {"HIGH": 7}).HIGH
+    word = enum.Enum("Word", {"SUM": "1 + 2"}, type=str).SUM
+    truths = [
+        (True, "X == 1"),
+        (False, "X == 0"),
+        (np.True_, "X == 1"),
+        (level, "X == 7"),
+        (word, "X == 3"),
+        (np.int8(-3), "1-X == 4"),
+        (-(2**63), "X < 0 && X + 1 == -9223372036854775807"),
+        (np.uint64(2**64 - 1), "X == ~0ULL"),
+        (0.1, "X == 0.1 && sizeof(X) == 8"),
+        (np.float64(1e300), "X == 1e300"),
+        (2.0, "1 / X == 0.5"),
+        (np.float32(0.1), "X == 0.1f && sizeof(X) == 4"),
+        (np.float16(0.1), "X == 0.0999755859375"),
+        (float("inf"), "X > 1.7e308"),
+        (np.float32("-inf"), "X < -1.7e308 && sizeof(X) == 4"),
+        (float("nan"), "X != X"),
+    ]
+    code = "".join(
+        f"static_assert({truth.replace('X', f'X{i}')});\n" for i, (_, truth) in enumerate(truths)
+    )
+    code += "#if X0 && !X1 && X2\n__global__ void fast() {}\n#endif"
+    defines = {f"X{i}": value for i, (value, _) in enumerate(truths)}
+    assert jitkeep.cuda.Program(code, defines=defines).compile("compute_80").kernels == ["fast"]
+
+
+@pytest.mark.parametrize("value", [None, b"1", fractions.Fraction(1, 3), [1], float, 1j, 2**64])
+def test_a_value_that_no_literal_has_is_refused(value):
+    with pytest.raises((TypeError, ValueError), match="macro TILE"):
+        jitkeep.cuda.Program(CODE, defines={"TILE": value})
+
+
+def test_cachectl_refuses_what_would_mean_something_else(host, capfd):
+    file = host.folder / "k.cu"
+    file.write_text("#if FAST\n__global__ void fast() {}\n#endif")
+    assert "fast" in host.cachectl("compile", file, "--arch=sm_80", "-DFAST")
+    for *words, cause in ("--arch=sm_85", "sm_86"), ("--arch=sm_80", "-DFAST=True", "write 1"):
+        with pytest.raises(subprocess.CalledProcessError):
+            host.cachectl("compile", file, *words)
+        assert cause in capfd.readouterr().err
 
 
 def test_arrays_move_and_launches_are_checked(host):

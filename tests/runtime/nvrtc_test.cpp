@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "fixture.h"
+#include "jit/cuda/gpu_code.h"
 #include "jit/cuda/toolkit.h"
 #include "support/file.h"
 #include "support/temporary_directory.h"
@@ -80,9 +81,7 @@ TEST_F(Nvrtc, MakesCubinsAndPtxAndEachArchitectureIsAnEntry) {
   EXPECT_THAT(program.compile("compute_80"), came(Origin::memory, 101));
   EXPECT_THAT(program.compile("sm_80").code, testing::StartsWith("\177ELF"));
   EXPECT_NE(program.compile("9.0").code, program.compile("SM_80").code);
-  EXPECT_THAT(program.compile("sm_990").code, HasSubstr(".target sm_"))
-      << "PTX for a GPU of the future";
-  EXPECT_EQ(runtime.stats().compiles, 4U);
+  EXPECT_EQ(runtime.stats().compiles, 3U);
   EXPECT_THAT(read_file("/proc/self/maps").value(), testing::Not(HasSubstr("libnvrtc")));
 
   EXPECT_THAT(
@@ -133,6 +132,88 @@ TEST_F(Nvrtc, ABadRequestNamesItsCause) {
               fails_with(ErrorCode::compile_failed, "--sideways"));
   EXPECT_THAT([&] { compile({.code = kKernel}, "sm_20"); },
               fails_with(ErrorCode::compile_failed, "sm_20", "sm_90"));
+}
+
+TEST_F(Nvrtc, AnArchitectureMeansWhatItSaysOrIsRefused) {
+  const Runtime runtime(config());
+  const cuda::Source source{.code = kKernel, .defines = {{"VALUE", "101"}}};
+  for (const char* name : {"sm_85", "sm_990", "compute_85", "8.5", "sm_91a", "sm_80a", "sm_90f"}) {
+    EXPECT_THAT([&] { cuda::Program(runtime, source).compile(name); },
+                fails_with(ErrorCode::compile_failed))
+        << name;
+  }
+  EXPECT_THAT([&] { compile({.code = kKernel, .options = {"-arch=sm_85"}}, ""); },
+              fails_with(ErrorCode::compile_failed, "cannot compile for sm_85", "sm_86"));
+  EXPECT_EQ(runtime.stats().disk_writes, 0U);
+  EXPECT_THAT(compile(source, "compute_90a").code, HasSubstr(".target sm_90a"));
+}
+
+TEST_F(Nvrtc, AMacroThatWouldMeanSomethingElseIsRefused) {
+  const auto refused = [](const auto&... words) {
+    return fails_with(ErrorCode::invalid_argument, words...);
+  };
+  const auto with = [&](const std::string& macro, const std::string& value,
+                        const char* start = "") {
+    return compile({.code = std::string(start) + kKernel, .defines = {{macro, value}}});
+  };
+  EXPECT_THAT([&] { with("VALUE", "True"); }, refused("-DVALUE=True", "write 1"));
+  EXPECT_THAT(with("VALUE", "True", "#define True 101\n"), came(Origin::compiled, 101));
+  EXPECT_THAT([&] { with("VALUE", std::string("1\0+1", 4)); }, refused("zero byte"));
+  EXPECT_THAT([&] { with("VALUE=1", "2"); }, refused("no macro can be named"));
+  EXPECT_THAT([&] { compile({.code = kKernel, .options = {"-DA=1 -DVALUE=2"}}); },
+              refused("a word of its own"));
+}
+
+TEST_F(Nvrtc, OnlyTheSourcesOwnVariablesCountAsState) {
+  const std::string stateless = R"(
+    #include <cassert>
+    __global__ void k(double* x) { assert(x); *x = sin(*x) + printf("a"); })";
+  const std::string toolkit =
+      "#include <cooperative_groups.h>\n#include <cub/warp/warp_reduce.cuh>";
+  EXPECT_FALSE(has_variables(compile({.code = toolkit + stateless}, "sm_90").code));
+  for (const char* architecture : {"sm_90", "compute_80"}) {
+    EXPECT_FALSE(has_variables(compile({.code = stateless}, architecture).code));
+    for (const char* code :
+         {"__managed__ int v;", "namespace cuda { __constant__ int v[2] = {1}; }",
+          "__global__ void k(int* x) { static int v; *x = ++v; }"}) {
+      EXPECT_TRUE(has_variables(compile({.code = code}, architecture).code)) << code;
+    }
+  }
+}
+
+TEST_F(Nvrtc, ALiveProgramKeepsItsHeadersThroughEditsAndEvictions) {
+  for (const bool has_disk : {true, false}) {
+    const cuda::Source source = write_project();
+    const Runtime runtime(has_disk ? config() : without_disk());
+    const cuda::Program program(runtime, source);
+    const auto after_eviction = [&] {
+      runtime.clear();
+      return program.compile("compute_80");
+    };
+    const auto as_at_first = came(has_disk ? Origin::disk : Origin::compiled, 101);
+    program.compile("compute_80");
+    write("project/late/detail/inner.h", "#define VALUE 102\n");
+    EXPECT_THAT(after_eviction(), as_at_first);
+    EXPECT_THAT(cuda::Program(runtime, source).compile("compute_80"), came(Origin::compiled, 102));
+    EXPECT_THAT(program.compile("compute_90"), came(Origin::compiled, 101));
+    write("project/early/outer.h", "#error it shadows the other\n");
+    EXPECT_THAT(after_eviction(), as_at_first);
+    fs::remove_all(folder / "project");
+    EXPECT_THAT(after_eviction(), as_at_first);
+  }
+}
+
+TEST_F(Nvrtc, ItKeepsThoseNamedByAnAbsolutePathTooButNoneOfAFailedCompile) {
+  const std::string include = "#include \"" + (folder / "v.h").string() + "\"\n";
+  const Runtime runtime(without_disk());
+  const cuda::Program program(runtime, {.code = include + include + kKernel});
+  write("v.h", "#error\n");
+  EXPECT_THAT([&] { program.compile("compute_80"); }, fails_with(ErrorCode::compile_failed));
+  write("v.h", "#pragma once\nstruct Once {};\n#define VALUE 101\n");
+  EXPECT_THAT(program.compile("compute_80"), came(Origin::compiled, 101));
+  fs::remove(folder / "v.h");
+  runtime.clear();
+  EXPECT_THAT(program.compile("compute_80"), came(Origin::compiled, 101));
 }
 
 TEST_F(Nvrtc, EditingANestedHeaderIsAMissAndUndoingThatAHit) {

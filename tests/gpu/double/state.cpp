@@ -90,7 +90,7 @@ void stop(CUctx_st& context) {
 }
 
 CUstream_st& stream_for(CUstream handle) {
-  if (handle != nullptr) return alive(handle);
+  if (handle != nullptr && handle != CU_STREAM_LEGACY) return alive(handle);
   require(!has_capture(current_context(), /*only_on_blocking_streams=*/true),
           CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
   return *current_context().legacy;

@@ -59,6 +59,7 @@ void call(void (*kernel)(Parameters...), const Machine& running, void* const* va
 #define __global__
 #define __device__
 #define __constant__
+#define __managed__
 #define __shared__ static
 #define __launch_bounds__(threads)
 #define gridDim (emulation::machine->grid)
