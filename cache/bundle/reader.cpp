@@ -3,12 +3,22 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "support/bit_flip.h"
 #include "support/fail.h"
 
 namespace jitkeep::bundle {
 namespace {
 
 constexpr std::size_t kMostVariants = 1024;
+
+template <class Fixed>
+std::optional<Fixed> unseal_if_intact(ByteView sealed) {
+  try {
+    return unseal_fixed<Fixed>(sealed);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
 
 }  // namespace
 
@@ -18,7 +28,9 @@ Reader::Reader(const std::filesystem::path& path)
   struct stat status{};
   if (!file_ || fstat(file_.get(), &status) != 0) fail_errno("open", "it");
   if (!S_ISREG(status.st_mode)) fail(ErrorCode::invalid_argument, "it is not a regular file");
-  const Bytes start = read_at(file_, 0, kSealedSize<Header>);
+  Bytes start = read_at(file_, 0, kSealedSize<Header>);
+  const auto is_intact = [&] { return unseal_if_intact<Header>(start).has_value(); };
+  if (!is_intact()) undo_bit_flip(start, is_intact);  // Every entry depends on it.
   if (!start.starts_with(Header::kFormat.magic)) {
     fail(ErrorCode::corrupt_data,
          "it is not a bundle; make one with cachectl export, and do not compress it");
@@ -71,12 +83,23 @@ Slot Reader::slot_at(std::uint64_t position) const {
   return slot;
 }
 
+std::optional<EntryId> Reader::id_at(std::uint64_t position) const {
+  const auto slot = unseal_if_intact<Slot>(
+      read_at(file_, header_.index + position * kSealedSize<Slot>, kSealedSize<Slot>));
+  return slot ? std::optional(slot->id) : std::nullopt;
+}
+
 std::uint64_t Reader::first_not_before(const EntryId& id) const {
+  constexpr std::uint64_t kMostPassed = 128;  // Two pages of them.
   std::uint64_t low = 0;
   for (std::uint64_t high = size(); low < high;) {
     const std::uint64_t middle = low + (high - low) / 2;
-    if (slot_at(middle).id < id) {
-      low = middle + 1;
+    std::uint64_t probe = middle;
+    std::optional<EntryId> found = id_at(probe);
+    while (!found && ++probe < std::min(high, middle + kMostPassed)) found = id_at(probe);
+    if (found == id) return probe;
+    if (found && *found < id) {
+      low = probe + 1;
     } else {
       high = middle;
     }

@@ -25,6 +25,9 @@ class Reader {
 
  private:
   Slot slot_at(std::uint64_t position) const;
+  /// Nothing if the slot is damaged.
+  std::optional<EntryId> id_at(std::uint64_t position) const;
+  /// It passes over damaged slots, and gives one only if the ID may have been there.
   std::uint64_t first_not_before(const EntryId& id) const;
   Label label_of(const Slot& slot) const;
   Artifact artifact_of(const Slot& slot) const;
