@@ -14,6 +14,8 @@ namespace jitkeep {
 namespace {
 
 constexpr unsigned kIdleConnections = 4;
+/// Deleting a folder can end one store after another.
+constexpr int kMostDeaths = 4;
 
 DiskTier::Options with_anchored_paths(DiskTier::Options options) {
   options.directory = anchored(options.directory);
@@ -117,19 +119,30 @@ std::variant<Bytes, DiskTier::Lease> DiskTier::claim(const EntryId& id, Maker ma
   return Lease();
 }
 
-bool DiskTier::put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir) {
-  if (ByteCount{artifact.payload.size() + ir.size()} + 1_KiB > Entry::kLargest ||
-      ByteCount{encode(key).size()} + 1_KiB > Label::kLargest) {
-    return false;
+bool DiskTier::put(Lease lease, const ReadableKey& key, const Artifact& artifact,
+                   const std::string& ir) {
+  const Label label{.key = key, .compile_time = artifact.compile_time, .created = unix_time()};
+  return put(std::move(lease), label, Rope(artifact.payload, nullptr), ir);
+}
+
+bool DiskTier::put(Lease lease, const Label& label, const Rope& payload, const std::string& ir) {
+  const Rope sealed = seal_artifact(label.key.id, label.compile_time, payload);
+  const std::optional<bool> fits = converse(lease.connection_, [&](store::Connection& store) {
+    if (const ByteCount limit = limit_; limit > ByteCount{}) store.ask(store::LimitWrites{limit});
+    return store.put(label, sealed, ir);
+  });
+  // An entry that never reached the store has not ended its lease.
+  if (fits != false) give_back(lease.connection_);
+  if (fits == true) ++writes_;
+  if (fits == false) {
+    const ByteCount size{sealed.size()};
+    faults_.note(Fault::unstorable,
+                 fmt::format("an entry of {} is not kept on disk: it takes {}, which is {}",
+                             label.key.function, format_size(size),
+                             size > Entry::kLargest ? "more than any entry may"
+                                                    : "too much for JITKEEP_DISK_LIMIT"));
   }
-  const store::Put request{
-      .label = {.key = key, .compile_time = artifact.compile_time, .created = unix_time()},
-      .artifact = seal_record(artifact),
-      .ir = std::move(ir)};
-  const bool stored = ask(lease.connection_, request).value_or(false);
-  if (stored) ++writes_;
-  give_back(lease.connection_);
-  return stored;
+  return fits == true;
 }
 
 std::vector<ReadableKey> DiskTier::related(const Digest& request, const std::string& function) {
@@ -146,12 +159,6 @@ std::vector<ReadableKey> DiskTier::variants(const Digest& request) {
 std::vector<std::string> DiskTier::values_of_field(const Digest& request, std::string_view field) {
   return ask_briefly(store::FieldValues{.request = request, .field = std::string(field)})
       .value_or(std::vector<std::string>());
-}
-
-void DiskTier::set_limit(ByteCount limit) {
-  limit_ = limit;
-  limit_unsent_ = true;
-  ask_briefly(store::Hello());  // Any request takes the limit along.
 }
 
 void DiskTier::announce() {
@@ -182,22 +189,27 @@ std::optional<typename Message::Reply> DiskTier::ask_briefly(const Message& mess
   return reply;
 }
 
-// Everything is tried twice: a store that died is replaced, and one that failed reopens its files.
 template <class Message>
 std::optional<typename Message::Reply> DiskTier::ask(std::optional<store::Connection>& connection,
                                                      const Message& message) {
-  for (const bool last_try : {false, true}) {
-    if (!connection) connection = take_connection(/*fresh=*/last_try);
+  return converse(connection, [&](store::Connection& store) { return store.ask(message); });
+}
+
+// Everything is tried again: a store that died is replaced, and one that failed reopens its files.
+template <class Talk>
+auto DiskTier::converse(std::optional<store::Connection>& connection, const Talk& talk)
+    -> std::optional<decltype(talk(*connection))> {
+  for (int refusals = 0, deaths = 0; refusals < 2;) {
+    if (!connection) connection = take_connection(/*fresh=*/deaths > 0);
     if (!connection) break;
     try {
-      send_limit(*connection);
-      return connection->ask(message);
+      return talk(*connection);
     } catch (const store::Refusal& refusal) {
       note_refusal(refusal);
+      ++refusals;
     } catch (const Error& error) {
       connection.reset();
-      const bool store_died = error.code() == ErrorCode::system;
-      if (store_died && !last_try) continue;
+      if (error.code() == ErrorCode::system && ++deaths < kMostDeaths) continue;
       const std::scoped_lock lock(mutex_);
       give_up(error);
       break;
@@ -233,9 +245,6 @@ store::Connection DiskTier::connect() {
                                  .trust = options_.trust};
   store::Connection connection = store::Connection::open(location);
   store_pid_ = connection.store_pid();
-  // The limit that was set last wins, not the process that reconnected last. But a directory that
-  // was deleted meanwhile has forgotten it.
-  if (limit_.load() > ByteCount{} && !store::remembered_limit(location.store)) limit_unsent_ = true;
   try {
     if (!registration_ || !registration_->alive()) {
       registration_ =
@@ -245,17 +254,6 @@ store::Connection DiskTier::connect() {
     log_.info(fmt::format("cachectl will not list this process: {}", error.what()));
   }
   return connection;
-}
-
-// A store that cannot record the limit can still serve. The next request offers it again.
-void DiskTier::send_limit(store::Connection& connection) {
-  if (!limit_unsent_) return;
-  try {
-    connection.ask(store::SetLimit{limit_});
-    limit_unsent_ = false;
-  } catch (const store::Refusal& refusal) {
-    note_refusal(refusal);
-  }
 }
 
 void DiskTier::give_up(const Error& error) {

@@ -24,7 +24,7 @@ class DiskTier final : public Tier {
   struct Options {
     std::filesystem::path directory;  ///< Empty when the environment names none.
     std::filesystem::path helpers;
-    std::optional<ByteCount> limit;  ///< Unset keeps what the directory remembers.
+    std::optional<ByteCount> limit;  ///< Unset is the default, or the directory's if more.
     store::Trust trust = store::Trust::own_user;
     unsigned compile_jobs = 1;
     Duration lease_patience = kForever;  ///< How long to wait for another process's compile.
@@ -67,14 +67,15 @@ class DiskTier final : public Tier {
   Lease replace_damaged(const EntryId& id, std::string_view reason, Maker maker = Maker::compiler);
 
   /// Says whether it is now on disk.
-  bool put(Lease lease, const ReadableKey& key, const Artifact& artifact, std::string ir);
+  bool put(Lease lease, const ReadableKey& key, const Artifact& artifact, const std::string& ir);
+  bool put(Lease lease, const Label& label, const Rope& payload, const std::string& ir);
 
   std::vector<ReadableKey> related(const Digest& request, const std::string& function);
 
   std::vector<EntryId> entries_where(const std::function<bool(const ReadableKey&)>& is_wanted);
   void erase(std::vector<EntryId> ids);
 
-  void set_limit(ByteCount limit);
+  void set_limit(ByteCount limit) { limit_ = limit; }
 
   /// Lets cachectl see a process that has nothing to store. It tries once, and gives no warning.
   void announce();
@@ -91,8 +92,11 @@ class DiskTier final : public Tier {
   template <class Message>
   std::optional<typename Message::Reply> ask(std::optional<store::Connection>& connection,
                                              const Message& message);
+  /// Gives what `talk` does with a connection, or nothing after a fault.
+  template <class Talk>
+  auto converse(std::optional<store::Connection>& connection, const Talk& talk)
+      -> std::optional<decltype(talk(*connection))>;
   std::optional<store::Connection> take_connection(bool fresh);
-  void send_limit(store::Connection& connection);
   void note_refusal(const store::Refusal& refusal);
   void give_back(std::optional<store::Connection>& connection);
   void warn_of_damage(const EntryId& id, std::string_view reason);
@@ -111,7 +115,6 @@ class DiskTier final : public Tier {
   Faults faults_;
   std::atomic<pid_t> store_pid_ = 0;
   std::atomic<ByteCount> limit_ = options_.limit.value_or(ByteCount{});  ///< Zero if unset.
-  std::atomic<bool> limit_unsent_ = options_.limit.has_value();
 
   // These bound the connections, however many threads miss at once.
   Permits brief_requests_;

@@ -94,7 +94,8 @@ class ObjectRecipe final : public Recipe {
   }
 
   std::optional<Stored> take_stored_form() override {
-    return Stored{.payload = seal(UsersObject::kFormat, type_.serialize(value_.get())), .ir = {}};
+    return Stored{.payload = seal_rope(UsersObject::kFormat, type_.serialize(value_.get())),
+                  .ir = {}};
   }
 
   std::string signature() const override { return "(" + key_in_words(key_, is_storable()) + ")"; }

@@ -187,7 +187,7 @@ constexpr auto kTable = std::to_array<Setting>({
 
     {.name = "JITKEEP_DISK_LIMIT",
      .meaning = "bytes really used on disk; 0 or off for no disk tier",
-     .default_text = "the last one set for the directory, else 2GiB",
+     .default_text = "2GiB, or the directory's limit if that is more",
      .examples = "500MB, 10GiB, 5%, unlimited or off",
      .parse = parse_disk_limit,
      .set_default = default_disk_limit,

@@ -29,6 +29,16 @@ void check_length(std::size_t length) {
   }
 }
 
+/// The start of a frame whose message has `length` bytes.
+Bytes frame_of(ByteView front, std::size_t length) {
+  check_length(length);
+  const auto stated = static_cast<Length>(length);
+  Bytes frame(sizeof stated + front.size(), '\0');
+  std::memcpy(frame.data(), &stated, sizeof stated);
+  front.copy(frame.data() + sizeof stated, front.size());
+  return frame;
+}
+
 }  // namespace
 
 Channel::Channel(UniqueFd socket, Duration timeout)
@@ -42,14 +52,22 @@ std::pair<UniqueFd, UniqueFd> Channel::socket_pair() {
   return {UniqueFd(ends[0]), UniqueFd(ends[1])};
 }
 
-void Channel::send(ByteView message) const {
-  check_length(message.size());
-  const auto length = static_cast<Length>(message.size());
-  Bytes frame(sizeof length + length, '\0');
-  std::memcpy(frame.data(), &length, sizeof length);
-  message.copy(frame.data() + sizeof length, length);
+void Channel::send(ByteView message) const { write(frame_of(message, message.size())); }
 
-  for (ByteView rest = frame; !rest.empty();) {
+void Channel::send(ByteView front, const UniqueFd& file, std::size_t size, ByteView back) const {
+  constexpr std::size_t kPart = (256_KiB).value;
+  write(frame_of(front, front.size() + size + back.size()));
+  for (std::size_t offset = 0; offset < size; offset += kPart) {
+    const std::size_t wanted = std::min(kPart, size - offset);
+    Bytes part = read_at(file, offset, wanted);
+    part.resize(wanted);
+    write(part);
+  }
+  write(back);
+}
+
+void Channel::write(ByteView bytes) const {
+  for (ByteView rest = bytes; !rest.empty();) {
     const ssize_t count =
         ::send(socket_.get(), rest.data(), rest.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (count < 0 && errno != EAGAIN) fail_errno("use a socket");

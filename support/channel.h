@@ -18,7 +18,7 @@ namespace jitkeep {
 /// out of step, so the channel must be dropped.
 class Channel {
  public:
-  static constexpr ByteCount kMaxMessage = 1_GiB;
+  static constexpr ByteCount kMaxMessage = 2_GiB;
 
   /// Throws ErrorCode::timeout when the peer is silent for `timeout`.
   explicit Channel(UniqueFd socket, Duration timeout = kForever);
@@ -27,6 +27,9 @@ class Channel {
   static std::pair<UniqueFd, UniqueFd> socket_pair();
 
   void send(ByteView message) const;
+  /// One message, with the first `size` bytes of a file in its middle. It holds little of them in
+  /// memory, and sends zeros for what it cannot read.
+  void send(ByteView front, const UniqueFd& file, std::size_t size, ByteView back) const;
 
   /// Nothing when the peer has gone. The view lasts until the next call.
   std::optional<ByteView> receive();
@@ -59,6 +62,7 @@ class Channel {
   void set_timeout(Duration timeout) { timeout_ = timeout; }
 
  private:
+  void write(ByteView bytes) const;
   bool fill(std::size_t wanted);
   void wait_for(short event) const;
 

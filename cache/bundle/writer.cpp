@@ -23,14 +23,14 @@ Writer::Writer(std::filesystem::path path)
 Writer::~Writer() { unlink(draft_.c_str()); }
 
 void Writer::add(const Entry& entry) {
-  const auto write = [&](ByteView record) {
-    append(record);
+  const auto write = [&](const Rope& record) {
+    for (const ByteView piece : record.pieces()) append(piece);
     return static_cast<std::uint32_t>(record.size());
   };
   slots_[entry.artifact.id] = {.id = entry.artifact.id,
                                .offset = size_,
                                .label_size = write(seal_record(entry.label)),
-                               .artifact_size = write(seal_record(entry.artifact)),
+                               .artifact_size = write(seal_artifact(entry.artifact)),
                                .ir_size = write(seal(kTextFormat, entry.ir))};
 }
 

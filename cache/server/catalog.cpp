@@ -71,27 +71,71 @@ Bytes decompress(ByteView packed) {
   return text;
 }
 
-}  // namespace
-
-Catalog::Catalog(const std::filesystem::path& path, ByteCount disk_limit)
-    : database_(path, disk_limit), totals_(read<Totals>(kTotalsKey).value_or(Totals())) {}
-
-Catalog::Packed Catalog::pack(Put entry) {
-  const Label& label = entry.label;
-  Packed packed{
-      .id = label.key.id,
+/// `size` is what it takes beyond its records.
+Catalog::Packed pack_records(const Label& label, ByteView ir, std::optional<Bytes> artifact,
+                             ByteCount size) {
+  const EntryId& id = label.key.id;
+  Catalog::Packed packed{
+      .id = id,
       .usage = {.size = {}, .compile_time = label.compile_time, .last_used = label.created},
-      .records = {{key_of(kArtifact, label.key.id), std::move(entry.artifact)},
-                  {key_of(kIr, label.key.id), seal(kIrFormat, compress(entry.ir))},
-                  {key_of(kLabel, label.key.id), seal_record(label)},
+      .records = {{key_of(kIr, id), seal(kIrFormat, compress(ir))},
+                  {key_of(kLabel, id), seal_record(label)},
                   {name_key(label), Bytes()}}};
-  const Bytes usage_key = key_of(kUsage, packed.id);
-  packed.usage.size = {usage_key.size() + seal_record(packed.usage).size()};
-  for (const auto& [key, value] : packed.records) {
-    packed.usage.size += ByteCount{key.size() + value->size()};
-  }
+  if (artifact) packed.records.push_back({key_of(kArtifact, id), std::move(artifact)});
+  const Bytes usage_key = key_of(kUsage, id);
+  size += ByteCount{usage_key.size() + seal_record(packed.usage).size()};
+  for (const auto& [key, value] : packed.records) size += ByteCount{key.size() + value->size()};
+  packed.usage.size = size;
   packed.records.push_back({usage_key, seal_record(packed.usage)});
   return packed;
+}
+
+std::vector<Database::Change> erasure_of(const EntryId& id, const std::optional<Label>& label) {
+  std::vector<Database::Change> changes;
+  if (label) changes.push_back({name_key(*label), {}});
+  for (const char kind : {kArtifact, kIr, kLabel, kUsage})
+    changes.push_back({key_of(kind, id), {}});
+  return changes;
+}
+
+/// The artifact is left to its reader.
+bool is_readable(char kind, ByteView record) {
+  try {
+    if (kind == kHistory) unseal_record<History>(record);
+    if (kind == kIr) unseal(kIrFormat, record);
+    if (kind == kLabel) unseal_record<Label>(record);
+    if (kind == kUsage) unseal_record<Usage>(record);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Catalog::Catalog(const std::filesystem::path& path, ByteCount disk_limit, Mode mode)
+    : database_(path, disk_limit, mode) {
+  const auto stored = read<Totals>(kTotalsKey);
+  totals_ = stored ? *stored : count();
+}
+
+Catalog::Packed Catalog::pack(Put entry) {
+  return pack_records(entry.label, entry.ir, std::move(entry.artifact), {});
+}
+
+Catalog::Packed Catalog::pack(const PutLarge& entry) {
+  return pack_records(entry.label, entry.ir, std::nullopt, entry.artifact_size);
+}
+
+bool Catalog::rewrite_without(const std::unordered_set<EntryId>& ids,
+                              const std::filesystem::path& path, ByteCount disk_limit) {
+  return Database::rewrite(path, disk_limit, [&](ByteView key) {
+    return key.size() > sizeof(EntryId) && !ids.contains(id_in(key));
+  });
+}
+
+bool Catalog::expects_file(const EntryId& id) const {
+  return database_.get(key_of(kUsage, id)) && !artifact(id);
 }
 
 std::optional<Bytes> Catalog::artifact(const EntryId& id) const {
@@ -103,11 +147,13 @@ std::optional<std::string> Catalog::ir(const EntryId& id) const {
   return sealed ? std::optional(decompress(unseal(kIrFormat, *sealed))) : std::nullopt;
 }
 
-std::vector<EntrySummary> Catalog::list(const std::optional<EntryId>& after,
-                                        std::size_t most) const {
+std::vector<EntrySummary> Catalog::list(
+    const std::optional<EntryId>& after, std::size_t most,
+    const std::function<bool(const EntryId&)>& is_hidden) const {
   std::vector<EntrySummary> page;
   const Bytes from = after ? key_of(kLabel, *after) + '\0' : Bytes();
   database_.scan({&kLabel, 1}, from, [&](ByteView key, ByteView value) {
+    if (is_hidden(id_in(key))) return true;
     page.push_back({.label = unseal_record<Label>(value),
                     .usage = read<Usage>(key_of(kUsage, id_in(key))).value_or(Usage())});
     return page.size() < most;
@@ -184,10 +230,8 @@ void Catalog::add(Packed entry) {
 void Catalog::erase(const EntryId& id) {
   const auto usage = read<Usage>(key_of(kUsage, id));
   if (!usage) return;
-  std::vector<Database::Change> changes{with_last_use(id, *usage)};
-  for (const char kind : {kArtifact, kIr, kLabel, kUsage})
-    changes.push_back({key_of(kind, id), {}});
-  if (const auto label = read<Label>(key_of(kLabel, id))) changes.push_back({name_key(*label), {}});
+  std::vector<Database::Change> changes = erasure_of(id, read<Label>(key_of(kLabel, id)));
+  changes.push_back(with_last_use(id, *usage));
   commit(std::move(changes),
          {.entries = totals_.entries - 1, .bytes = totals_.bytes - usage->size});
 }
@@ -211,9 +255,37 @@ void Catalog::add_hits(const std::unordered_map<EntryId, Hits>& hits) {
   database_.write(changes);
 }
 
-void Catalog::reclaim(const std::function<bool()>& enough) {
+void Catalog::reconcile(const std::function<ByteCount(const EntryId&)>& size_of_file) {
+  const auto has_label = [this](const EntryId& id) {
+    return is_readable(kLabel, database_.get(key_of(kLabel, id)).value_or(""));
+  };
+  // A scan sees the database as it was when it began.
+  for (const char kind : kKinds) {
+    database_.scan({&kind, 1}, {}, [&](ByteView key, ByteView record) {
+      const bool is_kept = key.size() > sizeof(EntryId) && is_readable(kind, record) &&
+                           (kind == kHistory || has_label(id_in(key)));
+      if (!is_kept) database_.write({{Bytes(key), {}}});
+      return true;
+    });
+  }
+  database_.scan({&kLabel, 1}, {}, [&](ByteView /*key*/, ByteView record) {
+    const auto label = unseal_record<Label>(record);
+    const EntryId& id = label.key.id;
+    const std::optional<Bytes> inside = artifact(id);
+    const ByteCount size = inside ? ByteCount{inside->size()} : size_of_file(id);
+    if (size == ByteCount{}) {
+      database_.write(erasure_of(id, label));
+    } else if (!database_.get(key_of(kUsage, id))) {
+      database_.write(pack_records(label, ir(id).value_or(""), std::nullopt, size).records);
+    }
+    return true;
+  });
+  commit({}, count());
+}
+
+void Catalog::reclaim(ByteCount on_disk, const std::function<bool()>& enough) {
   database_.flush();
-  if (totals_.bytes < kSlicedFrom) {
+  if (on_disk < kSlicedFrom) {
     if (!enough()) database_.compact("", "\xFF");
     return;
   }
@@ -237,6 +309,16 @@ template <class Record>
 std::optional<Record> Catalog::read(ByteView key) const {
   const std::optional<Bytes> sealed = database_.get(key);
   return sealed ? std::optional(unseal_record<Record>(*sealed)) : std::nullopt;
+}
+
+Catalog::Totals Catalog::count() const {
+  Totals totals;
+  database_.scan({&kUsage, 1}, {}, [&](ByteView /*key*/, ByteView record) {
+    ++totals.entries;
+    totals.bytes += unseal_record<Usage>(record).size;
+    return true;
+  });
+  return totals;
 }
 
 Database::Change Catalog::with_last_use(const EntryId& id, const Usage& usage) const {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -44,14 +45,23 @@ class Catalog {
     bool stored = false;
   };
 
-  Catalog(const std::filesystem::path& path, ByteCount disk_limit);
+  Catalog(const std::filesystem::path& path, ByteCount disk_limit, Mode mode = Mode::read_write);
 
   static Packed pack(Put entry);
+  /// For an entry whose artifact is a file.
+  static Packed pack(const PutLarge& entry);
 
+  /// See Database::rewrite.
+  static bool rewrite_without(const std::unordered_set<EntryId>& ids,
+                              const std::filesystem::path& path, ByteCount disk_limit);
+
+  bool is_writable() const { return database_.is_writable(); }
   const Totals& totals() const { return totals_; }
   std::optional<Bytes> artifact(const EntryId& id) const;
+  bool expects_file(const EntryId& id) const;
   std::optional<std::string> ir(const EntryId& id) const;
-  std::vector<EntrySummary> list(const std::optional<EntryId>& after, std::size_t most) const;
+  std::vector<EntrySummary> list(const std::optional<EntryId>& after, std::size_t most,
+                                 const std::function<bool(const EntryId&)>& is_hidden) const;
   std::vector<ReadableKey> related(const Digest& request, std::string_view function) const;
   std::vector<std::string> values(const Digest& request, std::string_view field) const;
 
@@ -66,8 +76,14 @@ class Catalog {
   void erase_ghosts(std::span<const EntryId> ids);
   void add_hits(const std::unordered_map<EntryId, Hits>& hits);
 
+  /// After records were lost. Erases the entries that lack their artifact or their label, and makes
+  /// again what the others lack.
+  void reconcile(const std::function<ByteCount(const EntryId&)>& size_of_file);
+
+  void flush() { database_.flush(); }
+
   /// Gives back the space of erased entries, a slice at a time, until `enough` says so.
-  void reclaim(const std::function<bool()>& enough);
+  void reclaim(ByteCount on_disk, const std::function<bool()>& enough);
 
   /// One step of giving back all of it. `on_disk` is what the files take.
   Compact::Reply compact(std::uint32_t step, ByteCount on_disk);
@@ -75,6 +91,7 @@ class Catalog {
  private:
   template <class Record>
   std::optional<Record> read(ByteView key) const;
+  Totals count() const;
   Database::Change with_last_use(const EntryId& id, const Usage& usage) const;
   void scan_round(char kind, const EntryId& start,
                   const std::function<bool(const EntryId&, ByteView)>& visit) const;

@@ -2,14 +2,17 @@
 
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_batch.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "cache/server/database_files.h"
 #include "cache/server/disk_plan.h"
 #include "cache/server/open_attempt.h"
+#include "cache/server/table_repair.h"
 #include "support/fail.h"
 
 #ifdef __SANITIZE_THREAD__
@@ -39,6 +42,8 @@ rocksdb::Options options_for(ByteCount disk_limit) {
   options.stats_persist_period_sec = 0;
   options.max_open_files = 512;
   options.max_file_opening_threads = 1;
+  // By default, all that follows a damaged block is dropped. `repair_logs` has reported it.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
 
   // By default, preallocation makes an empty database take 74 MiB.
   options.allow_fallocate = false;
@@ -61,6 +66,7 @@ rocksdb::Options options_for(ByteCount disk_limit) {
   // Decompressing would slow every hit. The bulky records are compressed by the catalog.
   options.compression = rocksdb::kNoCompression;
   rocksdb::BlockBasedTableOptions table;
+  table.format_version = kTableFormat;
   table.no_block_cache = true;      // Clients keep what they read, and Linux keeps the files.
   table.checksum = rocksdb::kXXH3;  // A portable build of RocksDB computes CRCs slowly.
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
@@ -75,19 +81,117 @@ void check(const rocksdb::Status& status) {
   fail(damaged ? ErrorCode::corrupt_data : ErrorCode::system, "{}", status.ToString());
 }
 
-}  // namespace
-
-Database::Database(const std::filesystem::path& path, ByteCount disk_limit) {
-  tidy_database(path);
-  OpenAttempt attempt(path);
+std::unique_ptr<rocksdb::DB> open_rocksdb(const std::filesystem::path& path,
+                                          const rocksdb::Options& options, Mode mode) {
   rocksdb::DB* opened = nullptr;
-  const rocksdb::Status status = rocksdb::DB::Open(options_for(disk_limit), path.string(), &opened);
-  attempt.survive();
+  rocksdb::Status status;
+  if (mode == Mode::read_only) {
+    status = rocksdb::DB::OpenForReadOnly(options, path.string(), &opened);
+  } else {
+    remove_empty_logs(path);
+    OpenAttempt attempt(path);
+    status = rocksdb::DB::Open(options, path.string(), &opened);
+    attempt.survive();
+  }
   // Such as the work of another RocksDB, or another program's database.
   if (status.IsInvalidArgument() || status.IsNotSupported())
     fail(ErrorCode::corrupt_data, "{}", status.ToString());
   check(status);
-  db_.reset(opened);
+  return std::unique_ptr<rocksdb::DB>(opened);
+}
+
+void compact_range(rocksdb::DB& db, const rocksdb::Slice* begin, const rocksdb::Slice* end) {
+  rocksdb::CompactRangeOptions options;
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  check(db.CompactRange(options, begin, end));
+}
+
+/// Tables for a new database. Records come in order, and wait in memory until there is room.
+class NewTables {
+ public:
+  NewTables(std::filesystem::path folder, rocksdb::Options options)
+      : folder_(std::move(folder)), options_(std::move(options)) {}
+
+  void add(ByteView key, ByteView value) { waiting_.emplace_back(key, value); }
+
+  void write_if_there_is_room() {
+    if (waiting_.empty()) return;
+    std::error_code error;
+    create_directory(folder_, error);
+    const std::filesystem::path file = folder_ / fmt::format("{}.sst", files_.size());
+    rocksdb::SstFileWriter writer({}, options_);
+    const auto put = [&](const auto& record) {
+      return writer.Put(record.first, record.second).ok();
+    };
+    if (writer.Open(file).ok() && std::ranges::all_of(waiting_, put) && writer.Finish().ok()) {
+      files_.push_back(file);
+      waiting_.clear();
+    } else {
+      remove(file, error);
+    }
+  }
+
+  /// Says whether all records are there.
+  bool move_into(const std::filesystem::path& database) {
+    rocksdb::IngestExternalFileOptions how;
+    how.move_files = true;
+    how.write_global_seqno = false;
+    const std::unique_ptr<rocksdb::DB> db = open_rocksdb(database, options_, Mode::read_write);
+    write_if_there_is_room();
+    if (!files_.empty()) check(db->IngestExternalFile(files_, how));
+    return waiting_.empty();
+  }
+
+ private:
+  const std::filesystem::path folder_;
+  const rocksdb::Options options_;
+  std::vector<std::pair<Bytes, Bytes>> waiting_;
+  std::vector<std::string> files_;
+};
+
+}  // namespace
+
+Database::Database(const std::filesystem::path& path, ByteCount disk_limit, Mode mode)
+    : mode_(mode), db_(open_rocksdb(path, options_for(disk_limit), mode)) {}
+
+void Database::rebuild(const std::filesystem::path& path, ByteCount disk_limit) {
+  rocksdb::Options options = options_for(disk_limit);
+  // All tables land in level 0, in no useful order, until the compaction sorts them.
+  options.force_consistency_checks = false;
+  {
+    OpenAttempt attempt(path);
+    const rocksdb::Status status = rocksdb::RepairDB(path.string(), options);
+    attempt.survive();
+    remove_database(path / "lost");
+    check(status);
+  }
+  compact_range(*open_rocksdb(path, options, Mode::read_write), nullptr, nullptr);
+}
+
+bool Database::rewrite(const std::filesystem::path& path, ByteCount disk_limit,
+                       const std::function<bool(ByteView key)>& is_wanted) {
+  const std::filesystem::path drafts = path.parent_path() / kRewriteFolder;
+  NewTables tables(drafts, options_for(disk_limit));
+  {
+    const Database old(path, disk_limit, Mode::read_only);
+    check(old.db_->VerifyChecksum());  // There is no way back after the first table.
+    std::vector<rocksdb::LiveFileMetaData> files;
+    old.db_->GetLiveFilesMetaData(&files);
+    std::ranges::sort(files, std::greater(), &rocksdb::LiveFileMetaData::largestkey);
+    old.scan({}, {}, [&](ByteView key, ByteView value) {
+      for (; !files.empty() && files.back().largestkey < key; files.pop_back()) {
+        std::error_code error;  // It is open, so removing it would free nothing.
+        resize_file(path / files.back().relative_filename, 0, error);
+        tables.write_if_there_is_room();
+      }
+      if (is_wanted(key)) tables.add(key, value);
+      return true;
+    });
+  }
+  remove_database(path);
+  const bool is_whole = tables.move_into(path);
+  remove_database(drafts);
+  return is_whole;
 }
 
 Database::~Database() = default;
@@ -121,9 +225,7 @@ void Database::flush() { check(db_->Flush({})); }
 void Database::compact(ByteView from, ByteView to) {
   const rocksdb::Slice begin(from);
   const rocksdb::Slice end(to);
-  rocksdb::CompactRangeOptions options;
-  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
-  check(db_->CompactRange(options, &begin, &end));
+  compact_range(*db_, &begin, &end);
 }
 
 }  // namespace jitkeep::store

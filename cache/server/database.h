@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "cache/store/directory.h"
 #include "support/bytes.h"
 
 namespace rocksdb {
@@ -26,10 +27,21 @@ class Database {
   using Visitor = std::function<bool(ByteView key, ByteView value)>;
 
   /// Creates it if need be. Buffers and files are sized in proportion to `disk_limit`.
-  Database(const std::filesystem::path& path, ByteCount disk_limit);
+  Database(const std::filesystem::path& path, ByteCount disk_limit, Mode mode = Mode::read_write);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();
+
+  /// Makes a new manifest for whatever tables and logs can be read.
+  static void rebuild(const std::filesystem::path& path, ByteCount disk_limit);
+
+  /// Replaces a closed database by one with only the wanted keys. It needs no free room, as it
+  /// gives up each old table before it writes a new one. False if it had to drop wanted ones after
+  /// all.
+  static bool rewrite(const std::filesystem::path& path, ByteCount disk_limit,
+                      const std::function<bool(ByteView key)>& is_wanted);
+
+  bool is_writable() const { return mode_ == Mode::read_write; }
 
   std::optional<Bytes> get(ByteView key) const;
 
@@ -46,6 +58,7 @@ class Database {
   void compact(ByteView from, ByteView to);
 
  private:
+  Mode mode_;
   std::unique_ptr<rocksdb::DB> db_;
 };
 

@@ -1,11 +1,14 @@
 #include "cache/server/database_files.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <vector>
 
+#include "cache/server/log_repair.h"
 #include "cache/server/open_attempt.h"
+#include "cache/server/table_repair.h"
 #include "support/fail.h"
 #include "support/time.h"
 
@@ -38,7 +41,7 @@ std::vector<fs::path> database_files(const fs::path& folder) {
 bool is_usable(const fs::path& path, fs::file_type type) {
   std::error_code error;
   return status(path, error).type() == type &&
-         eaccess(path.c_str(), R_OK | W_OK | (type == fs::file_type::directory ? X_OK : 0)) == 0;
+         eaccess(path.c_str(), R_OK | (type == fs::file_type::directory ? X_OK : 0)) == 0;
 }
 
 bool is_in_the_way(const fs::path& folder) {
@@ -46,17 +49,83 @@ bool is_in_the_way(const fs::path& folder) {
   return exists(symlink_status(folder, error)) && !is_usable(folder, fs::file_type::directory);
 }
 
+bool holds_records(const fs::path& file) {
+  return file.extension() == ".log" || file.extension() == ".sst";
+}
+
+Bytes content_of(const fs::path& file) {
+  std::optional<Bytes> content = read_file(file);
+  if (!content) fail_errno("read", file.native());
+  return std::move(*content);
+}
+
+/// In place, which takes no room.
+bool overwrite(const fs::path& file, ByteView content) {
+  return write_all(UniqueFd(open(file.c_str(), O_WRONLY | O_CLOEXEC)), content);
+}
+
 }  // namespace
 
-void tidy_database(const fs::path& folder) {
+bool has_database(const fs::path& folder) {
+  std::error_code error;
+  return exists(folder / "CURRENT", error);
+}
+
+ByteCount size_of_logs(const fs::path& folder) {
+  ByteCount total;
+  for (const fs::path& file : database_files(folder)) {
+    std::error_code error;
+    const ByteCount size{file_size(file, error)};
+    if (!error && file.extension() == ".log") total += size;
+  }
+  return total;
+}
+
+void check_database_files(const fs::path& folder) {
   if (is_in_the_way(folder)) fail(ErrorCode::corrupt_data, "its folder cannot be used");
   for (const fs::path& file : database_files(folder)) {
     if (!is_usable(file, fs::file_type::regular)) {
       fail(ErrorCode::corrupt_data, "{} cannot be used", file.filename().string());
     }
-    // Every open makes a write-ahead log, and RocksDB deletes old ones only after a write.
+  }
+}
+
+void check_database(const fs::path& folder) {
+  check_database_files(folder);
+  if (!has_database(folder) && std::ranges::any_of(database_files(folder), holds_records))
+    fail(ErrorCode::corrupt_data, "CURRENT is missing");
+}
+
+void remove_empty_logs(const fs::path& folder) {
+  for (const fs::path& file : database_files(folder)) {
     std::error_code error;
     if (file.extension() == ".log" && file_size(file, error) == 0) remove(file, error);
+  }
+}
+
+std::optional<std::string> repair_logs(const fs::path& folder, Mode mode) {
+  const std::optional<Bytes> current = read_file(folder / "CURRENT", 4_KiB);
+  std::optional<std::string> damaged;
+  for (const fs::path& file : database_files(folder)) {
+    const std::string name = file.filename();
+    const bool is_manifest = name + '\n' == current;
+    if (!is_manifest && file.extension() != ".log") continue;
+    Bytes content = content_of(file);
+    const LogState state = repair_log(content);
+    if (state == LogState::intact) continue;
+    const bool is_written = mode == Mode::read_write && overwrite(file, content);
+    if (is_manifest && (state == LogState::damaged || !is_written))
+      fail(ErrorCode::corrupt_data, "checksum mismatch in {}", name);
+    damaged = name;
+  }
+  return damaged;
+}
+
+void repair_tables(const fs::path& folder) {
+  for (const fs::path& file : database_files(folder)) {
+    if (file.extension() != ".sst") continue;
+    Bytes content = content_of(file);
+    if (repair_table(content) && !overwrite(file, content)) fail_errno("repair", file.native());
   }
 }
 

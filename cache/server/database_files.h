@@ -3,11 +3,30 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
+
+#include "cache/store/directory.h"
 
 namespace jitkeep::store {
 
-/// Before opening. Throws ErrorCode::corrupt_data if RocksDB could never use the files.
-void tidy_database(const std::filesystem::path& folder);
+bool has_database(const std::filesystem::path& folder);
+ByteCount size_of_logs(const std::filesystem::path& folder);
+
+/// Throws ErrorCode::corrupt_data if RocksDB could never read the files.
+void check_database_files(const std::filesystem::path& folder);
+
+/// The same, and also if RocksDB would take them for a new database.
+void check_database(const std::filesystem::path& folder);
+
+/// Every open makes a write-ahead log, and RocksDB deletes old ones only after a write.
+void remove_empty_logs(const std::filesystem::path& folder);
+
+/// Of the write-ahead logs and the manifest. Names one that was damaged. Throws
+/// ErrorCode::corrupt_data if the manifest stays so.
+std::optional<std::string> repair_logs(const std::filesystem::path& folder, Mode mode);
+
+void repair_tables(const std::filesystem::path& folder);
 
 /// If it is interrupted, what is left is the whole of an earlier state, or plainly damaged. What
 /// cannot be removed is set aside, under another name.

@@ -24,8 +24,9 @@ class DiskPlan {
 
   /// For the records of all entries together.
   ByteCount capacity() const { return working() / 4 * 3; }
-  /// An entry is on disk twice while it moves, and several may move at once.
-  ByteCount largest_entry() const {
+  /// Of those that the database holds. One is on disk twice while it moves, and several may move at
+  /// once.
+  ByteCount largest_record() const {
     return std::min(capacity() / 4, std::max(limit_ / 32, 128_KiB));
   }
 

@@ -1,6 +1,7 @@
 #include "cache/server/leases.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "support/machine.h"
 
@@ -14,16 +15,21 @@ std::unique_ptr<Leases::Lease> Leases::acquire(const EntryId& id, pid_t asker,
     holders_.emplace(id, Holder{.pid = asker, .takes_slot = slots.has_value()});
     return std::make_unique<Lease>(*this, id);
   }
-  released_.wait_for(lock, patience);
+  released_.wait_for(lock, std::min(patience, long_compile_ / 4));
   return nullptr;
 }
 
-// A holder that is stopped, by Ctrl-Z or a debugger, must not hold up the whole host.
 bool Leases::has_free_slot(std::size_t slots) const {
-  const auto running = [](const auto& lease) {
-    return lease.second.takes_slot && !is_stopped(lease.second.pid);
-  };
-  return holders_.size() < slots || std::cmp_less(std::ranges::count_if(holders_, running), slots);
+  if (holders_.size() < slots) return true;
+  std::size_t running = 0;
+  Duration youngest = kForever;
+  for (const auto& [id, holder] : holders_) {
+    // A holder that is stopped, by Ctrl-Z or a debugger, must not hold up the whole host.
+    if (!holder.takes_slot || is_stopped(holder.pid)) continue;
+    ++running;
+    youngest = std::min(youngest, holder.held.elapsed());
+  }
+  return running < slots || youngest / std::exp2(running - slots) >= long_compile_;
 }
 
 void Leases::release(const EntryId& id) {

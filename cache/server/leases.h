@@ -16,8 +16,14 @@ namespace jitkeep::store {
 
 /// Who is compiling what on this host: one holder for each entry, and a bound on all of them.
 /// Thread-safe.
+///
+/// Nobody knows beforehand that a compile is short. So when every slot has been held for a while,
+/// one more lease is granted. That while doubles with each lease beyond the slots.
 class Leases {
  public:
+  explicit Leases(Duration long_compile = std::chrono::milliseconds(500))
+      : long_compile_(long_compile) {}
+
   /// Held until it is destroyed.
   class Lease {
    public:
@@ -41,11 +47,13 @@ class Leases {
   struct Holder {
     pid_t pid;
     bool takes_slot;
+    Stopwatch held{};
   };
 
   bool has_free_slot(std::size_t slots) const;
   void release(const EntryId& id);
 
+  const Duration long_compile_;
   std::mutex mutex_;
   std::condition_variable released_;
   std::unordered_map<EntryId, Holder> holders_;

@@ -4,7 +4,7 @@
 // Standard input is a socket to the starter, which gets one message: empty once a store is
 // listening, or else the reason why none is.
 #include <fcntl.h>
-#include <sys/resource.h>
+#include <malloc.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +13,7 @@
 #include <exception>
 
 #include "cache/server/server.h"
+#include "cache/store/allowance.h"
 #include "support/channel.h"
 #include "support/fail.h"
 
@@ -24,11 +25,9 @@ constexpr Duration kIdleExit = std::chrono::seconds(10);
 void prepare_process() {
   umask(0077);
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then a write error like any other.
-  rlimit files{};
-  if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  lift_inherited_limits();
+  // Each arena takes 64 MiB of addresses, of which a ulimit may leave few.
+  mallopt(M_ARENA_MAX, 2);  // NOLINT(concurrency-mt-unsafe): there is one thread.
 }
 
 /// True in a new process with no parent to wait for it and no terminal; false in the caller.

@@ -78,8 +78,7 @@ void RunLog::save() {
   const std::scoped_lock lock(mutex_);
   if (!std::exchange(has_news_, false)) return;
   // In whole blocks, and with room for its draft beside it.
-  const ByteCount room =
-      std::min(kLargestRunsFile, remembered_limit(path_).value_or(kDefaultDiskLimit) / 32) - 4_KiB;
+  const ByteCount room = std::min(kLargestRunsFile, directory_limit(path_) / 32) - 4_KiB;
   std::vector<Run> kept;
   ByteCount size;
   for (const Run& run : std::views::reverse(loaded())) {

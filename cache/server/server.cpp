@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -46,45 +47,39 @@ class Client {
   std::thread thread_;
 };
 
-UniqueFd listen_in(const Directory& directory) {
+/// An empty owner, with errno set, if it cannot.
+UniqueFd listen_at(const sockaddr_un& address) {
   UniqueFd listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const sockaddr_un address = directory.socket_address();
-  unlink(kSocketFile);
-  if (!listener ||
-      bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      listen(listener.get(), SOMAXCONN) != 0) {
-    fail_errno("create the store's socket");
-  }
-  return listener;
+  const bool listens =
+      listener &&
+      bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+      listen(listener.get(), SOMAXCONN) == 0;
+  return listens ? std::move(listener) : UniqueFd();
 }
 
-UniqueFd accept_within(const UniqueFd& listener, milliseconds patience) {
-  pollfd watched{.fd = listener.get(), .events = POLLIN, .revents = 0};
-  if (poll(&watched, 1, static_cast<int>(patience.count())) <= 0) return {};
-  UniqueFd socket(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  if (!socket) std::this_thread::sleep_for(patience);  // Out of descriptors: do not spin.
-  return socket;
-}
-
-/// For chores whose failure concerns no client, and that the next round tries again.
-void attempt(auto chore) {
-  try {
-    chore();
-  } catch (const Error&) {
-    return;
-  }
+bool is_deleted(const UniqueFd& file) {
+  struct stat status{};
+  return file && (fstat(file.get(), &status) != 0 || status.st_nlink == 0);
 }
 
 }  // namespace
 
-Server::Server(UniqueFd lock, UniqueFd listener)
-    : lock_(std::move(lock)), listener_(std::move(listener)) {}
+Server::Server(UniqueFd lock, UniqueFd listener, UniqueFd socket_file)
+    : lock_(std::move(lock)),
+      listener_(std::move(listener)),
+      socket_file_(std::move(socket_file)) {}
 
 std::optional<Server> Server::claim(const Directory& directory) {
   directory.enter();
+  if (directory.mode() == Mode::read_only) {
+    if (UniqueFd listener = listen_at(directory.abstract_address()))
+      return Server({}, std::move(listener), {});
+    if (errno != EADDRINUSE) fail_errno("create the store's socket");
+    return std::nullopt;
+  }
+
   UniqueFd lock(open(kLockFile, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock) fail_errno("create the store's lock file");
-
   // The lock's holder is either about to listen or about to exit.
   const Stopwatch waited;
   while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
@@ -95,26 +90,58 @@ std::optional<Server> Server::claim(const Directory& directory) {
     }
     std::this_thread::sleep_for(milliseconds(2));
   }
-  return Server(std::move(lock), listen_in(directory));
+  if (is_deleted(lock)) return std::nullopt;
+
+  unlink(kSocketFile);
+  if (UniqueFd listener = listen_at(directory.socket_address())) {
+    UniqueFd file(open(kSocketFile, O_PATH | O_CLOEXEC));
+    if (!file) return std::nullopt;
+    return Server(std::move(lock), std::move(listener), std::move(file));
+  }
+  // A full filesystem may have no room even for that file.
+  UniqueFd listener =
+      errno == ENOSPC || errno == EDQUOT ? listen_at(directory.abstract_address()) : UniqueFd();
+  if (!listener) fail_errno("create the store's socket");
+  return Server(std::move(lock), std::move(listener), {});
 }
 
 void Server::run(Duration idle_exit) {
-  Services services(".");
+  Services services(".", mode());
+  services.owns_folder = [this] { return !is_deleted(lock_); };
   std::list<Client> clients;
+  const auto admit = [&] {
+    UniqueFd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!socket) fail_errno("accept a client");
+    // Anyone can reach an abstract socket.
+    if (socket_file_ || is_own_user(socket)) clients.emplace_back(services, std::move(socket));
+  };
+
   Stopwatch idle;
-  while (idle.elapsed() < idle_exit && access(kSocketFile, F_OK) == 0) {
-    if (UniqueFd socket = accept_within(listener_, kTick)) {
-      attempt([&] { clients.emplace_back(services, std::move(socket)); });
+  while (idle.elapsed() < idle_exit && !services.is_retiring && owns_folder()) {
+    try {
+      if (happens(listener_, POLLIN, kTick)) admit();
+    } catch (const Error&) {
+      // Out of threads or descriptors. If a ulimit is to blame, this client may have none.
+      if (Allowance::ample().exceeds(services.allowance)) break;
+      std::this_thread::sleep_for(kTick);
     }
     if (!clients.empty()) idle = {};
     clients.remove_if([](const Client& client) { return client.gone(); });
     services.processes.ask_for_reports();
     services.runs.save_if_due();
-    attempt([&] { services.shelf.save_hits_if_quiet(); });
+    services.shelf.save_hits_if_quiet();
   }
-  if (access(kSocketFile, F_OK) == 0) services.runs.save();
-  unlink(kSocketFile);
+  if (mode() == Mode::read_write && owns_folder()) {
+    services.runs.save();
+    services.shelf.flush();
+    unlink(kSocketFile);
+  }
   listener_ = {};
+}
+
+bool Server::owns_folder() const {
+  if (mode() == Mode::read_only) return eaccess(".", W_OK) != 0;
+  return !is_deleted(lock_) && !is_deleted(socket_file_);
 }
 
 }  // namespace jitkeep::store

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
+#include <functional>
 
 #include "cache/server/leases.h"
 #include "cache/server/process_registry.h"
@@ -11,12 +13,18 @@ namespace jitkeep::store {
 
 /// What all connections share.
 struct Services {
-  explicit Services(const std::filesystem::path& path) : shelf(path), runs(path) {}
+  explicit Services(const std::filesystem::path& path, Mode mode = Mode::read_write)
+      : shelf(path, mode), runs(path) {}
 
   Shelf shelf;
   Leases leases;
   RunLog runs;
   ProcessRegistry processes{runs};
+
+  const Allowance allowance = Allowance::of_this_thread();
+  std::atomic<bool> is_retiring = false;
+  /// False once the folder is being deleted, when a successor may be at work in it.
+  std::function<bool()> owns_folder = [] { return true; };
 };
 
 /// Answers one client's requests until it leaves. Its lease ends with the connection, so a client

@@ -4,14 +4,15 @@
 #include <type_traits>
 #include <utility>
 
-#include "cache/server/database_files.h"
 #include "cache/store/directory.h"
 #include "support/fail.h"
 #include "support/file.h"
+#include "support/units.h"
 
 namespace jitkeep::store {
 namespace {
 
+constexpr ByteCount kSmallestLimit = 128_KiB;
 constexpr std::size_t kPageSize = 1000;
 /// A hit rewrites an entry's usage and history.
 constexpr ByteCount kWrittenForHit{256};
@@ -21,30 +22,76 @@ constexpr std::size_t kMostUnsavedHits = 65'536;
 }  // namespace
 
 template <class Action>
-auto Shelf::with_catalog(Action action, IfAbsent absent) {
+auto Shelf::with_catalog(Need need, Action action) {
   using Result = std::invoke_result_t<Action, Catalog&>;
   const std::scoped_lock lock(mutex_);
   try {
-    if (!catalog_) {
-      std::error_code unreadable;
-      if (absent == IfAbsent::skip && !exists(database_path(), unreadable)) return Result();
-      catalog_.emplace(database_path(), plan_.limit());
-    }
-    return action(*catalog_);
+    Catalog* const catalog = storage_.open(need, plan_.limit());
+    return catalog != nullptr ? action(*catalog) : Result();
   } catch (const Error& error) {
-    close();
-    if (error.code() != ErrorCode::corrupt_data) throw;
-    destroy();
-    fail(error.code(), "its database was damaged and has been emptied ({})", error.what());
+    reset();
+    storage_.recover_from(error, plan_.limit());
   }
 }
 
-Shelf::Shelf(std::filesystem::path path)
-    : path_(std::move(path)), plan_(remembered_limit(path_).value_or(kDefaultDiskLimit)) {}
+// Damage is left for a request to meet, as its repair must be told to someone.
+template <class Action>
+bool Shelf::as_chore(Action action) {
+  const std::scoped_lock lock(mutex_);
+  try {
+    if (!storage_.is_writable()) return false;
+    action(*storage_.open(Need::write, plan_.limit()));
+    return true;
+  } catch (const Error&) {
+    reset();
+    storage_.close();
+    return false;
+  }
+}
 
-std::optional<Bytes> Shelf::fetch(const EntryId& id) {
-  return with_catalog([&](const Catalog& catalog) {
-    std::optional<Bytes> artifact = catalog.artifact(id);
+Shelf::Upload::Upload(Shelf& shelf, Catalog::Packed entry, ByteCount artifact_size)
+    : shelf_(shelf),
+      entry_(std::move(entry)),
+      artifact_size_(artifact_size),
+      draft_(shelf.storage_.files().folder()) {}
+
+Shelf::Upload::~Upload() {
+  const std::scoped_lock lock(shelf_.mutex_);
+  shelf_.uploading_ -= reserved_;
+}
+
+// Room is made for one part at a time, so that no other client waits long.
+bool Shelf::Upload::append(ByteView part) {
+  const ByteCount size{part.size()};
+  received_ += size;
+  if (received_ > artifact_size_) fail(ErrorCode::invalid_argument, "an entry has too many parts");
+  const bool fits = shelf_.with_catalog(Need::create, [&](Catalog& catalog) {
+    if (shelf_.uploading_ + size > shelf_.plan_.capacity()) return false;
+    shelf_.evict_for(catalog, size);
+    shelf_.uploading_ += size;
+    reserved_ += size;
+    return true;
+  });
+  if (!fits) fail(ErrorCode::system, "the large entries that are being stored exceed its limit");
+  draft_.append(part);
+  if (received_ < artifact_size_) return false;
+
+  return shelf_.with_catalog(Need::create, [&](Catalog& catalog) {
+    shelf_.forget(catalog, entry_.id);
+    shelf_.evict_for(catalog, entry_.usage.size - artifact_size_);
+    draft_.publish(entry_.id);
+    catalog.add(std::move(entry_));
+    shelf_.uploading_ -= std::exchange(reserved_, {});
+    return true;
+  });
+}
+
+Shelf::Shelf(std::filesystem::path path, Mode mode)
+    : path_(std::move(path)), mode_(mode), plan_(directory_limit(path_)), storage_(path_, mode) {}
+
+std::optional<StoredArtifact> Shelf::fetch(const EntryId& id) {
+  return with_catalog(Need::read, [&](const Catalog& catalog) {
+    std::optional<StoredArtifact> artifact = find(catalog, id);
     if (artifact) {
       Catalog::Hits& hits = unsaved_hits_[id];
       hits = {.count = hits.count + 1, .latest = unix_time()};
@@ -55,90 +102,147 @@ std::optional<Bytes> Shelf::fetch(const EntryId& id) {
   });
 }
 
-bool Shelf::put(Put entry) {
+bool Shelf::put(Put entry, std::optional<ByteCount> writers_limit) {
+  const ByteCount largest = DiskPlan(writers_limit.value_or(limit())).largest_record();
+  if (ByteCount{entry.artifact.size() + entry.ir.size()} + 4_KiB > largest) {
+    const std::unique_ptr<Upload> upload = begin_upload(
+        {std::move(entry.label), {entry.artifact.size()}, std::move(entry.ir)}, writers_limit);
+    return upload && upload->append(entry.artifact);
+  }
   Catalog::Packed packed = Catalog::pack(std::move(entry));
-  const EntryId id = packed.id;
-  const ByteCount size = packed.usage.size;
-  if (const std::scoped_lock lock(mutex_); size > plan_.largest_entry()) return false;
-  return with_catalog(
-      [&](Catalog& catalog) {
-        forget(catalog, id);
-        evict_down_to(catalog, plan_.capacity() - size);
-        make_room(catalog, size);
-        catalog.add(std::move(packed));
-        return true;
-      },
-      IfAbsent::create);
-}
-
-void Shelf::erase(std::span<const EntryId> ids) {
-  with_catalog([&](Catalog& catalog) {
-    for (const EntryId& id : ids) forget(catalog, id);
-    catalog.erase_ghosts(ids);
+  if (!admits(packed.usage.size, writers_limit)) return false;
+  return with_catalog(Need::create, [&](Catalog& catalog) {
+    forget(catalog, packed.id);
+    evict_for(catalog, packed.usage.size);
+    catalog.add(std::move(packed));
+    return true;
   });
 }
 
+std::unique_ptr<Shelf::Upload> Shelf::begin_upload(PutLarge entry,
+                                                   std::optional<ByteCount> writers_limit) {
+  const ByteCount largest = DiskPlan(writers_limit.value_or(limit())).largest_record();
+  Catalog::Packed packed = Catalog::pack(entry);
+  if (packed.usage.size - entry.artifact_size > largest) {
+    entry.ir.clear();  // It is only for people to read.
+    packed = Catalog::pack(entry);
+  }
+  if (entry.artifact_size > Entry::kLargest || !admits(packed.usage.size, writers_limit))
+    return nullptr;
+  return with_catalog(Need::create, [&](Catalog& /*catalog*/) {
+    return std::make_unique<Upload>(*this, std::move(packed), entry.artifact_size);
+  });
+}
+
+bool Shelf::admits(ByteCount size, std::optional<ByteCount> writers_limit) {
+  const DiskPlan own(writers_limit.value_or(limit()));
+  if (size > own.capacity()) return false;
+  const Catalog::Totals stored =
+      with_catalog(Need::write, [](const Catalog& catalog) { return catalog.totals(); });
+  const std::scoped_lock lock(mutex_);
+  if (own.limit() >= plan_.limit() || stored.entries == 0) {
+    change_limit(own.limit());
+  } else if (stored.bytes + uploading_ + size > own.capacity() ||
+             disk_used() + size > own.high_water()) {
+    fail(ErrorCode::system,
+         "it is too full for this program's JITKEEP_DISK_LIMIT of {0}, and its entries were stored "
+         "under one of {1}; to evict them, run cachectl prune --limit {2}",
+         format_size(own.limit()), format_size(plan_.limit()), own.limit().value);
+  }
+  return true;
+}
+
+void Shelf::erase(std::span<const EntryId> ids) {
+  try {
+    with_catalog(Need::write, [&](Catalog& catalog) {
+      for (const EntryId& id : ids) forget(catalog, id);
+      catalog.erase_ghosts(ids);
+      has_erased_ = true;
+    });
+  } catch (const Error& error) {
+    if (mode_ == Mode::read_only || error.code() != ErrorCode::system) throw;
+    const std::scoped_lock lock(mutex_);
+    for (const EntryId& id : ids) storage_.hide(id);
+    has_erased_ = true;
+  }
+}
+
 Compact::Reply Shelf::compact(std::uint32_t step) {
-  return with_catalog([&](Catalog& catalog) { return catalog.compact(step, disk_used()); });
+  try {
+    return with_catalog(Need::write, [&](Catalog& catalog) {
+      const Compact::Reply next = catalog.compact(step, storage_.database_size());
+      has_erased_ = has_erased_ && next;
+      return next;
+    });
+  } catch (const Error& error) {
+    const std::scoped_lock lock(mutex_);
+    if (error.code() != ErrorCode::system || !storage_.is_too_full_to_compact()) throw;
+    if (std::exchange(has_erased_, false)) storage_.rewrite(plan_.limit());
+    return std::nullopt;
+  }
 }
 
 Related::Reply Shelf::related(const Related& request) {
-  return with_catalog(
-      [&](const Catalog& catalog) { return catalog.related(request.request, request.function); });
+  return with_catalog(Need::read, [&](const Catalog& catalog) {
+    return catalog.related(request.request, request.function);
+  });
 }
 
 FieldValues::Reply Shelf::values(const FieldValues& request) {
-  return with_catalog(
-      [&](const Catalog& catalog) { return catalog.values(request.request, request.field); });
+  return with_catalog(Need::read, [&](const Catalog& catalog) {
+    return catalog.values(request.request, request.field);
+  });
 }
 
 List::Reply Shelf::list(const List& request) {
   save_hits();
-  return with_catalog(
-      [&](const Catalog& catalog) { return catalog.list(request.after, kPageSize); });
+  return with_catalog(Need::read, [&](const Catalog& catalog) {
+    return catalog.list(request.after, kPageSize,
+                        [&](const EntryId& id) { return storage_.is_hidden(id); });
+  });
 }
 
-Inspect::Reply Shelf::inspect(const EntryId& id) {
-  return with_catalog([&](const Catalog& catalog) -> Inspect::Reply {
-    std::optional<Bytes> artifact = catalog.artifact(id);
+std::optional<Shelf::Contents> Shelf::inspect(const EntryId& id) {
+  return with_catalog(Need::read, [&](const Catalog& catalog) -> std::optional<Contents> {
+    std::optional<StoredArtifact> artifact = find(catalog, id);
     if (!artifact) return std::nullopt;
-    return Inspect::Contents{.artifact = std::move(*artifact), .ir = catalog.ir(id).value_or("")};
+    return Contents{.artifact = std::move(*artifact), .ir = catalog.ir(id).value_or("")};
   });
 }
 
 DiskTotals Shelf::totals() {
-  const auto stored = with_catalog([](const Catalog& catalog) { return catalog.totals(); });
+  const auto stored =
+      with_catalog(Need::read, [](const Catalog& catalog) { return catalog.totals(); });
   const std::scoped_lock lock(mutex_);
   return {.entries = stored.entries,
           .entry_bytes = stored.bytes,
-          .disk_bytes = disk_usage(database_path()),
+          .disk_bytes = storage_.disk_used(),
           .limit = plan_.limit()};
 }
 
-void Shelf::set_limit(ByteCount limit) {
-  save_hits();
-  if (const std::scoped_lock lock(mutex_); limit != plan_.limit()) {
-    plan_ = DiskPlan(limit);
-    close();  // The database's buffers are sized by the limit.
-    if (plan_.capacity() == ByteCount{}) destroy();
-  }
-  with_catalog([&](Catalog& catalog) {
-    evict_down_to(catalog, plan_.capacity());
-    make_room(catalog, {});
-  });
-  // Last, so that a limit that cannot be recorded holds all the same while this store runs.
+ByteCount Shelf::limit() {
   const std::scoped_lock lock(mutex_);
-  if (remembered_limit(path_) != plan_.limit()) remember_limit(path_, plan_.limit());
+  return plan_.limit();
+}
+
+void Shelf::set_limit(ByteCount limit) {
+  if (limit < kSmallestLimit) fail(ErrorCode::bad_config, "its limit would leave room for nothing");
+  save_hits();
+  std::unique_lock lock(mutex_);
+  if (mode_ == Mode::read_write) change_limit(limit);
+  lock.unlock();
+  with_catalog(Need::write, [&](Catalog& catalog) { evict_for(catalog, {}); });
 }
 
 void Shelf::clear() {
   const std::scoped_lock lock(mutex_);
-  destroy();
+  reset();
+  storage_.destroy();
 }
 
 void Shelf::save_hits() {
-  if (const std::scoped_lock lock(mutex_); unsaved_hits_.empty()) return;
-  with_catalog([&](Catalog& catalog) {
+  as_chore([&](Catalog& catalog) {
+    if (unsaved_hits_.empty()) return;
     make_room(catalog, kWrittenForHit * unsaved_hits_.size());
     write_hits(catalog);
   });
@@ -146,24 +250,49 @@ void Shelf::save_hits() {
 
 void Shelf::save_hits_if_quiet() {
   constexpr Duration kLongest = std::chrono::milliseconds(200);
+  const auto is_due = [&] {
+    const std::scoped_lock lock(mutex_);
+    return unsaved_hits_.size() > (std::exchange(had_hit_, false) ? kMostUnsavedHits : 0);
+  };
   const auto save_some = [&](Catalog& catalog) {
     make_room(catalog, kWrittenForHit * kHitsSavedAtOnce);
     write_hits(catalog, kHitsSavedAtOnce);
   };
-  for (const Stopwatch saving; saving.elapsed() < kLongest; with_catalog(save_some)) {
-    const std::scoped_lock lock(mutex_);
-    if (unsaved_hits_.size() <= (std::exchange(had_hit_, false) ? kMostUnsavedHits : 0)) return;
+  for (const Stopwatch saving; saving.elapsed() < kLongest && is_due();) {
+    if (!as_chore(save_some)) return;
   }
 }
 
-std::filesystem::path Shelf::database_path() const { return path_ / kDatabaseFolder; }
+void Shelf::flush() {
+  save_hits();
+  as_chore([](Catalog& catalog) { catalog.flush(); });
+}
+
+void Shelf::change_limit(ByteCount limit) {
+  if (limit != plan_.limit()) {
+    plan_ = DiskPlan(limit);
+    limit_is_saved_ = false;
+    reset();
+    storage_.close();  // The database's buffers are sized by the limit.
+  }
+  // One that cannot be saved holds all the same while this store runs.
+  limit_is_saved_ = limit_is_saved_ || save_directory_limit(path_, limit);
+}
 
 ByteCount Shelf::disk_used() const {
   constexpr ByteCount kOwnFolder = 4_KiB;
-  return kOwnFolder + disk_usage(path_) + disk_usage(database_path());
+  return kOwnFolder + disk_usage(path_) + storage_.disk_used();
+}
+
+std::optional<StoredArtifact> Shelf::find(const Catalog& catalog, const EntryId& id) const {
+  if (storage_.is_hidden(id)) return std::nullopt;
+  if (std::optional<Bytes> bytes = catalog.artifact(id)) return StoredArtifact{std::move(*bytes)};
+  if (UniqueFd file = storage_.files().open(id)) return StoredArtifact{{}, std::move(file)};
+  return std::nullopt;
 }
 
 void Shelf::forget(Catalog& catalog, const EntryId& id) {
+  storage_.files().erase(id);
   catalog.erase(id);
   unsaved_hits_.erase(id);
   victims_.spare(id);
@@ -175,6 +304,11 @@ void Shelf::write_hits(Catalog& catalog, std::size_t most) {
     batch.insert(unsaved_hits_.extract(unsaved_hits_.begin()));
   }
   catalog.add_hits(batch);
+}
+
+void Shelf::evict_for(Catalog& catalog, ByteCount to_write) {
+  evict_down_to(catalog, plan_.capacity() - uploading_ - to_write);
+  make_room(catalog, to_write);
 }
 
 void Shelf::evict_down_to(Catalog& catalog, ByteCount bytes) {
@@ -194,27 +328,21 @@ void Shelf::make_room(Catalog& catalog, ByteCount to_write) {
   const auto expected = [&] { return disk_used() + to_write; };
   if (expected() > plan_.high_water()) {
     const auto enough = [&] { return expected() <= plan_.low_water(); };
-    catalog.reclaim(enough);
+    catalog.reclaim(storage_.database_size(), enough);
     // Small entries take more on disk than their records add up to.
     while (!enough() && catalog.totals().entries > 0) {
       evict_down_to(catalog, catalog.totals().bytes / 8 * 7);
-      catalog.reclaim(enough);
+      catalog.reclaim(storage_.database_size(), enough);
     }
   }
   // A byte that is written may be on disk three times over, and files grow by whole blocks.
   writable_unmeasured_ = (plan_.high_water() - expected() - 32_KiB) / 4;
 }
 
-void Shelf::close() {
-  catalog_.reset();
+void Shelf::reset() {
   victims_ = {};
   unsaved_hits_.clear();
   writable_unmeasured_ = {};
-}
-
-void Shelf::destroy() {
-  close();
-  remove_database(database_path());
 }
 
 }  // namespace jitkeep::store

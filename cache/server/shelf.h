@@ -1,38 +1,75 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
 
-#include "cache/server/catalog.h"
 #include "cache/server/disk_plan.h"
+#include "cache/server/storage.h"
 #include "cache/server/victims.h"
 
 namespace jitkeep::store {
 
+/// A sealed artifact, or else the file that holds it.
+struct StoredArtifact {
+  Bytes bytes;
+  UniqueFd file{};
+};
+
 /// The stored entries, held under the disk limit. Thread-safe.
 ///
-/// The database exists only while it has something to hold, and opening it reads no entries.
-/// After a failure it is closed, so the next request opens it afresh. It is deleted for bad
-/// content or files that cannot be a database, never for an I/O error.
+/// Its limit is the largest under which its entries were stored. A writer with a smaller one never
+/// evicts: it may add only what fits under its own. A writer that names none has the shelf's.
 class Shelf {
  public:
+  /// A large entry whose artifact comes in parts. For one thread.
+  class Upload {
+   public:
+    Upload(Shelf& shelf, Catalog::Packed entry, ByteCount artifact_size);
+    Upload(const Upload&) = delete;
+    Upload& operator=(const Upload&) = delete;
+    ~Upload();
+
+    /// Says whether that was the last part, and so the entry is stored.
+    bool append(ByteView part);
+
+   private:
+    Shelf& shelf_;
+    Catalog::Packed entry_;
+    const ByteCount artifact_size_;
+    ByteCount received_;
+    ByteCount reserved_;
+    ArtifactFiles::Draft draft_;
+  };
+
+  struct Contents {
+    StoredArtifact artifact;
+    std::string ir;
+  };
+
   /// `path` is the store's folder.
-  explicit Shelf(std::filesystem::path path);
+  explicit Shelf(std::filesystem::path path, Mode mode = Mode::read_write);
 
   /// Counts a hit.
-  std::optional<Bytes> fetch(const EntryId& id);
-  bool put(Put entry);
+  std::optional<StoredArtifact> fetch(const EntryId& id);
+
+  // False or null if the entry is too large for the limit.
+  bool put(Put entry, std::optional<ByteCount> writers_limit = {});
+  std::unique_ptr<Upload> begin_upload(PutLarge entry, std::optional<ByteCount> writers_limit = {});
+
   void erase(std::span<const EntryId> ids);
   Compact::Reply compact(std::uint32_t step);
 
   Related::Reply related(const Related& request);
   FieldValues::Reply values(const FieldValues& request);
   List::Reply list(const List& request);
-  Inspect::Reply inspect(const EntryId& id);
+  std::optional<Contents> inspect(const EntryId& id);
   DiskTotals totals();
 
+  ByteCount limit();
+  /// Evicts what does not fit.
   void set_limit(ByteCount limit);
   void clear();
 
@@ -42,30 +79,44 @@ class Shelf {
   /// For a timer. Stores some, unless there has been a hit since the last call and they can wait.
   void save_hits_if_quiet();
 
+  /// Leaves nothing in the write-ahead log, where the loss of an end would go unnoticed.
+  void flush();
+
  private:
-  enum class IfAbsent : std::uint8_t { skip, create };
+  using Need = Storage::Need;
 
   /// Runs `action` under the lock with the catalog open, or gives a default-made result.
   template <class Action>
-  auto with_catalog(Action action, IfAbsent absent = IfAbsent::skip);
+  auto with_catalog(Need need, Action action);
+  /// The same for work that nobody waits for, and only if the catalog is open for writing.
+  template <class Action>
+  bool as_chore(Action action);
+
+  /// Takes on the writer's limit if that is larger. Throws if it is smaller and has been reached.
+  bool admits(ByteCount size, std::optional<ByteCount> writers_limit);
 
   // These need the lock.
-  std::filesystem::path database_path() const;
+  void change_limit(ByteCount limit);
   ByteCount disk_used() const;
+  std::optional<StoredArtifact> find(const Catalog& catalog, const EntryId& id) const;
   void forget(Catalog& catalog, const EntryId& id);
   void write_hits(Catalog& catalog, std::size_t most = SIZE_MAX);
+  void evict_for(Catalog& catalog, ByteCount to_write);
   void evict_down_to(Catalog& catalog, ByteCount bytes);
   void make_room(Catalog& catalog, ByteCount to_write);
-  void close();
-  void destroy();
+  void reset();
 
   const std::filesystem::path path_;
+  const Mode mode_;
   std::mutex mutex_;
   DiskPlan plan_;
-  std::optional<Catalog> catalog_;
+  bool limit_is_saved_ = true;
+  Storage storage_;
   Victims victims_;
   std::unordered_map<EntryId, Catalog::Hits> unsaved_hits_;
   bool had_hit_ = false;
+  bool has_erased_ = false;        ///< Since the last compaction.
+  ByteCount uploading_;            ///< What unfinished uploads have taken.
   ByteCount writable_unmeasured_;  ///< How much may be written before the files are measured again.
 };
 

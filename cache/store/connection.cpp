@@ -1,5 +1,7 @@
 #include "cache/store/connection.h"
 
+#include <thread>
+
 #include "support/child_process.h"
 #include "support/fail.h"
 
@@ -7,7 +9,7 @@ namespace jitkeep::store {
 namespace {
 
 constexpr Duration kPatience = std::chrono::seconds(10);
-constexpr int kAttempts = 6;
+constexpr int kAttempts = 12;
 
 /// The child leaves a daemon behind, and sends an empty message once some store is listening. If it
 /// is killed first, the caller will find none, and try again.
@@ -43,23 +45,54 @@ std::optional<Channel> reach_store(const Directory& directory) {
 }  // namespace
 
 Connection Connection::open(const Location& location) {
-  const Directory directory(location.store, location.trust);
-  for (int attempt = 1; attempt <= kAttempts; ++attempt) {
-    std::optional<Channel> channel = reach_store(directory);
-    if (!channel) {
-      start_store(location);
-      continue;
-    }
+  for (int attempt = 1, failures = 0; attempt <= kAttempts; ++attempt) {
     try {
-      return Connection(std::move(*channel));
+      // A restricted client may keep starting its store before we can.
+      if (auto connection = try_to_open(location, /*may_succeed=*/attempt <= kAttempts / 2))
+        return std::move(*connection);
     } catch (const Refusal&) {
       throw;
     } catch (const Error& error) {
-      // Otherwise we met a store on its way out, and the next attempt starts another.
-      if (error.code() != ErrorCode::system) throw;
+      // The store was on its way out, or its folder is being deleted, unless this keeps happening.
+      if (error.code() != ErrorCode::system || ++failures == kAttempts / 2) throw;
+      std::this_thread::sleep_for(std::chrono::milliseconds(failures));
     }
   }
   fail(ErrorCode::system, "jitkeep-store does not stay running");
+}
+
+std::optional<Connection> Connection::try_to_open(const Location& location, bool may_succeed) {
+  const Directory directory(location.store, location.trust);
+  std::optional<Channel> channel = reach_store(directory);
+  if (!channel) {
+    start_store(location);
+    channel = reach_store(directory);
+  }
+  if (!channel) return std::nullopt;
+  Connection connection(std::move(*channel));
+  if (may_succeed && connection.succeeds_store()) return std::nullopt;
+  return connection;
+}
+
+bool Connection::succeeds_store() {
+  try {
+    return ask(Succeed{Allowance::of_this_thread()}) && channel_.hung_up(kPatience);
+  } catch (const Refusal&) {
+    return false;  // It is of an older jitkeep.
+  }
+}
+
+bool Connection::put(const Label& label, const Rope& sealed_artifact, const std::string& ir) {
+  const ByteCount size{sealed_artifact.size()};
+  if (size + ByteCount{ir.size()} > Entry::kLargest ||
+      ByteCount{encode(label).size() + kSealOverhead} > Label::kLargest) {
+    return false;
+  }
+  if (size <= PutPart::kSize) return ask(Put{label, sealed_artifact.substr(), ir});
+  if (!ask(PutLarge{label, size, ir})) return false;
+  for (std::size_t sent = 0; sent < size.value; sent += PutPart::kSize.value)
+    ask(PutPart{sealed_artifact.substr(sent, PutPart::kSize.value)});
+  return true;
 }
 
 Connection::Connection(Channel channel) : channel_(std::move(channel)) {

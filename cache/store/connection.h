@@ -28,7 +28,7 @@ class Refusal : public Error {
 /// One connection to a store, for one thread at a time. Every wait is bounded.
 class Connection {
  public:
-  /// Starts the store if none is running.
+  /// Starts the store if none is running, or in place of one that is more restricted than we are.
   static Connection open(const Location& location);
 
   /// After any error but a Refusal, the connection must be dropped.
@@ -40,11 +40,16 @@ class Connection {
     return std::get<0>(std::move(answer));
   }
 
+  /// Sends a Put, or a large artifact in parts. False if it is too large for the disk limit.
+  bool put(const Label& label, const Rope& sealed_artifact, const std::string& ir);
+
   pid_t store_pid() const { return store_pid_; }
   Channel into_channel() && { return std::move(channel_); }
 
  private:
   explicit Connection(Channel channel);
+  static std::optional<Connection> try_to_open(const Location& location, bool may_succeed);
+  bool succeeds_store();
   ByteView exchange(const Request& request);
 
   Channel channel_;

@@ -9,6 +9,7 @@
 
 #include <cerrno>
 
+#include "support/bit_flip.h"
 #include "support/digest.h"
 #include "support/fail.h"
 #include "support/machine.h"
@@ -25,6 +26,10 @@ struct LimitRecord {
   ByteCount limit;
   static auto fields(auto& self) { return std::tie(self.limit); }
 };
+
+constexpr const char* kStoreFolder = "store-v1";
+
+bool is_writable(const fs::path& folder) { return eaccess(folder.c_str(), W_OK) == 0; }
 
 void create_private_directories(const fs::path& path) {
   fs::path partial;
@@ -44,7 +49,9 @@ UniqueFd open_folder(const fs::path& path, Trust trust) {
   if (!folder || fstat(folder.get(), &status) != 0) fail_errno("open", path.native());
   if (trust == Trust::anyone) return folder;
   constexpr std::string_view kOptIn = "or set JITKEEP_TRUST_DIR=on to run what they put there";
-  if (status.st_uid != geteuid()) {
+  // Such as a copy in a container's image. Root can run what it likes in any case.
+  const bool is_published_by_root = status.st_uid == 0 && !is_writable(path);
+  if (status.st_uid != geteuid() && !is_published_by_root) {
     fail(ErrorCode::system, "{} belongs to another user; use a directory of your own, {}",
          printable(path.native()), kOptIn);
   }
@@ -61,10 +68,22 @@ bool is_closed_by_another_user(const fs::path& folder) {
          eaccess(folder.c_str(), R_OK | W_OK | X_OK) != 0;
 }
 
+UniqueFd connect_to(const sockaddr_un& address) {
+  // Not blocking, because a stopped store with a full backlog would hold connect() for ever.
+  UniqueFd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!socket) fail_errno("create a socket");
+  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    if (errno == ENOENT || errno == ECONNREFUSED || errno == EACCES) return {};
+    fail_errno("connect to the store");
+  }
+  fcntl(socket.get(), F_SETFL, 0);
+  return socket;
+}
+
 }  // namespace
 
 fs::path store_path(const fs::path& cache_directory) {
-  std::string name = "store-v1";
+  std::string name = kStoreFolder;
   // Sockets and RocksDB's lock reach one host only. A local directory takes no host name, so
   // that containers with made-up ones share it.
   if (on_network_filesystem(cache_directory)) {
@@ -73,22 +92,51 @@ fs::path store_path(const fs::path& cache_directory) {
     name += "-" + to_short_hex(digest_of(host.nodename));
   }
   if (is_closed_by_another_user(cache_directory / name)) name += fmt::format("-user{}", geteuid());
-  return cache_directory / name;
+  // A read-only copy serves every host and user.
+  std::error_code error;
+  const bool is_copy = name != kStoreFolder && !is_writable(cache_directory) &&
+                       !exists(cache_directory / name, error) &&
+                       eaccess((cache_directory / kStoreFolder).c_str(), R_OK | X_OK) == 0;
+  return cache_directory / (is_copy ? kStoreFolder : name);
 }
 
-std::optional<ByteCount> remembered_limit(const fs::path& path) {
+ByteCount directory_limit(const fs::path& path) {
   // The folder is not known to be private yet, so this may be a pipe, or huge.
   const UniqueFd file(open((path / kLimitFile).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!file) return std::nullopt;
+  Bytes record = read_at(file, 0, 64);
+  ByteCount limit = kDefaultDiskLimit;
+  const auto read = [&] {
+    try {
+      limit = unseal_record<LimitRecord>(record).limit;
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  // Falling back to the default could evict most of a larger store.
+  if (file && !read()) undo_bit_flip(record, read);
+  return limit;
+}
+
+bool save_directory_limit(const fs::path& path, ByteCount limit) {
   try {
-    return unseal_record<LimitRecord>(read_at(file, 0, 64)).limit;
+    replace_file(path / kLimitFile, seal_record(LimitRecord{limit}));
+    return true;
   } catch (const Error&) {
-    return std::nullopt;
+    return false;
   }
 }
 
-void remember_limit(const fs::path& path, ByteCount limit) {
-  replace_file(path / kLimitFile, seal_record(LimitRecord{limit}));
+std::optional<ByteCount> remembered_limit(const fs::path& path) {
+  const ByteCount limit = directory_limit(path);
+  return limit > kDefaultDiskLimit ? std::optional(limit) : std::nullopt;
+}
+
+bool is_own_user(const UniqueFd& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+         peer.uid == geteuid();
 }
 
 Directory::Directory(const fs::path& path, Trust trust) {
@@ -105,17 +153,25 @@ sockaddr_un Directory::socket_address() const {
   return address;
 }
 
+sockaddr_un Directory::abstract_address() const {
+  struct stat status{};
+  fstat(folder_.get(), &status);
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  fmt::format_to_n(&address.sun_path[1], sizeof address.sun_path - 1, "jitkeep-{}-{}-{}-{}",
+                   geteuid(), status.st_dev, status.st_ino, static_cast<int>(mode()));
+  return address;
+}
+
+Mode Directory::mode() const {
+  const bool is_closed = faccessat(folder_.get(), ".", W_OK, AT_EACCESS) != 0 && errno != ENOENT;
+  return is_closed ? Mode::read_only : Mode::read_write;
+}
+
 UniqueFd Directory::connect() const {
-  // Not blocking, because a stopped store with a full backlog would hold connect() for ever.
-  UniqueFd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!socket) fail_errno("create a socket");
-  const sockaddr_un address = socket_address();
-  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-    if (errno == ENOENT || errno == ECONNREFUSED) return {};
-    fail_errno("connect to the store");
-  }
-  fcntl(socket.get(), F_SETFL, 0);
-  return socket;
+  if (UniqueFd socket = connect_to(socket_address())) return socket;
+  UniqueFd socket = connect_to(abstract_address());
+  // Anyone can take an abstract name.
+  return socket && is_own_user(socket) ? std::move(socket) : UniqueFd();
 }
 
 void Directory::enter() const {

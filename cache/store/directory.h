@@ -19,14 +19,25 @@ inline constexpr const char* kLockFile = "lock";
 inline constexpr const char* kLimitFile = "limit";
 inline constexpr const char* kRunsFile = "runs";
 inline constexpr const char* kDatabaseFolder = "db";
+inline constexpr const char* kRewriteFolder = "db.new";
+inline constexpr const char* kLargeFolder = "large";
+
+enum class Mode : std::uint8_t { read_only, read_write };
 
 /// The folder of this host's store within a cache directory, or one for this user beside it if that
 /// is closed to them. jitkeep writes nowhere else.
 std::filesystem::path store_path(const std::filesystem::path& cache_directory);
 
-/// The limit that was last set explicitly for the store at `path`.
+/// The largest limit under which the entries of the store at `path` were stored.
+ByteCount directory_limit(const std::filesystem::path& path);
+/// Says whether it could.
+bool save_directory_limit(const std::filesystem::path& path, ByteCount limit);
+
+/// The same limit, if it is above the default. It then holds for programs that set none.
 std::optional<ByteCount> remembered_limit(const std::filesystem::path& path);
-void remember_limit(const std::filesystem::path& path, ByteCount limit);
+
+/// Whether the other end of a socket is a process of this user.
+bool is_own_user(const UniqueFd& socket);
 
 /// Whoever can write a cache can run code in its readers.
 enum class Trust : std::uint8_t { own_user, anyone };
@@ -43,6 +54,11 @@ class Directory {
 
   /// Short enough for a socket address however long the path is. Valid while this object lives.
   sockaddr_un socket_address() const;
+
+  /// For a store that cannot make a file for its socket.
+  sockaddr_un abstract_address() const;
+
+  Mode mode() const;
 
   /// An empty owner if no store is listening.
   UniqueFd connect() const;

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "cache/store/allowance.h"
 #include "cache/store/records.h"
 #include "cache/store/runs.h"
 
@@ -42,7 +43,7 @@ struct Get {
 };
 
 /// Gives the sealed artifact, or else the lease to compile it. The lease lasts until the
-/// connection sends another Fetch or a Put, or closes.
+/// connection sends another Fetch, stores an entry, or closes.
 struct Fetch {
   struct Leased {};
   struct Busy {};  ///< Others were compiling for a whole second. Ask again.
@@ -114,6 +115,7 @@ struct GetTotals {
   using Reply = DiskTotals;
 };
 
+/// Sets the directory's limit, and evicts what does not fit.
 struct SetLimit {
   using Reply = Done;
   ByteCount limit;
@@ -167,7 +169,39 @@ struct Compact {
   static auto fields(auto& self) { return std::tie(self.step); }
 };
 
+/// A Put whose artifact follows in parts, so that the store never holds it in memory.
+struct PutLarge {
+  using Reply = bool;  ///< False if the entry is too large for the disk limit.
+  Label label;
+  ByteCount artifact_size;
+  std::string ir;
+  static auto fields(auto& self) { return std::tie(self.label, self.artifact_size, self.ir); }
+};
+
+/// The last one stores the entry.
+struct PutPart {
+  using Reply = Done;
+  static constexpr ByteCount kSize = 1_MiB;
+  Bytes bytes;
+  static auto fields(auto& self) { return std::tie(self.bytes); }
+};
+
+/// The program's own disk limit, for what this connection stores. See Shelf.
+struct LimitWrites {
+  using Reply = Done;
+  ByteCount limit;
+  static auto fields(auto& self) { return std::tie(self.limit); }
+};
+
+/// Offers to start a store in this one's place. It agrees if that one would be less restricted.
+struct Succeed {
+  using Reply = bool;  ///< Whether the store is about to exit.
+  Allowance allowance;
+  static auto fields(auto& self) { return std::tie(self.allowance); }
+};
+
 using Request = std::variant<Hello, Fetch, Put, Related, List, Inspect, GetTotals, SetLimit, Clear,
-                             Register, Tell, Get, FieldValues, Erase, Compact, GetRuns>;
+                             Register, Tell, Get, FieldValues, Erase, Compact, GetRuns, PutLarge,
+                             PutPart, LimitWrites, Succeed>;
 
 }  // namespace jitkeep::store

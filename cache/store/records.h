@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cache/key.h"
+#include "support/rope.h"
 #include "support/seal.h"
 #include "support/time.h"
 
@@ -21,6 +22,16 @@ struct Artifact {
 
   static auto fields(auto& self) { return std::tie(self.id, self.compile_time, self.payload); }
 };
+
+/// The same bytes as `seal_record` gives, with no copy of the payload.
+inline Rope seal_artifact(const EntryId& id, Duration compile_time, const Rope& payload) {
+  return seal_rope(Artifact::kFormat, Rope(encode(id, compile_time, payload.size())) + payload);
+}
+
+/// It borrows the payload.
+inline Rope seal_artifact(const Artifact& artifact) {
+  return seal_artifact(artifact.id, artifact.compile_time, Rope(artifact.payload, nullptr));
+}
 
 /// Throws ErrorCode::corrupt_data unless it is whole, and that of the entry.
 inline Artifact open_artifact(ByteView sealed, const EntryId& expected) {
@@ -45,7 +56,7 @@ struct Label {
 struct Entry {
   static constexpr Format kFormat{.magic = "JKEN", .version = 1};
   /// Of the artifact and the IR. With the largest label, it fits in a message.
-  static constexpr ByteCount kLargest = 1008_MiB;
+  static constexpr ByteCount kLargest = 2016_MiB;
 
   Label label;
   Artifact artifact;

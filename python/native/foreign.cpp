@@ -30,6 +30,11 @@ ForeignRecipe::Value to_value(const nb::object& sized) {
   return {hold(sized[0], bytes), bytes};
 }
 
+ForeignRecipe::Serialized to_serialized(const nb::object& object) {
+  const auto bytes = nb::cast<nb::bytes>(object);
+  return {{bytes.c_str(), bytes.size()}, hold(bytes, bytes.size())};
+}
+
 /// Of a jitkeep._entries.Recipe.
 ForeignRecipe to_recipe(nb::handle given, Waiting& waiting) {
   ForeignRecipe recipe{.key = to_key(given.attr("key"))};
@@ -40,12 +45,15 @@ ForeignRecipe to_recipe(nb::handle given, Waiting& waiting) {
   recipe.serialize = [given, &waiting](const void* object) {
     return waiting.with_gil([&] {
       const nb::object bytes = call_python(given.attr("serialize"), object_in(object));
-      return bytes.is_none() ? std::nullopt : std::optional(to_text(bytes));
+      return bytes.is_none() ? std::nullopt : std::optional(to_serialized(bytes));
     });
   };
-  recipe.deserialize = [given, &waiting](std::string_view bytes) {
-    return waiting.with_gil(
-        [&] { return to_value(call_python(given.attr("deserialize"), to_bytes(bytes))); });
+  recipe.deserialize = [given, &waiting](ForeignRecipe::Serialized stored) {
+    return waiting.with_gil([&] {
+      const nb::bytes bytes = to_bytes(stored.view);
+      stored = {};  // Or the value would be a third copy.
+      return to_value(call_python(given.attr("deserialize"), bytes));
+    });
   };
   return recipe;
 }

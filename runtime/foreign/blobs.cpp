@@ -29,11 +29,8 @@ void put_blob(const ForeignKey& key, std::string_view bytes, Duration compile_ti
   const ReadableKey readable{id, key.function, key.signature,
                              request_fields_of(key, default_salt()), as_fields(key.variant)};
   Engine::default_engine().supplier().store(
-      {.label = {.key = readable, .compile_time = compile_time, .created = unix_time()},
-       .artifact = {.id = id,
-                    .compile_time = compile_time,
-                    .payload = seal(UsersObject::kFormat, bytes)},
-       .ir = {}});
+      {.key = readable, .compile_time = compile_time, .created = unix_time()},
+      {.payload = seal_rope(UsersObject::kFormat, Rope(bytes, nullptr)), .ir = {}});
 }
 
 bool erase_blob(const ForeignKey& key) {

@@ -26,9 +26,13 @@ class BoundRecipe : public Recipe {
   DiskTier::Maker maker() const override { return DiskTier::Maker::builder; }
   FrontEnd front_end() const override { return FrontEnd::memoize; }
 
-  Loaded load(const Artifact& artifact) override {
-    return admit(UsersObject::deserialize(*this, artifact, given_.deserialize),
-                 artifact.compile_time);
+  Loaded load(const Artifact& artifact) override { return consume(Artifact(artifact)); }
+
+  Loaded consume(Artifact&& artifact) override {
+    auto owner = std::make_shared<const Artifact>(std::move(artifact));
+    const Duration compile_time = owner->compile_time;
+    const auto read = [&](ByteView bytes) { return given_.deserialize({bytes, std::move(owner)}); };
+    return admit(UsersObject::deserialize(*this, *owner, read), compile_time);
   }
 
   Built build() override {
@@ -39,9 +43,10 @@ class BoundRecipe : public Recipe {
   }
 
   std::optional<Stored> take_stored_form() override {
-    const std::optional<std::string> bytes = given_.serialize(value_.get());
+    const std::optional<ForeignRecipe::Serialized> bytes = given_.serialize(value_.get());
     if (!bytes) return std::nullopt;
-    return Stored{.payload = seal(UsersObject::kFormat, *bytes), .ir = ir()};
+    return Stored{.payload = seal_rope(UsersObject::kFormat, Rope(bytes->view, bytes->owner)),
+                  .ir = ir()};
   }
 
   std::string signature() const override { return given_.key.signature; }

@@ -31,7 +31,7 @@ class Recipe {
   };
 
   struct Stored {
-    Bytes payload;
+    Rope payload;
     std::string ir;
   };
 
@@ -75,6 +75,9 @@ class Recipe {
 
   /// Throws ErrorCode::corrupt_data if the artifact is of no use.
   virtual Loaded load(const Artifact& artifact) = 0;
+
+  /// The same, for a recipe that can free a large artifact before it is done.
+  virtual Loaded consume(Artifact&& artifact) { return load(artifact); }
 
   virtual Built build() = 0;
 

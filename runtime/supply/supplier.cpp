@@ -12,10 +12,10 @@ namespace {
 constexpr Duration kWorthAReport = std::chrono::milliseconds(5);
 
 /// The fetch is modelled, as a timed one may have waited for the store to start or for a lease.
-Duration reload_cost(const Artifact& artifact, Duration load_time) {
+Duration reload_cost(std::size_t bytes, Duration load_time) {
   constexpr Duration kRoundTrip = std::chrono::microseconds(50);
   constexpr Duration kPerByte = std::chrono::nanoseconds(1);
-  return kRoundTrip + kPerByte * static_cast<Duration::rep>(artifact.payload.size()) + load_time;
+  return kRoundTrip + kPerByte * static_cast<Duration::rep>(bytes) + load_time;
 }
 
 }  // namespace
@@ -82,8 +82,8 @@ std::optional<Supplier::Supplied> Supplier::look_in(Tier* tier, Recipe& recipe) 
   for (const EntryId& id : ids) {
     const Stopwatch loading;
     try {
-      if (const auto artifact = tier->get(id))
-        return load(recipe, *artifact, tier->origin(), loading);
+      if (auto artifact = tier->get(id))
+        return load(recipe, std::move(*artifact), tier->origin(), loading);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::corrupt_data) throw;
       tier->note_damage(id, error.what());
@@ -103,7 +103,7 @@ std::optional<Supplier::Supplied> Supplier::wait_for_host(DiskTier* disk, Recipe
     return look_in(disk, recipe);
   }
   try {
-    return load(recipe, std::get<Artifact>(fetched), Origin::disk, loading);
+    return load(recipe, std::get<Artifact>(std::move(fetched)), Origin::disk, loading);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::corrupt_data) throw;
     lease = disk->replace_damaged(recipe.id(), error.what(), recipe.maker());
@@ -124,16 +124,17 @@ std::optional<Supplier::Supplied> Supplier::wait_for_fleet(RemoteTier* remote, R
   return std::nullopt;
 }
 
-Supplier::Supplied Supplier::load(Recipe& recipe, const Artifact& artifact, Origin origin,
+Supplier::Supplied Supplier::load(Recipe& recipe, Artifact artifact, Origin origin,
                                   const Stopwatch& loading) {
   const Duration fetch_time = loading.elapsed();
-  Recipe::Loaded loaded = recipe.load(artifact);
+  const Duration compile_time = artifact.compile_time;
+  const std::size_t bytes = artifact.payload.size();
+  Recipe::Loaded loaded = recipe.consume(std::move(artifact));
   const Duration whole_time = loading.elapsed();
   count_hit(origin, whole_time);
-  if (recipe.replaces_a_compile()) count_saving(artifact.compile_time);
+  if (recipe.replaces_a_compile()) count_saving(compile_time);
   const bool stays_far = origin == Origin::remote && tiers_.disk() == nullptr;
-  const Duration miss_cost =
-      stays_far ? whole_time : reload_cost(artifact, whole_time - fetch_time);
+  const Duration miss_cost = stays_far ? whole_time : reload_cost(bytes, whole_time - fetch_time);
   reporter_.after_load(recipe, loaded, origin, whole_time, miss_cost);
   return {std::move(loaded), origin, miss_cost};
 }
@@ -155,26 +156,30 @@ Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, RemoteTier* r
 
   Duration miss_cost = built.compile_time + built.load_time;
   const bool is_wanted = disk != nullptr || remote != nullptr;
-  std::optional<Entry> entry;
+  std::optional<Recipe::Stored> stored;
   try {
-    if (is_wanted) entry = take_entry(recipe, built.compile_time);
+    if (is_wanted) stored = take_stored_form(recipe);
   } catch (const Interrupted&) {
     reporter_.after_build(recipe, report, built);
     throw;
   }
-  if (entry) {
-    const Duration from_disk = reload_cost(entry->artifact, built.load_time);
-    if (store(std::move(*entry), disk, remote, std::move(lease))) miss_cost = from_disk;
+  if (stored) {
+    const Label label{
+        .key = recipe.key(), .compile_time = built.compile_time, .created = unix_time()};
+    if (store(label, *stored, disk, remote, std::move(lease)))
+      miss_cost = reload_cost(stored->payload.size(), built.load_time);
   }
   reporter_.after_build(recipe, report, built);
   if (disk != nullptr && built.compile_time >= kWorthAReport) disk->hand_over_history();
   return {std::move(built.loaded), Origin::compiled, miss_cost};
 }
 
-bool Supplier::store(Entry entry, DiskTier* disk, RemoteTier* remote, DiskTier::Lease lease) {
+bool Supplier::store(const Label& label, const Recipe::Stored& stored, DiskTier* disk,
+                     RemoteTier* remote, DiskTier::Lease lease) {
   const bool is_on_disk =
-      disk != nullptr && disk->put(std::move(lease), entry.label.key, entry.artifact, entry.ir);
-  if (remote != nullptr) remote->put(std::move(entry));
+      disk != nullptr && disk->put(std::move(lease), label, stored.payload, stored.ir);
+  if (remote != nullptr && ByteCount{stored.payload.size()} <= RemoteTier::kLargestEntry)
+    remote->put({label, {label.key.id, label.compile_time, stored.payload.substr()}, stored.ir});
   return is_on_disk;
 }
 
@@ -201,24 +206,17 @@ void Supplier::count_hit(Origin origin, Duration time) {
   load_time_.add(time);
 }
 
-std::optional<Entry> Supplier::take_entry(Recipe& recipe, Duration compile_time) {
-  std::optional<Recipe::Stored> stored;
+std::optional<Recipe::Stored> Supplier::take_stored_form(Recipe& recipe) {
   try {
-    stored = recipe.take_stored_form();
+    return recipe.take_stored_form();
   } catch (const Interrupted&) {
     throw;
   } catch (...) {
     serialiser_faults_.note(Fault::unstorable,
                             fmt::format("{} is kept in memory only, as its serialiser failed: {}",
                                         recipe.title(), what_was_thrown()));
+    return std::nullopt;
   }
-  if (!stored) return std::nullopt;
-  const ReadableKey key = recipe.key();
-  return Entry{.label = {.key = key, .compile_time = compile_time, .created = unix_time()},
-               .artifact = {.id = key.id,
-                            .compile_time = compile_time,
-                            .payload = std::move(stored->payload)},
-               .ir = std::move(stored->ir)};
 }
 
 void Supplier::add_totals(Stats& stats) {

@@ -35,7 +35,9 @@ class Supplier {
   // For what is made and kept in memory by others.
   /// `read` gets the nearest tier's entry, if any, and may throw ErrorCode::corrupt_data.
   void fetch(const EntryId& id, const std::function<void(const Artifact&)>& read);
-  void store(Entry entry) { store(std::move(entry), tiers_.disk(), tiers_.remote(), {}); }
+  void store(const Label& label, const Recipe::Stored& stored) {
+    store(label, stored, tiers_.disk(), tiers_.remote(), {});
+  }
 
   /// For a hit in memory that replaced a compile.
   void count_saving(Duration compile_time) { replaced_time_.add(compile_time); }
@@ -54,12 +56,13 @@ class Supplier {
   std::optional<Supplied> wait_for_fleet(RemoteTier* remote, Recipe& recipe,
                                          RemoteTier::Lease& lease);
 
-  Supplied load(Recipe& recipe, const Artifact& artifact, Origin origin, const Stopwatch& loading);
+  Supplied load(Recipe& recipe, Artifact artifact, Origin origin, const Stopwatch& loading);
   Supplied build(Recipe& recipe, DiskTier* disk, RemoteTier* remote, DiskTier::Lease lease);
   /// Says whether it is now on disk.
-  static bool store(Entry entry, DiskTier* disk, RemoteTier* remote, DiskTier::Lease lease);
+  static bool store(const Label& label, const Recipe::Stored& stored, DiskTier* disk,
+                    RemoteTier* remote, DiskTier::Lease lease);
   void count_hit(Origin origin, Duration time);
-  std::optional<Entry> take_entry(Recipe& recipe, Duration compile_time);
+  std::optional<Recipe::Stored> take_stored_form(Recipe& recipe);
 
   const Settings& settings_;
   MemoryTier& memory_;

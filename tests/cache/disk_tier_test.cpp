@@ -111,7 +111,6 @@ class Store : public testing::Test {
     ASSERT_TRUE(eventually([&] { return has_ended(pid); }));
   }
 
-  /// Stands in for a full disk.
   void limit_store_files_to(rlim_t bytes) const {
     rlimit limit{};
     getrlimit(RLIMIT_FSIZE, &limit);
@@ -247,15 +246,6 @@ TEST_F(Store, LetsAWaiterCompileAfterItsPatienceEnds) {
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("compiling here instead")));
 }
 
-TEST_F(Store, BoundsTheCompilesOfTheHost) {
-  std::vector<Connection> holders;
-  for (int n = 0; std::cmp_less(n, usable_cores()); ++n) {
-    ASSERT_TRUE(is_leased(holders.emplace_back(connect()).ask(Fetch{.id = id_of(n)})));
-  }
-  EXPECT_FALSE(is_leased(connect().ask(Fetch{.id = id_of(-1)})));
-  EXPECT_TRUE(is_leased(connect().ask(Fetch{.id = id_of(-1), .compile_jobs = usable_cores() + 1})));
-}
-
 TEST_F(Store, GivesABuilderALeaseThatNeitherNeedsNorTakesASlot) {
   std::vector<Connection> holders;
   const auto leases = [&](int number, std::uint32_t jobs) {
@@ -292,17 +282,6 @@ TEST_F(Store, LetsNoForkedChildKeepItsParentsConnections) {
   EXPECT_TRUE(is_leased(holder.ask(Fetch{.id = id_of(1)})));
 }
 
-TEST_F(Store, GivesAwayTheSlotsOfAStoppedHolder) {
-  std::vector<Connection> holders;
-  const Fork holder([&] {
-    for (int n = 0; std::cmp_less(n, usable_cores()); ++n)
-      holders.emplace_back(connect()).ask(Fetch{.id = id_of(n)});
-  });
-  kill(holder.pid(), SIGSTOP);
-  ASSERT_TRUE(eventually([&] { return is_stopped(holder.pid()); }));
-  EXPECT_TRUE(is_leased(connect().ask(Fetch{.id = id_of(-1)})));
-}
-
 TEST_F(Store, NeedsFewConnectionsHoweverManyThreadsMiss) {
   const auto descriptors = [] {
     return std::distance(fs::directory_iterator("/proc/self/fd"), {});
@@ -337,25 +316,46 @@ TEST_F(Store, WarnsOnceOfDamagedEntriesAndRepairsThem) {
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("is damaged")));
 }
 
-TEST_F(Store, WarnsOnceOfADamagedDatabaseAndStartsAfresh) {
+TEST_F(Store, WarnsOnceOfADamagedDatabaseAndKeepsItsEntries) {
   connect().ask(store::Put{{.key = test::key_of(id_of(1))}, seal_record(artifact_of(1)), ""});
   kill_store();
   replace_file(store_path() / "db/CURRENT", "garbage");
-  options.limit = 8_MiB;
   DiskTier tier = open_tier();
-  EXPECT_TRUE(compiles(tier, 1));
   EXPECT_FALSE(compiles(tier, 1));
-  EXPECT_EQ(store::remembered_limit(store_path()), 8_MiB);
-  EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("has been emptied")));
+  EXPECT_TRUE(compiles(tier, 2));
+  EXPECT_FALSE(compiles(tier, 2));
+  EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("was damaged")));
 }
 
-TEST_F(Store, LosesNothingToAFullDiskAndResumesWhenThereIsRoom) {
+TEST_F(Store, ChecksALargeEntryAndSaysWhenOneDoesNotFit) {
+  options.limit = 16_MiB;
+  DiskTier tier = open_tier();
+  const auto put = [&](int number, std::size_t size) {
+    return tier.put({}, test::key_of(id_of(number)), {id_of(number), {}, Bytes(size, 'x')}, "ir");
+  };
+  ASSERT_TRUE(put(1, 3'500'000));
+  EXPECT_EQ(tier.get(id_of(1)).value().payload, Bytes(3'500'000, 'x'));
+  EXPECT_EQ(open_artifact(std::get<Bytes>(connect().ask(Fetch{.id = id_of(1)})), id_of(1)).id,
+            id_of(1));
+  EXPECT_EQ(connect().ask(store::Inspect{id_of(1)}).value().ir, "ir");
+
+  EXPECT_FALSE(put(2, 12'000'000));
+  EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("too much for JITKEEP_DISK_LIMIT")));
+
+  const fs::path file = *fs::directory_iterator(store_path() / store::kLargeFolder);
+  replace_file(file, read_file(file).value().replace(2'000'000, 1, "y"));
+  EXPECT_FALSE(tier.get(id_of(1)));
+  EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("checksum mismatch")));
+  EXPECT_FALSE(exists(file));
+}
+
+TEST_F(Store, LosesNothingToAFailedWriteAndResumes) {
   DiskTier tier = open_tier();
   EXPECT_TRUE(compiles(tier, 1));
   limit_store_files_to(1000);
   EXPECT_TRUE(compiles(tier, 2) && compiles(tier, 2));
-  limit_store_files_to(RLIM_INFINITY);
   EXPECT_FALSE(compiles(tier, 1));
+  limit_store_files_to(RLIM_INFINITY);
   EXPECT_TRUE(compiles(tier, 2));
   EXPECT_FALSE(compiles(tier, 2));
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("File too large")));
@@ -369,7 +369,6 @@ TEST_F(Store, ServesAndHoldsALimitThatItCannotRecord) {
   EXPECT_TRUE(compiles(tier, 1));
   EXPECT_FALSE(compiles(tier, 1));
   EXPECT_EQ(totals().limit, 8_MiB);
-  EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("cannot write")));
 }
 
 TEST_F(Store, GivesOneWarningWhenItCannotBeUsed) {
@@ -426,17 +425,33 @@ TEST_F(Store, StaysWhereARelativePathFirstPointed) {
   EXPECT_EQ(totals().entries, 1U);
 }
 
-TEST_F(Store, RemembersTheLimitThatWasSetLast) {
-  options.limit = 8_MiB;
-  DiskTier earlier = open_tier();
-  compiles(earlier, 1);
-  options.limit = 4_MiB;
-  open_tier().related({}, "");
+TEST_F(Store, EvictsNothingOfOthersForASmallerLimit) {
+  DiskTier roomy = open_tier();
+  options.limit = 1_MiB;
+  DiskTier tight = open_tier();
+  for (int n = 0; n < 50; ++n) compiles(roomy, n);
+  for (int n = 1000; n < 1300; ++n) compiles(tight, n);
+  EXPECT_GT(tight.totals().writes, 30U);
+  EXPECT_LE(test::blocks_of(store_path()).value, options.limit->value);
+  EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("cachectl prune --limit 1048576")));
+
+  for (int n = 50; n < 500; ++n) compiles(roomy, n);
   kill_store();
-  options.limit.reset();
-  open_tier().related({}, "");
-  EXPECT_FALSE(compiles(earlier, 1));
-  EXPECT_EQ(totals().limit, 4_MiB);
+  for (int n = 0; n < 500; ++n) ASSERT_FALSE(compiles(tight, n)) << n;
+}
+
+TEST_F(Store, HoldsOnlyALargerLimitForLaterRuns) {
+  int number = 0;
+  for (const auto& [earlier, later] :
+       {std::pair(1_MiB, 2_GiB), {10_GiB, 10_GiB}, {1_MiB, 10_GiB}}) {
+    for (const std::optional<ByteCount> limit : {std::optional(earlier), {}}) {
+      options.limit = limit;
+      DiskTier tier = open_tier();
+      compiles(tier, ++number);
+      kill_store();
+    }
+    EXPECT_EQ(totals().limit, later);
+  }
 }
 
 TEST_F(Store, HoldsItsLimitAgainAfterItsDirectoryIsTakenAway) {

@@ -19,7 +19,7 @@ inline ReadableKey key_of(const EntryId& id, const std::string& function = "laye
 
 /// Blocks really taken by a store's folder and all in it.
 inline ByteCount blocks_of(const std::filesystem::path& store) {
-  return 4_KiB + disk_usage(store) + disk_usage(store / "db");
+  return 4_KiB + disk_usage(store) + disk_usage(store / "db") + disk_usage(store / "large");
 }
 
 }  // namespace jitkeep::test

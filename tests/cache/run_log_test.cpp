@@ -33,7 +33,7 @@ TEST(RunLog, KeepsTheLatestRunsWithinItsPartOfTheDiskLimitAndShrugsOffDamage) {
     return std::pair(runs.at(0).id.pid, runs.back().id.pid);
   };
   EXPECT_EQ(pids_after_restart(), std::pair(25, 40));
-  remember_limit(folder.path(), 1_MiB);
+  save_directory_limit(folder.path(), 1_MiB);
   replace_file(folder / kRunsFile, "damaged");
   EXPECT_EQ(pids_after_restart(), std::pair(39, 40));
 }

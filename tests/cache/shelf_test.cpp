@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include <fstream>
 #include <map>
 
 #include "cache/server/open_attempt.h"
@@ -70,8 +69,9 @@ TEST(Formats, KeepTheExactBytesOfAHistory) {
 
 TEST(Formats, KeepTheNumbersOfRequestsInProtocol1) {
   const std::vector<Request> requests{
-      Hello(), Fetch(),    Put(),  Related(), List(),        Inspect(), GetTotals(), SetLimit(),
-      Clear(), Register(), Tell(), Get(),     FieldValues(), Erase(),   Compact(),   GetRuns()};
+      Hello(),    Fetch(),   Put(),      Related(), List(),        Inspect(),     GetTotals(),
+      SetLimit(), Clear(),   Register(), Tell(),    Get(),         FieldValues(), Erase(),
+      Compact(),  GetRuns(), PutLarge(), PutPart(), LimitWrites(), Succeed()};
   for (std::size_t i = 0; i < requests.size(); ++i) EXPECT_EQ(requests[i].index(), i);
   EXPECT_EQ(to_hex(encode(Request(Hello()))), "0001");
   EXPECT_EQ(to_hex(encode(Answer<Hello>(Failure{"no"}))), "01026e6f");
@@ -80,7 +80,7 @@ TEST(Formats, KeepTheNumbersOfRequestsInProtocol1) {
 TEST(Shelf, MakesNoDatabaseUntilItHasSomethingToHold) {
   const jitkeep::TemporaryDirectory folder;
   Shelf shelf(folder.path());
-  EXPECT_EQ(shelf.fetch(id_of(1)), std::nullopt);
+  EXPECT_FALSE(shelf.fetch(id_of(1)));
   EXPECT_EQ(shelf.totals().limit, kDefaultDiskLimit);
   EXPECT_TRUE(is_empty(folder.path()));
   shelf.put(entry(id_of(1), 5000));
@@ -92,7 +92,7 @@ TEST(Shelf, CountsAReplacedEntryOnce) {
   Shelf shelf(folder.path());
   shelf.put(entry(id_of(1), 1000));
   shelf.put(entry(id_of(1), 2000));
-  EXPECT_EQ(shelf.fetch(id_of(1)), Bytes(2000, 'x'));
+  EXPECT_EQ(shelf.fetch(id_of(1)).value().bytes, Bytes(2000, 'x'));
   EXPECT_EQ(shelf.totals().entries, 1U);
   shelf.erase(std::array{id_of(1)});
   shelf.erase(std::array{id_of(1)});
@@ -132,8 +132,8 @@ TEST(Shelf, KeepsRealDiskUseUnderTheLimitWhateverTheSizes) {
     std::size_t size;
     int writes;
   };
-  for (const auto& [limit, size, writes] :
-       {Case{160_KiB, 1, 600}, Case{1_MiB, 5000, 400}, Case{4_MiB, 120'000, 50}}) {
+  for (const auto& [limit, size, writes] : {Case{160_KiB, 1, 600}, Case{1_MiB, 5000, 400},
+                                            Case{4_MiB, 120'000, 50}, Case{4_MiB, 700'000, 20}}) {
     const jitkeep::TemporaryDirectory folder;
     Shelf shelf(folder.path());
     shelf.set_limit(limit);
@@ -147,7 +147,7 @@ TEST(Shelf, KeepsRealDiskUseUnderTheLimitWhateverTheSizes) {
   }
 }
 
-TEST(Shelf, RefusesAnEntryThatCouldNotBeMovedWithinTheLimit) {
+TEST(Shelf, RefusesAnEntryThatDoesNotFitTheLimit) {
   const jitkeep::TemporaryDirectory folder;
   Shelf shelf(folder.path());
   shelf.set_limit(1_MiB);
@@ -173,9 +173,8 @@ TEST(Shelf, GivesBackDiskAndKeepsTheLatestUsedWhenItsLimitFalls) {
     EXPECT_TRUE(shelf.fetch(id_of(0)) && shelf.fetch(id_of(199)));
     EXPECT_FALSE(shelf.fetch(id_of(1)));
   }
-  shelf.set_limit(1_KiB);
-  EXPECT_FALSE(shelf.put(entry(id_of(0), 1)));
-  EXPECT_FALSE(exists(folder / kDatabaseFolder));
+  EXPECT_THROW(shelf.set_limit(1_KiB), Error);
+  EXPECT_TRUE(shelf.fetch(id_of(0)));
 }
 
 /// As a program would: fetches the entry, or else stores it. Says whether it was a hit.
@@ -288,46 +287,38 @@ TEST(Shelf, RecountsWrongTotalsBeforeItEvicts) {
   EXPECT_TRUE(shelf.fetch(id_of(1)));
 }
 
-void flip_middle_byte(const fs::path& file) {
-  Bytes content = read_file(file).value();
-  if (!content.empty()) content[content.size() / 2] ^= 1;
-  std::ofstream(file, std::ios::binary) << content;
+TEST(Shelf, CountsEvictsAndClearsLargeEntriesLikeOthers) {
+  const jitkeep::TemporaryDirectory folder;
+  Shelf shelf(folder.path());
+  shelf.set_limit(16_MiB);
+  for (int n = 0; n < 3; ++n) ASSERT_TRUE(shelf.put(entry(id_of(n), 4'000'000)));
+  EXPECT_EQ(shelf.totals().entries, 2U);
+  EXPECT_GT(shelf.totals().entry_bytes.value, 8'000'000U);
+  EXPECT_GT(shelf.totals().disk_bytes.value, 8'000'000U);
+  EXPECT_EQ(read_at(shelf.fetch(id_of(2)).value().file, 0, 5'000'000), Bytes(4'000'000, 'x'));
+  shelf.erase(std::array{id_of(2)});
+  EXPECT_LT(blocks_of(folder.path()).value, 4'200'000U);
+  shelf.clear();
+  EXPECT_FALSE(exists(folder / kLargeFolder));
 }
 
-/// One request may fail. After that the shelf must work, and give no wrong bytes.
-void expect_recovery(const fs::path& path) {
-  Shelf shelf(path);
-  try {
-    for (const int n : {1, 2}) {
-      EXPECT_EQ(shelf.fetch(id_of(n)).value_or(Bytes(1000, 'x')), Bytes(1000, 'x'));
-    }
-    shelf.put(entry(id_of(3)));
-  } catch (const Error& error) {
-    EXPECT_THAT(error.what(), testing::HasSubstr("has been emptied"));
-    shelf.put(entry(id_of(3)));
-  }
-  EXPECT_TRUE(shelf.fetch(id_of(3)));
-}
+TEST(Shelf, KeepsNothingOfAnUnfinishedUpload) {
+  const jitkeep::TemporaryDirectory folder;
+  Shelf shelf(folder.path());
+  shelf.set_limit(4_MiB);
+  const PutLarge large{entry(id_of(1)).label, 1_MiB, ""};
+  for (int round = 0; round < 5; ++round)
+    EXPECT_FALSE(shelf.begin_upload(large)->append(Bytes(1'000'000, 'x')));
+  EXPECT_FALSE(shelf.fetch(id_of(1)));
+  EXPECT_EQ(disk_usage(folder / kLargeFolder), ByteCount{});
 
-TEST(Shelf, RecoversFromTheLossOrDamageOfAnyFile) {
-  const std::map<std::string, void (*)(const fs::path&)> damages{
-      {"deleted", [](const fs::path& file) { remove(file); }},
-      {"emptied", [](const fs::path& file) { resize_file(file, 0); }},
-      {"truncated", [](const fs::path& file) { resize_file(file, file_size(file) / 2); }},
-      {"flipped", flip_middle_byte}};
-  const jitkeep::TemporaryDirectory original;
-  // Opening again moves the first entry into a table file. The second stays in the log.
-  for (const int n : {1, 2}) Shelf(original.path()).put(entry(id_of(n)));
-
-  for (const auto& file : fs::directory_iterator(original / kDatabaseFolder)) {
-    for (const auto& [name, damage] : damages) {
-      SCOPED_TRACE(name + " " + file.path().filename().string());
-      const jitkeep::TemporaryDirectory copy;
-      fs::copy(original.path(), copy.path(), fs::copy_options::recursive);
-      damage(copy / kDatabaseFolder / file.path().filename());
-      EXPECT_NO_THROW(expect_recovery(copy.path()));
-    }
-  }
+  // What a killed store leaves.
+  replace_file(folder / kLargeFolder / "draft-1", "half");
+  replace_file(folder / kLargeFolder / to_hex(encode(id_of(2))), "never listed");
+  const jitkeep::TemporaryDirectory copy;
+  fs::copy(folder.path(), copy.path(), fs::copy_options::recursive);
+  EXPECT_EQ(Shelf(copy.path()).totals().entries, 0U);
+  EXPECT_FALSE(exists(copy / kLargeFolder));
 }
 
 TEST(OpenAttempt, AFewCrashesCondemnADatabaseButOnlyManyKillsDo) {

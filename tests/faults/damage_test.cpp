@@ -2,8 +2,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cache/bundle/reader.h"
 #include "cache/bundle/writer.h"
 #include "fixture.h"
+#include "support/bit_flip.h"
 
 namespace jitkeep::test {
 namespace {
@@ -67,7 +69,7 @@ TEST_F(Damage, RandomCorruptionsOfTheStoresFilesRepairThemselves) {
   EXPECT_GT(noticed, rounds(100));
 }
 
-TEST_F(Damage, ADatabaseThatCannotBeOpenedIsEmptiedOrSetAside) {
+TEST_F(Damage, ADatabaseThatCannotBeOpenedIsRepairedEmptiedOrSetAside) {
   const auto replace = [](const fs::path& path, const std::function<void(const fs::path&)>& make) {
     remove_all(path);
     make(path);
@@ -92,7 +94,7 @@ TEST_F(Damage, ADatabaseThatCannotBeOpenedIsEmptiedOrSetAside) {
     kill_store();
     ruin();
     const Runtime runtime(config());
-    EXPECT_LE(lines_in(logged_by([&] { EXPECT_EQ(run_all(runtime), kKernels); })), 1);
+    EXPECT_LE(lines_in(logged_by([&] { run_all(runtime); })), 1);
     EXPECT_EQ(run_all(runtime), 0U);
   }
   int kept = 0;
@@ -128,6 +130,30 @@ TEST_F(Damage, RandomCorruptionsOfABundleGiveMissesOnly) {
     noticed += stats.bundle_faults > 0 ? 1 : 0;
   }
   EXPECT_GT(noticed, rounds(300));
+}
+
+TEST_F(Damage, OneFlippedBitOfABundleCostsAtMostOneEntry) {
+  std::vector<Entry> entries(7);
+  for (int number = 0; Entry& entry : entries)
+    entry.label.key.id =
+        entry.artifact.id = {.request = digest_of(encode(++number)), .variant = {}};
+  const fs::path path = bundle_of(entries);
+  const Bytes whole = read_file(path).value();
+  for (std::size_t bit = 0; bit < 8 * whole.size(); bit += 29) {
+    Bytes content = whole;
+    flip_bit(content, bit);
+    replace_file(path, content);
+    const bundle::Reader reader(path);
+    int lost = 0;
+    for (const Entry& entry : entries) {
+      try {
+        ASSERT_TRUE(reader.find(entry.artifact.id)) << "bit " << bit;
+      } catch (const Error&) {
+        ++lost;
+      }
+    }
+    ASSERT_LE(lost, 1) << "bit " << bit;
+  }
 }
 
 TEST_F(Damage, AnIdThatDiffersInItsLastBitIsAnotherEntry) {
@@ -229,6 +255,15 @@ TEST_F(AsStranger, NoHomeNoAccountOrAReadOnlyDirectoryCostsOneWarning) {
   EXPECT_EQ(stranger().err, "");
   EXPECT_THAT(stranger().out, HasSubstr("disk 2"));
   EXPECT_THAT(client({"kernels=2"}).err, HasSubstr("belongs to another user"));
+}
+
+TEST_F(AsStranger, AReadOnlyCopyOfRootsGivesHits) {
+  ASSERT_EQ(client({"kernels=2"}).err, "");
+  kill_store();
+  ASSERT_EQ(run({"chmod", "-R", "a+rX", directory()}).status, 0);
+  const Finished reader = stranger();
+  EXPECT_THAT(reader.out, HasSubstr("disk 2"));
+  EXPECT_EQ(reader.err, "");
 }
 
 TEST_F(AsStranger, UsersWhoOptInToOneDirectoryGetAStoreEach) {

@@ -196,6 +196,7 @@ def test_every_argument_of_configure_is_accepted(host):
             memory_limit="8MiB", memory_soft_limit="4MiB", device_limit="1GiB", disk_limit="70MiB",
             max_entries=100, policy="lru", on_compile="warn",
         )
+        jitkeep.memoize(lambda: 1, persist=True)()
     """)
     assert json.loads(host.cachectl("stats", "--json"))["disk"]["limit"] == 70 << 20
 

@@ -154,6 +154,32 @@ TEST_F(Upkeep, PruningLowersRealDiskUse) {
   EXPECT_TRUE(store().ask(store::Get{id_of(399)})) << "the newest stay";
 }
 
+TEST_F(Upkeep, ASmallerLimitEvictsOnlyWhenItIsAskedFor) {
+  fill("old", 0, 200);
+  EXPECT_EQ(cachectl({"prune", "--limit", "10"}).status, 2);
+  EXPECT_EQ(
+      ask({"prune", "--older-than", "1h"}, {{"JITKEEP_DISK_LIMIT", "2MiB"}})["disk"]["entries"],
+      200);
+  const json pruned = ask({"prune", "--limit", "2MiB"});
+  EXPECT_GT(pruned["disk"]["entries"], 20);
+  EXPECT_EQ(pruned["removed"]["entries"].get<int>() + pruned["disk"]["entries"].get<int>(), 200);
+  EXPECT_LT(blocks_of(store::store_path(directory)), 2_MiB);
+  EXPECT_EQ(ask({"stats"})["disk"]["limit"], (2_MiB).value);
+}
+
+TEST_F(Upkeep, ALargeEntryIsExportedImportedVerifiedAndPruned) {
+  Artifact artifact{.id = id_of(1), .payload = Bytes(5'000'000, 0)};
+  std::ranges::generate(artifact.payload, std::minstd_rand(1));
+  ASSERT_TRUE(store().put({.key = key_of(artifact.id, "large")}, seal_artifact(artifact), ""));
+  ask({"export", folder / "large.jkb"});
+  directory = folder / "other";
+  EXPECT_EQ(ask({"import", folder / "large.jkb"})["entries"], 1);
+  EXPECT_TRUE(store().ask(store::Get{artifact.id}) == seal_record(artifact));
+  EXPECT_EQ(ask({"verify"})["checked"], 1);
+  EXPECT_GT(ask({"prune", "--name", "large"})["removed"]["bytes"], 5'000'000);
+  EXPECT_LT(blocks_of(store::store_path(directory)), 200_KiB);
+}
+
 TEST_F(Upkeep, ConfigShowsNoSecret) {
   for (const std::vector<std::string>& words :
        {std::vector<std::string>{"config"}, {"config", "--json"}}) {

@@ -112,11 +112,12 @@ TEST_F(Cachectl, ClearEmptiesOnlyTheStoreWhileAProgramRuns) {
 }
 
 TEST_F(Cachectl, ConfigSaysWhereEachValueCameFrom) {
+  runtime.configure({.disk_limit = 5'000'000'000});
   call("norm", 3);
   const json config = ask({"config"}, {{"JITKEEP_MEMORY_LIMIT", "3.0GiB"}});
   EXPECT_EQ(config["JITKEEP_MEMORY_LIMIT"]["value"], 3ULL << 30U);
   EXPECT_EQ(config["JITKEEP_MEMORY_LIMIT"]["source"], "environment");
-  EXPECT_EQ(config["JITKEEP_DISK_LIMIT"]["value"], 50'000'000);
+  EXPECT_EQ(config["JITKEEP_DISK_LIMIT"]["value"], 5'000'000'000);
   EXPECT_EQ(config["JITKEEP_DISK_LIMIT"]["source"], "directory");
   EXPECT_EQ(config["JITKEEP_COMPILE_TIMEOUT"]["value"], 600);
   EXPECT_EQ(config["JITKEEP_MAX_ENTRIES"]["value"], nullptr);

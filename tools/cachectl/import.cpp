@@ -37,8 +37,7 @@ Report import_bundles(const Settings& settings, const std::vector<std::string>& 
       }
       offered.push_back(entry.artifact.id);
       entry.label.created = unix_time();  // Or it would be the first to be evicted.
-      store.ask(
-          store::Put{std::move(entry.label), seal_record(entry.artifact), std::move(entry.ir)});
+      store.put(entry.label, seal_artifact(entry.artifact), entry.ir);
     });
   }
 
@@ -48,7 +47,7 @@ Report import_bundles(const Settings& settings, const std::vector<std::string>& 
   if (kept < offered.size()) {
     problems.add(count_entries(offered.size() - kept),
                  fmt::format("no room under the disk limit of {} (JITKEEP_DISK_LIMIT)",
-                             format_size(store.ask(store::GetTotals()).limit)));
+                             format_size(settings.disk_limit())));
   }
   return problems.added_to(
       {.json = {{"entries", kept}, {"already_present", present}},

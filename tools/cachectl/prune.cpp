@@ -20,21 +20,26 @@ constexpr std::size_t kCompactionSteps = 96;  ///< About so many, in a large sto
 struct PruneOptions {
   Selection selection;
   std::optional<std::string> size;
+  std::optional<std::string> limit;
   bool dry_run = false;
 };
+
+ByteCount size_in(const char* option, const std::string& text, const Settings& settings) {
+  const auto size =
+      parse_size(unquoted(text), [&] { return filesystem_size(settings.directory()); });
+  if (size && !lacks_unit(unquoted(text), kSmallestDiskLimit.value)) return *size;
+  throw CLI::ValidationError(
+      fmt::format("{} cannot be \"{}\"; write it with a unit, like 500MB or 1GiB", option, text));
+}
 
 std::optional<ByteCount> size_to_reach(const Settings& settings, const PruneOptions& options) {
   if (!options.size && options.selection.is_everything()) {
     throw CLI::ValidationError(
-        "say what to prune, with a digest, --older-than, --name or --max-size; "
+        "say what to prune, with a digest, --older-than, --name, --max-size or --limit; "
         "cachectl clear removes everything");
   }
   if (!options.size) return std::nullopt;
-  const auto size =
-      parse_size(unquoted(*options.size), [&] { return filesystem_size(settings.directory()); });
-  if (size && !lacks_unit(unquoted(*options.size), kSmallestDiskLimit.value)) return size;
-  throw CLI::ValidationError(fmt::format(
-      "--max-size cannot be \"{}\"; write it with a unit, like 500MB or 1GiB", *options.size));
+  return size_in("--max-size", *options.size, settings);
 }
 
 /// Gives the totals afterwards.
@@ -63,6 +68,17 @@ std::size_t enough_for(std::span<const EntrySummary> entries, ByteCount excess) 
   return count;
 }
 
+Report pruned(const Settings& settings, std::size_t removed, ByteCount bytes,
+              const store::DiskTotals& after, bool dry_run) {
+  return {.json = {{"removed", {{"entries", removed}, {"bytes", bytes.value}}},
+                   {"disk", {{"entries", after.entries}, {"bytes", after.disk_bytes.value}}},
+                   {"dry_run", dry_run}},
+          .text = fmt::format("{} {} ({}) from {}, which has {} in {}\n",
+                              dry_run ? "Would remove" : "Removed", count_entries(removed),
+                              format_size(bytes), printable(settings.directory().native()),
+                              count_entries(after.entries), format_size(after.disk_bytes))};
+}
+
 Report prune(const Settings& settings, const PruneOptions& options) {
   const std::optional<ByteCount> size = size_to_reach(settings, options);
   auto store = open_store(settings);
@@ -84,13 +100,24 @@ Report prune(const Settings& settings, const PruneOptions& options) {
 
   ByteCount bytes;
   for (const EntrySummary& entry : std::span(chosen).first(removed)) bytes += entry.usage.size;
-  return {.json = {{"removed", {{"entries", removed}, {"bytes", bytes.value}}},
-                   {"disk", {{"entries", after.entries}, {"bytes", after.disk_bytes.value}}},
-                   {"dry_run", options.dry_run}},
-          .text = fmt::format("{} {} ({}) from {}, which has {} in {}\n",
-                              options.dry_run ? "Would remove" : "Removed", count_entries(removed),
-                              format_size(bytes), printable(settings.directory().native()),
-                              count_entries(after.entries), format_size(after.disk_bytes))};
+  return pruned(settings, removed, bytes, after, options.dry_run);
+}
+
+Report set_limit(const Settings& settings, const PruneOptions& options) {
+  if (options.size || options.dry_run || !options.selection.is_everything())
+    throw CLI::ValidationError("give --limit alone");
+  const ByteCount limit = size_in("--limit", *options.limit, settings);
+  if (limit < kSmallestDiskLimit) throw CLI::ValidationError("--limit must be at least 1MiB");
+  auto store = open_store(settings);
+  if (!store) return pruned(settings, 0, {}, {}, /*dry_run=*/false);
+  const store::DiskTotals before = store->ask(store::GetTotals());
+  // First in steps, which a large store needs, and which work on a full disk.
+  if (before.disk_bytes > limit)
+    prune(settings, {.selection = Selection(), .size = options.limit, .limit = {}});
+  store->ask(store::SetLimit{limit});
+  const store::DiskTotals after = store->ask(store::GetTotals());
+  return pruned(settings, before.entries - std::min(before.entries, after.entries),
+                before.entry_bytes - after.entry_bytes, after, /*dry_run=*/false);
 }
 
 }  // namespace
@@ -102,8 +129,14 @@ Action define_prune(CLI::App& command) {
       .add_option("--max-size", options->size,
                   "Remove the least recently used until the files take no more")
       ->type_name("SIZE");
+  command
+      .add_option("--limit", options->limit,
+                  "Evict down to a smaller disk limit, which programs can then keep to")
+      ->type_name("SIZE");
   command.add_flag("--dry-run", options->dry_run, "Only say what would go");
-  return [options](const Settings& settings) { return prune(settings, *options); };
+  return [options](const Settings& settings) {
+    return options->limit ? set_limit(settings, *options) : prune(settings, *options);
+  };
 }
 
 }  // namespace jitkeep::cachectl

@@ -39,7 +39,7 @@ store::Connection create_store(const Settings& settings) {
   if (limit == ByteCount{})
     fail(ErrorCode::bad_config, "JITKEEP_DISK_LIMIT is 0, so there is no disk tier");
   store::Connection store = store::Connection::open(location_of(settings));
-  if (limit) store.ask(store::SetLimit{*limit});
+  if (limit) store.ask(store::LimitWrites{*limit});
   return store;
 }
 

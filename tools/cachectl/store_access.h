@@ -11,7 +11,7 @@ namespace jitkeep::cachectl {
 /// Nothing if the directory has no store yet. Looking never creates one, or changes its limit.
 std::optional<store::Connection> open_store(const Settings& settings);
 
-/// As a program would: it makes the directory, and sets the limit if the settings name one.
+/// As a program would: it makes the directory, and keeps to the limit that the settings name.
 store::Connection create_store(const Settings& settings);
 
 /// In the order of their IDs, with one page of them in memory.

@@ -42,25 +42,30 @@ Report verify_bundles(const std::vector<std::string>& files) {
                            "export it again");
 }
 
+/// Gives their number.
+std::size_t check_entries(std::optional<store::Connection>& store, Problems& problems) {
+  const std::vector<EntrySummary> entries = Selection().from(store);
+  ProgressBar progress("Checking");
+  for (std::size_t done = 0; const auto& [label, usage] : entries) {
+    progress.show(done++, entries.size());
+    const EntryId& id = label.key.id;
+    const auto contents = store->ask(store::Inspect{id});
+    const auto check = [&] { check_payload(open_artifact(contents->artifact, id).payload); };
+    // One with only a label has lost the rest, or was evicted a moment ago.
+    if (!contents || !problems.unless_damaged(label.key, check)) store->ask(store::Erase{{id}});
+  }
+  return entries.size();
+}
+
 Report verify_store(const Settings& settings) {
   auto store = open_store(settings);
   Problems problems;
   std::size_t count = 0;
   try {
-    const std::vector<EntrySummary> entries = Selection().from(store);
-    ProgressBar progress("Checking");
-    for (const auto& [label, usage] : entries) {
-      progress.show(count, entries.size());
-      const EntryId& id = label.key.id;
-      const auto contents = store->ask(store::Inspect{id});
-      const auto check = [&] { check_payload(open_artifact(contents->artifact, id).payload); };
-      // One with only a label has lost the rest, or was evicted a moment ago.
-      if (!contents || !problems.unless_damaged(label.key, check)) store->ask(store::Erase{{id}});
-      ++count;
-    }
+    count = check_entries(store, problems);
   } catch (const store::Refusal& refusal) {
-    store->ask(store::GetTotals());  // It has repaired itself, or else this fails too.
     problems.add("the store", refusal.what());
+    count = check_entries(store, problems);  // It has repaired itself, or else this fails too.
   }
   return problems.added_to(checked(count, settings.directory().native()),
                            "removed, and will be compiled again");

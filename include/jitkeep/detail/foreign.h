@@ -70,11 +70,17 @@ struct ForeignRecipe {
     std::size_t bytes;
   };
 
+  /// It may be large, so it is handed over and not copied.
+  struct Serialized {
+    std::string_view view;
+    std::shared_ptr<const void> owner;
+  };
+
   ForeignKey key;
   std::function<Value()> build{};
   // Both or neither. The first may give nothing.
-  std::function<std::optional<std::string>(const void* object)> serialize{};
-  std::function<Value(std::string_view)> deserialize{};
+  std::function<std::optional<Serialized>(const void* object)> serialize{};
+  std::function<Value(Serialized)> deserialize{};
 };
 
 /// Signatures that lead to foreign objects in the memory tier. Thread-safe.
