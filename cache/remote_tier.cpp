@@ -121,16 +121,17 @@ std::optional<RemoteTier::Lease> RemoteTier::lease(const EntryId& id, Clock::tim
   return std::nullopt;
 }
 
+bool RemoteTier::takes(const Label& label, ByteCount content) {
+  if (options_.read_only) return false;
+  if (content + ByteCount{encode(label).size()} <= kLargestEntry) return true;
+  faults_.note(Fault::unstorable,
+               fmt::format("an entry of {} is not shared with the fleet, as it is above {}",
+                           label.key.function, format_size(kLargestEntry)));
+  return false;
+}
+
 void RemoteTier::put(const Entry& entry) {
-  const ByteCount size{entry.artifact.payload.size() + entry.ir.size() +
-                       encode(entry.label).size()};
-  if (options_.read_only) return;
-  if (size > kLargestEntry) {
-    faults_.note(Fault::unstorable,
-                 fmt::format("an entry of {} is not shared with the fleet, as it is above {}",
-                             entry.label.key.function, format_size(kLargestEntry)));
-    return;
-  }
+  if (!takes(entry.label, {entry.artifact.payload.size() + entry.ir.size()})) return;
   const Bytes key = server_key("entry", entry.artifact.id);
   const Bytes list = variants_key(entry.artifact.id.request);
   const auto replies = client_.ask({{"SET", key, signer_.sign(key, seal_record(entry)), "PX",

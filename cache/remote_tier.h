@@ -50,6 +50,9 @@ class RemoteTier final : public Tier {
   /// ask again. After the deadline, or if none can be had, the lease is null.
   std::optional<Lease> lease(const EntryId& id, Clock::time_point deadline);
 
+  /// Whether `put` would write an entry with so much payload and IR. It warns of one too large.
+  bool takes(const Label& label, ByteCount content);
+
   /// It waits for the server, as the process may end at once, and with no `atexit`.
   void put(const Entry& entry);
 

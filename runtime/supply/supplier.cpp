@@ -178,7 +178,7 @@ bool Supplier::store(const Label& label, const Recipe::Stored& stored, DiskTier*
                      RemoteTier* remote, DiskTier::Lease lease) {
   const bool is_on_disk =
       disk != nullptr && disk->put(std::move(lease), label, stored.payload, stored.ir);
-  if (remote != nullptr && ByteCount{stored.payload.size()} <= RemoteTier::kLargestEntry)
+  if (remote != nullptr && remote->takes(label, {stored.payload.size() + stored.ir.size()}))
     remote->put({label, {label.key.id, label.compile_time, stored.payload.substr()}, stored.ir});
   return is_on_disk;
 }

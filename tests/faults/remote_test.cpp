@@ -212,6 +212,14 @@ TEST_F(Fleet, AProcessThatEndsWithoutAtexitLosesNoWriteAndLeavesNoLease) {
   EXPECT_EQ(other.stats().remote_hits, 4U);
 }
 
+TEST_F(Fleet, AnEntryThatIsTooLargeToShareGetsAWarning) {
+  const Runtime runtime(host());
+  const auto large = [] { return std::string(RemoteTier::kLargestEntry.value, 'x'); };
+  EXPECT_THAT(logged_by([&] { text_cache(runtime, "large").get_or_build(0, large); }),
+              HasSubstr("above 64 MiB"));
+  EXPECT_THAT(redis->keys(""), IsEmpty());
+}
+
 TEST_F(Fleet, TheLeaseOfAProcessThatEndsInMidCompileHoldsNobodyUp) {
   RemoteTier::Options options = tier_options();
   options.lease_term = std::chrono::minutes(1);
