@@ -137,6 +137,7 @@ class NewTables {
     how.move_files = true;
     how.write_global_seqno = false;
     const std::unique_ptr<rocksdb::DB> db = open_rocksdb(database, options_, Mode::read_write);
+    remove_options_files(database);  // A small table takes more than the log that it replaces.
     write_if_there_is_room();
     if (!files_.empty()) check(db->IngestExternalFile(files_, how));
     return waiting_.empty();

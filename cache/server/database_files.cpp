@@ -103,6 +103,12 @@ void remove_empty_logs(const fs::path& folder) {
   }
 }
 
+void remove_options_files(const fs::path& folder) {
+  for (const fs::path& file : database_files(folder)) {
+    if (file.filename().native().starts_with("OPTIONS")) unlink(file.c_str());
+  }
+}
+
 std::optional<std::string> repair_logs(const fs::path& folder, Mode mode) {
   const std::optional<Bytes> current = read_file(folder / "CURRENT", 4_KiB);
   std::optional<std::string> damaged;

@@ -22,6 +22,9 @@ void check_database(const std::filesystem::path& folder);
 /// Every open makes a write-ahead log, and RocksDB deletes old ones only after a write.
 void remove_empty_logs(const std::filesystem::path& folder);
 
+/// Every open writes one, which nothing reads.
+void remove_options_files(const std::filesystem::path& folder);
+
 /// Of the write-ahead logs and the manifest. Names one that was damaged. Throws
 /// ErrorCode::corrupt_data if the manifest stays so.
 std::optional<std::string> repair_logs(const std::filesystem::path& folder, Mode mode);

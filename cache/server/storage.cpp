@@ -133,8 +133,11 @@ bool Storage::is_too_full_to_compact() const {
 
 void Storage::rewrite(ByteCount disk_limit) {
   close();
-  if (!Catalog::rewrite_without(hidden_, database_, disk_limit)) may_have_lost_records_ = true;
+  const bool is_whole = Catalog::rewrite_without(hidden_, database_, disk_limit);
   hidden_.clear();
+  if (is_whole) return;
+  may_have_lost_records_ = true;
+  fail(ErrorCode::system, "the disk filled up again as it was pruned, so more entries were lost");
 }
 
 void Storage::destroy() {

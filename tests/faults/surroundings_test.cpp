@@ -104,6 +104,17 @@ TEST_F(OwnFilesystem, WhenFullIsPrunedOfJustTheOldest) {
   EXPECT_EQ(values.use(0, 20), 0);
 }
 
+TEST_F(OwnFilesystem, WhenFullIsPrunedOfOneEntryAmongFew) {
+  ASSERT_EQ(client({"kernels=1"}).err, "");
+  const Values values(config());
+  values.use(0, 2);
+  fill_up();
+  const Finished pruned = cachectl({"prune", "--name", "numbered"});
+  EXPECT_EQ(pruned.status, 0) << pruned.err;
+  EXPECT_EQ(store().ask(store::List()).size(), 2U);
+  EXPECT_EQ(values.use(0, 2), 0);
+}
+
 TEST_F(OwnFilesystem, WithNoInodeLeftGivesHits) {
   const Values values(config());
   values.use(0, 10);
