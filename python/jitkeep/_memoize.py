@@ -14,6 +14,10 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+def _pickled(value: Any) -> bytes:
+    return pickle.dumps(value, protocol=5)  # Earlier ones copy an array once more.
+
+
 class Memoized(Wrapper, Generic[P, T]):
     """A function whose results stay under jitkeep's limits; `memoize` makes one."""
 
@@ -25,7 +29,7 @@ class Memoized(Wrapper, Generic[P, T]):
         share: bool = False,
         persist: bool = False,
         version: str = "",
-        dumps: Callable[[T], bytes] = pickle.dumps,
+        dumps: Callable[[T], bytes] = _pickled,
         loads: Callable[[bytes], T] = pickle.loads,
     ) -> None:
         options: dict[str, Any] = {"share": share, "persist": persist, "version": version}

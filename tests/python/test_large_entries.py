@@ -9,16 +9,16 @@ SIZE = 120_000_000
 PROGRAM = """
     import re
     from pathlib import Path
-    import jitkeep
+    import jitkeep, numpy as np
 
     def peak():
         return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
 
-    repeated = jitkeep.memoize(lambda size: b"x" * size, persist=True)
+    repeated = jitkeep.memoize(lambda size: {make}, persist=True)
     repeated(1)
     before = peak()
     value = repeated({size})
-    assert value.count(b"x") == {size}
+    assert np.count_nonzero(np.frombuffer(value, np.uint8)) == {size}
     print(jitkeep.stats().compiles, peak() - before)
 """
 
@@ -33,9 +33,10 @@ def peak_of_store(folder):
     pytest.fail("no store is running")
 
 
-def test_a_large_value_takes_twice_its_size_in_the_program_and_none_in_the_store(host):
+@pytest.mark.parametrize("make", ['b"x" * size', "np.ones(size, np.uint8)"], ids=["bytes", "array"])
+def test_a_large_value_takes_twice_its_size_in_the_program_and_none_in_the_store(host, make):
     for expected_compiles in (2, 0):
-        compiles, growth = map(int, host.run(PROGRAM.format(size=SIZE)).split())
+        compiles, growth = map(int, host.run(PROGRAM.format(make=make, size=SIZE)).split())
         assert compiles == expected_compiles
         assert growth < 2.1 * SIZE
         assert peak_of_store(host.folder / "cache") < 40 << 20
