@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import re
 import types
 from dataclasses import dataclass
 
@@ -18,13 +19,14 @@ class Import:
 class References:
     paths: list[tuple[str, ...]]  # A global, and the attributes that are taken of it in turn.
     imports: list[Import]
+    names: frozenset[str]  # Of all its globals and attributes.
 
 
 @functools.lru_cache(maxsize=1024)
 def references_of(code: types.CodeType) -> References:
     """With those of the functions, classes and comprehensions within it."""
     paths: list[tuple[str, ...]] = []
-    imports = []
+    imports, names = [], set(code.co_names)
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     is_in_path = False
     for at, step in enumerate(steps):
@@ -36,10 +38,13 @@ def references_of(code: types.CodeType) -> References:
         else:
             is_in_path = False
         if step.opname == "IMPORT_NAME":
-            level, names = steps[at - 2].argval, steps[at - 1].argval
-            imports.append(Import("." * level + step.argval, names or ()))
+            level, taken = steps[at - 2].argval, steps[at - 1].argval
+            imports.append(Import("." * level + step.argval, taken or ()))
     for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
+        if isinstance(constant, str):  # As in pandas' query("x > @limit").
+            paths += [(name,) for name in re.findall(r"(?<!\w)@(\w+)", constant)]
+        elif isinstance(constant, types.CodeType):
             paths += references_of(constant).paths
             imports += references_of(constant).imports
-    return References(list(dict.fromkeys(paths)), imports)
+            names |= references_of(constant).names
+    return References(list(dict.fromkeys(paths)), imports, frozenset(names))

@@ -1,16 +1,22 @@
 """Python values as keys: two get the same digest only if a function cannot tell them apart."""
 
 import enum
+import functools
 import io
+import os
 import struct
+import sys
 import types
+from collections import deque
 from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 
 from . import _core, _state, _tokens
-from ._packages import is_importable, is_installed_class
+from ._packages import is_importable, is_installed, is_installed_class
+
+_SECRET = os.urandom(16)
 
 
 class Encoder:
@@ -23,10 +29,21 @@ class Encoder:
         self.tokens: list[_tokens.Token] = []  # The digest comes again only while these live.
         self._parts: list[bytes] = []
         self._seen: dict[int, tuple[int, Any]] = {}
+        # Objects are read in turn, not by recursion, as a graph of them may be of any depth.
+        self._unread: deque[tuple[Any, str]] = deque()
+        self._place = ""  # For a stored key: the name in the code that led here, if any.
 
     def digest(self, value: Any) -> bytes:
         self._add(value)
+        self._read_all()
         return _core.digest(b"".join(self._parts))
+
+    def _read_all(self) -> None:
+        while self._unread:
+            value, self._place = self._unread.popleft()
+            self._parts.append(b"<")
+            self._add_object(value)
+        self._place = ""
 
     def _add(self, value: Any) -> None:
         kind = type(value)
@@ -50,11 +67,11 @@ class Encoder:
         elif isinstance(value, np.generic) and is_installed_class(kind):
             self._parts.append(b"g")
             self._add_elements(np.asarray(value))
-        elif seen := self._seen.get(id(value)):
-            self._parts.append(b"@%x;" % seen[0])
         else:
-            self._seen[id(value)] = len(self._seen), value
-            self._add_object(value)
+            if id(value) not in self._seen:
+                self._seen[id(value)] = len(self._seen), value
+                self._unread.append((value, self._place))
+            self._parts.append(b"@%x;" % self._seen[id(value)][0])
 
     def _add_text(self, text: str) -> None:
         encoded = text.encode(errors="surrogatepass")
@@ -78,15 +95,13 @@ class Encoder:
             self._add_array(value)
         elif kind is types.FunctionType:
             self._add_function(value)
-        elif isinstance(value, type):
+        elif issubclass(kind, type):
             self._add_class(value)
-        elif isinstance(value, types.ModuleType):
+        elif issubclass(kind, types.ModuleType):
             self._add_module(value)
         else:
-            self._parts.append(b"<")
             self._add(kind)
             self._add_instance(value)
-            self._parts.append(b">")
 
     def _add_instance(self, value: Any) -> None:
         kind = type(value)
@@ -104,7 +119,7 @@ class Encoder:
         elif callable(value) and is_importable(value):
             self._add_global(value, value.__qualname__)
         elif wrapped := _state.parts_of_wrapper(value):
-            self._add_identity(value)
+            self._add_wrapper(value)
             self._add(wrapped)
         else:
             self._add_state(value)
@@ -124,6 +139,8 @@ class Encoder:
             self._add(reduced)
         if reduced is None or not _state.is_what_it_pickles(kind):
             self._add(self._attributes_of(value))
+        else:
+            self._add(_state.attributes_left_out(value, reduced) or None)
 
     def _attributes_of(self, value: Any) -> dict[str, Any]:
         return _state.attributes_of(value)
@@ -166,8 +183,13 @@ class Encoder:
     def _add_global(self, value: Any, name: str) -> None:
         self._add_identity(value)
 
+    def _add_wrapper(self, wrapper: Any) -> None:
+        self._add_identity(wrapper)
+
     def _add_module(self, module: types.ModuleType) -> None:
         self._add_identity(module)
+        if not is_installed(module.__name__):
+            self._add_namespace(module)
 
     def _add_function(self, function: types.FunctionType) -> None:
         self._add_identity(function)
@@ -176,15 +198,18 @@ class Encoder:
 
     def _add_class(self, kind: type) -> None:
         self._add_identity(kind)
-        if is_installed_class(kind) or issubclass(kind, enum.Enum):
-            return
-        data = [
-            (name, value)
-            for name, value in vars(kind).items()
-            if not name[0] == "_" == name[-1] and name != "_abc_impl"
-            if not hasattr(type(value), "__get__") and not isinstance(value, Iterator)
-        ]
-        self._add_all(b"{", [*data, *(base for base in kind.__bases__ if base is not object)])
+        if not is_installed_class(kind) and not issubclass(kind, enum.Enum):
+            self._add_namespace(kind)
+            self._add_all(b"(", [base for base in kind.__bases__ if base is not object])
+
+    def _add_namespace(self, owner: Any) -> None:
+        """Its data, and which functions it has."""
+        for name, value in list(vars(owner).items()):
+            if name[0] == "_" == name[-1] or name == "_abc_impl" or isinstance(value, Iterator):
+                continue
+            self._add_text(name)
+            is_code = callable(value) or hasattr(type(value), "__get__")
+            (self._add_identity if is_code else self._add)(value)
 
     def _add_opaque(self, value: Any) -> None:
         """Something of a C library's, such as a lock or a connection."""
@@ -193,6 +218,7 @@ class Encoder:
             self._refuse(value, "it is used up as it is read; pass its items")
         elif not _state.has_own_equality(kind):
             self._add_identity(value)
+            self._add(_state.signs_of_change(value))
         elif kind.__hash__ is None:
             self._refuse(value, "it can be neither pickled nor hashed")
         else:
@@ -208,12 +234,27 @@ class Watcher(Encoder):
     def _refuse(self, value: Any, why: str) -> None:
         self._add_identity(value)
 
-    def _add_class(self, kind: type) -> None:
-        self._add_identity(kind)
+    def _add_namespace(self, owner: Any) -> None:
+        pass
+
+
+class ArgumentWatcher(Watcher):
+    """Overlooks what objects note for themselves as they are read."""
+
+    def _attributes_of(self, value: Any) -> dict[str, Any]:
+        kind = type(value)
+        return {
+            name: attribute
+            for name, attribute in super()._attributes_of(value).items()
+            if not (name.startswith("_") and is_installed_class(kind))
+            if not isinstance(getattr(kind, name, None), functools.cached_property)
+        }
 
 
 def is_output_stream(value: Any) -> bool:
-    return isinstance(value, io.IOBase) and (value.closed or value.writable())
+    if not isinstance(value, io.IOBase):
+        return False
+    return value is sys.stdout or value is sys.stderr or value.closed or not value.readable()
 
 
 def bindings_of(function: types.FunctionType) -> tuple[Any, ...]:
@@ -235,5 +276,6 @@ def describe_static(value: Any) -> tuple[bytes, list[_tokens.Token], str]:
 
 
 def without_value(value: Any, digest: bytes) -> str:
-    """These words go to the store and the log, and a value may be a secret."""
-    return f"{type(value).__name__.encode(errors='replace').decode()} #{digest[:2].hex()}"
+    """As the library's function of this name: the words are stored, and a value may be secret."""
+    name = type(value).__name__.encode(errors="replace").decode()
+    return f"{name} #{_core.digest(_SECRET)[:1].hex()}{_core.digest(_SECRET + digest)[:2].hex()}"

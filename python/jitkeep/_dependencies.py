@@ -4,13 +4,15 @@ import builtins
 import importlib
 import importlib.util
 import os
+import pathlib
+import re
 import sys
 import threading
 import types
 from collections.abc import Collection
 from typing import Any
 
-from . import _bytecode, _files, _packages
+from . import _bytecode, _inputs, _packages
 from ._content import Encoder, bindings_of, is_output_stream
 
 # All that bears on a result. Where the code stands in its file does not.
@@ -56,6 +58,10 @@ _REFLECTION = {
     id(importlib.import_module): "import_module",
     id(sys.modules): "sys.modules",
 }
+_REFLECTIVE_NAMES = {"__subclasses__", "spec_from_file_location"}
+
+# Python has no audit event for these.
+_NAMES_THAT_STAT = {"exists", "isfile", "is_file", "getsize", "getmtime", "st_size", "st_mtime"}
 
 
 def _stable(module: str) -> str:
@@ -79,21 +85,32 @@ class LastingEncoder(Encoder):
         """With a version, the user answers for what the code reaches that cannot be read."""
         super().__init__()
         self._has_version = has_version
-        self._places: list[str] = []  # The way through the code to what is being read.
+        self.caches: list[Any] = []  # The functions in reach that a library has decorated.
         self._texts: set[str] = set()
-        self._reads_environment = False
+        self._reads_environment = self._looks_at_files = False
 
     def digest_of_call(self, name: str, code: Any, arguments: Any) -> bytes:
         self._add_within(name, code)
+        self._read_all()
         self._add(arguments)
-        # A variable's name is nearly always a constant or an argument.
-        variables = sorted(self._texts & os.environ.keys()) if self._reads_environment else []
-        return self.digest([(variable, os.environ.get(variable)) for variable in variables])
+        self._read_all()
+        # The name of a variable or of a file is nearly always a constant or an argument.
+        files = sorted(filter(os.path.isfile, self._texts)) if self._looks_at_files else []
+        variables = [(name, os.environ[name]) for name in sorted(self._variables_named())]
+        return self.digest((variables, [(file, _inputs.stamp_of(file)) for file in files]))
+
+    def _variables_named(self) -> set[str]:
+        expanded = [text for text in self._texts if "$" in text]
+        named = {name for text in expanded for name in re.findall(r"\$\{?(\w+)", text)}
+        if self._reads_environment:
+            prefixes = tuple(text for text in self._texts if len(text) > 2 and text[-1] == "_")
+            named |= self._texts | {name for name in os.environ if name.startswith(prefixes)}
+        return {name for name in os.environ if name in named} if named else set()
 
     def _add_within(self, place: str, value: Any) -> None:
-        self._places.append(place)
+        outer, self._place = self._place, place
         self._add(value)
-        self._places.pop()
+        self._place = outer
 
     def _add_text(self, text: str) -> None:
         self._texts.add(text)
@@ -106,19 +123,26 @@ class LastingEncoder(Encoder):
         elif id(value) in _REFLECTION:
             self._need_version(f"it uses {_REFLECTION[id(value)]}")
             self._add(_REFLECTION[id(value)])
+        elif isinstance(value, pathlib.PurePath) and _packages.is_installed_class(type(value)):
+            self._add((type(value), str(value)))
         elif isinstance(value, types.CodeType):
             self._add_all(b"C", [getattr(value, f"co_{part}") for part in _PARTS_OF_CODE])
         else:
             super()._add_object(value)
 
     def _members_of(self, members: Collection[Any]) -> Collection[Any]:
-        """The order of a set of texts is another in each run, and code that has one cannot mind."""
-        is_of_texts = any(isinstance(member, (str, bytes)) for member in members)
-        return sorted(members, key=repr) if self._places and is_of_texts else list(members)
+        """Their order is another in each run, but for numbers. So code cannot depend on it."""
+        is_of_numbers = all(isinstance(member, (int, float)) for member in members)
+        return sorted(members, key=repr) if self._place and not is_of_numbers else list(members)
 
     def _add_identity(self, value: Any) -> None:
-        if type(value) is object and not self._places:
+        if type(value) is object and not self._place:
             self._refuse(value, "it is nothing but its identity")
+
+    def _add_wrapper(self, wrapper: Any) -> None:
+        is_stored = getattr(wrapper, "persist", False) is True  # Then it is never out of date.
+        if type(wrapper).__weakrefoffset__ and not is_stored:
+            self.caches.append(wrapper)
 
     def _add_global(self, value: Any, name: str) -> None:
         self._add_name(_packages.home_of(value, name), name)
@@ -128,7 +152,7 @@ class LastingEncoder(Encoder):
             origin: Any = _packages.versions_of(_packages.top_level(module))
         else:
             file = getattr(sys.modules.get(module), "__file__", None) or ""
-            origin = _files.state_of(file) if file.endswith(".so") else None
+            origin = _inputs.content_of(file) if file.endswith(".so") else None
         self._add_all(b"n", (_stable(module), name, origin))
 
     def _add_module(self, module: types.ModuleType) -> None:
@@ -154,6 +178,9 @@ class LastingEncoder(Encoder):
         if _packages.is_installed(module):
             return
         references = _bytecode.references_of(function.__code__)
+        self._looks_at_files |= not references.names.isdisjoint(_NAMES_THAT_STAT)
+        for name in references.names & _REFLECTIVE_NAMES:
+            self._need_version(f"it uses {name}")
         scope = function.__globals__
         for name, *attributes in references.paths:
             found = scope[name] if name in scope else vars(builtins).get(name)
@@ -193,14 +220,14 @@ class LastingEncoder(Encoder):
             self._add_reached(name, module, attributes)
 
     def _add_opaque(self, value: Any) -> None:
-        if not (isinstance(value, _LOCKS) or is_output_stream(value)):
+        if not (isinstance(value, _LOCKS) or (self._place and is_output_stream(value))):
             self._refuse(value, "it cannot be pickled")
 
     def _refuse(self, value: Any, why: str) -> None:
         kind = type(value).__name__
-        if not self._places:
+        if not self._place:
             raise TypeError(f"an argument of type {kind} cannot be in a stored key, as {why}")
-        self._need_version(f"`{self._places[-1]}` has an object of type {kind}, and {why}")
+        self._need_version(f"`{self._place}` has an object of type {kind}, and {why}")
 
     def _need_version(self, why: str) -> None:
         if not self._has_version:
@@ -208,3 +235,8 @@ class LastingEncoder(Encoder):
                 f"persist=True cannot tell what the result depends on: {why}. "
                 "Give `version`, and change it whenever that changes."
             )
+
+
+def digest_of_code(code: Any) -> bytes:
+    """Of all that it reaches, as far as that can be read."""
+    return LastingEncoder(has_version=True).digest_of_call("code", code, ())

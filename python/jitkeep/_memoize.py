@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from . import _core
+from . import _core, _recording
 from ._content import Encoder
 from ._dependencies import LastingEncoder
 from ._memoized_call import BYTES_OF_A_SIGNATURE, Call, Inputs, Options, Result, Unkept
@@ -37,25 +37,26 @@ class Memoized(Wrapper, Generic[P, T]):
         self._stand_for(function, functools.partial(Memoized, **options))
         self._options = Options(function, secret=b"" if persist else os.urandom(16), **options)
         self._table = _core.Table(name_of(function))
-        self.version = version  # Being public, it is in the stored keys of its callers.
+        self.persist, self.version = persist, version  # For the stored keys of its callers.
+        if persist:
+            _recording.listen()
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> T:
         options = self._options
-        if options.persist:
-            lasting = LastingEncoder(has_version=bool(options.version))
+        encoder = (
+            LastingEncoder(has_version=bool(options.version)) if options.persist else Encoder()
+        )
+        if isinstance(encoder, LastingEncoder):
             code = (options.function, options.dumps, options.loads)
-            signature = lasting.digest_of_call(name_of(options.function), code, (args, kwargs))
-            tokens = []
+            signature = encoder.digest_of_call(name_of(options.function), code, (args, kwargs))
         else:
-            encoder = Encoder()
             signature = encoder.digest((args, kwargs) if kwargs else (args,))
-            tokens = encoder.tokens
         found = self._table.find(signature)
         if found and type(found[0]) is Result and found[0].snapshot is None:
             return found[0].value  # type: ignore[no-any-return]
 
         # The function runs only two frames from here, as a recursive one has few to spare.
-        with Call(options, args, kwargs, tokens) as call:
+        with Call(options, args, kwargs, encoder) as call:
             while True:
                 entry: Result | Inputs | Unkept = (
                     found[0]
@@ -66,7 +67,7 @@ class Memoized(Wrapper, Generic[P, T]):
                 )
                 if not isinstance(entry, Inputs):
                     return call.answer(entry)  # type: ignore[no-any-return]
-                signature = call.with_files(signature, entry.paths)
+                signature = call.with_inputs(signature, entry.sources)
                 found = self._table.find(signature)
 
     def clear(self) -> None:

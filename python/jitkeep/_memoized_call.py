@@ -1,7 +1,6 @@
 """One call of a memoised function: running it, and turning what it gave into an entry and back."""
 
 import contextlib
-import functools
 import json
 import operator
 import sys
@@ -11,23 +10,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _core, _dtypes, _files, _release
-from ._content import Encoder, Watcher, without_value
+from . import _core, _dtypes, _recording, _release
+from ._content import ArgumentWatcher, Encoder, without_value
+from ._dependencies import LastingEncoder
 from ._entries import Key, Recipe
-from ._packages import is_installed_class
+from ._inputs import Input
 from ._sizes import size_of
 from ._snapshots import Snapshot, UnkeepableError, is_immutable
 from ._tokens import Token
 from ._wrapper import name_of
 
 BYTES_OF_A_SIGNATURE = 400
-_START_OF_INPUTS = b"jitkeep: the result depends on these files\n"
+_START_OF_INPUTS = b"jitkeep: the result depends on these inputs\n"
 
 
 @dataclass(slots=True)
 class Options:
     function: Callable[..., Any]
-    secret: bytes  # Sets apart the entries and the words of a function that stores nothing.
+    secret: bytes  # Sets apart the entries of a function that stores nothing.
     size: Callable[[Any], int] | None
     share: bool
     persist: bool
@@ -49,9 +49,9 @@ class Result:
 
 @dataclass(slots=True)
 class Inputs:
-    """The call reads these files, so its result is under a key that has their states too."""
+    """The call reads these, so its result is under a key that has their states too."""
 
-    paths: list[str]
+    sources: list[Input]
 
 
 @dataclass(slots=True)
@@ -61,30 +61,18 @@ class Unkept:
     why: str
 
 
-class _ArgumentWatcher(Watcher):
-    """Overlooks what objects note for themselves as they are read."""
-
-    def _attributes_of(self, value: Any) -> dict[str, Any]:
-        kind = type(value)
-        return {
-            name: attribute
-            for name, attribute in super()._attributes_of(value).items()
-            if not (name.startswith("_") and is_installed_class(kind))
-            if not isinstance(getattr(kind, name, None), functools.cached_property)
-        }
-
-
 class Call:
     def __init__(
-        self, options: Options, args: Any, kwargs: dict[str, Any], tokens: list[Token]
+        self, options: Options, args: Any, kwargs: dict[str, Any], encoder: Encoder
     ) -> None:
-        self._options, self._args, self._kwargs, self._tokens = options, args, kwargs, tokens
-        self._files_in_key: set[str] = set()
+        self._options, self._args, self._kwargs, self._encoder = options, args, kwargs, encoder
+        self._in_key: set[Input] = set()
         self._borrowing: Snapshot | None = None
         # From the function, once it has run.
-        self._has_run = self._has_changed_arguments = False
+        self._has_run = False
+        self._why_unkept = ""
         self._value: Any = None
-        self._files_read: dict[str, str] = {}
+        self._read: dict[Input, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -105,11 +93,11 @@ class Call:
         _release.start()
         return Recipe(key, self._build, self._dump if options.persist else None, self._load)
 
-    def with_files(self, signature: bytes, paths: list[str]) -> bytes:
-        self._files_in_key.update(paths)
-        for path in paths:
-            _files.note_read(path)  # For a memoised caller.
-        states = [self._files_read.get(path) or _files.state_of(path) for path in paths]
+    def with_inputs(self, signature: bytes, sources: list[Input]) -> bytes:
+        self._in_key.update(sources)
+        for source in sources:
+            _recording.note(source)  # For a memoised caller.
+        states = [self._read.get(source) or _recording.state_of(source) for source in sources]
         return _core.digest(signature + repr(states).encode())
 
     def answer(self, entry: Result | Unkept) -> Any:
@@ -131,25 +119,29 @@ class Call:
         if not self._has_run:
             with self._observing():
                 self._value = self._options.function(*self._args, **self._kwargs)
-        if paths := [path for path in self._files_read if path not in self._files_in_key]:
-            return Inputs(paths), size_of(paths)
-        if self._has_changed_arguments:
-            return self._unkept("it changes its arguments")
+        if self._why_unkept:
+            return self._unkept(self._why_unkept)
+        if sources := [source for source in self._read if source not in self._in_key]:
+            return Inputs(sources), size_of(sources)
         entry, size = self._entry_for(self._value)
         self._borrowing = entry.snapshot if isinstance(entry, Result) else None
         return entry, size
 
     @contextlib.contextmanager
     def _observing(self) -> Iterator[None]:
-        arguments, watcher = (self._args, self._kwargs), _ArgumentWatcher()
+        arguments, watcher = (self._args, self._kwargs), ArgumentWatcher()
         as_given = watcher.digest(arguments)
-        if self._options.persist:
-            with _files.recording_reads() as self._files_read:
+        if isinstance(self._encoder, LastingEncoder):
+            with _recording.recorded(self._encoder.caches) as recording:
                 yield
+            self._read = recording.inputs
+            if recording.is_out_of_date:
+                self._why_unkept = "a function that it calls has a cache that may be out of date"
         else:
             yield
         self._has_run = True
-        self._has_changed_arguments = _ArgumentWatcher().digest(arguments) != as_given
+        if ArgumentWatcher().digest(arguments) != as_given:
+            self._why_unkept = "it changes its arguments"
 
     def _entry_for(self, value: Any) -> tuple[Result | Unkept, int]:
         options = self._options
@@ -161,8 +153,8 @@ class Call:
             size = snapshot.size() if snapshot else size_of(value)
         elif (size := operator.index(options.size(value))) < 0:
             raise ValueError(f"`size` gave {size} bytes")
-        entry = Result(None if snapshot else value, snapshot, self._tokens)
-        return entry, size + sum(token.size for token in self._tokens)
+        entry = Result(None if snapshot else value, snapshot, self._encoder.tokens)
+        return entry, size + sum(token.size for token in entry.tokens)
 
     def _unkept(self, why: str) -> tuple[Unkept, int]:
         if self._options.persist:  # The next call may be in another process.
@@ -171,13 +163,13 @@ class Call:
 
     def _dump(self, entry: Result | Inputs | Unkept) -> bytes | None:
         if isinstance(entry, Inputs):
-            return _START_OF_INPUTS + json.dumps(entry.paths).encode()
+            return _START_OF_INPUTS + json.dumps(entry.sources).encode()
         return bytes(self._options.dumps(self._value)) if isinstance(entry, Result) else None
 
     def _load(self, stored: bytes) -> tuple[Any, int]:
         if stored.startswith(_START_OF_INPUTS):
-            paths = json.loads(stored.removeprefix(_START_OF_INPUTS))
-            return Inputs(paths), size_of(paths)
+            sources = [Input(*one) for one in json.loads(stored.removeprefix(_START_OF_INPUTS))]
+            return Inputs(sources), size_of(sources)
         return self._entry_for(self._options.loads(stored))
 
     def _in_words(self, value: Any) -> str:
@@ -185,7 +177,7 @@ class Call:
             return _dtypes.in_words(value.dtype, value.shape)
         if not is_immutable(value):
             return type(value).__name__
-        return without_value(value, Encoder().digest((self._options.secret, value)))
+        return without_value(value, Encoder().digest(value))
 
     def _warn_once(self, why: str) -> None:
         if not self._options.has_warned:

@@ -44,7 +44,8 @@ def _is_value(value: Any) -> bool:
     if callable(value) or hasattr(kind, "__del__") or _state.is_compared_by_identity(kind):
         return False
     if is_installed_class(kind):
-        return True
+        reduced = _state.reduce(value) if getattr(value, "__dict__", None) else None
+        return not (reduced and _state.attributes_left_out(value, reduced))
     has_finalizer = weakref.getweakrefcount(value) > 0
     return not _state.has_own_pickling(kind) and not has_finalizer
 
@@ -83,7 +84,8 @@ class _Unpickler(pickle.Unpickler):
 
 class _ResultWatcher(Watcher):
     def _add_instance(self, value: Any) -> None:
-        if type(value) is not np.memmap:  # That is a handle, to a file of any size.
+        is_its_file = type(value) is np.memmap and value.mode != "c"  # It may be of any size.
+        if not is_its_file:
             super()._add_instance(value)
 
 

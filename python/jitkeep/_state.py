@@ -1,7 +1,11 @@
 """What an object consists of, as other objects."""
 
+import contextlib
 import copyreg
 import functools
+import io
+import mmap
+import queue
 import types
 import weakref
 from collections.abc import Callable
@@ -9,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _core
 from ._packages import for_each_class, is_installed_class
 
 _PICKLING = ("__reduce_ex__", "__reduce__", "__getstate__")
@@ -25,6 +30,7 @@ PARTS: dict[type, Callable[[Any], Any]] = {
     type({}.items()): list,
     memoryview: lambda view: (view.format, view.shape, view.strides, view.tobytes()),
     weakref.ReferenceType: lambda reference: reference(),
+    weakref.ProxyType: lambda proxy: proxy.__init__.__self__,
     property: lambda found: (found.fget, found.fset, found.fdel),
     functools.cached_property: lambda found: found.func,
     staticmethod: lambda found: found.__func__,
@@ -62,6 +68,27 @@ def attributes_of(value: Any) -> dict[str, Any]:
     state: Any = object.__getstate__(value)
     in_dict, in_slots = state if isinstance(state, tuple) else (state, {})
     return {**(in_dict or {}), **in_slots}
+
+
+def attributes_left_out(value: Any, reduced: tuple[Any, ...] | str) -> dict[str, Any]:
+    """Those that somebody has set on a library's object, such as a frame's `unit`."""
+    state = reduced[2] if isinstance(reduced, tuple) and len(reduced) > 2 else None
+    if not isinstance(state, dict):
+        return {}
+    attributes = getattr(value, "__dict__", {}).items()
+    return {name: one for name, one in attributes if name not in state and name[0] != "_"}
+
+
+def signs_of_change(handle: Any) -> Any:
+    """What the standard library's own handles show of their state."""
+    with contextlib.suppress(OSError, ValueError):  # It is closed, or a terminal.
+        if isinstance(handle, mmap.mmap):
+            return handle.tell(), _core.digest(handle)
+        if isinstance(handle, io.IOBase):
+            return handle.tell()
+    if type(handle).__module__ in ("_hashlib", "_blake2"):
+        return handle.digest(32) if handle.digest_size == 0 else handle.digest()
+    return handle.qsize() if isinstance(handle, queue.SimpleQueue) else None
 
 
 def extras_of_array(array: np.ndarray[Any, Any]) -> dict[str, Any]:

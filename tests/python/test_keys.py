@@ -6,11 +6,16 @@ import datetime
 import decimal
 import fractions
 import functools
+import hashlib
+import itertools
 import math
+import mmap
 import pathlib
+import queue
 import random
 import struct
 import types
+import weakref
 import zlib
 
 import numpy as np
@@ -257,3 +262,42 @@ def test_jit_tells_a_scalar_from_an_array_of_rank_0():
     assert increment(np.float64(1)) == 2
     with pytest.raises(TypeError, match="argument"):
         increment(np.ones(()))
+
+
+class Node:
+    def __init__(self, following):
+        self.following = following
+
+
+def test_a_graph_of_objects_may_have_any_depth():
+    nodes = list(itertools.accumulate(range(5000), lambda last, _: Node(last), initial=None))
+    end = jitkeep.memoize(lambda _: nodes[1].following)
+    assert end(nodes[-1]) is None
+    nodes[1].following = 1
+    assert end(nodes[-1]) == 1
+
+
+def test_state_counts_wherever_it_is(tmp_path):
+    class Local:
+        def method(self):
+            return 1
+
+    settings, node, frame = types.ModuleType("settings"), Node(1), pd.DataFrame({"a": [1]})
+    settings.rate = frame.unit = 1
+    with mmap.mmap(-1, 1) as mapped, open(tmp_path / "log", "w") as log:
+        for argument, read, change in (
+            (settings, lambda x: x.rate, lambda x: setattr(x, "rate", 2)),
+            (frame, lambda x: x.unit, lambda x: setattr(x, "unit", 2)),
+            (weakref.proxy(node), lambda x: x.following, lambda x: setattr(x, "following", 2)),
+            (Local(), lambda x: x.method(), lambda _: setattr(Local, "method", lambda _: 2)),
+            (hashlib.md5(), lambda x: x.hexdigest(), lambda x: x.update(b"a")),
+            (queue.SimpleQueue(), lambda x: x.empty(), lambda x: x.put(1)),
+            (mapped, lambda x: x[0], lambda x: x.write(b"a")),
+            (log, lambda x: x.tell(), lambda x: x.write("a")),
+        ):
+            cached = jitkeep.memoize(read)
+            before = cached(argument)
+            change(argument)
+            assert before != cached(argument) == read(argument)
+    with open(tmp_path / "log", "r+") as file, pytest.raises(TypeError, match="used up"):
+        cached(file)

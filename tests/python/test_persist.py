@@ -201,3 +201,75 @@ def test_what_cannot_be_known_needs_a_version():
         assert jitkeep.memoize(function, persist=True, version="1")() == 1
     assert jitkeep.memoize(lambda: lock.locked(), persist=True)() is False
     database.close()
+
+
+def test_inputs_count_however_they_are_reached(host):
+    host.run("""
+        import os, pickle, sqlite3, jitkeep, pandas as pd
+        from concurrent.futures import ThreadPoolExecutor
+        from pathlib import Path
+        def check(function, change):
+            stored = jitkeep.memoize(function, persist=True)
+            before, builds = stored(), jitkeep.stats().compiles
+            assert stored() == before and jitkeep.stats().compiles == builds
+            change()
+            assert before != stored() == function()
+
+        for name in "ab":
+            os.mkdir(name), Path(name, "data").write_text(name)
+        os.chdir("a")
+        check(lambda: Path("data").resolve().read_text(), lambda: os.chdir("../b"))
+        check(lambda: os.path.exists("new"), Path("new").touch)
+        check(
+            lambda: ThreadPoolExecutor().submit(Path("data").read_text).result(),
+            lambda: Path("data").write_text("c"),
+        )
+        LIMIT = 1
+        check(
+            lambda: len(pd.DataFrame({"x": range(9)}).query("x > @LIMIT")),
+            lambda: globals().update(LIMIT=5),
+        )
+        check(lambda: os.getenv("APP_" + "x".upper()), lambda: os.environ.update(APP_X="1"))
+        check(lambda: os.path.expandvars("$APP_Y"), lambda: os.environ.update(APP_Y="1"))
+        class Model:
+            rate = 1
+        Path("model").write_bytes(pickle.dumps(Model()))
+        check(lambda: pickle.loads(Path("model").read_bytes()).rate, lambda: setattr(Model, "rate", 2))
+        database = sqlite3.connect("rows", isolation_level=None)
+        check(
+            lambda: sqlite3.connect("rows").execute("select count(*) from sqlite_master").fetchone(),
+            lambda: database.execute("create table t(x)"),
+        )
+    """)
+
+
+def test_a_helpers_own_cache_leaves_no_old_answer_on_disk(host):
+    program = """
+        import functools, os, pathlib, jitkeep, numpy as np
+        rate = functools.cache(lambda: int(pathlib.Path("rate").read_text()))
+        scale = jitkeep.jit(lambda x: x * FACTOR)
+        price = jitkeep.memoize(lambda: int(scale(np.int64(rate()))), persist=True)
+        rate()
+        for FACTOR in map(int, os.environ["FACTORS"].split()):
+            last = price()
+        print(last)
+    """
+    (host.folder / "rate").write_text("2")
+    host.run(program, FACTORS="1 10")
+    assert host.run(program, FACTORS="10") == "20"
+    (host.folder / "rate").write_text("3")
+    assert host.run(program, FACTORS="10") == "30"
+
+
+def test_another_threads_files_are_no_input(host):
+    host.run("""
+        import pathlib, threading, jitkeep
+        started, finished = threading.Event(), threading.Event()
+        def other():
+            started.wait(), pathlib.Path("hush-1").read_text(), finished.set()
+        pathlib.Path("hush-1").touch()
+        threading.Thread(target=other).start()
+        jitkeep.memoize(lambda: started.set() or finished.wait(), persist=True, version="1")()
+    """)
+    files = [path for path in (host.folder / "cache").rglob("*") if path.is_file()]
+    assert not any(b"hush-" in path.read_bytes() for path in files)

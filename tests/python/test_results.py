@@ -83,6 +83,23 @@ def test_a_view_of_an_argument_neither_follows_it_nor_keeps_it():
     assert jitkeep.stats().memory_bytes < 1 << 20
 
 
+def test_a_private_mapping_is_not_given_again_once_it_is_written(tmp_path):
+    np.save(tmp_path / "file.npy", np.zeros(2))
+    load = jitkeep.memoize(lambda: np.load(tmp_path / "file.npy", mmap_mode="c"))
+    load()[0] = 9
+    assert load()[0] == 0
+
+
+def test_a_hit_has_what_pickle_would_leave_out():
+    @jitkeep.memoize
+    def lengths():
+        frame = pd.DataFrame({"a": [1]})
+        frame.unit = "m"
+        return frame
+
+    assert lengths().unit == lengths().unit == "m"
+
+
 def test_each_caller_draws_the_same_numbers():
     seeded = jitkeep.memoize(np.random.default_rng)
     sources = [seeded(0) for _ in range(3)]
