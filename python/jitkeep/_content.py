@@ -205,11 +205,13 @@ class Encoder:
     def _add_namespace(self, owner: Any) -> None:
         """Its data, and which functions it has."""
         for name, value in list(vars(owner).items()):
-            if name[0] == "_" == name[-1] or name == "_abc_impl" or isinstance(value, Iterator):
+            if name[0] == "_" == name[-1] or name == "_abc_impl":
                 continue
             self._add_text(name)
-            is_code = callable(value) or hasattr(type(value), "__get__")
-            (self._add_identity if is_code else self._add)(value)
+            if callable(value) or hasattr(type(value), "__get__"):
+                self._add_identity(value)
+            else:  # A counter shows its state in its repr.
+                self._add(repr(value) if isinstance(value, Iterator) else value)
 
     def _add_opaque(self, value: Any) -> None:
         """Something of a C library's, such as a lock or a connection."""

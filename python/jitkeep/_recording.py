@@ -22,6 +22,7 @@ _EVENTS = {
     "os.scandir",
     "sqlite3.connect",
     "pickle.find_class",
+    "tempfile.mkdtemp",
     "_thread.start_new_thread",
     "_thread.start_joinable_thread",
 }
@@ -47,13 +48,15 @@ class Recording:
     def __init__(self) -> None:
         self.inputs: dict[Input, str] = {}  # With their states from when they were first read.
         self.is_out_of_date = False  # Whether a cache below it may have given an old answer.
-        self._threads: set[object] = {threading.current_thread()}
+        # Older Pythons do not tell who starts a thread, so any new one counts unless they do.
+        self._other_threads: set[Any] = {*threading.enumerate()} - {threading.current_thread()}
         self._made: set[str] = set()
         self._maybe_temporary: list[Input] = []
         self._start = time.time_ns()
 
     def note(self, source: Input) -> None:
-        if source in self.inputs or source.name in self._made:
+        is_its_own = not self._made.isdisjoint((source.name, os.path.dirname(source.name)))
+        if source in self.inputs or is_its_own:
             return
         self.inputs[source] = state_of(source)
         if source.kind in ("file", "database"):
@@ -88,7 +91,7 @@ def _code_of(cache: Any) -> Any:
 
 
 def _of_this_thread() -> list[Recording]:
-    return [one for one in _recordings if threading.current_thread() in one._threads]
+    return [one for one in _recordings if threading.current_thread() not in one._other_threads]
 
 
 def note(source: Input) -> None:
@@ -117,20 +120,24 @@ def _is_the_systems(path: str, frame: types.FrameType | None) -> bool:
 
 def _observe(event: str, subject: Any, details: tuple[Any, ...]) -> None:
     if event.startswith("_thread"):
-        for recording in _of_this_thread():
-            recording._threads.add(getattr(subject, "__self__", None))
+        for recording in {*_recordings} - {*_of_this_thread()}:
+            recording._other_threads.add(getattr(subject, "__self__", None))
     elif event == "pickle.find_class":
         if _recordings and not is_installed(subject):
             note(Input("class", f"{subject}:{details[0]}"))
     elif not isinstance(subject, int):
         path, frame = os.fsdecode(subject or "."), sys._getframe(1).f_back
         flags = details[1] if event == "open" else os.O_RDONLY
-        if flags & (os.O_TRUNC | os.O_EXCL):
+        # tempfile opens a folder in this way too, for a file that has no name.
+        is_new_file = flags & (os.O_TRUNC | os.O_EXCL) and not os.path.isdir(path)
+        if is_new_file or event == "tempfile.mkdtemp":
             for recording in _of_this_thread():
                 recording._made.add(path)
         elif event == "sqlite3.connect":
             _note_read(Input("database", path.removeprefix("file:").partition("?")[0]), frame)
-        elif not flags & os.O_WRONLY and not _is_the_systems(path, frame):
+        elif not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL) and not _is_the_systems(
+            path, frame
+        ):
             _note_read(Input("file", path), frame)
 
 

@@ -57,7 +57,7 @@ bool has_streams(int device_type) {
 /// A producer makes the stream that it is given wait for the array. With none, it need not.
 nb::object ask_for_capsule(nb::handle object, bool names_stream) {
   const nb::object method = object.attr("__dlpack__");
-  nb::dict options;
+  const nb::dict options;
   if (names_stream) options["stream"] = kLegacyStream;
   try {
     return method(nb::arg("max_version") = nb::make_tuple(1, 0), **options);

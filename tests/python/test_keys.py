@@ -270,10 +270,10 @@ class Node:
 
 
 def test_a_graph_of_objects_may_have_any_depth():
-    nodes = list(itertools.accumulate(range(5000), lambda last, _: Node(last), initial=None))
-    end = jitkeep.memoize(lambda _: nodes[1].following)
+    nodes = list(itertools.accumulate(range(5000), lambda last, _: Node(last), initial=Node(None)))
+    end = jitkeep.memoize(lambda _: nodes[0].following)
     assert end(nodes[-1]) is None
-    nodes[1].following = 1
+    nodes[0].following = 1
     assert end(nodes[-1]) == 1
 
 

@@ -170,6 +170,8 @@ def test_files_and_variables_that_it_reads_count(host):
             print("built", end=" ")
             with tempfile.NamedTemporaryFile() as scratch:
                 pathlib.Path(scratch.name).read_text()
+            with tempfile.TemporaryDirectory(), tempfile.TemporaryFile(dir="data"):
+                pass
             return "".join(map(read, sorted(glob.glob("data/*")))) + os.environ["UNIT"]
         read("data/a")
         print(report())
@@ -234,10 +236,13 @@ def test_inputs_count_however_they_are_reached(host):
         class Model:
             rate = 1
         Path("model").write_bytes(pickle.dumps(Model()))
-        check(lambda: pickle.loads(Path("model").read_bytes()).rate, lambda: setattr(Model, "rate", 2))
+        check(
+            lambda: pickle.loads(Path("model").read_bytes()).rate,
+            lambda: setattr(Model, "rate", 2),
+        )
         database = sqlite3.connect("rows", isolation_level=None)
         check(
-            lambda: sqlite3.connect("rows").execute("select count(*) from sqlite_master").fetchone(),
+            lambda: sqlite3.connect("rows").execute("select name from sqlite_master").fetchall(),
             lambda: database.execute("create table t(x)"),
         )
     """)
