@@ -20,6 +20,15 @@ struct Change {
   std::string_view to;
 };
 
+/// Tags for static values, as in "int #7c3fa2", can be compared only if their first two digits are
+/// equal, as those stand for the process.
+bool may_be_no_change(const Change& change) {
+  const std::size_t mark = change.to.find(" #");
+  return change.field.starts_with("argument") && mark != std::string_view::npos &&
+         change.from.starts_with(change.to.substr(0, mark + 2)) &&
+         !change.from.starts_with(change.to.substr(0, mark + 4));
+}
+
 /// Changes in one level of the key.
 std::vector<Change> changes(std::span<const Field> before, std::span<const Field> after,
                             bool with_vanished = true) {
@@ -29,7 +38,7 @@ std::vector<Change> changes(std::span<const Field> before, std::span<const Field
     const Change change{field.name, find_field(before, field.name).value_or(kAbsent),
                         find_field(after, field.name).value_or(kAbsent)};
     if (change.from != change.to && !field.is_data())
-      (field.derived ? derived : plain).push_back(change);
+      (field.derived || may_be_no_change(change) ? derived : plain).push_back(change);
   };
   for (const Field& field : after) compare(field);
   for (const Field& field : before) {

@@ -1,6 +1,7 @@
 jitkeep_layer(runtime
   SOURCES
-    arguments.cpp array.cpp array_data.cpp bucket.cpp capture_keeper.cpp captures.cpp code_arena.cpp
+    arguments.cpp array.cpp array_data.cpp bucket.cpp cache_scope.cpp
+    capture_keeper.cpp captures.cpp code_arena.cpp
     cpu_kernel.cpp dynamic_form.cpp engine.cpp engine_control.cpp engine_warm_up.cpp executable.cpp
     function_state.cpp graph_recipe.cpp invocation.cpp kernel_host.cpp locations.cpp object_cache.cpp runtime.cpp
     scratch_pool.cpp settings.cpp settings_table.cpp shortcut_owner.cpp source_text.cpp steward.cpp

@@ -5,11 +5,11 @@
 
 #include <jitkeep/detail/object_cache.h>
 
+#include "runtime/cache_scope.h"
 #include "runtime/engine.h"
 #include "runtime/supply/words.h"
 #include "runtime/users_object.h"
 #include "support/fail.h"
-#include "support/loaded_code.h"
 #include "support/text.h"
 
 namespace jitkeep::detail {
@@ -39,42 +39,25 @@ std::string key_in_words(Words key, bool is_stored) {
       continue;
     }
     const Argument part{static_cast<Argument::Kind>(kind), key[at], key.data() + at + 1};
-    text += is_stored ? in_words(part) : without_value(part, secret_of_process());
+    text += is_stored ? in_words(part) : without_value(part);
     at += 1 + (part.points_to_bytes() ? round_up(part.bits, sizeof kind) / sizeof kind : 0);
   }
   return text.size() < kLongest ? text : text + "...";
 }
 
-/// Whose values they are. A name cannot tell, as strangers choose the same ones.
-std::string scope_of(const ObjectType& type, const ShortcutOwner& cache) {
-  if (!type.scope.empty()) return in_words(type.scope);
-  if (!type.serialize) return fmt::format("cache {}", cache.id());
-  Bytes places;
-  for (const auto& [address, line] : type.sites) {
-    const std::optional<Digest> code = identify_loaded_code(address);
-    if (!code) {
-      fail(ErrorCode::invalid_argument,
-           "{}: its serialiser is not part of a program or library, so nothing tells whose stored "
-           "values it may load; give `scope`",
-           printable(cache.name()));
-    }
-    places += encode(*code, line);
-  }
-  return "build " + to_hex(digest_of(places));
-}
-
 class ObjectRecipe final : public Recipe {
  public:
-  ObjectRecipe(Engine& engine, const std::string& name, const ObjectType& type, Words key,
-               const ObjectCache::Builder& builder)
+  ObjectRecipe(Engine& engine, const std::string& name, const ObjectType& type, std::string scope,
+               Words key, const ObjectCache::Builder& builder)
       : Recipe(name,
                {.request = digest_fields({{"cache", name},
                                           {"type", encode(type.key_name, type.name, type.own_size)},
                                           {"key", bytes_of(key)},
                                           {"salt", engine.settings().salt()}}),
-                .variant = digest_fields({{"version", type.version}, {"scope", type.scope}})}),
+                .variant = digest_fields({{"version", type.version}, {"scope", scope}})}),
         engine_(engine),
         type_(type),
+        scope_(std::move(scope)),
         key_(key),
         builder_(builder) {}
 
@@ -109,7 +92,7 @@ class ObjectRecipe final : public Recipe {
   }
 
   std::vector<Field> variant_fields() const override {
-    return {{"version", in_words(type_.version)}, {"scope", type_.scope}};
+    return {{"version", in_words(type_.version)}, {"scope", scope_}};
   }
 
  private:
@@ -120,6 +103,7 @@ class ObjectRecipe final : public Recipe {
 
   Engine& engine_;
   const ObjectType& type_;
+  std::string scope_;
   Words key_;
   const ObjectCache::Builder& builder_;
   std::shared_ptr<const void> value_;
@@ -144,11 +128,12 @@ void KeyWords::close() { words_.push_back(kClose); }
 
 struct ObjectCache::State : ShortcutOwner {
   State(std::string name, std::shared_ptr<Engine> engine, ObjectType of_values)
-      : ShortcutOwner(std::move(name), std::move(engine)), type(std::move(of_values)) {
-    type.scope = scope_of(type, *this);
-  }
+      : ShortcutOwner(std::move(name), std::move(engine)),
+        type(std::move(of_values)),
+        scope(type, *this) {}
 
   ObjectType type;
+  CacheScope scope;
 };
 
 ObjectCache::ObjectCache(std::string name, ObjectType type, std::shared_ptr<Engine> engine) {
@@ -163,12 +148,13 @@ ObjectCache::ObjectCache(std::string name, ObjectType type, std::shared_ptr<Engi
   state_ = std::make_shared<State>(std::move(name), std::move(engine), std::move(type));
 }
 
-Pinned ObjectCache::get_or_build(KeyWords key, const Builder& build) const {
+Pinned ObjectCache::get_or_build(KeyWords key, const Builder& build, Site builder_site) const {
   Engine& engine = engine_or_default(state_->engine());
   key.words_[0] = state_->id();
   std::shared_ptr<const UsersObject> object =
       engine.obtain<UsersObject>(*state_, ShortcutKey(key.words_), [&] {
-        return ObjectRecipe(engine, state_->name(), state_->type, Words(key.words_).subspan(1),
+        return ObjectRecipe(engine, state_->name(), state_->type,
+                            state_->scope.for_builder(builder_site), Words(key.words_).subspan(1),
                             build);
       });
   const void* const value = object->value.get();

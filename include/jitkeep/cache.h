@@ -56,7 +56,7 @@ struct CacheOptions {
 /// A Key is a number, bool, enum, string or Shape; a range, tuple or optional of keys; or a class
 /// whose `fields()` gives one, such as `std::tie(a, b)`. Keys are compared by content, and floats
 /// by their bits. A copy of a cache is the same cache. The name is for people: two caches share
-/// values only by `CacheOptions::scope`, or by being made with the same serialiser in one file.
+/// values only by `CacheOptions::scope`, or by having the same serialiser and builder.
 ///
 /// A value is destroyed by whichever thread drops it last, which may be one of jitkeep's. Its
 /// destructor may release jitkeep's objects, but must not call them. `fork` and `exit` may wait for
@@ -65,17 +65,17 @@ template <class Key, class Value>
 class Cache {
  public:
   /// In the default runtime.
-  Cache(std::string name, CacheOptions<Value> options, detail::Site site = {__builtin_FILE()})
-      : cache_(std::move(name), erase_type(std::move(options), site), nullptr) {}
-  Cache(const Runtime& runtime, std::string name, CacheOptions<Value> options,
-        detail::Site site = {__builtin_FILE()})
-      : cache_(std::move(name), erase_type(std::move(options), site), detail::engine_of(runtime)) {}
+  Cache(std::string name, CacheOptions<Value> options)
+      : cache_(std::move(name), erase_type(std::move(options)), nullptr) {}
+  Cache(const Runtime& runtime, std::string name, CacheOptions<Value> options)
+      : cache_(std::move(name), erase_type(std::move(options)), detail::engine_of(runtime)) {}
 
   /// Calls `build()`, or `build(key)`, unless a tier has the value. Threads that want the same key
   /// wait for one builder, and so do processes if there is a serialiser. Whatever the builder
   /// throws reaches all those threads, and nothing is kept. It may use jitkeep itself.
   template <class Builder>
-  Pin<Value> get_or_build(const Key& key, Builder&& build) const {
+  Pin<Value> get_or_build(const Key& key, Builder&& build,
+                          detail::Site site = {__builtin_FILE()}) const {
     const auto make = [&]() -> Object {
       if constexpr (std::invocable<Builder>) {
         return adopt(std::forward<Builder>(build));
@@ -85,7 +85,7 @@ class Cache {
     };
     detail::KeyWords words;
     words.add(key);
-    return Pin<Value>(cache_.get_or_build(std::move(words), std::cref(make)));
+    return Pin<Value>(cache_.get_or_build(std::move(words), std::cref(make), site));
   }
 
   /// Removes its values from memory, but for those that another cache uses. One under a Pin goes
@@ -112,13 +112,13 @@ class Cache {
     };
   }
 
-  static detail::ObjectType erase_type(CacheOptions<Value> options, detail::Site site) {
+  static detail::ObjectType erase_type(CacheOptions<Value> options) {
     detail::ObjectType type{.key_name = detail::type_name<Key>(),
                             .name = detail::type_name<Value>(),
                             .own_size = sizeof(Value),
                             .version = std::move(options.version),
                             .scope = std::move(options.scope),
-                            .sites = {site, options.deserialize.site},
+                            .serialiser_site = options.deserialize.site,
                             .size = on_object(std::move(options.size)),
                             .serialize = on_object(std::move(options.serialize)),
                             .deserialize = nullptr};

@@ -81,8 +81,7 @@ JITKEEP_API jitkeep_status jitkeep_cache_create(const jitkeep_cache_options* opt
   return create(cache, [&] {
     const jitkeep_cache_options given =
         sized(options, "options", offsetof(jitkeep_cache_options, scope));
-    const detail::Site site{reinterpret_cast<const void*>(given.serialize)};
-    return jitkeep_cache{{required(given.name, "name"), in_cpp(given), site}, given};
+    return jitkeep_cache{{required(given.name, "name"), in_cpp(given)}, given};
   });
 }
 
@@ -90,12 +89,14 @@ JITKEEP_API jitkeep_status jitkeep_cache_get_or_build(const jitkeep_cache* cache
                                                       size_t key_size, jitkeep_builder build,
                                                       void* context, jitkeep_pin** pin) {
   return create(pin, [&] {
-    required(build, "build");
+    const detail::Site site{reinterpret_cast<const void*>(required(build, "build"))};
+    const auto make = [&] {
+      return adopt_value(cache->options, "the builder",
+                         [&](jitkeep_value* value) { return build(context, value); });
+    };
     const auto held = std::make_shared<Pin<Object>>(
-        required(cache, "cache")->values.get_or_build(given_bytes(key, key_size, "key"), [&] {
-          return adopt_value(cache->options, "the builder",
-                             [&](jitkeep_value* value) { return build(context, value); });
-        }));
+        required(cache, "cache")
+            ->values.get_or_build(given_bytes(key, key_size, "key"), make, site));
     return jitkeep_pin{held, (*held)->object.get()};
   });
 }

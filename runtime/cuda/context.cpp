@@ -178,6 +178,7 @@ void Context::release_everything_idle() {
 
 EnteredContext::ThreadState::ThreadState() { driver().exchange_capture_mode(&capture_mode_); }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the driver.
 EnteredContext::ThreadState::~ThreadState() {
   CUctx_st* popped = nullptr;
   if (pushed_) driver().pop_context.attempt(&popped);

@@ -15,6 +15,14 @@ ByteView bytes_in(const detail::Argument& argument) {
   return {static_cast<const char*>(argument.pointer), argument.bits};
 }
 
+std::uint64_t secret_of_process() {
+  static const std::uint64_t secret = [] {
+    std::random_device source;
+    return std::uniform_int_distribution<std::uint64_t>()(source);
+  }();
+  return secret;
+}
+
 }  // namespace
 
 std::string in_words(std::string_view text) {
@@ -50,9 +58,11 @@ std::string in_words(const detail::Argument& argument) {
   return words;
 }
 
-std::string without_value(const detail::Argument& argument, std::uint64_t secret) {
-  const auto tagged = [secret](std::string_view type, const auto& value) {
-    return fmt::format("{} #{:04x}", type, hash_of(encode(secret, value)) & 0xFFFFU);
+std::string without_value(const detail::Argument& argument) {
+  const auto tagged = [](std::string_view type, const auto& value) {
+    const std::uint64_t secret = secret_of_process();
+    return fmt::format("{} #{:02x}{:04x}", type, hash_of(encode(secret)) & 0xFFU,
+                       hash_of(encode(secret, value)) & 0xFFFFU);
   };
   switch (argument.kind) {
     using enum detail::Argument::Kind;
@@ -67,14 +77,6 @@ std::string without_value(const detail::Argument& argument, std::uint64_t secret
     case object: break;
   }
   return in_words(argument);
-}
-
-std::uint64_t secret_of_process() {
-  static const std::uint64_t secret = [] {
-    std::random_device source;
-    return std::uniform_int_distribution<std::uint64_t>()(source);
-  }();
-  return secret;
 }
 
 void add_salt_field(const std::string& salt, std::vector<Field>& fields) {

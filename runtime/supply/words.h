@@ -17,11 +17,10 @@ std::string in_words(std::string_view text);
 /// "3", "f32[32, 16] on GPU 0"
 std::string in_words(const detail::Argument& argument);
 
-/// The same, but a static value is its type and a 16-bit checksum: "int #3fa2". These words go to
-/// the store and the log, and a value may be a secret. A `secret` keeps even a small one unknown,
-/// but then no other process can compare them.
-std::string without_value(const detail::Argument& argument, std::uint64_t secret = 0);
-std::uint64_t secret_of_process();
+/// The same, but a static value is its type and a tag: "int #7c3fa2". These words go to the store
+/// and the log, and a value may be a secret. Two digits stand for the process, and four for the
+/// value, by a checksum whose key never leaves the process.
+std::string without_value(const detail::Argument& argument);
 
 void add_salt_field(const std::string& salt, std::vector<Field>& fields);
 

@@ -71,6 +71,11 @@ static int deserialize_another_type(void* context, const void* bytes, size_t siz
   return build(&number, value);
 }
 
+static int build_negative(void* context, jitkeep_value* value) {
+  int number = -*(const int*)context;
+  return build(&number, value);
+}
+
 static jitkeep_cache* make_cache(int is_stored) {
   const jitkeep_cache_options options = {.struct_size = sizeof options,
                                          .name = "numbers",
@@ -129,6 +134,15 @@ static void loads_what_it_stored(void) {
   CHECK_OK(jitkeep_cache_create(&options, &strangers));
   jitkeep_pin_release(get(strangers, 7));
   CHECK(stat_named("compiles") == 2);
+  jitkeep_cache_release(strangers);
+
+  /* One with the same serialiser, as from a common library, but with its own builder. */
+  strangers = make_cache(1);
+  int key = 7;
+  jitkeep_pin* pin = NULL;
+  CHECK_OK(jitkeep_cache_get_or_build(strangers, &key, sizeof key, build_negative, &key, &pin));
+  CHECK(*(const int*)jitkeep_pin_object(pin) == -7);
+  jitkeep_pin_release(pin);
   jitkeep_cache_release(strangers);
 }
 

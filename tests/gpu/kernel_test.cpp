@@ -208,6 +208,7 @@ TEST_F(Kernels, AnArgumentOfAnotherTypeIsRefusedWhereverTheKernelCameFrom) {
 
   enum class Count : unsigned { one = 1 };
   const cuda::Kernel saxpy = cuda::Program(make_runtime(), {.code = kSource}).kernel("saxpy");
+  // NOLINTNEXTLINE(misc-const-correctness): the kernel writes through it.
   void* const untyped = cuda::data<float>(f32) + 1;
   saxpy.launch({}, 2.0F, untyped, reinterpret_cast<CUdeviceptr>(cuda::data<float>(f32)), 1U);
   saxpy.launch({}, 3.0F, untyped, cuda::data<float>(strided), Count::one);

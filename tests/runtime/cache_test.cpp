@@ -129,7 +129,7 @@ TEST_F(OwnObjects, KeysAreComparedByAllTheirContent) {
   }
   EXPECT_THAT(
       testing::internal::GetCapturedStderr(),
-      testing::ContainsRegex(R"(building positions\(\[str #...., str #....\], \[\], \[\]\))"));
+      testing::ContainsRegex(R"(building positions\(\[str #......, str #......\], \[\], \[\]\))"));
 }
 
 TEST_F(OwnObjects, ACharacterArrayInAKeyCountsWholeAndSoDoesTheKeysType) {

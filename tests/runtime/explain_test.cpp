@@ -43,8 +43,7 @@ TEST_F(Explain, NamesWhatChangedInTheCall) {
   expect_miss(runtime, Cause::shape, "argument 0 changed shape from [31, 16] to [32, 16]",
               "Make axis 0 of argument 0 dynamic");
   call(counting({32, 16}), 4, 5);
-  expect_miss(runtime, Cause::static_argument,
-              "static argument 1 changed from int #c335 to int #ab7e",
+  expect_miss(runtime, Cause::static_argument, "static argument 1 changed from int #",
               "Pass argument 1 at run time");
   call(counting({32, 16}), 4, 6);
   expect_miss(runtime, Cause::capture, "changed from 5 to 6", "bakes in what it captures");
@@ -171,7 +170,7 @@ TEST_F(Events, ReachACallbackThatMayLookAtTheRuntimeOrThrow) {
       heard,
       ElementsAre("trace total(f32[3])  0", "compile total(f32[3]) first call 0",
                   "trace total(f32[3])  0", "load total(f32[3]) it was cleared from memory 0",
-                  testing::MatchesRegex(R"(failed compile plan\(int #....\) first call 0)")));
+                  testing::MatchesRegex(R"(failed compile plan\(int #......\) first call 0)")));
 }
 
 TEST_F(Events, GoToTheUsersLogSinkWithTheAdvice) {

@@ -65,11 +65,10 @@ TEST_F(Supply, AMissNamesTheFieldThatDiffers) {
           x, shift);
     });
   };
-  EXPECT_THAT(scaled(2, counting({3, 3}), 0), HasSubstr("compiling scaled(f32[3, 3], int #5505)"));
+  EXPECT_THAT(scaled(2, counting({3, 3}), 0), HasSubstr("compiling scaled(f32[3, 3], int #"));
   EXPECT_THAT(scaled(2, counting({4, 3}), 0),
               HasSubstr("argument 0 changed shape from [3, 3] to [4, 3]"));
-  EXPECT_THAT(scaled(2, counting({4, 3}), 1),
-              HasSubstr("argument 1 changed from int #5505 to int #9457"));
+  EXPECT_THAT(scaled(2, counting({4, 3}), 1), HasSubstr("argument 1 changed from int #"));
   EXPECT_THAT(scaled(2.5, counting({4, 3}), 1), HasSubstr("constant 0 changed from 2 to 2.5"));
   EXPECT_EQ(scaled(2.5, counting({4, 3}), 1), "");
   EXPECT_THAT(logged_by([&] {

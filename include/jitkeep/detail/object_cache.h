@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -101,7 +100,7 @@ struct ObjectType {
   std::size_t own_size;
   std::string version;
   std::string scope;
-  std::array<Site, 2> sites;
+  Site serialiser_site;
   std::function<std::size_t(const void*)> size;
   std::function<std::string(const void*)> serialize;
   std::function<std::shared_ptr<const void>(std::string_view)> deserialize;
@@ -114,7 +113,7 @@ class JITKEEP_API ObjectCache {
 
   ObjectCache(std::string name, ObjectType type, std::shared_ptr<Engine> engine);
 
-  Pinned get_or_build(KeyWords key, const Builder& build) const;
+  Pinned get_or_build(KeyWords key, const Builder& build, Site builder_site) const;
   void clear() const;
 
  private:
