@@ -4,7 +4,11 @@
 #include <mlir/Dialect/Math/Transforms/Passes.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
+#include <mlir/IR/TypeUtilities.h>
 #include <mlir/Transforms/WalkPatternRewriteDriver.h>
+
+#include <cmath>
+#include <numbers>
 
 #include "jit/mlir/steps.h"
 #include "jit/mlir/vector_memory.h"
@@ -17,13 +21,54 @@ namespace math = mlir::math;
 using llvm::SmallVector;
 using mlir::Value;
 
-/// These two are as exact as the library's, and inlining them saves spilling every register.
-/// MLIR's other polynomials lose too many digits, and all of them need fused multiply-add.
-void inline_polynomials(mlir::ModuleOp module) {
+/// exp(x) of f32 as 2^n * exp(x - n ln 2). MLIR's own would give 0 for a subnormal result.
+Value exponential(Builder& b, Value x) {
+  constexpr float kLowest = -104;  // Below this it rounds to 0,
+  constexpr float kHighest = 89;   // and here it overflows.
+  constexpr int kDegree = 7;
+  // Adding it rounds to an integer, and leaves that in the low bits with twice the exponent's bias.
+  constexpr float kRounder = 0x1.8p23F + 2 * 127;
+
+  const auto constant = [&](mlir::TypedAttr value) {
+    return splat(b, arith::ConstantOp::create(b, value), lane_count(x));
+  };
+  const auto real = [&](double value) {
+    return constant(b.getF32FloatAttr(static_cast<float>(value)));
+  };
+  const auto fma = [&](Value u, Value v, Value w) -> Value {
+    return math::FmaOp::create(b, u, v, w);
+  };
+
+  const Value is_low = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x, real(kLowest));
+  const Value is_high = arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, x, real(kHighest));
+  Value rest = arith::SelectOp::create(b, is_high, real(kHighest), x);
+  rest = arith::SelectOp::create(b, is_low, real(0), rest);
+  const Value rounded = fma(rest, real(std::numbers::log2e), real(kRounder));
+  const Value n = arith::SubFOp::create(b, rounded, real(kRounder));
+  rest = fma(n, real(-std::numbers::ln2_v<float>), rest);
+  rest = fma(n, real(std::numbers::ln2_v<float> - std::numbers::ln2), rest);
+
+  const auto taylor = [&](int power) { return real(1 / std::tgamma(power + 1)); };
+  Value result = taylor(kDegree);
+  for (int power = kDegree - 1; power >= 0; --power) result = fma(result, rest, taylor(power));
+
+  // 2^n may be no normal number, but its halves are.
+  const Value one = constant(b.getI32IntegerAttr(1));
+  const Value exponents = arith::BitcastOp::create(b, one.getType(), rounded);
+  const Value half = arith::ShRUIOp::create(b, exponents, one);
+  const Value other_half = arith::SubIOp::create(b, exponents, half);
+  for (const Value exponent : {half, other_half}) {
+    const Value bits = arith::ShLIOp::create(b, exponent, constant(b.getI32IntegerAttr(23)));
+    result = arith::MulFOp::create(b, result, arith::BitcastOp::create(b, x.getType(), bits));
+  }
+  return arith::SelectOp::create(b, is_low, real(0), result);  // An underflow would be slow.
+}
+
+/// It is as exact as the library's. MLIR's other polynomials lose too many digits.
+void inline_tanh(mlir::ModuleOp module) {
   mlir::RewritePatternSet patterns(module.getContext());
-  mlir::populateMathPolynomialApproximationPatterns(patterns, [](llvm::StringRef name) {
-    return name == math::ExpOp::getOperationName() || name == math::TanhOp::getOperationName();
-  });
+  mlir::populateMathPolynomialApproximationPatterns(
+      patterns, [](llvm::StringRef name) { return name == math::TanhOp::getOperationName(); });
   mlir::walkAndApplyPatterns(module, std::move(patterns));
 }
 
@@ -101,12 +146,16 @@ Value integer_power(Builder& b, Value base, Value exponent) {
 }  // namespace
 
 void lower_math(mlir::ModuleOp module, const CpuTarget& target) {
-  if (target.has_fma) inline_polynomials(module);
+  // Inlining saves spilling every register, but needs fused multiply-add.
+  if (target.has_fma) inline_tanh(module);
   module.walk([&](mlir::Operation* op) {
     Builder b(op->getLoc(), op);
     Value replacement;
     if (mlir::isa<math::IPowIOp>(op)) {
       replacement = integer_power(b, op->getOperand(0), op->getOperand(1));
+    } else if (mlir::isa<math::ExpOp>(op) && target.has_fma &&
+               mlir::getElementTypeOrSelf(op->getResult(0)).isF32()) {
+      replacement = exponential(b, op->getOperand(0));
     } else if (mlir::isa<math::PowFOp>(op)) {
       replacement = call_vector_library(b, *op, "pow", target);
     } else if (mlir::isa<math::ExpOp, math::LogOp, math::Log1pOp, math::SinOp, math::CosOp,

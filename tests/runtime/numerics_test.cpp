@@ -28,6 +28,15 @@ TEST(Numerics, SaturatingFunctionsReachTheirLimitsExactly) {
   EXPECT_THAT(floats(s), ElementsAre(0, 0, 1, 1));
 }
 
+TEST(Numerics, ExpKeepsSubnormalResults) {
+  std::vector<float> powers(2'000);
+  for (std::size_t i = 0; i < powers.size(); ++i) powers[i] = -86 - static_cast<float>(i) / 100;
+  const auto grow = Runtime(without_disk()).jit("exp", [](const Tensor& x) { return exp(x); });
+  const std::vector<float> found = floats(grow(Array::view(powers, {powers.size()})));
+  for (std::size_t i = 0; i < powers.size(); ++i)
+    EXPECT_FLOAT_EQ(found[i], std::exp(powers[i])) << powers[i];
+}
+
 TEST(Numerics, ALongF32SumKeepsItsDigits) {
   const std::vector<float> tenths(3'000'001, 0.1F);
   const auto average = Runtime(without_disk()).jit("mean", [](const Tensor& x) { return mean(x); });
