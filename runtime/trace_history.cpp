@@ -17,7 +17,7 @@ Digest digest_of_signature(const ShortcutKey& signature) {
 }
 
 std::uint64_t fingerprint_of(const TracedCall& traced, const Captures& captures) {
-  std::uint64_t fingerprint = hash_of(traced.encoded_graph);
+  std::uint64_t fingerprint = hash_of(encode(hash_of(traced.encoded_graph), traced.result_sizes));
   for (const auto& capture : captures)
     fingerprint = hash_of(encode(fingerprint, capture->checksum()));
   return fingerprint;

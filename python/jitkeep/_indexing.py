@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ._refusals import refusal
 from ._tensor import Length, Tensor, apply, as_tensor, check, refuse_subclass, unwrap
 
 
@@ -17,13 +18,14 @@ def as_indices(given: Any) -> Any:
         given = as_tensor(given)
     if isinstance(given, Tensor):
         if given.dtype.kind != "i":
-            raise IndexError("an index must be of integers; for a mask, use jitkeep.where")
+            raise refusal(IndexError("an index must be of integers; for a mask, use jitkeep.where"))
         return given
     array = np.asarray(given)
     if array.size == 0 and not isinstance(given, np.ndarray):
         return array.astype(np.int64)
     if array.dtype.kind not in ("iub" if array.ndim else "iu"):
-        raise IndexError(f"an index must be of integers, or an array of bools, not {given!r}")
+        message = f"an index must be of integers, or an array of bools, not {given!r}"
+        raise refusal(IndexError(message))
     return array if isinstance(given, np.ndarray) or array.ndim else operator.index(given)
 
 

@@ -5,7 +5,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from . import _core, _release, _tree
+from . import _core, _effects, _refusals, _release, _tree
 from ._scope import Scope
 from ._tensor import Tensor, as_tensor, refuse_subclass, stand_in_for
 from ._wrapper import Wrapper, name_of
@@ -49,23 +49,24 @@ class Jitted(_core.Function, Wrapper):
 
     def _trace(
         self, args: list[Any], kwargs: dict[str, Any], arrays: list[Any], inputs: list[_core.Value]
-    ) -> tuple[list[_core.Value], Callable[[list[Any]], Any] | None]:
+    ) -> tuple[list[_core.Value], Callable[[list[Any]], Any] | None, str]:
+        """Gives the outputs, what makes the result of them, and that in words."""
         _release.start()
-        scope = Scope()
         pending = list(zip(arrays, inputs, strict=True))[::-1]
 
         def stand_in(leaf: Any) -> Any:
             return stand_in_for(*pending.pop()) if pending and leaf is pending[-1][0] else leaf
 
         args, kwargs = _tree.map_leaves(stand_in, (args, kwargs))
-        with scope.entered(), _tree.kept_unchanged((args, kwargs)):
-            result = self.__wrapped__(*args, **kwargs)
+        scope, result = _effects.without_draws(self, lambda: self._run_body(args, kwargs))
         outputs = [as_tensor(leaf)._value for leaf in _tree.leaves(result)]
         if scope.has_checks:
             self._has_checks = True
-        return scope.with_fault(outputs, _tree.Form(result).quickest_fill())
+        outputs, fill = scope.with_fault(outputs, _tree.Form(result).quickest_fill())
+        return outputs, fill, repr((_tree.outline(result), scope.complaints()))
 
     def _inline(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        @_refusals.noting_refusals
         def as_traced(leaf: Any) -> Any:
             is_array = isinstance(leaf, (np.generic, _core.Dynamic)) or hasattr(
                 type(leaf), "__dlpack__"
@@ -75,6 +76,16 @@ class Jitted(_core.Function, Wrapper):
         args, kwargs = _tree.map_leaves(as_traced, (args, kwargs))
         with _tree.kept_unchanged((args, kwargs)):
             return self.__wrapped__(*args, **kwargs)
+
+    def _run_body(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[Scope, Any]:
+        scope = Scope()
+        with (
+            _effects.statics_unchanged(_tree.leaves((args, kwargs))),
+            _tree.kept_unchanged((args, kwargs)),
+            _refusals.none_caught(),
+            scope.entered(),
+        ):
+            return scope, self.__wrapped__(*args, **kwargs)
 
 
 @functools.cache

@@ -74,11 +74,15 @@ class Scope:
             self._outer.fault, self._outer.has_checks = results[-1], True
         return results[:-1]
 
+    def complaints(self) -> list[_Complaint]:
+        """By the numbers of their faults."""
+        return [*self._faults]
+
     def with_fault(self, outputs: list[Any], fill: _Fill) -> tuple[list[Any], _Fill]:
         """Adds the fault to a function's results, if it can have one."""
         if not self.has_checks:
             return outputs, fill
-        return [*outputs, self.fault], functools.partial(_fill_or_raise, [*self._faults], fill)
+        return [*outputs, self.fault], functools.partial(_fill_or_raise, self.complaints(), fill)
 
 
 _OUTSIDE = Scope()

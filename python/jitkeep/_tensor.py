@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
+import types
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core, _dtypes
 from ._errors import Error
-from ._scope import current_scope
+from ._refusals import check_errstate, noting_refusals, refusal
+from ._scope import current_scope, is_tracing
 
 Operand: TypeAlias = "Tensor | Length | bool | int | float | np.generic | np.ndarray[Any, Any]"
 Shape: TypeAlias = "int | Length | Sequence[int | Length]"
 Axes: TypeAlias = "int | Sequence[int] | None"
+
+_Class = TypeVar("_Class", bound=type)
 
 
 def refuse_subclass(operand: Any) -> None:
@@ -50,6 +55,7 @@ def unwrap_shape(shape: Any) -> Any:
 
 def apply(name: str, *operands: Any) -> Tensor:
     """The operands are unwrapped already."""
+    check_errstate()
     return Tensor(_core.apply(name, operands))
 
 
@@ -90,9 +96,63 @@ def _method(function: Any) -> Callable[..., Tensor]:
     )
 
 
+def _untraced(name: str) -> Callable[..., NoReturn]:
+    def method(*args: Any, **kwargs: Any) -> NoReturn:
+        raise refusal(TypeError(f"jitkeep cannot trace {name}"))
+
+    return method
+
+
+# NumPy raises in these too, so they note for themselves what is a refusal.
+_ALSO_FAILING_IN_NUMPY = ("__getattr__", "__getattribute__", "__index__", "__iter__", "__len__")
+
+
+def _facing_numpy_code(kind: _Class) -> _Class:
+    """Whatever its operators and public methods raise counts as a refusal."""
+    for name, method in list(vars(kind).items()):
+        is_public = name.endswith("__") or not name.startswith("_")
+        is_exempt = name in (*_ALSO_FAILING_IN_NUMPY, "__init__")
+        if isinstance(method, types.FunctionType) and is_public and not is_exempt:
+            setattr(kind, name, noting_refusals(method))
+    return kind
+
+
+@_facing_numpy_code
 class _Traced:
     __slots__ = ()
     _is_traced = True  # The native code looks for this.
+
+    def _type_in_numpy(self) -> type:
+        raise NotImplementedError
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So isinstance takes NumPy's branch, in all code but jitkeep's own.
+
+        Native code reads the true type, and so never takes a tensor for an array.
+        """
+        depth = 2 if type(self) is _Scalar else 1  # Past its __getattribute__.
+        asker = sys._getframe(depth).f_globals.get("__name__", "")
+        poses = is_tracing() and not asker.startswith("jitkeep.")
+        return self._type_in_numpy() if poses else type(self)
+
+    def __getattr__(self, name: str) -> Any:
+        """A method is refused only when it is called, so that hasattr gives NumPy's answer."""
+        kind = self._type_in_numpy()
+        if not any(name in vars(base) for base in kind.__mro__):
+            raise AttributeError(f"{kind.__name__!r} object has no attribute {name!r}")
+        full_name = f"{kind.__module__}.{kind.__name__}.{name}".removeprefix("builtins.")
+        if callable(getattr(kind, name)):
+            return _untraced(full_name)
+        raise refusal(AttributeError(f"jitkeep cannot trace {full_name}"))
+
+    def __format__(self, form: str) -> str:
+        return _untraced(f"the format {form!r}")() if form else repr(self)
+
+    __xor__ = __rxor__ = _untraced("^")
+    __lshift__ = __rlshift__ = _untraced("<<")
+    __rshift__ = __rrshift__ = _untraced(">>")
+    __round__, __trunc__ = _untraced("round"), _untraced("math.trunc")
 
     __add__, __radd__ = _operator(np.add), _reflected(np.add)
     __sub__, __rsub__ = _operator(np.subtract), _reflected(np.subtract)
@@ -122,6 +182,7 @@ class _Traced:
         return call_function(function, args, kwargs)
 
 
+@_facing_numpy_code
 class Length(_Traced):
     """The length of a dynamic axis. It can stand in shapes and bounds, and beside tensors."""
 
@@ -129,6 +190,9 @@ class Length(_Traced):
 
     def __init__(self, value: _core.Length) -> None:
         self._value = value
+
+    def _type_in_numpy(self) -> type:
+        return int
 
     def _combine(self, sign: str, function: Any, a: Any, b: Any) -> Any:
         if not all(type(side) in (bool, int, Length) for side in (a, b)):
@@ -150,13 +214,20 @@ class Length(_Traced):
     __radd__, __rmul__ = __add__, __mul__
 
     def _has_no_value(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise Error(
+        message = (
             "the length of a dynamic axis has no value as an int while the function is traced; "
-            "x.shape[axis] can stand in shapes, bounds of fori_loop and arithmetic",
-            "dynamic_length",
+            "x.shape[axis] can stand in shapes, bounds of fori_loop and arithmetic"
         )
+        raise refusal(Error(message, "dynamic_length"))
 
-    __index__ = __bool__ = __array__ = _has_no_value
+    __index__ = __bool__ = __array__ = __hash__ = __reduce__ = _has_no_value
+    __neg__ = __pos__ = __abs__ = __invert__ = _has_no_value
+    __and__ = __rand__ = __or__ = __ror__ = _has_no_value
+
+    def __deepcopy__(self, memo: Any = None) -> Length:
+        return self
+
+    __copy__ = __deepcopy__
 
     def __repr__(self) -> str:
         return "?"
@@ -176,6 +247,7 @@ class _Memory:
         self.writes = 0
 
 
+@_facing_numpy_code
 class Tensor(_Traced):
     """Stands for an array while a function is traced. It has a dtype and a shape, but no values.
 
@@ -184,12 +256,15 @@ class Tensor(_Traced):
     marked as an array.
     """
 
-    __slots__ = ("_is_array", "_memory", "_node", "_read_only", "_writes_seen")
+    __slots__ = ("_memory", "_node", "_read_only", "_writes_seen")
+    _is_scalar = False
+
+    def __new__(cls, value: _core.Value, *, is_array: bool = False, read_only: str = "") -> Tensor:
+        return object.__new__(Tensor if is_array or value.shape() else _Scalar)
 
     def __init__(self, value: _core.Value, *, is_array: bool = False, read_only: str = "") -> None:
         """`read_only` says what it is, if that forbids a change in place."""
         self._node = value
-        self._is_array = is_array
         self._read_only = read_only
         self._memory = _Memory()
         self._writes_seen = 0
@@ -203,9 +278,8 @@ class Tensor(_Traced):
             )
         return self._node
 
-    @property
-    def _is_scalar(self) -> bool:
-        return not self._is_array and self.ndim == 0
+    def _type_in_numpy(self) -> type:
+        return self.dtype.type if self._is_scalar else np.ndarray
 
     def _as_array(self) -> Tensor:
         return Tensor(self._value, is_array=True)
@@ -267,9 +341,9 @@ class Tensor(_Traced):
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
         converted = apply("astype", self._value, _dtypes.name_of(dtype))
-        converted._is_array = not self._is_scalar
-        keeps_itself = not copy and converted.dtype == self.dtype and not self._is_scalar
-        return self if keeps_itself else converted
+        if self._is_scalar:
+            return converted
+        return self if not copy and converted.dtype == self.dtype else converted._as_array()
 
     def reshape(self, *shape: Shape) -> Tensor:
         lengths = unwrap_shape(shape[0] if len(shape) == 1 else shape)
@@ -314,18 +388,19 @@ class Tensor(_Traced):
     def __iter__(self) -> Iterator[Tensor]:
         return (self[i] for i in range(len(self)))
 
+    def __index__(self) -> NoReturn:
+        if self.ndim or self.dtype.kind != "i":
+            raise TypeError(f"{self!r} is no integer, and has no value while it is traced")
+        self._has_no_value()
+
     def _has_no_value(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise TypeError(
+        message = (
             f"{self!r} has no value while it is traced. To branch or loop on it, use "
             "jitkeep.where, cond or while_loop; or pass a plain Python number, which is static"
         )
+        raise refusal(TypeError(message))
 
-    __bool__ = __int__ = __float__ = __index__ = __array__ = __reduce__ = item = _has_no_value
-
-    def __getattr__(self, name: str) -> Any:
-        if hasattr(np.ndarray, name):
-            raise AttributeError(f"jitkeep cannot trace numpy.ndarray.{name}")
-        raise AttributeError(f"'Tensor' object has no attribute {name!r}")
+    __bool__ = __int__ = __float__ = __array__ = __reduce__ = item = _has_no_value
 
     def __copy__(self) -> Tensor:
         return self.copy()
@@ -335,6 +410,21 @@ class Tensor(_Traced):
 
     def __repr__(self) -> str:
         return f"Tensor({_dtypes.in_words(self._node.dtype(), self.shape)})"
+
+
+class _Scalar(Tensor):
+    """To hasattr and to Iterable, it is no container."""
+
+    __slots__ = ()
+    _is_scalar = True
+
+    __iter__ = None  # type: ignore[assignment]
+    __hash__ = Tensor._has_no_value
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("__len__", "__iter__"):
+            raise AttributeError(name)
+        return object.__getattribute__(self, name)
 
 
 def stand_in_for(array: Any, value: _core.Value) -> Tensor:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ._errors import Error
+from ._refusals import refusal
 
 _LEAF = object()
 
@@ -31,16 +32,26 @@ def leaves(tree: Any) -> list[Any]:
     return found
 
 
+def outline(tree: Any) -> Any:
+    """Its form in plain values. A named tuple counts by its names, as a body may define it anew."""
+    if type(tree) is dict:
+        return {key: outline(value) for key, value in tree.items()}
+    if _is_sequence(tree):
+        return type(tree).__name__, getattr(tree, "_fields", ()), [*map(outline, tree)]
+    return tree is not None
+
+
 @contextlib.contextmanager
 def kept_unchanged(tree: Any) -> Iterator[None]:
     """For the copy that a body gets of its arguments: a change would never reach the caller."""
     form, before = Form(tree), leaves(tree)
     yield
     if form._skeleton != Form(tree)._skeleton or any(map(operator.is_not, before, leaves(tree))):
-        raise TypeError(
+        message = (
             "the function changed a list or dict that is its argument, which jitkeep cannot trace; "
             "change a copy, and return that"
         )
+        raise refusal(TypeError(message))
 
 
 class Form:

@@ -1,5 +1,6 @@
 // The base of jitkeep.Jitted. A warm call runs no Python, and bypasses nanobind's dispatch.
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "call_arguments.h"
@@ -16,6 +17,21 @@ using Positional = std::span<PyObject* const>;
 Positional members_of(nb::handle tuple) {
   return {PySequence_Fast_ITEMS(tuple.ptr()),
           static_cast<std::size_t>(PyTuple_GET_SIZE(tuple.ptr()))};
+}
+
+/// The context variable in which NumPy keeps its errstate, or None if that has moved. Never freed.
+nb::handle errstate_variable;
+
+/// A hit would ignore the caller's errstate too. Asking NumPy is slow, so only a new one is asked.
+void check_errstate() {
+  static nb::handle approved;
+  if (errstate_variable.is_none()) return;
+  PyObject* found = nullptr;
+  if (PyContextVar_Get(errstate_variable.ptr(), Py_None, &found) != 0) throw nb::python_error();
+  nb::object state = nb::steal(found);
+  if (state.is_none() || state.is(approved)) return;
+  call_python(nb::module_::import_("jitkeep._refusals").attr("check_errstate"));
+  std::exchange(approved, state.release()).dec_ref();
 }
 
 /// One call of a jitted function.
@@ -40,6 +56,7 @@ class Request final : public detail::Caller {
   auto submit(detail::Delivery* delivery = nullptr) {
     if (has_tensor()) raise(PyExc_TypeError, "only a plain call takes tensors; this takes arrays");
     if (!nb::inst_ready(self_)) raise(PyExc_TypeError, "the function has not been initialised");
+    if (delivery != nullptr) check_errstate();
     Waiting waiting;
     waiting_ = &waiting;
     return (nb::inst_ptr<Function>(self_)->*kRequest)({.arguments = arguments_.described(),
@@ -77,6 +94,8 @@ class Request final : public detail::Caller {
     const nb::list tokens = arguments_.tokens();
     detail::Tensors outputs;
     for (const nb::handle output : traced[0]) outputs.leaves.push_back(nb::cast<Tensor>(output));
+    // In place of the sizes of vectors, so that a later trace of another form is noticed.
+    if (!rebuild.is_none()) outputs.sizes = {static_cast<std::size_t>(nb::hash(traced[2]))};
     if (!rebuild.is_none() || !tokens.empty()) {
       constexpr std::size_t kBytesOfAPart = 400;
       std::size_t size = kBytesOfAPart * (1 + outputs.leaves.size() / 2);
@@ -164,6 +183,10 @@ auto ask(nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
 }  // namespace
 
 void define_function(nb::module_& module) {
+  errstate_variable =
+      nb::getattr(nb::module_::import_("numpy._core.umath"), "_extobj_contextvar", nb::none())
+          .release();
+
   static auto methods = std::to_array<PyMethodDef>(
       {{"call_into", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_into)),
         METH_FASTCALL | METH_KEYWORDS,

@@ -1,5 +1,6 @@
 """The corners of NumPy's meaning: awkward numbers, changes in place, errors and long sums."""
 
+import contextlib
 import enum
 import itertools
 import math
@@ -41,16 +42,21 @@ def assert_same(found, expected, *, signs=True):
 def assert_all_same(functions, *arguments, signs=True):
     """In one kernel, which leaves out what is refused."""
 
-    def all_of(*operands):
+    def all_of(numbers, *operands):
         results = {}
-        for number, function in enumerate(functions):
-            try:
-                results[number] = function(*operands)
-            except (TypeError, OverflowError, ValueError, jitkeep.Error):
-                continue
+        for number in numbers:
+            with contextlib.suppress(TypeError, OverflowError, ValueError, jitkeep.Error):
+                results[number] = functions[number](*operands)
         return results
 
-    found, expected = jit(all_of)(*arguments), all_of(*arguments)
+    def try_each(*operands):
+        traced.extend(all_of(range(len(functions)), *operands))
+        raise KeyError("Nothing needs compiling yet.")
+
+    traced = []
+    with pytest.raises(KeyError):
+        jit(try_each)(*arguments)
+    found, expected = jit(all_of)(traced, *arguments), all_of(range(len(functions)), *arguments)
     assert len(found) >= len(expected) / 3
     for number, result in found.items():
         assert_same(result, expected[number], signs=signs)

@@ -1,0 +1,87 @@
+"""What a body may do beside computing. That would happen as it is traced, and never on a hit."""
+
+import contextlib
+import functools
+import random
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ._content import ArgumentWatcher, bindings_of
+from ._tensor import Length, Tensor
+from ._wrapper import Wrapper
+
+_Result = TypeVar("_Result")
+
+_ATTEMPTS = 4
+
+
+class _StaticWatcher(ArgumentWatcher):
+    def _add_object(self, value: Any) -> None:
+        if isinstance(value, (Tensor, Length)):
+            self._add_identity(value)
+        else:
+            super()._add_object(value)
+
+
+@contextlib.contextmanager
+def statics_unchanged(arguments: list[Any]) -> Iterator[None]:
+    watched = [(value, _StaticWatcher()) for value in arguments if not isinstance(value, Tensor)]
+    as_given = [watcher.digest(value) for value, watcher in watched]
+    yield
+    for (value, _), digest in zip(watched, as_given, strict=True):
+        if _StaticWatcher().digest(value) != digest:
+            raise TypeError(
+                f"the function changed its argument of type {type(value).__name__}, which jitkeep "
+                "cannot trace; pass arrays in, and return what changes"
+            )
+
+
+def _near(function: Any) -> Iterator[Any]:
+    """What it names or captures itself, and the attributes of its object."""
+    if isinstance(function, Wrapper):
+        yield from _near(function.__wrapped__)
+    elif isinstance(function, functools.partial):
+        yield from (*function.args, *function.keywords.values(), *_near(function.func))
+    elif isinstance(function, types.MethodType):
+        yield from (*_near(function.__self__), *_near(function.__func__))
+    elif isinstance(function, types.FunctionType):
+        cells, defaults, keyword_defaults, attributes = bindings_of(function)
+        yield from (value for cell in cells for value in cell)
+        yield from (*(defaults or ()), *(keyword_defaults or {}).values())
+        yield from map(function.__globals__.get, function.__code__.co_names)
+        if "__wrapped__" in attributes:
+            yield from _near(attributes["__wrapped__"])
+    else:
+        yield from list(getattr(function, "__dict__", {}).values())
+
+
+def _generator_states(candidates: list[Any]) -> dict[str, Any]:
+    states: dict[str, Any] = {"the module random": random.getstate()}
+    kinds: tuple[type, ...] = (random.Random,)
+    if "numpy.random" in sys.modules:  # It is slow to import, and unused until then.
+        states["numpy.random"] = ArgumentWatcher().digest(np.random.get_state(legacy=False))
+        kinds += (np.random.Generator, np.random.RandomState)
+    generators = [value for value in candidates if issubclass(type(value), kinds)]
+    states["a generator that it captures"] = ArgumentWatcher().digest(generators)
+    return states
+
+
+def without_draws(function: Any, trace: Callable[[], _Result]) -> _Result:
+    """Another thread or an import may have drawn, but only the body does so at each attempt."""
+    for _ in range(_ATTEMPTS):
+        candidates = list(_near(function))
+        before = _generator_states(candidates)
+        result = trace()
+        after = _generator_states(candidates)
+        if after == before:
+            return result
+    source = next(name for name in after if after[name] != before.get(name))
+    raise TypeError(
+        f"the function drew from {source}, or another thread did at each attempt to trace it, and "
+        "a kernel would repeat those numbers; pass them as an argument, or use "
+        "jitkeep.random_uniform or random_normal"
+    )
