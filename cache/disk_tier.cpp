@@ -244,15 +244,16 @@ store::Connection DiskTier::connect() {
                                  .helpers = options_.helpers,
                                  .trust = options_.trust};
   store::Connection connection = store::Connection::open(location);
-  store_pid_ = connection.store_pid();
-  try {
-    if (!registration_ || !registration_->alive()) {
-      registration_ =
-          std::make_unique<store::Registration>(store::Connection::open(location), started_, obey_);
+  // The one for requests is made last, as a crowded store hangs up on those that stay quiet.
+  if (!registration_ || !registration_->alive()) {
+    try {
+      registration_ = std::make_unique<store::Registration>(std::move(connection), started_, obey_);
+    } catch (const Error& error) {
+      log_.info(fmt::format("cachectl will not list this process: {}", error.what()));
     }
-  } catch (const Error& error) {
-    log_.info(fmt::format("cachectl will not list this process: {}", error.what()));
+    connection = store::Connection::open(location);
   }
+  store_pid_ = connection.store_pid();
   return connection;
 }
 

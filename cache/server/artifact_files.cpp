@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <charconv>
 #include <cstdio>
 #include <optional>
@@ -63,7 +64,11 @@ void ArtifactFiles::Draft::publish(const EntryId& id) const {
 
 // Not blocking, in case it is a pipe.
 UniqueFd ArtifactFiles::open(const EntryId& id) const {
-  return UniqueFd(::open((folder_ / file_name_of(id)).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  UniqueFd file(::open((folder_ / file_name_of(id)).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  // A miss would have the entry replaced.
+  if (!file && (errno == EMFILE || errno == ENFILE || errno == ENOMEM) && size_of(id) > ByteCount{})
+    fail_errno("open a large entry's file");
+  return file;
 }
 
 ByteCount ArtifactFiles::size_of(const EntryId& id) const {

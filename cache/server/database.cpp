@@ -7,12 +7,18 @@
 #include <rocksdb/write_batch.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
+#include <system_error>
+#include <unordered_map>
 #include <utility>
 
 #include "cache/server/database_files.h"
+#include "cache/server/descriptor_plan.h"
 #include "cache/server/disk_plan.h"
 #include "cache/server/open_attempt.h"
 #include "cache/server/table_repair.h"
+#include "support/digest.h"
 #include "support/fail.h"
 
 #ifdef __SANITIZE_THREAD__
@@ -33,6 +39,14 @@ class NoLog final : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
+/// RocksDB passes these on as corruption or as an invalid argument, and keeps only their words.
+bool tells_of_shortage(std::string_view message) {
+  constexpr std::array kShortages{EAGAIN, EDQUOT, EFBIG, EMFILE, ENFILE, ENOMEM, ENOSPC};
+  return std::ranges::any_of(kShortages, [&](int code) {
+    return message.find(std::generic_category().message(code)) != std::string_view::npos;
+  });
+}
+
 rocksdb::Options options_for(ByteCount disk_limit) {
   const std::uint64_t file_size = DiskPlan(disk_limit).file_size().value;
   rocksdb::Options options;
@@ -40,7 +54,8 @@ rocksdb::Options options_for(ByteCount disk_limit) {
   options.info_log = std::make_shared<NoLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
-  options.max_open_files = 512;
+  options.max_open_files = DescriptorPlan().database_files();
+  options.table_cache_numshardbits = 0;  // Each shard would round its share of them up.
   options.max_file_opening_threads = 1;
   // By default, all that follows a damaged block is dropped. `repair_logs` has reported it.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
@@ -77,7 +92,8 @@ rocksdb::Options options_for(ByteCount disk_limit) {
 void check(const rocksdb::Status& status) {
   if (status.ok()) return;
   // A file that a cleaner of old files took will not come back, unlike room on a full disk.
-  const bool damaged = status.IsCorruption() || status.IsPathNotFound() || status.IsNotFound();
+  const bool damaged = (status.IsCorruption() || status.IsPathNotFound() || status.IsNotFound()) &&
+                       !tells_of_shortage(status.ToString());
   fail(damaged ? ErrorCode::corrupt_data : ErrorCode::system, "{}", status.ToString());
 }
 
@@ -90,12 +106,16 @@ std::unique_ptr<rocksdb::DB> open_rocksdb(const std::filesystem::path& path,
   } else {
     remove_empty_logs(path);
     OpenAttempt attempt(path);
-    status = rocksdb::DB::Open(options, path.string(), &opened);
+    try {
+      status = rocksdb::DB::Open(options, path.string(), &opened);
+    } catch (const std::system_error& no_thread) {
+      status = rocksdb::Status::IOError(no_thread.what());
+    }
     attempt.survive();
   }
   // Such as the work of another RocksDB, or another program's database.
   if (status.IsInvalidArgument() || status.IsNotSupported())
-    fail(ErrorCode::corrupt_data, "{}", status.ToString());
+    check(rocksdb::Status::Corruption(status.ToString()));
   check(status);
   return std::unique_ptr<rocksdb::DB>(opened);
 }
@@ -155,18 +175,33 @@ class NewTables {
 Database::Database(const std::filesystem::path& path, ByteCount disk_limit, Mode mode)
     : mode_(mode), db_(open_rocksdb(path, options_for(disk_limit), mode)) {}
 
+// RocksDB's RepairDB drops any file that it fails to open. A build with assertions, such as
+// Debian's, also refuses the tables of all but the smallest database.
 void Database::rebuild(const std::filesystem::path& path, ByteCount disk_limit) {
-  rocksdb::Options options = options_for(disk_limit);
-  // All tables land in level 0, in no useful order, until the compaction sorts them.
-  options.force_consistency_checks = false;
-  {
-    OpenAttempt attempt(path);
-    const rocksdb::Status status = rocksdb::RepairDB(path.string(), options);
-    attempt.survive();
-    remove_database(path / "lost");
-    check(status);
+  const std::filesystem::path draft = path.parent_path() / kRewriteFolder;
+  remove_database(draft);
+  try {
+    Database fresh(draft, disk_limit);
+    std::unordered_map<std::uint64_t, std::uint64_t> newest;  // By the key's hash.
+    read_tables(path, [&](const TableRecord& record) {
+      const std::uint64_t hash = hash_of(record.key);
+      if (const auto seen = newest.find(hash);
+          seen != newest.end() && seen->second >= record.sequence)
+        return;
+      if (record.sequence > 0) newest[hash] = record.sequence;  // Most are 0, the oldest.
+      check(record.value ? fresh.db_->Put({}, record.key, *record.value)
+                         : fresh.db_->Delete({}, record.key));
+    });
+    read_logs(path, [&](const Bytes& record) {
+      rocksdb::WriteBatch batch(record);
+      check(fresh.db_->Write({}, &batch));
+    });
+    fresh.flush();
+  } catch (const Error&) {
+    remove_database(draft);
+    throw;
   }
-  compact_range(*open_rocksdb(path, options, Mode::read_write), nullptr, nullptr);
+  replace_database(path, draft);
 }
 
 bool Database::rewrite(const std::filesystem::path& path, ByteCount disk_limit,

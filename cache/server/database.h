@@ -32,7 +32,8 @@ class Database {
   Database& operator=(const Database&) = delete;
   ~Database();
 
-  /// Makes a new manifest for whatever tables and logs can be read.
+  /// Replaces a closed database by one with all that can be read of its tables and logs. That takes
+  /// room for a copy. If it runs short of anything, it throws and leaves the old files as they are.
   static void rebuild(const std::filesystem::path& path, ByteCount disk_limit);
 
   /// Replaces a closed database by one with only the wanted keys. It needs no free room, as it

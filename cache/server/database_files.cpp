@@ -1,14 +1,16 @@
 #include "cache/server/database_files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <vector>
 
 #include "cache/server/log_repair.h"
 #include "cache/server/open_attempt.h"
-#include "cache/server/table_repair.h"
 #include "support/fail.h"
 #include "support/time.h"
 
@@ -29,24 +31,38 @@ bool is_ours(const fs::path& file) {
   return std::ranges::count(names, pattern) > 0;
 }
 
+/// Whether the path is at fault, and not the state of this process or of the machine.
+bool is_bad_path(const std::error_code& error) {
+  return std::ranges::count(std::array{ENOENT, ENOTDIR, ELOOP, EACCES}, error.value()) > 0;
+}
+
+void check_access(const fs::path& path, const std::error_code& error) {
+  if (error && !is_bad_path(error))
+    fail(ErrorCode::system, "cannot read {}: {}", path.native(), error.message());
+}
+
+fs::file_type type_of(const fs::path& path) {
+  std::error_code error;
+  const fs::file_type type = status(path, error).type();
+  check_access(path, error);
+  return type;
+}
+
 std::vector<fs::path> database_files(const fs::path& folder) {
+  if (type_of(folder) != fs::file_type::directory) return {};
   std::vector<fs::path> files;
   std::error_code error;
   for (fs::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
     if (is_ours(*file)) files.push_back(*file);
   }
+  check_access(folder, error);
   return files;
-}
-
-bool is_usable(const fs::path& path, fs::file_type type) {
-  std::error_code error;
-  return status(path, error).type() == type &&
-         eaccess(path.c_str(), R_OK | (type == fs::file_type::directory ? X_OK : 0)) == 0;
 }
 
 bool is_in_the_way(const fs::path& folder) {
   std::error_code error;
-  return exists(symlink_status(folder, error)) && !is_usable(folder, fs::file_type::directory);
+  return exists(symlink_status(folder, error)) &&
+         (type_of(folder) != fs::file_type::directory || eaccess(folder.c_str(), R_OK | X_OK) != 0);
 }
 
 bool holds_records(const fs::path& file) {
@@ -59,8 +75,12 @@ Bytes content_of(const fs::path& file) {
   return std::move(*content);
 }
 
-/// In place, which takes no room.
+/// In place, which takes no room, but never through a link.
 bool overwrite(const fs::path& file, ByteView content) {
+  if (std::error_code error; is_symlink(file, error)) {
+    replace_file(file, content);
+    return true;
+  }
   return write_all(UniqueFd(open(file.c_str(), O_WRONLY | O_CLOEXEC)), content);
 }
 
@@ -69,6 +89,12 @@ bool overwrite(const fs::path& file, ByteView content) {
 bool has_database(const fs::path& folder) {
   std::error_code error;
   return exists(folder / "CURRENT", error);
+}
+
+std::optional<ino_t> identity_of_database(const fs::path& folder) {
+  struct stat status{};
+  return stat((folder / "LOCK").c_str(), &status) == 0 ? std::optional(status.st_ino)
+                                                       : std::nullopt;
 }
 
 ByteCount size_of_logs(const fs::path& folder) {
@@ -84,9 +110,9 @@ ByteCount size_of_logs(const fs::path& folder) {
 void check_database_files(const fs::path& folder) {
   if (is_in_the_way(folder)) fail(ErrorCode::corrupt_data, "its folder cannot be used");
   for (const fs::path& file : database_files(folder)) {
-    if (!is_usable(file, fs::file_type::regular)) {
+    if (type_of(file) != fs::file_type::regular)
       fail(ErrorCode::corrupt_data, "{} cannot be used", file.filename().string());
-    }
+    if (eaccess(file.c_str(), R_OK) != 0) fail_errno("read", file.native());
   }
 }
 
@@ -94,6 +120,18 @@ void check_database(const fs::path& folder) {
   check_database_files(folder);
   if (!has_database(folder) && std::ranges::any_of(database_files(folder), holds_records))
     fail(ErrorCode::corrupt_data, "CURRENT is missing");
+}
+
+void mirror_database(const fs::path& folder, const fs::path& mirror) {
+  create_directory(mirror);
+  for (const fs::path& file : database_files(folder)) {
+    const fs::path twin = mirror / file.filename();
+    if (file.extension() != ".sst") {
+      if (type_of(file) == fs::file_type::regular) replace_file(twin, content_of(file));
+    } else if (symlink(anchored(file).c_str(), twin.c_str()) != 0) {
+      fail_errno("create", twin.native());
+    }
+  }
 }
 
 void remove_empty_logs(const fs::path& folder) {
@@ -111,6 +149,7 @@ void remove_options_files(const fs::path& folder) {
 
 std::optional<std::string> repair_logs(const fs::path& folder, Mode mode) {
   const std::optional<Bytes> current = read_file(folder / "CURRENT", 4_KiB);
+  if (!current && errno != ENOENT && errno != EFBIG) fail_errno("read", "CURRENT");
   std::optional<std::string> damaged;
   for (const fs::path& file : database_files(folder)) {
     const std::string name = file.filename();
@@ -127,12 +166,49 @@ std::optional<std::string> repair_logs(const fs::path& folder, Mode mode) {
   return damaged;
 }
 
+void repair_current(const fs::path& folder) {
+  std::vector<fs::path> manifests = database_files(folder);
+  std::erase_if(manifests, [](const fs::path& file) {
+    return !file.filename().native().starts_with("MANIFEST");
+  });
+  if (manifests.size() != 1) return;
+  const Bytes line = manifests.front().filename().native() + '\n';
+  if (read_file(folder / "CURRENT", 4_KiB) != line) replace_file(folder / "CURRENT", line);
+}
+
 void repair_tables(const fs::path& folder) {
   for (const fs::path& file : database_files(folder)) {
     if (file.extension() != ".sst") continue;
     Bytes content = content_of(file);
     if (repair_table(content) && !overwrite(file, content)) fail_errno("repair", file.native());
   }
+}
+
+void read_tables(const fs::path& folder, const std::function<void(const TableRecord&)>& visit) {
+  for (const fs::path& file : database_files(folder)) {
+    if (file.extension() == ".sst") read_table(content_of(file), visit);
+  }
+}
+
+void read_logs(const fs::path& folder, const std::function<void(const Bytes&)>& visit) {
+  std::vector<fs::path> files = database_files(folder);
+  std::ranges::sort(files, {},
+                    [](const fs::path& file) { return std::pair(file.native().size(), file); });
+  for (const fs::path& file : files) {
+    if (file.extension() == ".log") read_log(content_of(file), visit);
+  }
+}
+
+void replace_database(const fs::path& folder, const fs::path& successor) {
+  std::vector<fs::path> files = database_files(successor);
+  std::ranges::sort(files, {}, [](const fs::path& file) { return file.filename() == "CURRENT"; });
+  remove_database(folder);
+  mkdir(folder.c_str(), 0700);
+  for (const fs::path& file : files) {
+    if (rename(file.c_str(), (folder / file.filename()).c_str()) != 0)
+      fail_errno("move", file.native());
+  }
+  rmdir(successor.c_str());
 }
 
 void remove_database(const fs::path& folder) {

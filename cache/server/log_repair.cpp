@@ -3,6 +3,8 @@
 //   log    = block*                                    of 32 KiB; the last may be shorter
 //   block  = record* padding                           fewer than 7 bytes
 //   record = checksum[4] length[2] type[1] data        checksum: masked CRC-32C of type and data
+//
+// A write is one record, or else a first, any middle ones and a last.
 #include "cache/server/log_repair.h"
 
 #include <rocksdb/file_checksum.h>
@@ -10,6 +12,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <optional>
 #include <span>
 
 #include "support/bit_flip.h"
@@ -20,6 +23,8 @@ namespace {
 constexpr std::size_t kLogBlock = (32_KiB).value;
 constexpr std::size_t kTypeOffset = 6;
 constexpr std::size_t kRecordHeader = 7;
+
+enum class RecordType : std::uint8_t { whole = 1, first, middle, last };
 
 std::uint32_t crc32c(std::span<const char> bytes) {
   const auto generator =
@@ -38,6 +43,8 @@ class LogRecord {
   explicit LogRecord(std::span<char> rest) : rest_(rest) {}
 
   std::size_t size() const { return kRecordHeader + field<std::uint16_t>(4); }
+  RecordType type() const { return field<RecordType>(kTypeOffset); }
+  ByteView data() const { return ByteView(rest_.data(), size()).substr(kRecordHeader); }
   bool fits() const { return size() <= rest_.size(); }
   bool is_intact() const { return fits() && syndrome() == 0; }
 
@@ -49,7 +56,7 @@ class LogRecord {
  private:
   template <class Number>
   Number field(std::size_t offset) const {
-    Number number = 0;
+    Number number{};
     std::memcpy(&number, &rest_[offset], sizeof number);
     return number;
   }
@@ -102,6 +109,25 @@ LogState repair_log(Bytes& content) {
     worst = std::max(worst, repair_block({&content[start], size}, kLogBlock - size));
   }
   return worst;
+}
+
+void read_log(Bytes content, const std::function<void(const Bytes&)>& visit) {
+  std::optional<Bytes> write;
+  for (std::size_t start = 0; start < content.size(); start += kLogBlock) {
+    std::span<char> rest(&content[start], std::min(kLogBlock, content.size() - start));
+    while (rest.size() >= kRecordHeader) {
+      const LogRecord record(rest);
+      if (!record.is_intact() && !record.correct()) {
+        write.reset();
+        break;
+      }
+      const RecordType type = record.type();
+      if (type == RecordType::whole || type == RecordType::first) write.emplace();
+      if (write) *write += record.data();
+      if (write && (type == RecordType::whole || type == RecordType::last)) visit(*write);
+      rest = rest.subspan(record.size());
+    }
+  }
 }
 
 }  // namespace jitkeep::store

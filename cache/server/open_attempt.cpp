@@ -1,8 +1,10 @@
 #include "cache/server/open_attempt.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <string_view>
 
@@ -17,6 +19,13 @@ constexpr off_t kMostMarks = 64;
 
 constinit std::atomic<int> open_tally = -1;
 
+bool has_memory_ulimit() {
+  return std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  });
+}
+
 void mark_crash() {
   [[maybe_unused]] const ssize_t written =
       write(open_tally.exchange(-1), kMarksForCrash.data(), kMarksForCrash.size());
@@ -29,10 +38,13 @@ void mark_crash_and_die(int signal) {
 
 }  // namespace
 
-// On a full disk nothing is counted, as the fault is not the database's.
+// On a full disk or under a ulimit on memory nothing is counted, as the fault is not the
+// database's.
 OpenAttempt::OpenAttempt(const std::filesystem::path& folder)
     : path_(folder / kTallyFile),
-      tally_(open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) {
+      tally_(has_memory_ulimit()
+                 ? -1
+                 : open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) {
   if (lseek(tally_.get(), 0, SEEK_END) >= kMostMarks) {
     fail(ErrorCode::corrupt_data, "the store dies whenever it opens it");
   }

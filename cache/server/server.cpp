@@ -7,12 +7,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <list>
 #include <thread>
 #include <utility>
 
+#include "cache/server/descriptor_plan.h"
 #include "cache/server/session.h"
 #include "support/fail.h"
 #include "support/thread.h"
@@ -29,7 +31,7 @@ class Client {
  public:
   Client(Services& services, UniqueFd socket)
       : channel_(std::move(socket)), thread_(start_background_thread("client", [this, &services] {
-          serve_client(services, channel_);
+          serve_client(services, channel_, quiet_since_);
           gone_ = true;
         })) {}
   Client(const Client&) = delete;
@@ -40,12 +42,27 @@ class Client {
   }
 
   bool gone() const { return gone_; }
+  Clock::time_point quiet_since() const { return quiet_since_; }
 
  private:
   Channel channel_;
   std::atomic<bool> gone_ = false;
+  std::atomic<Clock::time_point> quiet_since_ = Clock::now();
   std::thread thread_;
 };
+
+/// Hangs up on the client that has been quiet for longest, which will connect again when it has a
+/// request. If all are at work, it waits a little and gives false.
+bool dismiss_quietest(std::list<Client>& clients) {
+  constexpr milliseconds kQuiet{250};
+  const auto quietest = std::ranges::min_element(clients, {}, &Client::quiet_since);
+  if (quietest->quiet_since() > Clock::now() - kQuiet) {
+    std::this_thread::sleep_for(kQuiet / 25);
+    return false;
+  }
+  clients.erase(quietest);
+  return true;
+}
 
 /// An empty owner, with errno set, if it cannot.
 UniqueFd listen_at(const sockaddr_un& address) {
@@ -109,7 +126,9 @@ void Server::run(Duration idle_exit) {
   Services services(".", mode());
   services.owns_folder = [this] { return !is_deleted(lock_); };
   std::list<Client> clients;
+  const std::size_t most_clients = DescriptorPlan().connections();
   const auto admit = [&] {
+    if (clients.size() >= most_clients && !dismiss_quietest(clients)) return;
     UniqueFd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket) fail_errno("accept a client");
     // Anyone can reach an abstract socket.

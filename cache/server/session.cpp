@@ -180,13 +180,17 @@ class Session {
 
 }  // namespace
 
-void serve_client(Services& services, Channel& channel) noexcept {
+void serve_client(Services& services, Channel& channel,
+                  std::atomic<Clock::time_point>& quiet_since) noexcept {
   try {
     Session session(services, channel);
     while (const std::optional<ByteView> request = channel.receive()) {
       if (!services.owns_folder()) break;
       if (Decoder(*request).read<std::size_t>() < std::variant_size_v<Request>) {
-        std::visit(std::ref(session), decode<Request>(*request));
+        auto decoded = decode<Request>(*request);
+        if (!std::holds_alternative<Register>(decoded)) quiet_since = Clock::time_point::max();
+        std::visit(std::ref(session), std::move(decoded));
+        quiet_since = Clock::now();
       } else {
         channel.send(
             encode(Answer<Hello>(Failure{"the running jitkeep-store is of an older jitkeep; try "

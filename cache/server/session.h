@@ -29,6 +29,8 @@ struct Services {
 
 /// Answers one client's requests until it leaves. Its lease ends with the connection, so a client
 /// that is killed leaves no stale lock.
-void serve_client(Services& services, Channel& channel) noexcept;
+/// `quiet_since` is in the far future while a request is being answered.
+void serve_client(Services& services, Channel& channel,
+                  std::atomic<Clock::time_point>& quiet_since) noexcept;
 
 }  // namespace jitkeep::store

@@ -4,13 +4,15 @@
 //   block  = entry* offset[4]* count[4] 0[1] checksum[4]
 //   footer = 4[1] metaindex:handle index:handle padding version[4] magic[8]
 //   entry  = 0[1] key:bytes handle                              in the index, one for each offset
-//          | 0[1] key_size value_size key type[1] sequence[7] value      in a data block
+//          | shared key_size value_size key value                in a data block
+//   key    = user_key type[1] sequence[7]       but for the `shared` bytes of the key before it
 #include "cache/server/table_repair.h"
 
 #include <cstdint>
 #include <cstring>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "support/bit_flip.h"
 #include "support/codec.h"
@@ -59,6 +61,13 @@ struct IndexEntry {
   static auto fields(auto& self) { return std::tie(self.shared_key_bytes, self.key, self.block); }
 };
 
+struct RecordSizes {
+  std::uint32_t shared = 0;
+  std::uint32_t key = 0;
+  std::uint32_t value = 0;
+  static auto fields(auto& self) { return std::tie(self.shared, self.key, self.value); }
+};
+
 class TableFile {
  public:
   explicit TableFile(Bytes& content) : content_(content) {}
@@ -75,6 +84,15 @@ class TableFile {
         found && correct(found->metaindex) && correct(found->properties()) && correct(found->index))
       empty_damaged_blocks(found->index);
     return changed_;
+  }
+
+  void read(const std::function<void(const TableRecord&)>& visit) const {
+    const std::optional<Footer> found = content_.size() >= kFooterSize ? footer() : std::nullopt;
+    if (!found || !is_intact(found->index)) return;
+    for (const IndexEntry& entry : entries_of(found->index)) {
+      if (!is_intact(entry.block)) continue;
+      for (const TableRecord& record : records_of(entry.block)) visit(record);
+    }
   }
 
  private:
@@ -118,14 +136,53 @@ class TableFile {
     return corrected;
   }
 
+  /// Where its entries end. At its start if it makes no sense.
+  std::size_t offsets_of(BlockHandle block) const {
+    if (block.size < 4) return block.offset;
+    const std::size_t size = 4 + 4 * std::size_t{number_at(block.trailer() - 4)};
+    return size <= block.size ? block.trailer() - size : block.offset;
+  }
+
+  std::vector<IndexEntry> entries_of(BlockHandle index) const {
+    std::vector<IndexEntry> entries;
+    if (offsets_of(index) == index.offset) return entries;
+    for (std::size_t at = offsets_of(index); at < index.trailer() - 4; at += 4) {
+      const std::size_t start = std::min<std::size_t>(number_at(at), index.size) + index.offset;
+      auto entry = Decoder(from(start)).read<IndexEntry>();
+      if (entry.block.end() <= index.offset) entries.push_back(std::move(entry));
+    }
+    return entries;
+  }
+
+  std::vector<TableRecord> records_of(BlockHandle block) const {
+    constexpr std::uint8_t kTypeIsValue = 1;
+    std::vector<TableRecord> records;
+    Bytes key;
+    for (std::size_t at = block.offset; at < offsets_of(block);) {
+      RecordSizes sizes;
+      try {
+        sizes = Decoder(from(at)).read<RecordSizes>();
+      } catch (const Error&) {
+        break;  // The padding of `make_empty`.
+      }
+      at += encode(sizes).size();
+      const std::size_t end = at + sizes.key + sizes.value;
+      std::uint64_t tag = 0;
+      if (end > block.trailer()) break;
+      key = key.substr(0, sizes.shared) + content_.substr(at, sizes.key);
+      if (key.size() < sizeof tag) break;
+      std::memcpy(&tag, &key[key.size() - sizeof tag], sizeof tag);
+      TableRecord& record = records.emplace_back(key.substr(0, key.size() - sizeof tag), tag >> 8U);
+      if ((tag & 0xFFU) == kTypeIsValue)
+        record.value = content_.substr(at + sizes.key, sizes.value);
+      at = end;
+    }
+    return records;
+  }
+
   void empty_damaged_blocks(BlockHandle index) {
-    const std::size_t count_at = index.trailer() - 4;
-    const std::size_t count = number_at(count_at);
-    if (4 * count > count_at - index.offset) return;
-    for (std::size_t at = count_at - 4 * count; at < count_at; at += 4) {
-      const std::size_t entry = std::min<std::size_t>(number_at(at), index.size) + index.offset;
-      const auto [shared, key, block] = Decoder(from(entry)).read<IndexEntry>();
-      if (block.end() <= index.offset && !is_intact(block)) make_empty(block, key);
+    for (const auto& [shared, key, block] : entries_of(index)) {
+      if (!is_intact(block)) make_empty(block, key);
     }
   }
 
@@ -157,5 +214,9 @@ class TableFile {
 }  // namespace
 
 bool repair_table(Bytes& content) { return TableFile(content).repair(); }
+
+void read_table(Bytes content, const std::function<void(const TableRecord&)>& visit) {
+  TableFile(content).read(visit);
+}
 
 }  // namespace jitkeep::store

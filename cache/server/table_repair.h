@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <optional>
+
 #include "support/bytes.h"
 
 namespace jitkeep::store {
@@ -12,5 +16,14 @@ inline constexpr unsigned kTableFormat = 5;
 /// block of records becomes an empty one. In the parts that describe the table, one flipped bit is
 /// corrected. RocksDB's own repair would drop the whole file. Says whether it changed anything.
 bool repair_table(Bytes& content);
+
+struct TableRecord {
+  Bytes key;
+  std::uint64_t sequence = 0;    ///< Of two for one key, the higher holds.
+  std::optional<Bytes> value{};  ///< Nothing deletes the key.
+};
+
+/// Visits the records of every block that is intact.
+void read_table(Bytes content, const std::function<void(const TableRecord&)>& visit);
 
 }  // namespace jitkeep::store

@@ -1,16 +1,39 @@
 // What damage to the database's files costs.
+#include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
 #include <map>
 #include <random>
 
 #include "cache/server/shelf.h"
 #include "entries.h"
+#include "helpers/sanitized.h"
 #include "support/bit_flip.h"
 #include "support/temporary_directory.h"
 
 namespace jitkeep::store {
 namespace {
+
+/// Takes all of this process's descriptors but a few.
+class Shortage {
+ public:
+  explicit Shortage(std::size_t left) {
+    getrlimit(RLIMIT_NOFILE, &usual_);
+    const rlimit few{.rlim_cur = 128, .rlim_max = usual_.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &few);
+    while (UniqueFd file{open("/dev/null", O_RDONLY | O_CLOEXEC)})
+      taken_.push_back(std::move(file));
+    taken_.resize(taken_.size() - left);
+  }
+  Shortage(const Shortage&) = delete;
+  Shortage& operator=(const Shortage&) = delete;
+  ~Shortage() { setrlimit(RLIMIT_NOFILE, &usual_); }
+
+ private:
+  rlimit usual_{};
+  std::vector<UniqueFd> taken_;
+};
 
 /// A store with entries in several tables and in its log, and with some that were erased.
 class Repair : public testing::Test {
@@ -64,15 +87,34 @@ class Repair : public testing::Test {
       }
     };
     as_a_client([&] { return shelf.compact(0); });  // It reads everything.
-    for (int number = 0; number < kEntries; ++number) {
-      const auto found = shelf.fetch(test::id_of(number));
-      cost.lost += found ? 0 : 1;
-      EXPECT_TRUE(!found || found->bytes == artifact(number));
-    }
+    const Cost afterwards = cost_of_fetching(shelf);
+    EXPECT_EQ(afterwards.warnings, 0);
+    cost.lost = afterwards.lost;
     EXPECT_TRUE(shelf.put(numbered(kEntries)));
     EXPECT_EQ(shelf.list({}).size(), shelf.totals().entries);
     EXPECT_EQ(shelf.totals().entries, kEntries + 1 - cost.lost);
     return cost;
+  }
+
+  static Cost cost_of_fetching(Shelf& shelf) {
+    Cost cost;
+    for (int number = 0; number < kEntries && cost.warnings < 2;) {
+      try {
+        const auto found = shelf.fetch(test::id_of(number));
+        cost.lost += found ? 0 : 1;
+        EXPECT_TRUE(!found || found->bytes == artifact(number));
+        ++number;
+      } catch (const Error& error) {
+        EXPECT_THAT(error.what(), testing::HasSubstr("was damaged"));
+        ++cost.warnings;
+      }
+    }
+    return cost;
+  }
+
+  std::filesystem::path manifest() const {
+    return *std::ranges::find_if(
+        files, [](const auto& name) { return name.native().starts_with("MANIFEST"); });
   }
 
   Cost cost_of_flip(const std::filesystem::path& name, std::size_t bit) const {
@@ -106,6 +148,50 @@ TEST_F(Repair, OneFlippedBitCostsAtMostItsBlockAndOneWarning) {
       EXPECT_LE(lost, is_table ? kEntriesInABlock : 0);
       EXPECT_LE(warnings, 1);
       EXPECT_GE(warnings, lost > 0 || is_log ? 1 : 0);
+    }
+  }
+}
+
+TEST_F(Repair, OneFlippedBitOfAReadOnlyCopyCostsNoMore) {
+  for (const std::filesystem::path& name : files) {
+    const std::size_t bits = bits_in(name);
+    for (const std::size_t within : {bits, std::size_t{16'000}, std::size_t{424}}) {
+      const TemporaryDirectory copy;
+      std::filesystem::copy(original.path(), copy.path(), std::filesystem::copy_options::recursive);
+      const std::size_t bit = bits - 1 - random() % std::min(bits, within);
+      SCOPED_TRACE(fmt::format("bit {} of {} in {}", bit, bits, name.native()));
+      Bytes content = read_file(copy / kDatabaseFolder / name).value();
+      flip_bit(content, bit);
+      replace_file(copy / kDatabaseFolder / name, content);
+
+      Shelf shelf(copy.path(), Mode::read_only);
+      const auto [lost, warnings] = cost_of_fetching(shelf);
+      EXPECT_LE(lost, name.extension() == ".sst" ? kEntriesInABlock : 0);
+      EXPECT_LE(warnings, 1);
+      EXPECT_THROW(shelf.put(numbered(kEntries)), Error);
+      EXPECT_TRUE(read_file(copy / kDatabaseFolder / name) == content);
+    }
+  }
+}
+
+TEST_F(Repair, ALackOfDescriptorsCostsNoEntryEvenDuringARebuild) {
+  if (test::kSanitized) GTEST_SKIP() << "the sanitizers need descriptors of their own";
+  for (const std::filesystem::path& lacking : {std::filesystem::path("nothing"), manifest()}) {
+    for (std::size_t left = 0; left < 10; ++left) {
+      SCOPED_TRACE(fmt::format("{} descriptors, without {}", left, lacking.native()));
+      const Cost cost = cost_of(lacking, [&](const std::filesystem::path& file) {
+        const bool is_damaged = remove(file);
+        Shelf shelf(file.parent_path().parent_path());
+        const Shortage shortage(left);
+        for (int attempt = 0; attempt < 3; ++attempt) {
+          try {
+            shelf.compact(0);
+          } catch (const Error& error) {
+            EXPECT_TRUE(is_damaged || error.code() == ErrorCode::system) << error.what();
+          }
+        }
+      });
+      EXPECT_EQ(cost.lost, 0);
     }
   }
 }
@@ -149,6 +235,34 @@ TEST_F(Repair, ARuinedFileCostsOnlyWhatItHeld) {
       EXPECT_GE(warnings, lost > 0 ? 1 : 0);
     }
   }
+}
+
+TEST(Rebuild, KeepsTheLatestOfEveryEntryInADatabaseOfSeveralLevels) {
+  const TemporaryDirectory folder;
+  std::map<int, Bytes> expected;
+  {
+    Shelf shelf(folder.path());
+    shelf.set_limit(16_MiB);
+    std::minstd_rand random(1U + GTEST_FLAG_GET(random_seed));
+    for (int step = 0; step < 1200; ++step) {
+      const int number = static_cast<int>(random() % 500);
+      if (step % 4 == 0) {
+        shelf.erase(std::array{test::id_of(number)});
+        expected.erase(number);
+      } else {
+        expected[number] = Bytes(step < 1199 ? 3000 : 70'000, 'x') + std::to_string(step);
+        shelf.put({{.key = test::key_of(test::id_of(number))}, expected[number], ""});
+      }
+    }
+  }
+  for (const auto& file : std::filesystem::directory_iterator(folder / kDatabaseFolder)) {
+    if (file.path().filename().native().starts_with("MANIFEST")) remove(file);
+  }
+  Shelf shelf(folder.path());
+  EXPECT_THROW(shelf.totals(), Error);
+  EXPECT_EQ(shelf.totals().entries, expected.size());
+  for (const auto& [number, artifact] : expected)
+    ASSERT_TRUE(shelf.fetch(test::id_of(number)).value().bytes == artifact) << number;
 }
 
 TEST_F(Repair, AFlippedBitLowersNoLimit) {

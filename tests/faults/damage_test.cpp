@@ -266,6 +266,24 @@ TEST_F(AsStranger, AReadOnlyCopyOfRootsGivesHits) {
   EXPECT_EQ(reader.err, "");
 }
 
+TEST_F(AsStranger, AFileThatCannotBeOpenedIsKept) {
+  create_directory(directory());
+  permissions(directory(), fs::perms::owner_all);
+  ASSERT_EQ(chown(directory().c_str(), kStranger, kStranger), 0);
+  ASSERT_EQ(stranger().err, "");
+  const fs::path path = directory() / "store-v1";
+  const pid_t pid =
+      store::Connection::open({path, default_helper_directory(), store::Trust::anyone}).store_pid();
+  kill(pid, SIGKILL);
+  ASSERT_TRUE(eventually([&] { return !store::Directory(path, store::Trust::anyone).connect(); }));
+
+  const fs::path file = path / store::kDatabaseFolder / "CURRENT";
+  permissions(file, fs::perms::none);
+  expect_one_warning({}, "CURRENT: Permission denied");
+  permissions(file, fs::perms::owner_read);
+  EXPECT_THAT(stranger().out, HasSubstr("disk 2"));
+}
+
 TEST_F(AsStranger, UsersWhoOptInToOneDirectoryGetAStoreEach) {
   create_directory(directory());
   permissions(directory(), fs::perms::all);

@@ -174,6 +174,20 @@ TEST_F(SharedStore, KeepsNoRestrictionOfTheProgramThatStartedIt) {
   }
 }
 
+TEST_F(SharedStore, ServesMoreProgramsThanItHasDescriptorsFor) {
+  const Values values(config());
+  values.use(0, 100);
+  kill_store();
+  const Finished crowd =
+      run({"sh", "-c",
+           "ulimit -n 64; for i in $(seq 32); do sleep 2 | \"$0\" kernels=2 wait & done; wait",
+           built("tests/jitkeep-test-client")},
+          variables());
+  EXPECT_EQ(crowd.err, "");
+  EXPECT_EQ(lines_in(crowd.out), 32);
+  EXPECT_EQ(values.use(0, 100), 0);
+}
+
 TEST_F(SharedStore, GoesOnWhenItsFolderIsDeletedUnderWriters) {
   const Values values(config());
   const std::string log = logged_by([&] {
