@@ -19,6 +19,7 @@ constexpr char kHistory = 'h';
 constexpr char kIr = 'i';
 constexpr char kLabel = 'l';
 constexpr char kByName = 'n';
+constexpr char kQuota = 'q';
 constexpr char kUsage = 'u';
 constexpr ByteView kTotalsKey = "t";
 
@@ -29,9 +30,16 @@ constexpr std::size_t kUsesRemembered = 8;
 constexpr ByteCount kSlicedFrom = 16_MiB;
 
 // Digests spread keys evenly, so slices are alike.
-constexpr std::array kKinds{kArtifact, kHistory, kIr, kLabel, kByName, kUsage};
+constexpr std::array kKinds{kArtifact, kHistory, kIr, kLabel, kByName, kQuota, kUsage};
 constexpr unsigned kSlicesPerKind = 16;
 constexpr unsigned kSlices = kKinds.size() * kSlicesPerKind;
+
+/// Like a history, it outlives its entry.
+struct QuotaRecord {
+  static constexpr Format kFormat{.magic = "JKQU", .version = 1};
+  ByteCount quota;
+  static auto fields(auto& self) { return std::tie(self.quota); }
+};
 
 Bytes start_of_slice(unsigned slice) {
   if (slice == kSlices) return "\xFF";
@@ -104,6 +112,7 @@ bool is_readable(char kind, ByteView record) {
     if (kind == kHistory) unseal_record<History>(record);
     if (kind == kIr) unseal(kIrFormat, record);
     if (kind == kLabel) unseal_record<Label>(record);
+    if (kind == kQuota) unseal_record<QuotaRecord>(record);
     if (kind == kUsage) unseal_record<Usage>(record);
     return true;
   } catch (const Error&) {
@@ -132,6 +141,24 @@ bool Catalog::rewrite_without(const std::unordered_set<EntryId>& ids,
   return Database::rewrite(path, disk_limit, [&](ByteView key) {
     return key.size() > sizeof(EntryId) && !ids.contains(id_in(key));
   });
+}
+
+ByteCount Catalog::bytes_within(ByteCount quota) {
+  if (quota == kNoQuota) return totals_.bytes;
+  if (!bytes_by_quota_) {
+    std::map<ByteCount, ByteCount> counted;
+    database_.scan({&kQuota, 1}, {}, [&](ByteView key, ByteView record) {
+      if (const auto usage = read<Usage>(key_of(kUsage, id_in(key))))
+        counted[unseal_record<QuotaRecord>(record).quota] += usage->size;
+      return true;
+    });
+    bytes_by_quota_ = std::move(counted);
+  }
+  ByteCount within;
+  for (const auto& [theirs, bytes] : *bytes_by_quota_) {
+    if (theirs <= quota) within += bytes;
+  }
+  return within;
 }
 
 bool Catalog::expects_file(const EntryId& id) const {
@@ -192,7 +219,9 @@ std::vector<std::string> Catalog::values(const Digest& request, std::string_view
   return values;
 }
 
-std::vector<Catalog::Sampled> Catalog::sample(const EntryId& start, std::size_t most) {
+std::vector<Catalog::Sampled> Catalog::sample(const EntryId& start, std::size_t most,
+                                              ByteCount quota) {
+  if (quota != kNoQuota) return sample_within(quota, start, most);
   const auto in_turn = [&](const EntryId& id) { return std::pair(id < start, id); };
   std::vector<Sampled> found;
   ByteCount bytes;
@@ -222,9 +251,36 @@ std::vector<Catalog::Sampled> Catalog::sample(const EntryId& start, std::size_t 
   return found;
 }
 
-void Catalog::add(Packed entry) {
+std::vector<Catalog::Sampled> Catalog::sample_within(ByteCount quota, const EntryId& start,
+                                                     std::size_t most) {
+  std::vector<Sampled> found;
+  std::size_t entries = 0;
+  scan_round(kQuota, start, [&](const EntryId& id, ByteView record) {
+    if (unseal_record<QuotaRecord>(record).quota > quota) return true;
+    Sampled& sampled =
+        found.emplace_back(id, read<History>(key_of(kHistory, id)).value_or(History()));
+    if (const auto usage = read<Usage>(key_of(kUsage, id))) {
+      sampled.history.size = usage->size;
+      sampled.history.compile_time = usage->compile_time;
+      sampled.history.uses.push_back(usage->last_used);
+      sampled.stored = true;
+      ++entries;
+    }
+    return entries < most;
+  });
+  if (entries == 0) bytes_by_quota_.reset();
+  return found;
+}
+
+void Catalog::add(Packed entry, ByteCount quota) {
+  if (quota != kNoQuota) {
+    entry.records.push_back({key_of(kQuota, entry.id), seal_record(QuotaRecord{quota})});
+  } else if (quota_of(entry.id)) {
+    entry.records.push_back({key_of(kQuota, entry.id), {}});
+  }
   commit(std::move(entry.records),
          {.entries = totals_.entries + 1, .bytes = totals_.bytes + entry.usage.size});
+  if (bytes_by_quota_) (*bytes_by_quota_)[quota] += entry.usage.size;
 }
 
 void Catalog::erase(const EntryId& id) {
@@ -234,11 +290,15 @@ void Catalog::erase(const EntryId& id) {
   changes.push_back(with_last_use(id, *usage));
   commit(std::move(changes),
          {.entries = totals_.entries - 1, .bytes = totals_.bytes - usage->size});
+  if (bytes_by_quota_) (*bytes_by_quota_)[quota_of(id).value_or(kNoQuota)] -= usage->size;
 }
 
 void Catalog::erase_ghosts(std::span<const EntryId> ids) {
   std::vector<Database::Change> changes;
-  for (const EntryId& id : ids) changes.push_back({key_of(kHistory, id), {}});
+  for (const EntryId& id : ids) {
+    changes.push_back({key_of(kHistory, id), {}});
+    if (quota_of(id)) changes.push_back({key_of(kQuota, id), {}});
+  }
   database_.write(changes);
 }
 
@@ -263,7 +323,7 @@ void Catalog::reconcile(const std::function<ByteCount(const EntryId&)>& size_of_
   for (const char kind : kKinds) {
     database_.scan({&kind, 1}, {}, [&](ByteView key, ByteView record) {
       const bool is_kept = key.size() > sizeof(EntryId) && is_readable(kind, record) &&
-                           (kind == kHistory || has_label(id_in(key)));
+                           (kind == kHistory || kind == kQuota || has_label(id_in(key)));
       if (!is_kept) database_.write({{Bytes(key), {}}});
       return true;
     });
@@ -280,6 +340,7 @@ void Catalog::reconcile(const std::function<ByteCount(const EntryId&)>& size_of_
     }
     return true;
   });
+  bytes_by_quota_.reset();
   commit({}, count());
 }
 
@@ -319,6 +380,11 @@ Catalog::Totals Catalog::count() const {
     return true;
   });
   return totals;
+}
+
+std::optional<ByteCount> Catalog::quota_of(const EntryId& id) const {
+  const auto record = read<QuotaRecord>(key_of(kQuota, id));
+  return record ? std::optional(record->quota) : std::nullopt;
 }
 
 Database::Change Catalog::with_last_use(const EntryId& id, const Usage& usage) const {

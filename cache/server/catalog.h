@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,8 +18,14 @@ namespace jitkeep::store {
 
 /// How entries are laid out in the database; docs/formats.md lists the keys. All the records of
 /// an entry, and the totals, change in one atomic write. Not thread-safe.
+///
+/// An entry may have a quota: the disk limit of the program that stored it. What is "within" a
+/// quota are the entries with that one or a smaller one.
 class Catalog {
  public:
+  /// All entries are within it.
+  static constexpr ByteCount kNoQuota = ByteCount::unlimited();
+
   struct Totals {
     static constexpr Format kFormat{.magic = "JKTO", .version = 1};
     std::uint64_t entries = 0;
@@ -57,6 +64,7 @@ class Catalog {
 
   bool is_writable() const { return database_.is_writable(); }
   const Totals& totals() const { return totals_; }
+  ByteCount bytes_within(ByteCount quota);
   std::optional<Bytes> artifact(const EntryId& id) const;
   bool expects_file(const EntryId& id) const;
   std::optional<std::string> ir(const EntryId& id) const;
@@ -67,10 +75,10 @@ class Catalog {
 
   /// Up to `most` entries in order of their IDs, from `start` on and round again, and the ghosts
   /// among them. If that is all, it corrects the totals, which a lost file can leave wrong.
-  std::vector<Sampled> sample(const EntryId& start, std::size_t most);
+  std::vector<Sampled> sample(const EntryId& start, std::size_t most, ByteCount quota = kNoQuota);
 
   /// The ID must be absent.
-  void add(Packed entry);
+  void add(Packed entry, ByteCount quota);
   /// It leaves a ghost.
   void erase(const EntryId& id);
   void erase_ghosts(std::span<const EntryId> ids);
@@ -92,6 +100,8 @@ class Catalog {
   template <class Record>
   std::optional<Record> read(ByteView key) const;
   Totals count() const;
+  std::optional<ByteCount> quota_of(const EntryId& id) const;
+  std::vector<Sampled> sample_within(ByteCount quota, const EntryId& start, std::size_t most);
   Database::Change with_last_use(const EntryId& id, const Usage& usage) const;
   void scan_round(char kind, const EntryId& start,
                   const std::function<bool(const EntryId&, ByteView)>& visit) const;
@@ -99,6 +109,8 @@ class Catalog {
 
   Database database_;
   Totals totals_;
+  /// Counted on first use. A stored count would go wrong when an older jitkeep erases entries.
+  std::optional<std::map<ByteCount, ByteCount>> bytes_by_quota_;
   unsigned next_slice_ = 0;
 };
 

@@ -7,7 +7,6 @@
 #include "cache/store/directory.h"
 #include "support/fail.h"
 #include "support/file.h"
-#include "support/units.h"
 
 namespace jitkeep::store {
 namespace {
@@ -26,6 +25,7 @@ auto Shelf::with_catalog(Need need, Action action) {
   using Result = std::invoke_result_t<Action, Catalog&>;
   const std::scoped_lock lock(mutex_);
   try {
+    // NOLINTNEXTLINE(misc-const-correctness): some actions write.
     Catalog* const catalog = storage_.open(need, plan_.limit());
     return catalog != nullptr ? action(*catalog) : Result();
   } catch (const Error& error) {
@@ -39,9 +39,10 @@ template <class Action>
 bool Shelf::as_chore(Action action) {
   const std::scoped_lock lock(mutex_);
   try {
-    if (!storage_.is_writable()) return false;
-    action(*storage_.open(Need::write, plan_.limit()));
-    return true;
+    Catalog* const catalog =
+        storage_.is_writable() ? storage_.open(Need::write, plan_.limit()) : nullptr;
+    if (catalog != nullptr) action(*catalog);
+    return catalog != nullptr;
   } catch (const Error&) {
     reset();
     storage_.close();
@@ -49,15 +50,16 @@ bool Shelf::as_chore(Action action) {
   }
 }
 
-Shelf::Upload::Upload(Shelf& shelf, Catalog::Packed entry, ByteCount artifact_size)
+Shelf::Upload::Upload(Shelf& shelf, Catalog::Packed entry, ByteCount artifact_size, ByteCount quota)
     : shelf_(shelf),
       entry_(std::move(entry)),
       artifact_size_(artifact_size),
+      quota_(quota),
       draft_(shelf.storage_.files().folder()) {}
 
 Shelf::Upload::~Upload() {
   const std::scoped_lock lock(shelf_.mutex_);
-  shelf_.uploading_ -= reserved_;
+  shelf_.uploading_[quota_] -= reserved_;
 }
 
 // Room is made for one part at a time, so that no other client waits long.
@@ -66,9 +68,11 @@ bool Shelf::Upload::append(ByteView part) {
   received_ += size;
   if (received_ > artifact_size_) fail(ErrorCode::invalid_argument, "an entry has too many parts");
   const bool fits = shelf_.with_catalog(Need::create, [&](Catalog& catalog) {
-    if (shelf_.uploading_ + size > shelf_.plan_.capacity()) return false;
-    shelf_.evict_for(catalog, size);
-    shelf_.uploading_ += size;
+    if (shelf_.uploading_within(Catalog::kNoQuota) + size > shelf_.plan_.capacity() ||
+        shelf_.uploading_within(quota_) + size > DiskPlan(quota_).capacity())
+      return false;
+    shelf_.evict_for(catalog, size, quota_);
+    shelf_.uploading_[quota_] += size;
     reserved_ += size;
     return true;
   });
@@ -78,10 +82,10 @@ bool Shelf::Upload::append(ByteView part) {
 
   return shelf_.with_catalog(Need::create, [&](Catalog& catalog) {
     shelf_.forget(catalog, entry_.id);
-    shelf_.evict_for(catalog, entry_.usage.size - artifact_size_);
+    shelf_.evict_for(catalog, entry_.usage.size - artifact_size_, quota_);
     draft_.publish(entry_.id);
-    catalog.add(std::move(entry_));
-    shelf_.uploading_ -= std::exchange(reserved_, {});
+    catalog.add(std::move(entry_), quota_);
+    shelf_.uploading_[quota_] -= std::exchange(reserved_, {});
     return true;
   });
 }
@@ -95,7 +99,7 @@ std::optional<StoredArtifact> Shelf::fetch(const EntryId& id) {
     if (artifact) {
       Catalog::Hits& hits = unsaved_hits_[id];
       hits = {.count = hits.count + 1, .latest = unix_time()};
-      victims_.spare(id);
+      for (auto& [quota, victims] : victims_) victims.spare(id);
       had_hit_ = true;
     }
     return artifact;
@@ -110,11 +114,12 @@ bool Shelf::put(Put entry, std::optional<ByteCount> writers_limit) {
     return upload && upload->append(entry.artifact);
   }
   Catalog::Packed packed = Catalog::pack(std::move(entry));
-  if (!admits(packed.usage.size, writers_limit)) return false;
+  const std::optional<ByteCount> quota = admit(packed.usage.size, writers_limit);
+  if (!quota) return false;
   return with_catalog(Need::create, [&](Catalog& catalog) {
     forget(catalog, packed.id);
-    evict_for(catalog, packed.usage.size);
-    catalog.add(std::move(packed));
+    evict_for(catalog, packed.usage.size, *quota);
+    catalog.add(std::move(packed), *quota);
     return true;
   });
 }
@@ -127,29 +132,23 @@ std::unique_ptr<Shelf::Upload> Shelf::begin_upload(PutLarge entry,
     entry.ir.clear();  // It is only for people to read.
     packed = Catalog::pack(entry);
   }
-  if (entry.artifact_size > Entry::kLargest || !admits(packed.usage.size, writers_limit))
-    return nullptr;
+  if (entry.artifact_size > Entry::kLargest) return nullptr;
+  const std::optional<ByteCount> quota = admit(packed.usage.size, writers_limit);
+  if (!quota) return nullptr;
   return with_catalog(Need::create, [&](Catalog& /*catalog*/) {
-    return std::make_unique<Upload>(*this, std::move(packed), entry.artifact_size);
+    return std::make_unique<Upload>(*this, std::move(packed), entry.artifact_size, *quota);
   });
 }
 
-bool Shelf::admits(ByteCount size, std::optional<ByteCount> writers_limit) {
+std::optional<ByteCount> Shelf::admit(ByteCount size, std::optional<ByteCount> writers_limit) {
   const DiskPlan own(writers_limit.value_or(limit()));
-  if (size > own.capacity()) return false;
+  if (size > own.capacity()) return std::nullopt;
   const Catalog::Totals stored =
       with_catalog(Need::write, [](const Catalog& catalog) { return catalog.totals(); });
   const std::scoped_lock lock(mutex_);
-  if (own.limit() >= plan_.limit() || stored.entries == 0) {
-    change_limit(own.limit());
-  } else if (stored.bytes + uploading_ + size > own.capacity() ||
-             disk_used() + size > own.high_water()) {
-    fail(ErrorCode::system,
-         "it is too full for this program's JITKEEP_DISK_LIMIT of {0}, and its entries were stored "
-         "under one of {1}; to evict them, run cachectl prune --limit {2}",
-         format_size(own.limit()), format_size(plan_.limit()), own.limit().value);
-  }
-  return true;
+  if (own.limit() >= plan_.limit() || stored.entries == 0) change_limit(own.limit());
+  // Even in a small directory, as any program that sets no limit raises it to the default.
+  return own.limit() < std::max(plan_.limit(), kDefaultDiskLimit) ? own.limit() : Catalog::kNoQuota;
 }
 
 void Shelf::erase(std::span<const EntryId> ids) {
@@ -295,7 +294,7 @@ void Shelf::forget(Catalog& catalog, const EntryId& id) {
   storage_.files().erase(id);
   catalog.erase(id);
   unsaved_hits_.erase(id);
-  victims_.spare(id);
+  for (auto& [quota, victims] : victims_) victims.spare(id);
 }
 
 void Shelf::write_hits(Catalog& catalog, std::size_t most) {
@@ -306,20 +305,46 @@ void Shelf::write_hits(Catalog& catalog, std::size_t most) {
   catalog.add_hits(batch);
 }
 
-void Shelf::evict_for(Catalog& catalog, ByteCount to_write) {
-  evict_down_to(catalog, plan_.capacity() - uploading_ - to_write);
+ByteCount Shelf::uploading_within(ByteCount quota) const {
+  ByteCount within;
+  for (const auto& [theirs, bytes] : uploading_) {
+    if (theirs <= quota) within += bytes;
+  }
+  return within;
+}
+
+void Shelf::evict_for(Catalog& catalog, ByteCount to_write, ByteCount quota) {
+  if (quota < plan_.limit()) {
+    evict_down_to(catalog, DiskPlan(quota).capacity() - uploading_within(quota) - to_write, quota);
+    make_room_within(catalog, to_write, quota);
+  }
+  evict_down_to(catalog, plan_.capacity() - uploading_within(Catalog::kNoQuota) - to_write);
   make_room(catalog, to_write);
 }
 
-void Shelf::evict_down_to(Catalog& catalog, ByteCount bytes) {
-  while (catalog.totals().bytes > bytes) {
-    if (const std::optional<EntryId> victim = victims_.take()) {
+void Shelf::evict_down_to(Catalog& catalog, ByteCount bytes, ByteCount quota) {
+  while (catalog.bytes_within(quota) > bytes) {
+    if (const std::optional<EntryId> victim = victims_[quota].take()) {
       forget(catalog, *victim);
     } else {
       write_hits(catalog);
-      victims_.choose(catalog, bytes);
+      victims_[quota].choose(catalog, quota, bytes);
     }
   }
+}
+
+// Or what was evicted would stay on disk until the files reach the shelf's own limit.
+void Shelf::make_room_within(Catalog& catalog, ByteCount to_write, ByteCount quota) {
+  quota_unmeasured_ = std::min(quota_unmeasured_, quota / 32) - to_write;
+  if (quota_unmeasured_ > ByteCount{}) return;
+  quota_unmeasured_ = quota / 32;
+  const ByteCount others = catalog.totals().bytes + uploading_within(Catalog::kNoQuota) -
+                           catalog.bytes_within(quota) - uploading_within(quota);
+  // Those too take more than their records add up to.
+  const auto expected = [&] { return disk_used() + to_write - others * 2; };
+  const DiskPlan own(quota);
+  if (expected() > own.high_water())
+    catalog.reclaim(storage_.database_size(), [&] { return expected() <= own.low_water(); });
 }
 
 void Shelf::make_room(Catalog& catalog, ByteCount to_write) {
@@ -340,7 +365,7 @@ void Shelf::make_room(Catalog& catalog, ByteCount to_write) {
 }
 
 void Shelf::reset() {
-  victims_ = {};
+  victims_.clear();
   unsaved_hits_.clear();
   writable_unmeasured_ = {};
 }

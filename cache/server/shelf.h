@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -20,14 +21,15 @@ struct StoredArtifact {
 
 /// The stored entries, held under the disk limit. Thread-safe.
 ///
-/// Its limit is the largest under which its entries were stored. A writer with a smaller one never
-/// evicts: it may add only what fits under its own. A writer that names none has the shelf's.
+/// Its limit is the largest under which its entries were stored. A writer's smaller one is a quota,
+/// and it evicts the entries within that to stay under it. A writer that names none has the
+/// shelf's.
 class Shelf {
  public:
   /// A large entry whose artifact comes in parts. For one thread.
   class Upload {
    public:
-    Upload(Shelf& shelf, Catalog::Packed entry, ByteCount artifact_size);
+    Upload(Shelf& shelf, Catalog::Packed entry, ByteCount artifact_size, ByteCount quota);
     Upload(const Upload&) = delete;
     Upload& operator=(const Upload&) = delete;
     ~Upload();
@@ -39,6 +41,7 @@ class Shelf {
     Shelf& shelf_;
     Catalog::Packed entry_;
     const ByteCount artifact_size_;
+    const ByteCount quota_;
     ByteCount received_;
     ByteCount reserved_;
     ArtifactFiles::Draft draft_;
@@ -92,8 +95,8 @@ class Shelf {
   template <class Action>
   bool as_chore(Action action);
 
-  /// Takes on the writer's limit if that is larger. Throws if it is smaller and has been reached.
-  bool admits(ByteCount size, std::optional<ByteCount> writers_limit);
+  /// Takes on the writer's limit if that is larger. Gives the entry's quota, if it is small enough.
+  std::optional<ByteCount> admit(ByteCount size, std::optional<ByteCount> writers_limit);
 
   // These need the lock.
   void change_limit(ByteCount limit);
@@ -101,8 +104,10 @@ class Shelf {
   std::optional<StoredArtifact> find(const Catalog& catalog, const EntryId& id) const;
   void forget(Catalog& catalog, const EntryId& id);
   void write_hits(Catalog& catalog, std::size_t most = SIZE_MAX);
-  void evict_for(Catalog& catalog, ByteCount to_write);
-  void evict_down_to(Catalog& catalog, ByteCount bytes);
+  ByteCount uploading_within(ByteCount quota) const;
+  void evict_for(Catalog& catalog, ByteCount to_write, ByteCount quota = Catalog::kNoQuota);
+  void evict_down_to(Catalog& catalog, ByteCount bytes, ByteCount quota = Catalog::kNoQuota);
+  void make_room_within(Catalog& catalog, ByteCount to_write, ByteCount quota);
   void make_room(Catalog& catalog, ByteCount to_write);
   void reset();
 
@@ -112,12 +117,13 @@ class Shelf {
   DiskPlan plan_;
   bool limit_is_saved_ = true;
   Storage storage_;
-  Victims victims_;
+  std::map<ByteCount, Victims> victims_;  ///< By quota.
   std::unordered_map<EntryId, Catalog::Hits> unsaved_hits_;
   bool had_hit_ = false;
-  bool has_erased_ = false;        ///< Since the last compaction.
-  ByteCount uploading_;            ///< What unfinished uploads have taken.
+  bool has_erased_ = false;                   ///< Since the last compaction.
+  std::map<ByteCount, ByteCount> uploading_;  ///< What unfinished uploads have taken, by quota.
   ByteCount writable_unmeasured_;  ///< How much may be written before the files are measured again.
+  ByteCount quota_unmeasured_;     ///< The same, for writers with a quota.
 };
 
 }  // namespace jitkeep::store

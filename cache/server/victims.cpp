@@ -54,9 +54,9 @@ std::vector<std::size_t> least_wanted_first(const Sample& sample, ByteCount room
 
 }  // namespace
 
-void Victims::choose(Catalog& catalog, ByteCount target) {
-  const Sample sample = catalog.sample(next_run_, kRunLength);
-  const ByteCount total = catalog.totals().bytes;
+void Victims::choose(Catalog& catalog, ByteCount quota, ByteCount target) {
+  const Sample sample = catalog.sample(next_run_, kRunLength, quota);
+  const ByteCount total = catalog.bytes_within(quota);
   if (total <= target) return;
 
   std::size_t entries = 0;

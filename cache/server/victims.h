@@ -15,9 +15,9 @@ namespace jitkeep::store {
 /// little less room than they take, and dooms the entries that the policy would not have kept.
 class Victims {
  public:
-  /// Dooms some entries, unless the catalog turns out to hold no more than `target`. It also
-  /// bounds the ghosts, at one to four for each entry.
-  void choose(Catalog& catalog, ByteCount target);
+  /// Dooms some entries within the quota, unless those turn out to take no more than `target`. It
+  /// also bounds the ghosts, at one to four for each entry.
+  void choose(Catalog& catalog, ByteCount quota, ByteCount target);
 
   /// Nothing if it is time to choose again.
   std::optional<EntryId> take();

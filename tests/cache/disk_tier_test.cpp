@@ -431,9 +431,10 @@ TEST_F(Store, EvictsNothingOfOthersForASmallerLimit) {
   DiskTier tight = open_tier();
   for (int n = 0; n < 50; ++n) compiles(roomy, n);
   for (int n = 1000; n < 1300; ++n) compiles(tight, n);
-  EXPECT_GT(tight.totals().writes, 30U);
-  EXPECT_LE(test::blocks_of(store_path()).value, options.limit->value);
-  EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("cachectl prune --limit 1048576")));
+  EXPECT_EQ(tight.totals().writes, 300U);
+  EXPECT_FALSE(compiles(tight, 1299));
+  EXPECT_LT(totals().entries, 350U);
+  EXPECT_THAT(take_warnings(), ElementsAre());
 
   for (int n = 50; n < 500; ++n) compiles(roomy, n);
   kill_store();

@@ -55,6 +55,7 @@ TEST(Formats, KeepTheExactBytesOfVersion1) {
       {"l" + ids,
        "4a4b4c4201" + ids + "01660373696701016e013100010174017601d8048404" + "1427fc2bd48a9beb"},
       {"nb3b2b50bf19ad7d533c155909ff3ba9afffffffffffffefd" + ids, ""},
+      {"q" + ids, "4a4b515501808040dfca1b30b417744a"},
       {"t", "4a4b544f0101df02caf1ce17651fd154"},
       {"u" + ids, "4a4b555301df02d80400840466971b5e45e44727"}};
   EXPECT_EQ(stored, expected);
@@ -175,6 +176,65 @@ TEST(Shelf, GivesBackDiskAndKeepsTheLatestUsedWhenItsLimitFalls) {
   }
   EXPECT_THROW(shelf.set_limit(1_KiB), Error);
   EXPECT_TRUE(shelf.fetch(id_of(0)));
+}
+
+TEST(Shelf, HoldsWritersToTheirOwnLimitAfterAnotherHasRaisedIt) {
+  for (const auto& [limit, size] :
+       {std::pair(1_MiB, 20'000), {8_MiB, 250'000}, {8_MiB, 1'000'000}}) {
+    SCOPED_TRACE(size);
+    const jitkeep::TemporaryDirectory folder;
+    const int fill = static_cast<int>(limit.value) / size;
+    for (int run = 0, n = 1; run < 3; ++run) {
+      Shelf shelf(folder.path());
+      if (run == 1) shelf.put(entry(id_of(0)), kDefaultDiskLimit);
+      for (; n <= (run + 1) * fill; ++n) {
+        ASSERT_TRUE(shelf.put(entry(id_of(n), size), limit) && shelf.fetch(id_of(n)));
+        ASSERT_LE(blocks_of(folder.path()).value, limit.value) << n;
+      }
+      EXPECT_GT(shelf.totals().entry_bytes.value, limit.value / 4);
+    }
+    EXPECT_TRUE(Shelf(folder.path()).fetch(id_of(0)));
+  }
+}
+
+TEST(Shelf, EvictsForAWriterOnlyWhatWasStoredUnderItsLimitOrASmallerOne) {
+  const jitkeep::TemporaryDirectory folder;
+  {
+    Shelf shelf(folder.path());
+    for (int n = 0; n < 100; ++n) shelf.put(entry(id_of(n), 10'000), n < 50 ? 8_MiB : 64_MiB);
+    shelf.put(entry(id_of(100), 10'000), 512_KiB);
+    shelf.put(entry(id_of(101)), 1_MiB);
+    shelf.put(entry(id_of(101)), kDefaultDiskLimit);
+    for (int n = 1000; n < 1800; ++n) ASSERT_TRUE(shelf.put(entry(id_of(n), 5000), 1_MiB));
+    for (int n = 0; n < 102; ++n) EXPECT_EQ(shelf.fetch(id_of(n)).has_value(), n != 100) << n;
+    EXPECT_LT(shelf.totals().entry_bytes, ByteCount{1'050'000} + DiskPlan(1_MiB).capacity());
+  }
+  EXPECT_LT(Catalog(folder / kDatabaseFolder, 1_MiB).sample({}, 800, 1_MiB).size(), 5 * 70U);
+}
+
+TEST(Shelf, KeepsWhatItStoresAfterItsDatabaseIsTakenAway) {
+  const std::map<std::string, void (*)(const fs::path&)> ways{
+      {"deleted", [](const fs::path& database) { remove_all(database); }},
+      {"emptied",
+       [](const fs::path& database) { remove_all(database), create_directory(database); }},
+      {"replaced by a copy", [](const fs::path& database) {
+         rename(database, database.parent_path() / "old");
+         copy(database.parent_path() / "old", database);
+       }}};
+  for (const auto& [how, take_away] : ways) {
+    SCOPED_TRACE(how);
+    const jitkeep::TemporaryDirectory folder;
+    {
+      Shelf shelf(folder.path());
+      shelf.put(entry(id_of(1)));
+      shelf.fetch(id_of(1));
+      take_away(folder / kDatabaseFolder);
+      shelf.save_hits();
+      EXPECT_TRUE(shelf.put(entry(id_of(2))));
+    }
+    Shelf shelf(folder.path());
+    EXPECT_TRUE(shelf.fetch(id_of(2)));
+  }
 }
 
 /// As a program would: fetches the entry, or else stores it. Says whether it was a hit.
@@ -319,6 +379,22 @@ TEST(Shelf, KeepsNothingOfAnUnfinishedUpload) {
   fs::copy(folder.path(), copy.path(), fs::copy_options::recursive);
   EXPECT_EQ(Shelf(copy.path()).totals().entries, 0U);
   EXPECT_FALSE(exists(copy / kLargeFolder));
+}
+
+TEST(OpenAttempt, ACrashUnderAUlimitOnMemoryIsNotTheDatabases) {
+  const TemporaryDirectory folder;
+  for (int death = 0; death < 5; ++death) {
+    const int status = test::status_of_fork([&] {
+      const rlimit no_core{};
+      setrlimit(RLIMIT_CORE, &no_core);
+      const rlimit finite{.rlim_cur = rlim_t{1} << 60U, .rlim_max = RLIM_INFINITY};
+      setrlimit(RLIMIT_AS, &finite);
+      const OpenAttempt attempt(folder.path());
+      return std::raise(SIGABRT) == 0;
+    });
+    ASSERT_EQ(WTERMSIG(status), SIGABRT);
+  }
+  EXPECT_NO_THROW(OpenAttempt(folder.path()).survive());
 }
 
 TEST(OpenAttempt, AFewCrashesCondemnADatabaseButOnlyManyKillsDo) {

@@ -169,7 +169,7 @@ TEST_F(Upkeep, ASmallerLimitEvictsOnlyWhenItIsAskedFor) {
 
 TEST_F(Upkeep, ALargeEntryIsExportedImportedVerifiedAndPruned) {
   Artifact artifact{.id = id_of(1), .payload = Bytes(5'000'000, 0)};
-  std::ranges::generate(artifact.payload, std::minstd_rand(1));
+  std::ranges::generate(artifact.payload, std::minstd_rand(1U + GTEST_FLAG_GET(random_seed)));
   ASSERT_TRUE(store().put({.key = key_of(artifact.id, "large")}, seal_artifact(artifact), ""));
   ask({"export", folder / "large.jkb"});
   directory = folder / "other";
