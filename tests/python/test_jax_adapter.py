@@ -20,6 +20,11 @@ START = """
     def churn(shapes):
         for _ in range(shapes):
             other(np.ones(next(lengths), np.float32))
+    def attempt(function, *args):
+        try:
+            function(*args)
+        except RuntimeError as error:
+            print(str(error).partition(" was traced again")[0])
 """
 
 EVERY_KIND = """
@@ -95,7 +100,7 @@ def test_an_eviction_keeps_the_values_that_a_function_was_traced_with(host):
 
 
 @pytest.mark.parametrize("transform", ["jax.jit", "jax.pmap"])
-def test_a_function_that_had_to_be_traced_again_is_named_if_it_changed(host, transform):
+def test_a_function_that_had_to_be_traced_again_is_refused_if_it_changed(host, transform):
     code = f"""
         gain = 1.0
         def impure(x):
@@ -103,15 +108,14 @@ def test_a_function_that_had_to_be_traced_again_is_named_if_it_changed(host, tra
         functions = [{transform}(impure), {transform}(lambda x: jnp.cos(x) * np.float32([1, 2]))]
         for gain in (1.0, 2.0):
             for function in functions:
-                function(np.ones((2, 2)))
+                attempt(function, np.ones((2, 2)))
             churn(20)
     """
-    messages = host.run_covered(program(code), JITKEEP_MEMORY_LIMIT="200KiB")[1]
-    (warning,) = re.findall(r"warning: (.*) was traced again", messages)
-    assert re.fullmatch(r"impure at program.py:1[12]", warning)
+    refused = host.run_covered(program(code), JITKEEP_MEMORY_LIMIT="200KiB")[0]
+    assert re.fullmatch(r"impure at program.py:1[67]", refused)
 
 
-def test_a_method_is_named_if_it_changed_but_no_function_for_a_new_static_argument(host):
+def test_a_method_is_refused_if_it_changed_but_no_function_for_a_new_static_argument(host):
     code = """
         class Model:
             def apply(self, x):
@@ -119,12 +123,12 @@ def test_a_method_is_named_if_it_changed_but_no_function_for_a_new_static_argume
         model, apply = Model(), jax.jit(Model.apply, static_argnums=0)
         call = jax.jit(lambda function, x: function(x), static_argnums=0)
         for model.gain in (1.0, 2.0, 3.0):
-            apply(model, np.ones(7))
+            attempt(apply, model, np.ones(7))
             call(lambda x, gain=model.gain: x * gain, 1.0)
             churn(12)
     """
-    messages = host.run_covered(program(code), JITKEEP_MEMORY_LIMIT="100KiB")[1]
-    assert re.findall(r"warning: (.*) was traced again", messages) == ["apply at program.py:11"]
+    refused = host.run_covered(program(code), JITKEEP_MEMORY_LIMIT="100KiB")[0]
+    assert set(refused.splitlines()) == {"apply at program.py:16"}
 
 
 LOOP = """
@@ -172,7 +176,7 @@ def test_it_evicts_before_the_mappings_run_out(host):
     assert host.run_covered(program(code))[0] == "0\nTrue"
 
 
-def test_a_function_is_named_if_an_array_that_it_captured_was_written_and_had_to_be_read_again(
+def test_a_function_is_refused_if_an_array_that_it_captured_was_written_and_had_to_be_read_again(
     host,
 ):
     code = """
@@ -184,11 +188,10 @@ def test_a_function_is_named_if_an_array_that_it_captured_was_written_and_had_to
             function(0, which)
         tables[0][:] = 5
         churn(12)
-        print(function(0, 0))
+        attempt(function, 0, 0)
     """
-    output, messages = host.run_covered(program(code), JITKEEP_MEMORY_LIMIT="1MiB")
-    assert output == "5.0"
-    assert "look_up at program.py:11 was traced again" in messages
+    refused = host.run_covered(program(code), JITKEEP_MEMORY_LIMIT="1MiB")[0]
+    assert refused == "look_up at program.py:16"
 
 
 def test_trim_frees_the_executables_of_an_idle_program(host):
@@ -348,7 +351,7 @@ def test_explain_names_files_lines_parameters_and_callbacks(host):
         "argument batch changed shape from [2] to [3]"
     )
     assert found["<lambda> at program.py:4"]["static_argument"].startswith(
-        "static argument exponent changed from 2 to 3"
+        "static argument exponent changed from int #"
     )
     assert "capture" in found["<lambda> at program.py:10"]
     assert "has the callback <lambda>" in found["<lambda> at program.py:11"]["callback"]

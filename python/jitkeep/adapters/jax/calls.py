@@ -22,7 +22,7 @@ from . import (
     sizes,
 )
 from .collector import Record, Table
-from .fingerprints import warn_of_change
+from .fingerprints import ChangedError
 
 
 class Call(Record):
@@ -146,7 +146,9 @@ def _lower(original: Callable[..., Any], jaxpr: Any, *args: Any, **kwargs: Any) 
             call = Call(called, computation.const_args, wrapper)
             call.keep_in(table, key)
             if table.fingerprints.take(key) not in (None, call.fingerprint()):
-                warn_of_change(descriptions.name_of(called))
+                raise ChangedError(descriptions.name_of(called))
+        except ChangedError:
+            raise
         except Exception as error:
             note_fault("keep a call of JAX's", error)
     return computation

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Hashable
 from typing import Any
 
-from .._common import warn_once
+from ..._errors import Error
 
 _MOST_FOR_A_FUNCTION = 1024
 _MOST_OBJECTS_OF_A_KEY = 10_000
@@ -42,13 +42,15 @@ class Fingerprints:
         return fingerprint if all(part() is not None for part in watched) else None
 
 
-def warn_of_change(function: str) -> None:
-    warn_once(
-        function,
-        f"{function} was traced again, as JITKEEP_MEMORY_LIMIT left no room for its trace, and "
-        "now computes something else. It reads a value that has changed since: pass that as an "
-        "argument, or raise the limit.",
-    )
+class ChangedError(Error):
+    """Its argument names the function. It is the program's fault, not the cache's."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} was traced again, as JITKEEP_MEMORY_LIMIT left no room for its trace, "
+            "and now computes something else. It reads a value that has changed since: pass that "
+            "as an argument, or raise the limit."
+        )
 
 
 def _hashed_by_address(key: Hashable) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 from .._common import note_fault
 from . import calls, collector, descriptions, executables, jaxprs, private, sizes
 from .collector import Record, Table
-from .fingerprints import warn_of_change
+from .fingerprints import ChangedError
 from .jaxprs import Author
 from .private import config
 
@@ -79,9 +79,8 @@ class Trace(Record):
                 cache.table_of(self.value.pmapped).fingerprints = fingerprints
         elif earlier != self.fingerprint():
             if found := self.jaxprs():
-                warn_of_change(descriptions.name_of(found[0]))
-            else:
-                warn_of_change(descriptions.place_in(private.fun_sourceinfo(function)))
+                raise ChangedError(descriptions.name_of(found[0]))
+            raise ChangedError(descriptions.place_in(private.fun_sourceinfo(function)))
 
 
 class TraceCache:
@@ -138,6 +137,8 @@ class TraceCache:
             self._in_original.append(weakref.ref(function))
             if (earlier := table.fingerprints.take(key)) is not None:
                 record.compare_with(earlier, function)
+        except ChangedError:
+            raise
         except Exception as error:
             note_fault("keep a trace of JAX's", error)
 
