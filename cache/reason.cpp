@@ -34,17 +34,20 @@ std::vector<Change> changes(std::span<const Field> before, std::span<const Field
                             bool with_vanished = true) {
   std::vector<Change> plain;
   std::vector<Change> derived;
+  std::vector<Change> possible;
   const auto compare = [&](const Field& field) {
     const Change change{field.name, find_field(before, field.name).value_or(kAbsent),
                         find_field(after, field.name).value_or(kAbsent)};
     if (change.from != change.to && !field.is_data())
-      (field.derived || may_be_no_change(change) ? derived : plain).push_back(change);
+      (may_be_no_change(change) ? possible : field.derived ? derived : plain).push_back(change);
   };
   for (const Field& field : after) compare(field);
   for (const Field& field : before) {
     if (with_vanished && !find_field(after, field.name)) compare(field);
   }
-  return plain.empty() ? derived : plain;
+  if (!plain.empty()) return plain;
+  const bool is_only_a_digest = derived.size() == 1;
+  return is_only_a_digest && !possible.empty() ? possible : derived;
 }
 
 std::vector<Change> changes(const ReadableKey& before, const ReadableKey& after) {

@@ -75,6 +75,16 @@ TEST(MissExplanation, NamesADerivedFieldOnlyWhenNothingElseDiffers) {
             "graph changed from aa to bb");
 }
 
+TEST(MissExplanation, NamesAnotherProcesssTagOnlyWhenNothingElseDiffers) {
+  const auto key = [](const char* tag, const char* seed, const char* graph) {
+    return key_of({{"argument 0", tag}, {"hash seed", seed, true}, {"graph", graph, true}});
+  };
+  const ReadableKey before = key("int #aa1111", "0", "a");
+  EXPECT_THAT(explain(key("int #aa2222", "1", "b"), {before}), testing::StartsWith("static"));
+  EXPECT_THAT(explain(key("int #bb2222", "1", "b"), {before}), testing::StartsWith("hash seed"));
+  EXPECT_THAT(explain(key("int #bb2222", "0", "b"), {before}), testing::StartsWith("static"));
+}
+
 TEST(MissExplanation, FallsBackOnTheDigestsWhenNoFieldDiffers) {
   const ReadableKey before = key_of({{"a", "1"}});
   ReadableKey missed = before;
