@@ -43,7 +43,7 @@ class LogRecord {
   explicit LogRecord(std::span<char> rest) : rest_(rest) {}
 
   std::size_t size() const { return kRecordHeader + field<std::uint16_t>(4); }
-  RecordType type() const { return field<RecordType>(kTypeOffset); }
+  RecordType type() const { return RecordType{field<std::uint8_t>(kTypeOffset)}; }
   ByteView data() const { return ByteView(rest_.data(), size()).substr(kRecordHeader); }
   bool fits() const { return size() <= rest_.size(); }
   bool is_intact() const { return fits() && syndrome() == 0; }
@@ -56,7 +56,7 @@ class LogRecord {
  private:
   template <class Number>
   Number field(std::size_t offset) const {
-    Number number{};
+    Number number = 0;
     std::memcpy(&number, &rest_[offset], sizeof number);
     return number;
   }
