@@ -161,15 +161,12 @@ PyObject* call_into(PyObject* self, PyObject* const* values, Py_ssize_t count, P
     for (std::size_t i = 0; names != nullptr && i < members_of(names).size(); ++i)
       keywords[nb::handle(members_of(names)[i])] = nb::handle(values[count + i]);
     Request request(self, Positional(values, count).subspan(1), keywords);
-    // A function that checks values has one more result, and only its trace tells.
-    const auto has_checks = [self] { return nb::handle(self).attr("_has_checks").is(Py_True); };
     try {
-      if (!has_checks()) {
-        write_results(request, values[0]);
-        return nb::borrow(values[0]);
-      }
+      write_results(request, values[0]);
+      return nb::borrow(values[0]);
     } catch (const Error&) {
-      if (!has_checks()) throw;
+      // A function that checks values has one more result, so the buffers were refused unwritten.
+      if (!nb::handle(self).attr("_has_checks").is(Py_True)) throw;
     }
     return request.call_and_copy_into(values[0]);
   });
