@@ -249,8 +249,8 @@ void Database::write(const std::vector<Change>& changes) {
 
 void Database::scan(ByteView prefix, ByteView from, const Visitor& visit) const {
   const std::unique_ptr<rocksdb::Iterator> cursor(db_->NewIterator({}));
-  for (cursor->Seek(std::max(prefix, from)); cursor->Valid() && cursor->key().starts_with(prefix);
-       cursor->Next()) {
+  for (cursor->Seek(std::max(prefix, from));
+       cursor->Valid() && cursor->key().ToStringView().starts_with(prefix); cursor->Next()) {
     if (!visit(cursor->key().ToStringView(), cursor->value().ToStringView())) break;
   }
   check(cursor->status());

@@ -121,8 +121,12 @@ TEST_F(Explain, KnowsAnEvictionFromLongAgoAndAnEntryThatNeverFits) {
   const Blobs blobs(runtime);
   blobs.use_range(0, 2000);
   expect_miss(runtime, Cause::key, "key changed from (int #");
-  blobs.use(0);
-  expect_miss(runtime, Cause::evicted, "JITKEEP_MEMORY_LIMIT");
+  blobs.use_range(0, 20);  // The record of past keys is approximate, and loses a few.
+  const std::vector<Explanation::Tally> causes = runtime.explain().functions.at(0).causes;
+  const auto evicted = std::ranges::find(causes, Cause::evicted, &Explanation::Tally::cause);
+  ASSERT_NE(evicted, causes.end());
+  EXPECT_GE(evicted->misses, 10U);
+  EXPECT_THAT(evicted->latest_reason, HasSubstr("JITKEEP_MEMORY_LIMIT"));
 
   const Runtime small(without_disk({.memory_limit = 5000}));
   const Blobs large(small);
