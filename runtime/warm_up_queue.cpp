@@ -29,7 +29,7 @@ struct WarmUpQueue::State {
       } catch (...) {
         failure = std::current_exception();
       }
-      finish(*job, failure);
+      finish(*job, std::move(failure));
     }
   }
 
@@ -44,14 +44,15 @@ struct WarmUpQueue::State {
     return job;
   }
 
-  void finish(Job& job, const std::exception_ptr& failure) {
+  void finish(Job& job, std::exception_ptr failure) {
     const std::scoped_lock lock(mutex);
     Outcome outcome = std::move(unfinished.extract(job.signature).mapped());
     if (!failure) {
       job.outcome.set_value();
       return;
     }
-    job.outcome.set_exception(failure);
+    // This thread lets go of the exception under the lock, as TSan cannot see its reference count.
+    std::promise<void>(std::move(job.outcome)).set_exception(std::move(failure));
     failures.emplace_back(std::move(job.signature), std::move(outcome));
     if (failures.size() > kMostFailures) failures.pop_front();
   }
