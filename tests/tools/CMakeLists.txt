@@ -11,7 +11,7 @@ target_compile_definitions(tools_test_objects PRIVATE JITKEEP_LOG_SCRIPT="${JITK
 # The memory benchmarks, the first two in smaller runs, to catch a leak or a wrong charge.
 if(TARGET jitkeep-bench-memory)
   add_test(NAME ResidentMemory.FollowsTheAccountsAndReturnsOnClear
-           COMMAND jitkeep-bench-memory kernels 400)
+           COMMAND jitkeep-bench-memory kernels 800)
   add_test(NAME ResidentMemory.StaysFlatUnderFreshClosures
            COMMAND jitkeep-bench-memory closures 100000)
   add_test(NAME ResidentMemory.StaysUnderItsLimitOverAThousandNvrtcKernels
