@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/codec.h"
+#include "support/encoding/codec.h"
 
 namespace jitkeep {
 

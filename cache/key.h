@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "support/bytes.h"
-#include "support/digest.h"
+#include "support/encoding/digest.h"
 
 namespace jitkeep {
 

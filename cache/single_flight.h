@@ -12,8 +12,8 @@
 
 #include <jitkeep/error.h>
 
-#include "support/digest.h"
-#include "support/interruption.h"
+#include "support/encoding/digest.h"
+#include "support/threads/interruption.h"
 
 namespace jitkeep {
 

@@ -8,7 +8,7 @@
 
 #include <jitkeep/provenance.h>
 
-#include "cache/store/records.h"
+#include "cache/records.h"
 
 namespace jitkeep {
 

@@ -1,16 +1,4 @@
-jitkeep_layer(jit
-  SOURCES
-    graph/canonicalize.cpp graph/extent.cpp graph/graph.cpp
-    trace/activity.cpp trace/control.cpp trace/control_gradient.cpp trace/elementwise.cpp
-    trace/gradient.cpp trace/images.cpp trace/indexing.cpp trace/matmul.cpp trace/op_table.cpp
-    trace/operation.cpp trace/random.cpp trace/reductions.cpp trace/trace.cpp trace/views.cpp
-    plan/bands.cpp plan/fusion.cpp plan/nest.cpp plan/place.cpp plan/plan.cpp plan/plan_control.cpp
-    plan/plan_writer.cpp plan/tidy.cpp
-    cuda/cuda_image.cpp cuda/declarations.cpp cuda/gpu_code.cpp cuda/headers.cpp
-    cuda/kernel_types.cpp cuda/parameter.cpp cuda/tokens.cpp cuda/toolkit.cpp
-    worker/pool.cpp worker/serve.cpp
-    kernel_image.cpp toolchain.cpp
-  USES jitkeep_cache jitkeep_support)
+jitkeep_layer(jit EXCLUDE "^(mlir|nvrtc)/" USES jitkeep_cache jitkeep_support)
 jitkeep_keep_small(jitkeep_jit
   HOT graph/canonicalize.cpp graph/extent.cpp graph/graph.cpp trace/operation.cpp trace/trace.cpp)
 # The benchmarks link this beside the shared library, and must not get a second tracer with it.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "support/cpu.h"
 #include "support/fail.h"
+#include "support/system/cpu.h"
 
 namespace jitkeep {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "jit/scratch_layout.h"
-#include "support/seal.h"
+#include "support/encoding/seal.h"
 
 namespace jitkeep {
 

@@ -8,8 +8,8 @@
 #include "jit/cuda/cuda_image.h"
 #include "jit/kernel_image.h"
 #include "jit/worker/protocol.h"
-#include "support/build_id.h"
-#include "support/cpu.h"
+#include "support/system/build_id.h"
+#include "support/system/cpu.h"
 
 namespace jitkeep {
 namespace {

@@ -1,3 +1,1 @@
-jitkeep_layer(policies
-  SOURCES adaptive.cpp built_in.cpp ghost_table.cpp lower_bound.cpp ranking.cpp replay.cpp
-  USES jitkeep_support)
+jitkeep_layer(policies USES jitkeep_support)

@@ -9,7 +9,7 @@
 #include "policies/sieve.h"
 #include "policies/tinylfu.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep {
 namespace {

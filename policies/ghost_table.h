@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "support/digest.h"
-#include "support/slab.h"
+#include "support/encoding/digest.h"
+#include "support/memory/slab.h"
 
 namespace jitkeep {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "support/bytes.h"
-#include "support/slab.h"
+#include "support/memory/slab.h"
 
 namespace jitkeep {
 

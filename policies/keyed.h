@@ -14,7 +14,7 @@
 #include <jitkeep/policy.h>
 
 #include "support/bytes.h"
-#include "support/slab.h"
+#include "support/memory/slab.h"
 
 namespace jitkeep {
 

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "policies/ranking.h"
-#include "support/digest.h"
+#include "support/encoding/digest.h"
 #include "support/fail.h"
 
 namespace jitkeep {

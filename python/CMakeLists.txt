@@ -4,10 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/arrays.cpp native/call_arguments.cpp native/cuda.cpp native/dlpack.cpp
-  native/foreign.cpp native/function.cpp native/held.cpp native/mlir.cpp native/module.cpp
-  native/tracing.cpp native/waiting.cpp)
+jitkeep_sources(sources native)
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE jitkeep Python::NumPy)
 target_compile_definitions(_core PRIVATE NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
 # Its own sources are not ours to warn of, to join or to lint.

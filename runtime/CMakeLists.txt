@@ -1,27 +1,9 @@
 jitkeep_layer(runtime
-  SOURCES
-    arguments.cpp array.cpp array_data.cpp bucket.cpp cache_scope.cpp
-    capture_keeper.cpp captures.cpp code_arena.cpp
-    cpu_kernel.cpp dynamic_form.cpp engine.cpp engine_control.cpp engine_warm_up.cpp executable.cpp
-    function_state.cpp graph_recipe.cpp invocation.cpp kernel_host.cpp locations.cpp object_cache.cpp runtime.cpp
-    scratch_pool.cpp settings.cpp settings_table.cpp shortcut_owner.cpp source_text.cpp steward.cpp
-    trace_history.cpp traced_call.cpp warm_up_queue.cpp
-    c/builder.cpp c/cuda.cpp c/mlir.cpp c/status.cpp
-    foreign/adapter.cpp foreign/blobs.cpp foreign/by_name.cpp foreign/function.cpp foreign/helpers.cpp
-    cuda/capture_watch.cpp cuda/context.cpp cuda/cuda_binary.cpp cuda/device_array.cpp
-    cuda/device_heap.cpp cuda/device_tiers.cpp cuda/driver.cpp cuda/kernel.cpp cuda/lookup_index.cpp
-    cuda/module_table.cpp cuda/pending_work.cpp cuda/program.cpp cuda/replicas.cpp
-    cuda/exported_memory.cpp cuda/header_snapshot.cpp cuda/launch_check.cpp cuda/module_lease.cpp
-    cuda/run_traced.cpp cuda/source.cpp cuda/source_recipe.cpp cuda/stream.cpp cuda/submission.cpp
-    mlir/call.cpp mlir/hosted_call.cpp mlir/module.cpp
-    observe/advice.cpp observe/counters.cpp observe/explanation.cpp observe/journal_keeper.cpp
-    observe/miss_reporter.cpp observe/observers.cpp observe/perf_map.cpp observe/timeline.cpp
-    supply/compilers.cpp supply/kernel_recipe.cpp supply/recipe.cpp
-    supply/supplier.cpp supply/tiers.cpp supply/words.cpp
   USES jitkeep_jit jitkeep_remote
   PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 jitkeep_keep_small(jitkeep_runtime
-  HOT array.cpp array_data.cpp dynamic_form.cpp engine.cpp executable.cpp invocation.cpp runtime.cpp)
+  HOT arrays/array.cpp arrays/array_data.cpp engine.cpp runtime.cpp traced/run/dynamic_form.cpp
+      traced/run/executable.cpp traced/run/invocation.cpp)
 target_compile_definitions(jitkeep_runtime PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")
 
 # The one library that users link: all the layers, with only the public names exported.

@@ -3,13 +3,13 @@
 #include <utility>
 
 #include "runtime/cuda/run_traced.h"
-#include "runtime/invocation.h"
-#include "runtime/lesson.h"
-#include "support/chores.h"
+#include "runtime/traced/lesson.h"
+#include "runtime/traced/run/invocation.h"
 #include "support/fail.h"
-#include "support/stack.h"
-#include "support/text.h"
-#include "support/thread.h"
+#include "support/process/chores.h"
+#include "support/system/stack.h"
+#include "support/text/text.h"
+#include "support/threads/thread.h"
 
 namespace jitkeep {
 namespace {

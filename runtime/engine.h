@@ -7,19 +7,19 @@
 #include <jitkeep/detail/function.h>
 #include <jitkeep/stats.h>
 
-#include "cache/access_log.h"
-#include "cache/memory_tier.h"
-#include "runtime/code_arena.h"
+#include "cache/diagnostics/output/access_log.h"
+#include "cache/memory/memory_tier.h"
+#include "runtime/compilers/compilers.h"
+#include "runtime/cpu/code_arena.h"
+#include "runtime/cpu/scratch_pool.h"
 #include "runtime/cuda/device_tiers.h"
-#include "runtime/cuda/lookup_index.h"
-#include "runtime/function_state.h"
-#include "runtime/scratch_pool.h"
+#include "runtime/cuda/source/lookup_index.h"
 #include "runtime/settings.h"
-#include "runtime/signature.h"
 #include "runtime/steward.h"
-#include "runtime/supply/compilers.h"
 #include "runtime/supply/supplier.h"
-#include "runtime/warm_up_queue.h"
+#include "runtime/traced/function_state.h"
+#include "runtime/traced/signature.h"
+#include "runtime/traced/warm_up_queue.h"
 
 namespace jitkeep {
 

@@ -1,7 +1,7 @@
 // Looking at an engine and tuning it, for the program and for cachectl.
 #include <malloc.h>
 
-#include "runtime/array_tally.h"
+#include "runtime/arrays/array_tally.h"
 #include "runtime/engine.h"
 #include "runtime/observe/counters.h"
 #include "support/fail.h"

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "runtime/engine.h"
-#include "runtime/lesson.h"
+#include "runtime/traced/lesson.h"
 
 namespace jitkeep {
 namespace {

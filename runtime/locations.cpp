@@ -8,11 +8,11 @@
 #include <cstdlib>
 
 #include "support/fail.h"
-#include "support/file.h"
-#include "support/fork_safety.h"
-#include "support/machine.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/files/file.h"
+#include "support/process/fork_safety.h"
+#include "support/system/machine.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep {
 namespace {

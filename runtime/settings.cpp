@@ -7,10 +7,10 @@
 #include <cstdlib>
 
 #include "runtime/locations.h"
-#include "support/cpu.h"
 #include "support/fail.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/system/cpu.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep {
 namespace {

@@ -13,9 +13,9 @@
 
 #include <jitkeep/config.h>
 
+#include "cache/disk/directory.h"
 #include "cache/key.h"
 #include "cache/remote/address.h"
-#include "cache/store/directory.h"
 #include "support/bytes.h"
 #include "support/time.h"
 

@@ -2,16 +2,16 @@
 #include <array>
 #include <limits>
 
-#include "cache/store/directory.h"
+#include "cache/disk/directory.h"
 #include "policies/built_in.h"
-#include "runtime/cuda/driver.h"
+#include "runtime/cuda/driver/driver.h"
 #include "runtime/locations.h"
 #include "runtime/settings.h"
-#include "support/install_layout.h"
+#include "support/files/install_layout.h"
 #include "support/log.h"
-#include "support/machine.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/system/machine.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep {
 namespace {

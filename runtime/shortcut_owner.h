@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "cache/memory_entry.h"
+#include "cache/memory/memory_entry.h"
 
 namespace jitkeep {
 

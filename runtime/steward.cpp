@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "support/fail.h"
-#include "support/machine.h"
-#include "support/units.h"
+#include "support/system/machine.h"
+#include "support/text/units.h"
 
 namespace jitkeep {
 namespace {

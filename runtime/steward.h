@@ -6,12 +6,12 @@
 
 #include <jitkeep/stats.h>
 
-#include "cache/memory_tier.h"
-#include "runtime/scratch_pool.h"
+#include "cache/memory/memory_tier.h"
+#include "runtime/cpu/scratch_pool.h"
 #include "runtime/settings.h"
-#include "support/fork_safety.h"
-#include "support/per_process.h"
-#include "support/ticker.h"
+#include "support/process/fork_safety.h"
+#include "support/process/per_process.h"
+#include "support/threads/ticker.h"
 
 namespace jitkeep {
 

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep {
 

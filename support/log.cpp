@@ -10,11 +10,11 @@
 
 #include <jitkeep/events.h>
 
-#include "support/fork_safety.h"
-#include "support/replaceable.h"
-#include "support/signal_mask.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/process/fork_safety.h"
+#include "support/process/signal_mask.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
+#include "support/threads/replaceable.h"
 
 namespace jitkeep {
 namespace {

@@ -1,19 +1,12 @@
 # What cachectl works out, apart from its command line, for the tests and the fuzzers.
-add_library(jitkeep_analysis STATIC
-  analysis/diagnosis.cpp analysis/read_log.cpp analysis/survey.cpp analysis/trend.cpp)
+jitkeep_sources(sources analysis)
+add_library(jitkeep_analysis STATIC ${sources})
 target_include_directories(jitkeep_analysis PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(jitkeep_analysis PUBLIC jitkeep_cache jitkeep_csv)
 target_compile_options(jitkeep_analysis PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 
-add_executable(cachectl
-  cachectl/checkup.cpp cachectl/clear.cpp cachectl/command.cpp cachectl/compile.cpp
-  cachectl/config.cpp cachectl/doctor.cpp cachectl/explain.cpp cachectl/export.cpp
-  cachectl/frameworks.cpp cachectl/import.cpp cachectl/list.cpp
-  cachectl/main.cpp cachectl/plot.cpp cachectl/problems.cpp
-  cachectl/progress_bar.cpp cachectl/prometheus.cpp cachectl/prune.cpp cachectl/report.cpp
-  cachectl/run.cpp cachectl/runs.cpp cachectl/screen.cpp cachectl/selection.cpp cachectl/show.cpp
-  cachectl/simulate.cpp cachectl/stats.cpp cachectl/store_access.cpp cachectl/table.cpp
-  cachectl/top.cpp cachectl/tune.cpp cachectl/verify.cpp cachectl/watch.cpp)
+jitkeep_sources(sources cachectl)
+add_executable(cachectl ${sources})
 set_target_properties(cachectl PROPERTIES UNITY_BUILD_BATCH_SIZE 15)
 target_link_libraries(cachectl
   PRIVATE jitkeep_analysis jitkeep_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -14,7 +14,7 @@
 #include <cstdint>
 
 #include "cache/key.h"
-#include "support/seal.h"
+#include "support/encoding/seal.h"
 
 namespace jitkeep::bundle {
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "support/bit_flip.h"
+#include "support/encoding/bit_flip.h"
 #include "support/fail.h"
 
 namespace jitkeep::bundle {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "cache/bundle/layout.h"
-#include "cache/store/records.h"
-#include "support/file.h"
+#include "cache/records.h"
+#include "support/files/file.h"
 
 namespace jitkeep::bundle {
 

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "cache/bundle/layout.h"
-#include "cache/store/records.h"
-#include "support/file.h"
+#include "cache/records.h"
+#include "support/files/file.h"
 
 namespace jitkeep::bundle {
 

@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep::remote {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "support/fail.h"
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace jitkeep::remote {
 namespace {

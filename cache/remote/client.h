@@ -7,7 +7,7 @@
 
 #include "cache/faults.h"
 #include "cache/remote/link.h"
-#include "support/permits.h"
+#include "support/threads/permits.h"
 
 namespace jitkeep::remote {
 

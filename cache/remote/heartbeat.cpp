@@ -5,7 +5,7 @@
 
 #include <jitkeep/error.h>
 
-#include "support/thread.h"
+#include "support/threads/thread.h"
 
 namespace jitkeep::remote {
 

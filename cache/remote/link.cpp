@@ -10,8 +10,8 @@
 #include <memory>
 
 #include "support/fail.h"
-#include "support/thread.h"
-#include "support/units.h"
+#include "support/text/units.h"
+#include "support/threads/thread.h"
 
 namespace jitkeep::remote {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "cache/remote/address.h"
 #include "cache/remote/wire.h"
-#include "support/file.h"
-#include "support/fork_safety.h"
+#include "support/files/file.h"
+#include "support/process/fork_safety.h"
 #include "support/time.h"
 
 namespace jitkeep::remote {

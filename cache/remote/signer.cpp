@@ -2,7 +2,7 @@
 
 #include <sodium.h>
 
-#include "support/codec.h"
+#include "support/encoding/codec.h"
 
 namespace jitkeep::remote {
 namespace {

@@ -5,8 +5,8 @@
 #include <new>
 
 #include "support/fail.h"
-#include "support/fork_safety.h"
-#include "support/units.h"
+#include "support/process/fork_safety.h"
+#include "support/text/units.h"
 
 namespace jitkeep::remote {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <bit>
 
-#include "support/channel.h"
-#include "support/codec.h"
+#include "support/encoding/codec.h"
 #include "support/fail.h"
+#include "support/process/channel.h"
 
 namespace jitkeep::demo {
 namespace {

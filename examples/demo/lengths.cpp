@@ -8,9 +8,9 @@
 #include <random>
 #include <span>
 
-#include "support/csv.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "support/text/csv.h"
+#include "support/text/text.h"
 
 namespace jitkeep::demo {
 namespace {

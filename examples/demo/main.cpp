@@ -8,8 +8,8 @@
 
 #include "fresh_process.h"
 #include "report.h"
-#include "support/temporary_directory.h"
-#include "support/text.h"
+#include "support/files/temporary_directory.h"
+#include "support/text/text.h"
 
 namespace jitkeep::demo {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace jitkeep::demo {
 namespace {

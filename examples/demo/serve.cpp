@@ -9,9 +9,9 @@
 
 #include <jitkeep/jitkeep.h>
 
-#include "support/file.h"
-#include "support/machine.h"
-#include "support/units.h"
+#include "support/files/file.h"
+#include "support/system/machine.h"
+#include "support/text/units.h"
 
 namespace jk = jitkeep;
 

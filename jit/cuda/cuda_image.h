@@ -8,7 +8,7 @@
 
 #include "jit/control_flow.h"
 #include "jit/scratch_layout.h"
-#include "support/seal.h"
+#include "support/encoding/seal.h"
 
 namespace jitkeep {
 

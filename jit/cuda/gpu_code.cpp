@@ -7,7 +7,7 @@
 #include <charconv>
 #include <vector>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep {
 namespace {

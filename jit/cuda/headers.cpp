@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <functional>
 
-#include "support/codec.h"
-#include "support/file.h"
-#include "support/text.h"
+#include "support/encoding/codec.h"
+#include "support/files/file.h"
+#include "support/text/text.h"
 
 namespace jitkeep {
 namespace {

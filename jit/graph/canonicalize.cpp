@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "support/codec.h"
-#include "support/digest.h"
+#include "support/encoding/codec.h"
+#include "support/encoding/digest.h"
 
 namespace jitkeep {
 namespace {

@@ -12,11 +12,8 @@ if(NOT llvm_version MATCHES "^22\\." OR NOT EXISTS ${llvm_libdir}/libMLIRIR.a)
 endif()
 find_package(ZLIB REQUIRED)
 
-jitkeep_helper(jitkeep-mlir
-  add_dispatcher.cpp add_entry.cpp bit_ops.cpp checks.cpp compile.cpp disassemble.cpp
-  emit_linalg.cpp emit_object.cpp link_image.cpp lower_math.cpp lower_module.cpp lower_to_llvm.cpp
-  main.cpp module_interface.cpp replacements.cpp scalar_ops.cpp schedule.cpp target_machine.cpp
-  vector_memory.cpp vectorize.cpp)
+jitkeep_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+jitkeep_helper(jitkeep-mlir ${sources})
 target_include_directories(jitkeep-mlir SYSTEM PRIVATE ${llvm_includedir})
 target_compile_options(jitkeep-mlir PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 

@@ -6,7 +6,7 @@
 #include "jit/graph/graph.h"
 #include "jit/kernel_image.h"
 #include "jit/mlir_image.h"
-#include "support/cpu.h"
+#include "support/system/cpu.h"
 
 namespace jitkeep::codegen {
 

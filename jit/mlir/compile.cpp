@@ -11,10 +11,10 @@
 #include <unordered_map>
 
 #include "jit/mlir/backend.h"
-#include "jit/mlir/module_steps.h"
-#include "support/codec.h"
+#include "jit/mlir/module/module_steps.h"
+#include "support/encoding/codec.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep::codegen {
 namespace {

@@ -8,7 +8,7 @@
 #include "jit/mlir/backend.h"
 #include "jit/mlir/target_machine.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep::codegen {
 

@@ -9,7 +9,7 @@
 
 #include "jit/kernel_image.h"
 #include "jit/plan/plan.h"
-#include "support/cpu.h"
+#include "support/system/cpu.h"
 
 namespace llvm {
 class Function;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/cpu.h"
+#include "support/system/cpu.h"
 
 namespace llvm {
 class TargetMachine;

@@ -1,16 +1,15 @@
 # jitkeep-nvrtc loads NVRTC at run time, so building it takes no CUDA toolkit.
 
-file(READ prelude.cuh prelude)
+file(READ graph/prelude.cuh prelude)
 file(CONFIGURE OUTPUT prelude.inc CONTENT "R\"cuda(@prelude@)cuda\"" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS prelude.cuh)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS graph/prelude.cuh)
 
 # The benchmarks use this too, as their baseline.
 add_library(jitkeep_nvrtc_library STATIC library.cpp)
 target_link_libraries(jitkeep_nvrtc_library PUBLIC jitkeep_jit PRIVATE ${CMAKE_DL_LIBS})
 
-jitkeep_helper(jitkeep-nvrtc
-  builtin_headers.cpp compile.cpp header_watch.cpp inspect.cpp interpose.cpp main.cpp probe.cpp
-  schedule.cpp write_kernel.cpp write_program.cpp)
+jitkeep_sources(sources ${CMAKE_CURRENT_SOURCE_DIR} library.cpp)
+jitkeep_helper(jitkeep-nvrtc ${sources})
 target_include_directories(jitkeep-nvrtc PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(jitkeep-nvrtc PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 target_link_libraries(jitkeep-nvrtc PRIVATE jitkeep_nvrtc_library)

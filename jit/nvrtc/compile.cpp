@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "jit/cuda/gpu_code.h"
+#include "jit/nvrtc/graph/write_program.h"
 #include "jit/nvrtc/header_watch.h"
 #include "jit/nvrtc/inspect.h"
 #include "jit/nvrtc/library.h"
 #include "jit/nvrtc/probe.h"
-#include "jit/nvrtc/write_program.h"
 #include "support/fail.h"
 
 namespace jitkeep::nvrtc {

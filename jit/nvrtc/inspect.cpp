@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "jit/cuda/kernel_types.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep::nvrtc {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep::nvrtc {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "jit/cuda/kernel_types.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep::nvrtc {
 namespace {

@@ -6,7 +6,7 @@
 #include <jitkeep/ops.h>
 
 #include "jit/plan/fold.h"
-#include "jit/trace/pullback.h"
+#include "jit/trace/gradients/pullback.h"
 #include "jit/trace/slicing.h"
 
 namespace jitkeep {

@@ -4,8 +4,8 @@
 
 #include <jitkeep/ops.h>
 
+#include "jit/trace/gradients/pullback.h"
 #include "jit/trace/promotion.h"
-#include "jit/trace/pullback.h"
 #include "jit/trace/slicing.h"
 
 namespace jitkeep {

@@ -6,7 +6,7 @@
 #include <jitkeep/ops.h>
 
 #include "jit/graph/op.h"
-#include "jit/trace/pullback.h"
+#include "jit/trace/gradients/pullback.h"
 #include "support/fail.h"
 
 namespace jitkeep {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep {
 namespace {

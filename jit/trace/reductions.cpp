@@ -5,8 +5,8 @@
 #include <jitkeep/nn.h>
 #include <jitkeep/ops.h>
 
+#include "jit/trace/gradients/pullback.h"
 #include "jit/trace/promotion.h"
-#include "jit/trace/pullback.h"
 
 namespace jitkeep {
 namespace {

@@ -9,9 +9,9 @@
 
 #include "jit/trace/operation.h"
 #include "support/fail.h"
-#include "support/slab.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/memory/slab.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep {
 namespace {

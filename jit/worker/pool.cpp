@@ -1,10 +1,10 @@
 #include "jit/worker/pool.h"
 
-#include "support/channel.h"
-#include "support/child_process.h"
-#include "support/machine.h"
-#include "support/thread.h"
-#include "support/units.h"
+#include "support/process/channel.h"
+#include "support/process/child_process.h"
+#include "support/system/machine.h"
+#include "support/text/units.h"
+#include "support/threads/thread.h"
 
 namespace jitkeep::worker {
 

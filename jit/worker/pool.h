@@ -13,10 +13,10 @@
 #include <vector>
 
 #include "jit/worker/protocol.h"
-#include "support/codec.h"
+#include "support/encoding/codec.h"
 #include "support/fail.h"
-#include "support/permits.h"
-#include "support/text.h"
+#include "support/text/text.h"
+#include "support/threads/permits.h"
 #include "support/time.h"
 
 namespace jitkeep::worker {

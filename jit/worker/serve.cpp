@@ -7,8 +7,8 @@
 #include <cstdio>
 #include <exception>
 
-#include "support/channel.h"
-#include "support/thread.h"
+#include "support/process/channel.h"
+#include "support/threads/thread.h"
 
 namespace jitkeep::worker {
 

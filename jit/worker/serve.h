@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "jit/worker/protocol.h"
-#include "support/codec.h"
+#include "support/encoding/codec.h"
 
 namespace jitkeep::worker {
 

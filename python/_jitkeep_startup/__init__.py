@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 VARIABLE = "JITKEEP_ADAPTERS"
 _OUTERMOST = "_JITKEEP_OUTERMOST_PYTHON"  # Its pid. Helpers that compile nothing stay silent.
 
-# As in support/units.cpp.
+# As in support/text/units.cpp.
 _ON = ("on", "true", "yes", "y", "enable", "enabled", "1")
 _OFF = ("off", "false", "no", "n", "none", "null", "nil", "never", "disable", "disabled", "0")
 

@@ -2,7 +2,7 @@
 #include <jitkeep/detail/foreign.h>
 #include <jitkeep/mlir.h>
 
-#include "runtime/array_data.h"
+#include "runtime/arrays/array_data.h"
 #include "runtime/c/boundary.h"
 
 // NOLINTBEGIN(readability-identifier-naming)

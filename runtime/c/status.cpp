@@ -6,7 +6,7 @@
 #include <jitkeep/runtime.h>
 
 #include "runtime/c/boundary.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep::c {
 namespace {

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "runtime/cuda/device_tiers.h"
-#include "runtime/cuda/driver.h"
-#include "runtime/cuda/lookup_index.h"
+#include "runtime/cuda/driver/driver.h"
+#include "runtime/cuda/source/lookup_index.h"
 
 namespace jitkeep::gpu {
 namespace {

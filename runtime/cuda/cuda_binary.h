@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cache/memory_tier.h"
+#include "cache/memory/memory_tier.h"
 #include "jit/cuda/cuda_image.h"
 #include "jit/cuda/parameter.h"
 

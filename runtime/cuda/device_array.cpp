@@ -3,10 +3,10 @@
 #include <bit>
 #include <utility>
 
-#include "runtime/array_data.h"
-#include "runtime/cuda/submission.h"
+#include "runtime/arrays/array_data.h"
+#include "runtime/cuda/driver/submission.h"
 #include "support/fail.h"
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace jitkeep {
 namespace gpu {

@@ -6,7 +6,7 @@
 
 #include <jitkeep/device.h>
 
-#include "runtime/cuda/device_heap.h"
+#include "runtime/cuda/driver/device_heap.h"
 
 namespace jitkeep {
 class Layout;

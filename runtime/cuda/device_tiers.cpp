@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/cuda/context.h"
+#include "runtime/cuda/driver/context.h"
 
 namespace jitkeep::gpu {
 namespace {

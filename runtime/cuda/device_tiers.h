@@ -6,9 +6,9 @@
 
 #include <jitkeep/stats.h>
 
-#include "cache/memory_tier.h"
+#include "cache/memory/memory_tier.h"
 #include "jit/cuda/cuda_image.h"
-#include "support/fork_safety.h"
+#include "support/process/fork_safety.h"
 
 namespace jitkeep::gpu {
 

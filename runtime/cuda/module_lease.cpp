@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/cuda/weak_table.h"
+#include "runtime/cuda/driver/weak_table.h"
 
 namespace jitkeep::gpu {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "runtime/cuda/context.h"
 #include "runtime/cuda/cuda_binary.h"
 #include "runtime/cuda/device_tiers.h"
+#include "runtime/cuda/driver/context.h"
 
 namespace jitkeep::gpu {
 

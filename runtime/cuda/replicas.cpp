@@ -1,8 +1,8 @@
 #include "runtime/cuda/replicas.h"
 
-#include "runtime/array_data.h"
-#include "runtime/cuda/context.h"
+#include "runtime/arrays/array_data.h"
 #include "runtime/cuda/device_array.h"
+#include "runtime/cuda/driver/context.h"
 
 namespace jitkeep::gpu {
 

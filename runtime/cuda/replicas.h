@@ -4,7 +4,7 @@
 
 #include <jitkeep/array.h>
 
-#include "support/fork_safety.h"
+#include "support/process/fork_safety.h"
 
 namespace jitkeep::gpu {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/cuda/cuda_binary.h"
-#include "runtime/cuda/submission.h"
+#include "runtime/cuda/driver/submission.h"
 #include "support/fail.h"
 
 namespace jitkeep::gpu {

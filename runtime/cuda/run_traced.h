@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/cuda/device_tiers.h"
-#include "runtime/invocation.h"
+#include "runtime/traced/run/invocation.h"
 
 namespace jitkeep::gpu {
 

@@ -9,11 +9,11 @@
 #include <utility>
 
 #include "jit/graph/graph.h"
-#include "runtime/array_data.h"
+#include "runtime/arrays/array_data.h"
 #include "runtime/mlir/hosted_call.h"
-#include "runtime/supply/words.h"
+#include "runtime/words.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep {
 namespace {

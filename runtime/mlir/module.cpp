@@ -6,12 +6,12 @@
 
 #include <jitkeep/mlir.h>
 
+#include "runtime/compilers/kernel_recipe.h"
+#include "runtime/compilers/source_text.h"
 #include "runtime/engine.h"
 #include "runtime/mlir/call.h"
-#include "runtime/source_text.h"
-#include "runtime/supply/kernel_recipe.h"
-#include "runtime/supply/words.h"
-#include "support/cpu.h"
+#include "runtime/words.h"
+#include "support/system/cpu.h"
 
 namespace jitkeep {
 

@@ -4,7 +4,7 @@
 
 #include <jitkeep/explain.h>
 
-#include "cache/journal.h"
+#include "cache/diagnostics/journal.h"
 
 namespace jitkeep {
 

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "support/machine.h"
+#include "support/system/machine.h"
 
 namespace jitkeep {
 namespace {

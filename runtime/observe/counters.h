@@ -5,7 +5,7 @@
 
 #include <jitkeep/stats.h>
 
-#include "cache/store/runs.h"
+#include "cache/disk/runs.h"
 
 namespace jitkeep {
 

@@ -7,8 +7,8 @@
 
 #include <jitkeep/explain.h>
 
-#include "support/text.h"
-#include "support/units.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep {
 namespace {

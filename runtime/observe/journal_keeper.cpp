@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runtime/observe/advice.h"
-#include "support/process_id.h"
-#include "support/units.h"
+#include "support/process/process_id.h"
+#include "support/text/units.h"
 
 namespace jitkeep {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "cache/journal.h"
-#include "cache/memory_tier.h"
+#include "cache/diagnostics/journal.h"
+#include "cache/memory/memory_tier.h"
 #include "policies/ghost_table.h"
-#include "support/fork_safety.h"
+#include "support/process/fork_safety.h"
 
 namespace jitkeep {
 

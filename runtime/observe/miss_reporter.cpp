@@ -6,8 +6,8 @@
 
 #include "runtime/observe/advice.h"
 #include "support/fail.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep {
 namespace {

@@ -5,14 +5,14 @@
 
 #include <jitkeep/stats.h>
 
-#include "cache/miss_history.h"
-#include "cache/storm_watch.h"
+#include "cache/diagnostics/miss_history.h"
+#include "cache/diagnostics/storm_watch.h"
 #include "runtime/observe/journal_keeper.h"
 #include "runtime/observe/observers.h"
 #include "runtime/settings.h"
 #include "runtime/supply/recipe.h"
-#include "support/fork_safety.h"
 #include "support/log.h"
+#include "support/process/fork_safety.h"
 #include "support/rate_limit.h"
 
 namespace jitkeep {

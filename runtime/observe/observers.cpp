@@ -1,6 +1,6 @@
 #include "runtime/observe/observers.h"
 
-#include "runtime/cpu_kernel.h"
+#include "runtime/cpu/cpu_kernel.h"
 #include "runtime/observe/perf_map.h"
 
 namespace jitkeep {

@@ -3,11 +3,11 @@
 #include <jitkeep/events.h>
 
 #include "cache/faults.h"
-#include "cache/memory_entry.h"
+#include "cache/memory/memory_entry.h"
 #include "runtime/observe/timeline.h"
 #include "runtime/settings.h"
-#include "support/per_process.h"
-#include "support/replaceable.h"
+#include "support/process/per_process.h"
+#include "support/threads/replaceable.h"
 
 namespace jitkeep {
 

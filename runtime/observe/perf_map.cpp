@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "support/fail.h"
-#include "support/file.h"
-#include "support/text.h"
+#include "support/files/file.h"
+#include "support/text/text.h"
 
 namespace jitkeep {
 

@@ -6,7 +6,7 @@
 #include <cerrno>
 
 #include "support/fail.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <jitkeep/events.h>
 
-#include "support/claimed_file.h"
+#include "support/files/claimed_file.h"
 #include "support/log.h"
 
 namespace jitkeep {

@@ -1,6 +1,6 @@
 #include "runtime/supply/recipe.h"
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep {
 

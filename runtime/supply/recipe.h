@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "cache/disk_tier.h"
-#include "cache/journal.h"
-#include "cache/memory_tier.h"
+#include "cache/diagnostics/journal.h"
+#include "cache/disk/client/disk_tier.h"
+#include "cache/memory/memory_tier.h"
 
 namespace jitkeep {
 

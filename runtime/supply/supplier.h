@@ -14,7 +14,7 @@
 #include "runtime/supply/recipe.h"
 #include "runtime/supply/tiers.h"
 #include "runtime/supply/time_tally.h"
-#include "support/per_process.h"
+#include "support/process/per_process.h"
 
 namespace jitkeep {
 

@@ -5,11 +5,11 @@
 
 #include <jitkeep/stats.h>
 
-#include "cache/bundle_tier.h"
-#include "cache/disk_tier.h"
-#include "cache/remote_tier.h"
+#include "cache/bundle/bundle_tier.h"
+#include "cache/disk/client/disk_tier.h"
+#include "cache/remote/remote_tier.h"
 #include "runtime/settings.h"
-#include "support/per_process.h"
+#include "support/process/per_process.h"
 
 namespace jitkeep {
 

@@ -3,9 +3,9 @@
 
 #include <gmock/gmock.h>
 
-#include "cache/miss_history.h"
-#include "cache/reason.h"
-#include "support/codec.h"
+#include "cache/diagnostics/miss_history.h"
+#include "cache/diagnostics/reason.h"
+#include "support/encoding/codec.h"
 
 namespace jitkeep {
 namespace {

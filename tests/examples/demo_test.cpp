@@ -7,7 +7,7 @@
 #include "helpers/errors.h"
 #include "helpers/process.h"
 #include "support/bytes.h"
-#include "support/temporary_directory.h"
+#include "support/files/temporary_directory.h"
 
 namespace jitkeep::test {
 namespace {

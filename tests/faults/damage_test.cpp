@@ -5,7 +5,7 @@
 #include "cache/bundle/reader.h"
 #include "cache/bundle/writer.h"
 #include "fixture.h"
-#include "support/bit_flip.h"
+#include "support/encoding/bit_flip.h"
 
 namespace jitkeep::test {
 namespace {

@@ -4,16 +4,16 @@
 #include <map>
 #include <random>
 
-#include "../runtime/supply.h"
-#include "cache/store/connection.h"
+#include "cache/disk/client/connection.h"
 #include "helpers/damage.h"
 #include "helpers/eventually.h"
 #include "helpers/process.h"
 #include "helpers/sanitized.h"
+#include "helpers/supply.h"
 #include "kernels.h"
-#include "support/child_process.h"
-#include "support/machine.h"
-#include "support/text.h"
+#include "support/process/child_process.h"
+#include "support/system/machine.h"
+#include "support/text/text.h"
 
 namespace jitkeep::test {
 

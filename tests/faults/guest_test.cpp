@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "../runtime/blobs.h"
 #include "fixture.h"
+#include "helpers/blobs.h"
 #include "helpers/process.h"
 
 namespace jitkeep::test {

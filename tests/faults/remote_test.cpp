@@ -1,7 +1,7 @@
 // The remote tier, on a real Redis. A directory stands for a host.
 #include <csignal>
 
-#include "cache/remote_tier.h"
+#include "cache/remote/remote_tier.h"
 #include "helpers/text_cache.h"
 #include "jit/cuda/toolkit.h"
 #include "redis_server.h"

@@ -1,9 +1,9 @@
 // Memory as the operating system sees it, over long runs.
 #include <unistd.h>
 
-#include "../runtime/blobs.h"
 #include "fixture.h"
-#include "runtime/cpu_kernel.h"
+#include "helpers/blobs.h"
+#include "runtime/cpu/cpu_kernel.h"
 
 namespace jitkeep::test {
 namespace {

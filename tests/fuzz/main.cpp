@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "support/file.h"
+#include "support/files/file.h"
 #include "targets.h"
 
 namespace {

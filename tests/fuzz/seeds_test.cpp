@@ -6,9 +6,9 @@
 #include "cache/bundle/reader.h"
 #include "helpers/damage.h"
 #include "helpers/errors.h"
-#include "support/digest.h"
-#include "support/temporary_directory.h"
-#include "support/units.h"
+#include "support/encoding/digest.h"
+#include "support/files/temporary_directory.h"
+#include "support/text/units.h"
 #include "targets.h"
 
 namespace jitkeep::fuzz {

@@ -8,18 +8,18 @@
 
 #include "analysis/read_log.h"
 #include "cache/bundle/reader.h"
-#include "cache/journal.h"
+#include "cache/diagnostics/journal.h"
+#include "cache/disk/protocol.h"
 #include "cache/remote/address.h"
 #include "cache/remote/signer.h"
 #include "cache/remote/wire.h"
-#include "cache/store/protocol.h"
 #include "jit/cuda/cuda_image.h"
 #include "jit/graph/graph.h"
 #include "jit/mlir_image.h"
 #include "jit/worker/protocol.h"
-#include "support/channel.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/process/channel.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep::fuzz {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "support/codec.h"
-#include "support/digest.h"
+#include "support/encoding/codec.h"
+#include "support/encoding/digest.h"
 
 namespace jitkeep::test {
 

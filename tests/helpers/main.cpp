@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "helpers/environment.h"
-#include "support/temporary_directory.h"
+#include "support/files/temporary_directory.h"
 
 int main(int argc, char** argv) {
   namespace test = jitkeep::test;

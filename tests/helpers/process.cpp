@@ -8,7 +8,7 @@
 #include <cerrno>
 
 #include "support/fail.h"
-#include "support/file.h"
+#include "support/files/file.h"
 
 namespace jitkeep::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "helpers/errors.h"
-#include "support/codec.h"
+#include "support/encoding/codec.h"
 
 namespace jitkeep::test {
 namespace {

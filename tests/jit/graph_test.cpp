@@ -8,8 +8,8 @@
 #include <jitkeep/nn.h>
 
 #include "jit/plan/plan.h"
-#include "support/codec.h"
-#include "support/digest.h"
+#include "support/encoding/codec.h"
+#include "support/encoding/digest.h"
 #include "traced.h"
 
 namespace jitkeep::test {

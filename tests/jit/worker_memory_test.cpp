@@ -7,9 +7,9 @@
 
 #include "helpers/process.h"
 #include "jit/worker/pool.h"
-#include "support/file.h"
-#include "support/install_layout.h"
-#include "support/temporary_directory.h"
+#include "support/files/file.h"
+#include "support/files/install_layout.h"
+#include "support/files/temporary_directory.h"
 #include "traced.h"
 
 namespace jitkeep::test {

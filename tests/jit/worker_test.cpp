@@ -8,9 +8,9 @@
 #include "jit/kernel_image.h"
 #include "jit/mlir_image.h"
 #include "jit/worker/pool.h"
-#include "support/cpu.h"
-#include "support/digest.h"
-#include "support/install_layout.h"
+#include "support/encoding/digest.h"
+#include "support/files/install_layout.h"
+#include "support/system/cpu.h"
 #include "traced.h"
 
 namespace jitkeep::test {

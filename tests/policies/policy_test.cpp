@@ -13,7 +13,7 @@
 #include "policies/built_in.h"
 #include "policies/ghost_table.h"
 #include "policies/keyed.h"
-#include "support/machine.h"
+#include "support/system/machine.h"
 #include "support/time.h"
 
 namespace jitkeep::test {

@@ -11,7 +11,7 @@ import pytest
 import jitkeep
 from conftest import BUILD
 
-DOUBLE = BUILD / "tests" / "gpu" / "double"
+DOUBLE = BUILD / "tests" / "runtime" / "cuda" / "double"
 pytestmark = pytest.mark.skipif(not DOUBLE.exists(), reason="there is no CUDA toolkit")
 
 CODE = '#include "n.h"\ntemplate <class T> __global__ void fill(T* x) { *x = N + M; }'

@@ -10,7 +10,7 @@ import pytest
 
 from conftest import BUILD
 
-DOUBLE = BUILD / "tests" / "gpu" / "double"
+DOUBLE = BUILD / "tests" / "runtime" / "cuda" / "double"
 DATA = Path(__file__).parent / "data"
 pytestmark = pytest.mark.skipif(not DOUBLE.exists(), reason="there is no CUDA toolkit")
 

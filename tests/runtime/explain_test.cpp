@@ -3,12 +3,12 @@
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
-#include "blobs.h"
+#include "helpers/blobs.h"
+#include "helpers/supply.h"
 #include "jit/cuda/toolkit.h"
-#include "supply.h"
-#include "support/file.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/files/file.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <atomic>
 #include <thread>
 
-#include "supply.h"
+#include "helpers/supply.h"
 
 namespace jitkeep::test {
 namespace {

@@ -1,10 +1,10 @@
 // What a program can do about eviction: change limits and policy, pin, and clear.
 #include <deque>
 
-#include "blobs.h"
-#include "fixture.h"
+#include "helpers/arrays.h"
+#include "helpers/blobs.h"
 #include "helpers/text_cache.h"
-#include "support/temporary_directory.h"
+#include "support/files/temporary_directory.h"
 
 namespace jitkeep::test {
 namespace {

@@ -4,10 +4,10 @@
 #include <latch>
 #include <thread>
 
-#include "fixture.h"
-#include "runtime/code_arena.h"
-#include "support/file.h"
-#include "support/temporary_directory.h"
+#include "helpers/arrays.h"
+#include "runtime/cpu/code_arena.h"
+#include "support/files/file.h"
+#include "support/files/temporary_directory.h"
 
 namespace jitkeep::test {
 namespace {

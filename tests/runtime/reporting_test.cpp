@@ -3,12 +3,12 @@
 #include <latch>
 #include <thread>
 
-#include "blobs.h"
-#include "fixture.h"
+#include "helpers/arrays.h"
+#include "helpers/blobs.h"
 #include "helpers/environment.h"
-#include "support/file.h"
-#include "support/temporary_directory.h"
-#include "support/text.h"
+#include "support/files/file.h"
+#include "support/files/temporary_directory.h"
+#include "support/text/text.h"
 
 namespace jitkeep::test {
 namespace {

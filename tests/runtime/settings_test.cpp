@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "fixture.h"
+#include "helpers/arrays.h"
 #include "helpers/environment.h"
-#include "support/file.h"
-#include "support/machine.h"
-#include "support/text.h"
+#include "support/files/file.h"
+#include "support/system/machine.h"
+#include "support/text/text.h"
 
 namespace jitkeep::test {
 namespace {

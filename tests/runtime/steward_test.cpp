@@ -3,13 +3,13 @@
 
 #include <fstream>
 
-#include "blobs.h"
-#include "fixture.h"
+#include "helpers/arrays.h"
+#include "helpers/blobs.h"
 #include "helpers/eventually.h"
 #include "helpers/keys.h"
 #include "helpers/process.h"
-#include "support/machine.h"
-#include "support/temporary_directory.h"
+#include "support/files/temporary_directory.h"
+#include "support/system/machine.h"
 
 namespace jitkeep::test {
 namespace {

@@ -1,13 +1,13 @@
 // Where kernels come from when memory has none: the disk tier and the compile workers.
-#include "supply.h"
+#include "helpers/supply.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <fstream>
 
-#include "cache/store/connection.h"
-#include "cache/store/directory.h"
+#include "cache/disk/client/connection.h"
+#include "cache/disk/directory.h"
 
 namespace jitkeep::test {
 namespace {

@@ -1,5 +1,5 @@
 // Values as bytes: the codec, the sealed envelope and digests.
-#include "support/codec.h"
+#include "support/encoding/codec.h"
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "helpers/errors.h"
-#include "support/digest.h"
-#include "support/seal.h"
+#include "support/encoding/digest.h"
+#include "support/encoding/seal.h"
 #include "support/shape.h"
 #include "support/time.h"
 

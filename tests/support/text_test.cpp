@@ -1,5 +1,5 @@
 // Text that people type and read: quantities, names and log lines.
-#include "support/text.h"
+#include "support/text/text.h"
 
 #include <gmock/gmock.h>
 
@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "support/log.h"
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace jitkeep {
 namespace {

@@ -1,11 +1,11 @@
 // cachectl export, import, verify and prune, and programs that run from what they made.
 #include <random>
 
-#include "../cache/entries.h"
-#include "cache/store/connection.h"
+#include "cache/disk/client/connection.h"
 #include "fixture.h"
+#include "helpers/entries.h"
 #include "helpers/text_cache.h"
-#include "support/install_layout.h"
+#include "support/files/install_layout.h"
 
 namespace jitkeep::test {
 namespace {

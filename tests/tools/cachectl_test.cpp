@@ -2,11 +2,11 @@
 
 #include <fstream>
 
-#include "../cache/entries.h"
-#include "cache/store/connection.h"
+#include "cache/disk/client/connection.h"
 #include "fixture.h"
+#include "helpers/entries.h"
 #include "helpers/sanitized.h"
-#include "support/install_layout.h"
+#include "support/files/install_layout.h"
 
 namespace jitkeep::test {
 namespace {

@@ -5,8 +5,8 @@
 #include "fixture.h"
 #include "helpers/eventually.h"
 #include "helpers/sanitized.h"
-#include "support/channel.h"
-#include "support/child_process.h"
+#include "support/process/channel.h"
+#include "support/process/child_process.h"
 
 namespace jitkeep::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <jitkeep/jitkeep.h>
 
 #include "helpers/process.h"
-#include "support/temporary_directory.h"
+#include "support/files/temporary_directory.h"
 
 namespace jitkeep::test {
 

@@ -2,13 +2,13 @@
 #include <csignal>
 #include <future>
 
-#include "../runtime/blobs.h"
-#include "cache/store/connection.h"
+#include "cache/disk/client/connection.h"
 #include "fixture.h"
+#include "helpers/blobs.h"
 #include "helpers/eventually.h"
 #include "helpers/sanitized.h"
-#include "support/install_layout.h"
-#include "support/machine.h"
+#include "support/files/install_layout.h"
+#include "support/system/machine.h"
 
 namespace jitkeep::test {
 namespace {

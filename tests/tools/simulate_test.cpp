@@ -8,8 +8,8 @@
 #include <jitkeep/jitkeep.h>
 
 #include "helpers/process.h"
-#include "support/temporary_directory.h"
-#include "support/text.h"
+#include "support/files/temporary_directory.h"
+#include "support/text/text.h"
 
 namespace jitkeep::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "analysis/trend.h"
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace jitkeep::cachectl {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <unordered_map>
 
-#include "support/csv.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "support/text/csv.h"
+#include "support/text/text.h"
 
 namespace jitkeep::cachectl {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "policies/built_in.h"
 #include "policies/lower_bound.h"
-#include "support/machine.h"
+#include "support/system/machine.h"
 
 namespace jitkeep::cachectl {
 namespace {

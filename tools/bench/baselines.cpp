@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "support/channel.h"
 #include "support/fail.h"
+#include "support/process/channel.h"
 
 namespace jitkeep::bench {
 

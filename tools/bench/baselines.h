@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/file.h"
+#include "support/files/file.h"
 
 namespace jitkeep::bench {
 

@@ -5,10 +5,10 @@
 #include <random>
 #include <thread>
 
-#include "cache/store/connection.h"
-#include "support/install_layout.h"
-#include "support/machine.h"
-#include "support/units.h"
+#include "cache/disk/client/connection.h"
+#include "support/files/install_layout.h"
+#include "support/system/machine.h"
+#include "support/text/units.h"
 #include "workload.h"
 
 namespace jitkeep::bench {

@@ -7,9 +7,9 @@
 #include <random>
 
 #include "support/fail.h"
-#include "support/file.h"
-#include "support/machine.h"
-#include "support/units.h"
+#include "support/files/file.h"
+#include "support/system/machine.h"
+#include "support/text/units.h"
 #include "workload.h"
 
 namespace jitkeep::bench {

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "baselines.h"
-#include "cache/memory_tier.h"
+#include "cache/memory/memory_tier.h"
 #include "jit/nvrtc/library.h"
 #include "support/fail.h"
 #include "workload.h"

@@ -11,8 +11,8 @@
 #include <jitkeep/jitkeep.h>
 
 #include "jit/cuda/toolkit.h"
-#include "support/temporary_directory.h"
-#include "support/units.h"
+#include "support/files/temporary_directory.h"
+#include "support/text/units.h"
 
 namespace jitkeep::bench {
 

@@ -7,15 +7,15 @@
 #include <jitkeep/jitkeep.h>
 
 #include "cache/remote/link.h"
+#include "cachectl/output/table.h"
 #include "jit/cuda/toolkit.h"
 #include "problems.h"
-#include "runtime/cuda/driver.h"
+#include "runtime/cuda/driver/driver.h"
 #include "store_access.h"
 #include "support/fail.h"
-#include "support/machine.h"
-#include "support/temporary_directory.h"
-#include "support/units.h"
-#include "table.h"
+#include "support/files/temporary_directory.h"
+#include "support/system/machine.h"
+#include "support/text/units.h"
 
 namespace jitkeep::cachectl {
 namespace {

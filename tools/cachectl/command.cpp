@@ -5,8 +5,8 @@
 #include <cstdio>
 
 #include "support/fail.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep::cachectl {
 

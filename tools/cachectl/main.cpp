@@ -6,12 +6,12 @@
 #include <exception>
 #include <map>
 
+#include "cachectl/commands/run.h"
 #include "command.h"
-#include "run.h"
 #include "runs.h"
 #include "support/fail.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep::cachectl {
 namespace {

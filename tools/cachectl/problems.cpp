@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "progress_bar.h"
+#include "cachectl/output/progress_bar.h"
 #include "support/fail.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep::cachectl {
 namespace {

@@ -5,7 +5,7 @@
 #include "runtime/observe/advice.h"
 #include "store_access.h"
 #include "support/fail.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace jitkeep::cachectl {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "cache/journal.h"
-#include "cache/store/connection.h"
+#include "cache/diagnostics/journal.h"
+#include "cache/disk/client/connection.h"
 #include "command.h"
 
 namespace jitkeep::cachectl {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "cachectl/output/table.h"
 #include "store_access.h"
 #include "support/fail.h"
-#include "support/text.h"
-#include "support/units.h"
-#include "table.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep::cachectl {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "cache/store/connection.h"
+#include "cache/disk/client/connection.h"
 #include "command.h"
 
 namespace jitkeep::cachectl {

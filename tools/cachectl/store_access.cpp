@@ -4,10 +4,10 @@
 
 #include <cerrno>
 
-#include "cache/store/directory.h"
-#include "progress_bar.h"
+#include "cache/disk/directory.h"
+#include "cachectl/output/progress_bar.h"
 #include "support/fail.h"
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace jitkeep::cachectl {
 namespace {

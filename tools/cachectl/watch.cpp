@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <thread>
 
-#include "progress_bar.h"
+#include "cachectl/output/progress_bar.h"
 #include "runtime/observe/counters.h"
 #include "store_access.h"
 #include "support/fail.h"
-#include "support/machine.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/system/machine.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace jitkeep::cachectl {
 namespace {

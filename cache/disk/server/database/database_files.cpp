@@ -1,0 +1,228 @@
+#include "cache/disk/server/database/database_files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <vector>
+
+#include "cache/disk/server/database/log_repair.h"
+#include "cache/disk/server/database/open_attempt.h"
+#include "support/fail.h"
+#include "support/time.h"
+
+namespace jitkeep::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_ours(const fs::path& file) {
+  std::string pattern;  // Each number is one #.
+  for (const char letter : file.filename().string()) {
+    const bool is_digit = '0' <= letter && letter <= '9';
+    if (!is_digit || !pattern.ends_with('#')) pattern += is_digit ? '#' : letter;
+  }
+  const auto names = {
+      "#.log", "#.sst",      "#.dbtmp",   "CURRENT",         "IDENTITY",
+      "LOCK",  "MANIFEST-#", "OPTIONS-#", "OPTIONS-#.dbtmp", OpenAttempt::kTallyFile};
+  return std::ranges::count(names, pattern) > 0;
+}
+
+/// Whether the path is at fault, and not the state of this process or of the machine.
+bool is_bad_path(const std::error_code& error) {
+  return std::ranges::count(std::array{ENOENT, ENOTDIR, ELOOP, EACCES}, error.value()) > 0;
+}
+
+void check_access(const fs::path& path, const std::error_code& error) {
+  if (error && !is_bad_path(error))
+    fail(ErrorCode::system, "cannot read {}: {}", path.native(), error.message());
+}
+
+fs::file_type type_of(const fs::path& path) {
+  std::error_code error;
+  const fs::file_type type = status(path, error).type();
+  check_access(path, error);
+  return type;
+}
+
+std::vector<fs::path> database_files(const fs::path& folder) {
+  if (type_of(folder) != fs::file_type::directory) return {};
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
+    if (is_ours(*file)) files.push_back(*file);
+  }
+  check_access(folder, error);
+  return files;
+}
+
+bool is_in_the_way(const fs::path& folder) {
+  std::error_code error;
+  return exists(symlink_status(folder, error)) &&
+         (type_of(folder) != fs::file_type::directory || eaccess(folder.c_str(), R_OK | X_OK) != 0);
+}
+
+bool holds_records(const fs::path& file) {
+  return file.extension() == ".log" || file.extension() == ".sst";
+}
+
+Bytes content_of(const fs::path& file) {
+  std::optional<Bytes> content = read_file(file);
+  if (!content) fail_errno("read", file.native());
+  return std::move(*content);
+}
+
+/// In place, which takes no room, but never through a link.
+bool overwrite(const fs::path& file, ByteView content) {
+  if (std::error_code error; is_symlink(file, error)) {
+    replace_file(file, content);
+    return true;
+  }
+  return write_all(UniqueFd(open(file.c_str(), O_WRONLY | O_CLOEXEC)), content);
+}
+
+}  // namespace
+
+bool has_database(const fs::path& folder) {
+  std::error_code error;
+  return exists(folder / "CURRENT", error);
+}
+
+std::optional<ino_t> identity_of_database(const fs::path& folder) {
+  struct stat status{};
+  return stat((folder / "LOCK").c_str(), &status) == 0 ? std::optional(status.st_ino)
+                                                       : std::nullopt;
+}
+
+ByteCount size_of_logs(const fs::path& folder) {
+  ByteCount total;
+  for (const fs::path& file : database_files(folder)) {
+    std::error_code error;
+    const ByteCount size{file_size(file, error)};
+    if (!error && file.extension() == ".log") total += size;
+  }
+  return total;
+}
+
+void check_database_files(const fs::path& folder) {
+  if (is_in_the_way(folder)) fail(ErrorCode::corrupt_data, "its folder cannot be used");
+  for (const fs::path& file : database_files(folder)) {
+    if (type_of(file) != fs::file_type::regular)
+      fail(ErrorCode::corrupt_data, "{} cannot be used", file.filename().string());
+    if (eaccess(file.c_str(), R_OK) != 0) fail_errno("read", file.native());
+  }
+}
+
+void check_database(const fs::path& folder) {
+  check_database_files(folder);
+  if (!has_database(folder) && std::ranges::any_of(database_files(folder), holds_records))
+    fail(ErrorCode::corrupt_data, "CURRENT is missing");
+}
+
+void mirror_database(const fs::path& folder, const fs::path& mirror) {
+  create_directory(mirror);
+  for (const fs::path& file : database_files(folder)) {
+    const fs::path twin = mirror / file.filename();
+    if (file.extension() != ".sst") {
+      if (type_of(file) == fs::file_type::regular) replace_file(twin, content_of(file));
+    } else if (symlink(anchored(file).c_str(), twin.c_str()) != 0) {
+      fail_errno("create", twin.native());
+    }
+  }
+}
+
+void remove_empty_logs(const fs::path& folder) {
+  for (const fs::path& file : database_files(folder)) {
+    std::error_code error;
+    if (file.extension() == ".log" && file_size(file, error) == 0) remove(file, error);
+  }
+}
+
+void remove_options_files(const fs::path& folder) {
+  for (const fs::path& file : database_files(folder)) {
+    if (file.filename().native().starts_with("OPTIONS")) unlink(file.c_str());
+  }
+}
+
+std::optional<std::string> repair_logs(const fs::path& folder, Mode mode) {
+  const std::optional<Bytes> current = read_file(folder / "CURRENT", 4_KiB);
+  if (!current && errno != ENOENT && errno != EFBIG) fail_errno("read", "CURRENT");
+  std::optional<std::string> damaged;
+  for (const fs::path& file : database_files(folder)) {
+    const std::string name = file.filename();
+    const bool is_manifest = name + '\n' == current;
+    if (!is_manifest && file.extension() != ".log") continue;
+    Bytes content = content_of(file);
+    const LogState state = repair_log(content);
+    if (state == LogState::intact) continue;
+    const bool is_written = mode == Mode::read_write && overwrite(file, content);
+    if (is_manifest && (state == LogState::damaged || !is_written))
+      fail(ErrorCode::corrupt_data, "checksum mismatch in {}", name);
+    damaged = name;
+  }
+  return damaged;
+}
+
+void repair_current(const fs::path& folder) {
+  std::vector<fs::path> manifests = database_files(folder);
+  std::erase_if(manifests, [](const fs::path& file) {
+    return !file.filename().native().starts_with("MANIFEST");
+  });
+  if (manifests.size() != 1) return;
+  const Bytes line = manifests.front().filename().native() + '\n';
+  if (read_file(folder / "CURRENT", 4_KiB) != line) replace_file(folder / "CURRENT", line);
+}
+
+void repair_tables(const fs::path& folder) {
+  for (const fs::path& file : database_files(folder)) {
+    if (file.extension() != ".sst") continue;
+    Bytes content = content_of(file);
+    if (repair_table(content) && !overwrite(file, content)) fail_errno("repair", file.native());
+  }
+}
+
+void read_tables(const fs::path& folder, const std::function<void(const TableRecord&)>& visit) {
+  for (const fs::path& file : database_files(folder)) {
+    if (file.extension() == ".sst") read_table(content_of(file), visit);
+  }
+}
+
+void read_logs(const fs::path& folder, const std::function<void(const Bytes&)>& visit) {
+  std::vector<fs::path> files = database_files(folder);
+  std::ranges::sort(files, {},
+                    [](const fs::path& file) { return std::pair(file.native().size(), file); });
+  for (const fs::path& file : files) {
+    if (file.extension() == ".log") read_log(content_of(file), visit);
+  }
+}
+
+void replace_database(const fs::path& folder, const fs::path& successor) {
+  std::vector<fs::path> files = database_files(successor);
+  std::ranges::sort(files, {}, [](const fs::path& file) { return file.filename() == "CURRENT"; });
+  remove_database(folder);
+  mkdir(folder.c_str(), 0700);
+  for (const fs::path& file : files) {
+    if (rename(file.c_str(), (folder / file.filename()).c_str()) != 0)
+      fail_errno("move", file.native());
+  }
+  rmdir(successor.c_str());
+}
+
+void remove_database(const fs::path& folder) {
+  std::vector<fs::path> files = database_files(folder);
+  std::ranges::sort(files, {}, [](const fs::path& file) {
+    return std::pair(file.extension() != ".log", file.filename() != "CURRENT");
+  });
+  std::error_code error;
+  for (const fs::path& file : files) remove(file, error);
+  if (is_in_the_way(folder) || !database_files(folder).empty()) {
+    rename(folder, fs::path(folder) += fmt::format(".set-aside-{}", unix_time().count()), error);
+    if (error) fail(ErrorCode::system, "cannot remove the database: {}", error.message());
+  }
+  rmdir(folder.c_str());
+}
+
+}  // namespace jitkeep::store

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+
+#include "support/files/file.h"
+#include "support/process/signal_mask.h"
+
+namespace jitkeep::store {
+
+/// Counts on disk the processes that died while they opened a database, so that one which crashes
+/// RocksDB cannot do so for ever. A kill says little about the database, and weighs far less.
+/// A process makes one attempt at a time.
+class OpenAttempt {
+ public:
+  static constexpr const char* kTallyFile = "ATTEMPTS";
+
+  /// Throws ErrorCode::corrupt_data after 4 crashes or 64 kills in a row.
+  explicit OpenAttempt(const std::filesystem::path& folder);
+  OpenAttempt(const OpenAttempt&) = delete;
+  OpenAttempt& operator=(const OpenAttempt&) = delete;
+  /// Without `survive`, it counts as a crash.
+  ~OpenAttempt();
+
+  void survive();
+
+ private:
+  static constexpr std::array kCrashes{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+
+  std::filesystem::path path_;
+  UniqueFd tally_;
+  std::array<struct sigaction, kCrashes.size()> previous_actions_{};
+  // Our threads block every signal, and a blocked crash runs no handler.
+  SignalMask unblocked_{SIG_UNBLOCK, signal_set(kCrashes)};
+};
+
+}  // namespace jitkeep::store

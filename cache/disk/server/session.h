@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <functional>
+
+#include "cache/disk/server/leases.h"
+#include "cache/disk/server/process_registry.h"
+#include "cache/disk/server/shelf.h"
+#include "support/process/channel.h"
+
+namespace jitkeep::store {
+
+/// What all connections share.
+struct Services {
+  explicit Services(const std::filesystem::path& path, Mode mode = Mode::read_write)
+      : shelf(path, mode), runs(path) {}
+
+  Shelf shelf;
+  Leases leases;
+  RunLog runs;
+  ProcessRegistry processes{runs};
+
+  const Allowance allowance = Allowance::of_this_thread();
+  std::atomic<bool> is_retiring = false;
+  /// False once the folder is being deleted, when a successor may be at work in it.
+  std::function<bool()> owns_folder = [] { return true; };
+};
+
+/// Answers one client's requests until it leaves. Its lease ends with the connection, so a client
+/// that is killed leaves no stale lock.
+/// `quiet_since` is in the far future while a request is being answered.
+void serve_client(Services& services, Channel& channel,
+                  std::atomic<Clock::time_point>& quiet_since) noexcept;
+
+}  // namespace jitkeep::store

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "cache/memory/budget.h"
+#include "cache/memory/shortcut.h"
+#include "policies/ranking.h"
+
+namespace jitkeep {
+
+/// The base of an entry's object, and the holder of its charge.
+class Resident {
+ public:
+  explicit Resident(Charge charge) : charge_(std::move(charge)) {}
+  Resident(const Resident&) = delete;
+  Resident& operator=(const Resident&) = delete;
+  virtual ~Resident() = default;
+
+  ByteCount charged() const { return charge_.size(); }
+  const Charge& charge() const { return charge_; }
+
+ private:
+  Charge charge_;
+};
+
+/// The memory tier's record of one key. It is ranked unless it is held. Guarded by the tier's lock.
+struct MemoryEntry : Ranking::Member, ListHook<ByOwner> {
+  /// All that its eviction gives back.
+  ByteCount bytes() const { return size + history.size() + shortcut_bytes; }
+
+  std::shared_ptr<const Resident> object;
+  Charge history;  ///< Its share of the policy's memory.
+  IntrusiveList<Shortcut, ByEntry> shortcuts;
+  ByteCount shortcut_bytes;
+  std::uint32_t holds = 0;
+  std::uint32_t last_used = 0;  ///< In the tier's ticks.
+};
+
+/// What the tier has for one owner, such as a function. Guarded by the tier's lock.
+struct Belongings {
+  IntrusiveList<Shortcut, ByOwner> shortcuts;   ///< They go when it goes.
+  IntrusiveList<MemoryEntry, ByOwner> entries;  ///< Those that it was last to claim. They stay.
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,205 @@
+#include "cache/remote/remote_tier.h"
+
+#include <random>
+#include <thread>
+#include <utility>
+
+#include "support/fail.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
+#include "support/threads/interruption.h"
+
+namespace jitkeep {
+namespace {
+
+using remote::Command;
+using remote::Reply;
+using std::chrono::milliseconds;
+
+constexpr const char* kLastVariant = "63";
+
+/// Ends a lease's value if the holder is subscribed to its channel for as long as it lives.
+constexpr const char* kSubscribed = ":subscribed";
+
+Bytes server_key(std::string_view kind, const EntryId& id) {
+  return fmt::format("jitkeep:1:{}:{}:{}", kind, to_hex(id.request), to_hex(id.variant));
+}
+
+Bytes variants_key(const Digest& request) { return "jitkeep:1:variants:" + to_hex(request); }
+
+Bytes channel_of(ByteView holder) { return fmt::format("jitkeep:1:holder:{}", holder); }
+
+Bytes in_milliseconds(Duration time) {
+  return std::to_string(std::chrono::ceil<milliseconds>(time).count());
+}
+
+Bytes random_holder() {
+  std::random_device random;
+  return fmt::format("{:x}-{:x}-{:x}", random(), random(), random());
+}
+
+}  // namespace
+
+RemoteTier::RemoteTier(Options options, Log log, std::function<void(const Entry&)> keep)
+    : options_(std::move(options)),
+      log_(log),
+      keep_(std::move(keep)),
+      signer_(options_.secret),
+      holder_(random_holder()),
+      faults_(log),
+      client_(options_.client, faults_),
+      renewals_(options_.lease_term / 4, [this] { renew_leases(); }) {}
+
+std::optional<Artifact> RemoteTier::get(const EntryId& id) {
+  const Bytes key = server_key("entry", id);
+  const std::optional<Reply> reply = read({"GET", key});
+  if (!reply || reply->kind != Reply::Kind::text) return std::nullopt;
+  try {
+    auto entry = unseal_record<Entry>(signer_.check(key, reply->text));
+    if (entry.artifact.id != id || entry.label.key.id != id)
+      fail(ErrorCode::corrupt_data, "it is another entry");
+    keep_(entry);
+    return std::move(entry.artifact);
+  } catch (const Error& error) {
+    note_damage(id, error.what());
+    return std::nullopt;
+  }
+}
+
+void RemoteTier::note_damage(const EntryId& id, std::string_view reason) {
+  faults_.note(Fault::damaged,
+               fmt::format("entry {} of the remote cache {} was not loaded ({})",
+                           to_short_hex(id.request), client_.address().shown(), reason));
+}
+
+std::vector<ReadableKey> RemoteTier::variants(const Digest& request) {
+  const Bytes key = variants_key(request);
+  const Reply labels = read({"LRANGE", key, "0", kLastVariant}).value_or(Reply());
+  std::vector<ReadableKey> keys;
+  for (const Bytes& value : labels.items) {
+    try {
+      auto label = unseal_record<Label>(signer_.check(key, value));
+      if (std::ranges::count(keys, label.key.id, &ReadableKey::id) == 0)
+        keys.push_back(std::move(label.key));
+    } catch (const Error& error) {
+      note_damage({.request = request, .variant = {}}, error.what());
+    }
+  }
+  return keys;
+}
+
+std::optional<RemoteTier::Lease> RemoteTier::lease(const EntryId& id, Clock::time_point deadline) {
+  const bool may_hold = !options_.read_only && renewals_.start();
+  const bool is_subscribed = may_hold && client_.subscribe(channel_of(holder_));
+  if (may_hold) {
+    const auto replies =
+        client_.ask({{"SET", server_key("lease", id), holder_ + (is_subscribed ? kSubscribed : ""),
+                      "NX", "PX", in_milliseconds(options_.lease_term)}});
+    if (!replies || replies->front().kind == Reply::Kind::error) return Lease();
+    if (replies->front().kind == Reply::Kind::text) {
+      const std::scoped_lock lock(mutex_);
+      leased_.insert(id);
+      return Lease(this, {id});
+    }
+  }
+  if (!is_leased(id)) return Lease();  // The caller's next look finds what its last holder wrote.
+
+  log_.info(fmt::format("entry {} waits for another host's compile", to_short_hex(id.request)));
+  const Stopwatch waited;
+  do {
+    if (Clock::now() >= deadline) {
+      faults_.note(
+          Fault::lease_timeout,
+          "another host's compile outlasted JITKEEP_COMPILE_TIMEOUT; compiling here instead");
+      return Lease();
+    }
+    throw_if_interrupted();
+    std::this_thread::sleep_for(
+        std::clamp<Duration>(waited.elapsed() / 4, milliseconds(2), milliseconds(250)));
+    if (is_subscribed) end_lease_if_abandoned(id);
+  } while (is_leased(id));
+  return std::nullopt;
+}
+
+bool RemoteTier::takes(const Label& label, ByteCount content) {
+  if (options_.read_only) return false;
+  if (content + ByteCount{encode(label).size()} <= kLargestEntry) return true;
+  faults_.note(Fault::unstorable,
+               fmt::format("an entry of {} is not shared with the fleet, as it is above {}",
+                           label.key.function, format_size(kLargestEntry)));
+  return false;
+}
+
+void RemoteTier::put(const Entry& entry) {
+  if (!takes(entry.label, {entry.artifact.payload.size() + entry.ir.size()})) return;
+  const Bytes key = server_key("entry", entry.artifact.id);
+  const Bytes list = variants_key(entry.artifact.id.request);
+  const auto replies = client_.ask({{"SET", key, signer_.sign(key, seal_record(entry)), "PX",
+                                     in_milliseconds(options_.time_to_live)},
+                                    {"LPUSH", list, signer_.sign(list, seal_record(entry.label))},
+                                    refresh(list),
+                                    {"LTRIM", list, "0", kLastVariant}});
+  if (replies && replies->front().kind == Reply::Kind::text) ++writes_;
+}
+
+Command RemoteTier::refresh(const Bytes& key) const {
+  return {"PEXPIRE", key, in_milliseconds(options_.time_to_live)};
+}
+
+std::optional<Reply> RemoteTier::read(Command command) {
+  std::vector<Command> commands{std::move(command)};
+  if (!options_.read_only) commands.push_back(refresh(commands[0][1]));
+  auto replies = client_.ask(commands);
+  return replies ? std::optional(std::move(replies->front())) : std::nullopt;
+}
+
+// A key that would outlast every term is nobody's lease.
+bool RemoteTier::is_leased(const EntryId& id) {
+  const auto replies = client_.ask({{"PTTL", server_key("lease", id)}});
+  if (!replies || replies->front().kind != Reply::Kind::number) return false;
+  const std::int64_t left = replies->front().number;
+  return left >= 0 && left <= milliseconds(std::chrono::minutes(1)).count();
+}
+
+// The server drops a subscription as soon as its process ends, however it ends.
+void RemoteTier::end_lease_if_abandoned(const EntryId& id) {
+  const auto lease = client_.ask({{"GET", server_key("lease", id)}});
+  if (!lease || !lease->front().text.ends_with(kSubscribed)) return;
+  const ByteView holder = split(lease->front().text, ':').front();
+  const Bytes channel = channel_of(holder);
+  const auto subscribers = client_.ask({{"PUBSUB", "NUMSUB", channel}});
+  if (subscribers && subscribers->front().items == std::vector<Bytes>{channel, "0"})
+    if_lease_is_held_by(holder, id, {"DEL", server_key("lease", id)});
+}
+
+// In two steps, as many servers forbid scripts. If the lease changes hands between them, an entry
+// may be compiled twice.
+void RemoteTier::if_lease_is_held_by(ByteView holder, const EntryId& id, const Command& command) {
+  const auto replies = client_.ask({{"GET", server_key("lease", id)}});
+  if (replies && split(replies->front().text, ':').front() == holder) client_.ask({command});
+}
+
+void RemoteTier::renew_leases() {
+  std::unique_lock lock(mutex_);
+  const std::multiset<EntryId> ids = leased_;
+  lock.unlock();
+  // A server that has cut the link would otherwise call this process dead.
+  if (!ids.empty()) client_.subscribe(channel_of(holder_));
+  for (const EntryId& id : ids) {
+    if_lease_is_held_by(holder_, id,
+                        {"PEXPIRE", server_key("lease", id), in_milliseconds(options_.lease_term)});
+  }
+}
+
+void RemoteTier::end_lease(const EntryId& id) noexcept {
+  try {
+    std::unique_lock lock(mutex_);
+    leased_.erase(leased_.find(id));
+    lock.unlock();
+    if_lease_is_held_by(holder_, id, {"DEL", server_key("lease", id)});
+  } catch (const std::exception&) {
+    return;  // It runs out.
+  }
+}
+
+}  // namespace jitkeep

@@ -1,0 +1,38 @@
+// Settings, counters and error codes as text.
+#include <array>
+
+#include <jitkeep/runtime.h>
+
+#include "runtime/engine.h"
+#include "runtime/objects/key.h"
+#include "runtime/observe/counters.h"
+#include "runtime/settings.h"
+
+namespace jitkeep::detail {
+
+void configure_by_name(const NamedTexts& settings) {
+  Engine& engine = Engine::default_engine();
+  engine.configure(parse_changes(as_fields(settings), engine.settings().directory()));
+}
+
+std::vector<std::pair<std::string, std::uint64_t>> stats_by_name() {
+  const Stats now = stats();
+  std::vector<std::pair<std::string, std::uint64_t>> named{{"store_bytes", now.store_bytes}};
+  for (const CounterInfo& counter : counters_table())
+    named.emplace_back(counter.name, counter.read(now));
+  return named;
+}
+
+void set_program_name(std::string name) { store::set_program_name(std::move(name)); }
+
+std::string_view name_of_code(ErrorCode code) {
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"invalid_argument", "shape_mismatch", "wrong_dtype", "outside_trace", "bad_config",
+       "compile_failed", "timeout", "corrupt_data", "system", "no_gpu", "gpu_failed",
+       "gpu_out_of_memory", "compile_forbidden", "dynamic_length", "graph_too_large",
+       "no_gradient"});
+  static_assert(kNames.size() == static_cast<std::size_t>(ErrorCode::no_gradient) + 1);
+  return kNames.at(static_cast<std::size_t>(code));
+}
+
+}  // namespace jitkeep::detail

@@ -1,0 +1,31 @@
+#include "runtime/compilers/source_text.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/fail.h"
+#include "support/files/file.h"
+#include "support/text/text.h"
+
+namespace jitkeep {
+
+std::string read_source(const std::filesystem::path& file) {
+  std::optional<Bytes> content = read_file(file);
+  if (!content) fail_errno("read", file.native());
+  return std::move(*content);
+}
+
+std::string checked_source(std::string_view name, std::string code) {
+  if (code.starts_with("\xFF\xFE") || code.starts_with("\xFE\xFF")) {
+    fail(ErrorCode::invalid_argument, "{} is in UTF-16; save it as UTF-8", printable(name));
+  }
+  if (const auto zero = std::ranges::find(code, '\0'); zero != code.end()) {
+    fail(ErrorCode::invalid_argument, "{} is not UTF-8 text: line {} has a zero byte",
+         printable(name), 1 + std::count(code.begin(), zero, '\n'));
+  }
+  code = as_unix_text(std::move(code));
+  if (trimmed(code).empty()) fail(ErrorCode::invalid_argument, "{} is empty", printable(name));
+  return code;
+}
+
+}  // namespace jitkeep

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <set>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "support/bytes.h"
+#include "support/memory/mapping.h"
+#include "support/process/fork_safety.h"
+
+namespace jitkeep {
+
+/// Pages for machine code. They come from a few large mappings, so the number of kernels is not
+/// bounded by `vm.max_map_count`, and each goes back to the system the moment its kernel is
+/// dropped. No page is ever writable and executable at once. Thread-safe.
+class CodeArena {
+ public:
+  /// Owns pages, which are executable once filled. It must not outlive the arena.
+  class Block {
+   public:
+    Block(CodeArena& arena, ByteCount size);
+    Block(const Block&) = delete;
+    Block& operator=(const Block&) = delete;
+    ~Block();
+
+    char* data() const { return data_; }
+    std::size_t size() const { return size_; }
+
+    /// Once only: lets `write` write the pages, then makes them executable instead.
+    void fill(auto&& write) {
+      write(data_);
+      make_runnable();
+    }
+
+   private:
+    void make_runnable();
+
+    CodeArena& arena_;
+    std::size_t size_;
+    char* data_;
+    bool runnable_ = false;
+  };
+
+ private:
+  char* take(std::size_t size);
+  void give_back(char* start, std::size_t size);
+
+  // These need the lock.
+  void open_window(std::size_t least);
+  void close_window();
+  void add_chunk(std::size_t size);
+  void add_joined_gap(char* start, std::size_t size);
+  void add_gap(char* start, std::size_t size);
+  void remove_gap(std::map<char*, std::size_t>::iterator gap);
+
+  Mutex mutex_;
+  std::vector<Mapping> chunks_;
+  /// The writable pages that blocks are cut from. Opening many at once leaves each load one
+  /// change of protection instead of two, and the cheaper one: it splits no mapping.
+  std::span<char> window_;
+  std::map<char*, std::size_t> gaps_;  ///< No two of them touch.
+  std::set<std::pair<std::size_t, char*>> gaps_by_size_;
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,66 @@
+#include "runtime/cpu/kernel_host.h"
+
+#include <algorithm>
+#include <cfenv>
+#include <optional>
+#include <utility>
+
+namespace jitkeep {
+
+class KernelHost::Rounds {
+ public:
+  Rounds(Round round, const void* context, std::int64_t count)
+      : round_(round), context_(context), count_(count) {}
+
+  void run_those_left(void* locals) {
+    for (std::int64_t index = next_++; index < count_; index = next_++)
+      round_(context_, index, locals);
+  }
+
+ private:
+  Round round_;
+  const void* context_;
+  std::int64_t count_;
+  std::atomic<std::int64_t> next_ = 0;
+};
+
+KernelHost::KernelHost(ScratchPool& scratch, unsigned threads, ParallelFor parallel_for)
+    : Spreader{run}, scratch_(scratch), threads_(threads), parallel_for_(std::move(parallel_for)) {}
+
+void KernelHost::run(Spreader* self, Round round, const void* context, std::int64_t count,
+                     void* locals, std::int64_t local_bytes) noexcept {
+  auto& host = *static_cast<KernelHost*>(self);
+  Rounds rounds(round, context, count);
+  if (const std::size_t threads = std::min<std::int64_t>(host.threads_, count); threads > 1) {
+    try {
+      host.share(rounds, threads, locals, {static_cast<std::uint64_t>(local_bytes)});
+    } catch (...) {  // NOLINT(bugprone-empty-catch): a kernel cannot be unwound, and needs no help.
+    }
+  }
+  rounds.run_those_left(locals);
+}
+
+void KernelHost::share(Rounds& rounds, std::size_t threads, void* locals, ByteCount local_bytes) {
+  std::optional<ScratchPool::Loan> loan;
+  if (local_bytes > ByteCount{}) loan.emplace(scratch_, local_bytes * (threads - 1));
+  // A caller that flushes denormals to zero gets that from every thread.
+  std::fenv_t callers;
+  std::fegetenv(&callers);
+
+  const auto take_part = [&](std::size_t thread) {
+    std::fenv_t own;
+    std::fegetenv(&own);
+    std::fesetenv(&callers);
+    rounds.run_those_left(thread == 0 || !loan ? locals
+                                               : static_cast<char*>(loan->data()) +
+                                                     local_bytes.value * (thread - 1));
+    std::fesetenv(&own);
+  };
+  if (parallel_for_) {
+    parallel_for_(threads, std::cref(take_part));
+  } else {
+    pool_.get().share(threads, std::cref(take_part));
+  }
+}
+
+}  // namespace jitkeep

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <optional>
+
+#include "runtime/cuda/driver/driver.h"
+#include "support/process/fork_safety.h"
+
+namespace jitkeep::gpu {
+
+/// Device memory in one context. Freeing a block stalls the device, so some are kept for reuse. No
+/// work uses an idle block, so any stream may have it. Thread-safe.
+class DeviceHeap {
+ public:
+  static constexpr ByteCount kMostIdle = 256_MiB;
+
+  struct Block {
+    DeviceAddress address = 0;
+    ByteCount size;
+  };
+
+  /// Throws ErrorCode::gpu_out_of_memory.
+  Block allocate(ByteCount size);
+  /// Frees one idle block if they take more than `keep`. Says whether it did.
+  bool free_one_idle(ByteCount keep);
+
+  // These do not call the driver.
+  std::optional<Block> reuse(ByteCount size);
+  /// Says whether too much is idle now.
+  bool give_back(const Block& block);
+  ByteCount total() const { return {total_.load()}; }
+
+ private:
+  using Idle = std::multimap<ByteCount, DeviceAddress>;
+
+  std::optional<Block> take_largest_above(ByteCount keep);
+  Block take(Idle::iterator idle);  ///< Needs the lock.
+
+  std::atomic<std::uint64_t> total_ = 0;
+  Mutex mutex_;
+  Idle idle_;
+  ByteCount idle_bytes_;
+};
+
+}  // namespace jitkeep::gpu

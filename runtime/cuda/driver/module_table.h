@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "jit/cuda/cuda_image.h"
+#include "runtime/cuda/driver/driver.h"
+#include "support/encoding/digest.h"
+#include "support/process/fork_safety.h"
+
+namespace jitkeep::gpu {
+
+class Context;
+
+/// A binary, loaded into one context.
+struct Module {
+  CUmod_st* handle = nullptr;
+  std::vector<CUfunc_st*> functions;  ///< One for each of the image's kernels.
+  ByteCount size;
+  /// Its handles were given out, so it may have launches that no event of ours follows.
+  mutable std::atomic<bool> was_pinned = false;
+};
+
+/// The modules of one context, one for each binary or instance of one. Thread-safe.
+///
+/// A module is idle when no tier, launch, graph or pin holds it. Letting go of it calls no driver:
+/// it stays loaded, and can be found again, until it is unloaded.
+class ModuleTable {
+ public:
+  struct Totals {
+    ByteCount bytes;
+    std::size_t idle = 0;
+    ByteCount idle_bytes;
+  };
+
+  /// Hold it from looking for a module until that is loaded.
+  std::mutex& loading() { return loading_; }
+
+  /// Null unless it is loaded. The table must be that of `context`.
+  std::shared_ptr<const Module> find(const Digest& binary, Context& context);
+
+  /// It must not be loaded. Throws ErrorCode::gpu_out_of_memory if that is the cause.
+  std::shared_ptr<const Module> load(const Digest& binary, const CudaImage& image,
+                                     Context& context);
+
+  /// Says whether it did.
+  bool unload_one_idle();
+
+  // These do not call the driver.
+  Totals totals();
+  static std::uint64_t loads_in_process();
+  static std::uint64_t unloads_in_process();
+
+ private:
+  struct Slot {
+    std::unique_ptr<Module> module;
+    std::weak_ptr<const Module> users;
+    std::uint64_t loan = 0;  ///< The latest. An earlier one may still be ending.
+  };
+
+  std::shared_ptr<const Module> lend(const Digest& binary, Slot& slot, Context& context);
+  std::unique_ptr<Module> take_idle();
+  void take_back(const Digest& binary, std::uint64_t loan);
+
+  std::mutex loading_;
+  Mutex mutex_;  ///< Never held across a call of the driver.
+  std::unordered_map<Digest, Slot> slots_;
+  std::unordered_set<Digest> idle_;
+  std::vector<std::unique_ptr<Module>>
+      refused_;  ///< By the driver, during a capture that we could not see.
+  Totals totals_;
+  std::uint64_t loans_ = 0;
+};
+
+}  // namespace jitkeep::gpu

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include <jitkeep/detail/object_cache.h>
+
+#include "runtime/shortcut_owner.h"
+#include "support/encoding/digest.h"
+#include "support/process/fork_safety.h"
+
+namespace jitkeep {
+
+/// Whose values a Cache has, as a part of their keys. Its name cannot tell, as strangers choose the
+/// same ones. Thread-safe.
+class CacheScope {
+ public:
+  CacheScope(const detail::ObjectType& type, const ShortcutOwner& cache);
+
+  std::string for_builder(detail::Site builder);
+
+ private:
+  Digest identify(detail::Site site, std::string_view role) const;
+
+  const ShortcutOwner& cache_;
+  std::string fixed_;                 ///< The user's scope, or else this one cache.
+  std::optional<Digest> serialiser_;  ///< If the scope is the code that makes and stores values.
+  Mutex mutex_;
+  std::map<const void*, std::string> by_builder_;
+};
+
+}  // namespace jitkeep

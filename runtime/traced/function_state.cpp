@@ -1,0 +1,11 @@
+#include "runtime/traced/function_state.h"
+
+#include "runtime/engine.h"
+
+namespace jitkeep {
+
+void FunctionState::forget_traces() {
+  if (may_have_belongings()) engine_or_default(engine()).trace_history().clear(traces);
+}
+
+}  // namespace jitkeep

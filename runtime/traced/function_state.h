@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/shortcut_owner.h"
+#include "runtime/traced/capture_keeper.h"
+#include "runtime/traced/trace_history.h"
+
+namespace jitkeep {
+
+/// What the runtime keeps for one jitted function.
+class FunctionState : public ShortcutOwner, public std::enable_shared_from_this<FunctionState> {
+ public:
+  using ShortcutOwner::ShortcutOwner;
+  FunctionState(const FunctionState&) = delete;
+  FunctionState& operator=(const FunctionState&) = delete;
+  ~FunctionState() { forget_traces(); }
+
+  void forget_traces();
+
+  CaptureKeeper captures;
+  TraceHistory::Records traces;
+};
+
+}  // namespace jitkeep

@@ -1,0 +1,94 @@
+// What a function traced to, kept beyond the eviction of its signature.
+//
+// A body may read variables that change, so tracing it again could give another answer, at a moment
+// that only memory pressure decides. So the first traces are kept whole, and are not made again.
+// Of the others, the latest leave a fingerprint, by which a trace that differs is refused. Each
+// kind has its share of the memory limit.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cache/memory/memory_tier.h"
+#include "runtime/traced/capture_keeper.h"
+#include "runtime/traced/traced_call.h"
+#include "support/process/fork_safety.h"
+
+namespace jitkeep {
+
+/// Thread-safe.
+class TraceHistory {
+  struct Record;
+
+ public:
+  /// One function's records. Guarded by the history's lock.
+  using Records = IntrusiveList<Record, ByOwner>;
+
+  struct Recalled {
+    TracedCall traced;  ///< Its captures are the next member.
+    Captures captures;
+  };
+
+  explicit TraceHistory(MemoryTier& memory) : memory_(memory) {}
+
+  std::optional<Recalled> recall(const ShortcutKey& signature);
+
+  /// Whether the signature is known to have traced to something else.
+  bool contradicts(const ShortcutKey& signature, const TracedCall& traced,
+                   const Captures& captures);
+
+  void record(Records& function, const ShortcutKey& signature, const TracedCall& traced,
+              const Captures& captures);
+
+  /// After the limit has fallen.
+  void fit();
+  void keep_only_fingerprints();
+  void clear();
+  void clear(Records& function);
+
+ private:
+  /// A TracedCall, compact and in slabs.
+  struct Whole {
+    SlabVector<char> encoded_graph;
+    Captures captures;
+    std::optional<int> device;
+    SlabVector<std::size_t> result_sizes;
+    std::shared_ptr<const DynamicForm> dynamic;
+    detail::Note note;
+    Charge charge;
+    ByteCount size;  ///< With the captures that it was first to keep, which have their own charge.
+
+    // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form below is its partner.
+    static void* operator new(std::size_t bytes) { return slab_allocate(bytes); }
+    static void operator delete(void* block, std::size_t bytes) { slab_free(block, bytes); }
+  };
+
+  struct Record : ListHook<ByAge>, ListHook<ByOwner> {
+    const Digest* signature = nullptr;
+    std::uint64_t fingerprint = 0;
+    Charge charge;
+    std::unique_ptr<Whole> whole;
+  };
+
+  /// Their destructors may call the GPU's driver, so they go after the lock.
+  using Dropped = std::vector<std::unique_ptr<Whole>>;
+
+  ByteCount room_for_wholes() const;
+  std::unique_ptr<Whole> make_whole(const Records& function, const TracedCall& traced,
+                                    const Captures& captures);
+  void shrink(ByteCount for_wholes, ByteCount for_records);
+
+  // These need the lock.
+  void drop_whole(Record& record, Dropped& dropped);
+  void erase(Record& record, Dropped& dropped);
+
+  MemoryTier& memory_;
+  Mutex mutex_;
+  SlabMap<Digest, Record> records_;
+  IntrusiveList<Record, ByAge> wholes_;
+  IntrusiveList<Record, ByAge> fingerprints_;  ///< Least recently traced first.
+  ByteCount whole_bytes_;
+};
+
+}  // namespace jitkeep

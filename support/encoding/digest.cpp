@@ -1,0 +1,33 @@
+#include "support/encoding/digest.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <bit>
+
+namespace jitkeep {
+
+Digest digest_of(ByteView bytes) {
+  XXH128_canonical_t canonical;
+  XXH128_canonicalFromHash(&canonical, XXH3_128bits(bytes.data(), bytes.size()));
+  return std::bit_cast<Digest>(canonical);
+}
+
+Digest combined(const Digest& first, const Digest& second) {
+  const std::array both{first, second};
+  return digest_of({reinterpret_cast<const char*>(both.data()), sizeof both});
+}
+
+std::uint64_t hash_of(ByteView bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+std::string to_hex(ByteView bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex;
+  for (const char byte : bytes) {
+    hex += kDigits[static_cast<std::uint8_t>(byte) / 16];
+    hex += kDigits[static_cast<std::uint8_t>(byte) % 16];
+  }
+  return hex;
+}
+
+}  // namespace jitkeep

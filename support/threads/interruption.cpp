@@ -1,0 +1,24 @@
+#include "support/threads/interruption.h"
+
+#include <utility>
+
+namespace jitkeep {
+namespace {
+
+constinit thread_local const std::function<bool()>* innermost_question = nullptr;
+
+}  // namespace
+
+InterruptScope::InterruptScope(std::function<bool()> should_stop)
+    : should_stop_(std::move(should_stop)),
+      outer_(std::exchange(innermost_question, &should_stop_)) {}
+
+InterruptScope::~InterruptScope() { innermost_question = outer_; }
+
+bool is_interruptible() { return innermost_question != nullptr && *innermost_question; }
+
+void throw_if_interrupted() {
+  if (is_interruptible() && (*innermost_question)()) throw Interrupted();
+}
+
+}  // namespace jitkeep

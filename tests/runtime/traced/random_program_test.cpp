@@ -1,0 +1,100 @@
+// `--gtest_random_seed=N` tries other programs.
+#include "reference/random_program.h"
+
+#include <gtest/gtest.h>
+
+#include "jit/worker/pool.h"
+#include "runtime/traced/run/executable.h"
+#include "runtime/traced/traced_call.h"
+#include "support/files/install_layout.h"
+#include "support/files/temporary_directory.h"
+#include "support/system/cpu.h"
+
+namespace jitkeep::test {
+namespace {
+
+class RandomPrograms : public testing::Test {
+ protected:
+  static unsigned first_seed() { return 1000U * GTEST_FLAG_GET(random_seed); }
+
+  void check(const RandomProgram& program, const std::tuple<Array, Array>& results) {
+    const std::array got{std::get<0>(results), std::get<1>(results)};
+    for (std::size_t result = 0; result < got.size(); ++result) {
+      const reference::Verdict verdict =
+          reference::compare(got.at(result), program.expected(result));
+      EXPECT_EQ(verdict.mismatch, "") << "result " << result << " of\n" << program.listing();
+      elements_ += verdict.elements;
+      tightly_checked_ += verdict.tightly_checked;
+    }
+  }
+
+  // Loose bounds would let anything pass.
+  void TearDown() override { EXPECT_GT(tightly_checked_, elements_ / 3 * 2); }
+
+ private:
+  std::size_t elements_ = 0;
+  std::size_t tightly_checked_ = 0;
+};
+
+TEST_F(RandomPrograms, AgreeWithTheReferenceColdFromMemoryAndFromDisk) {
+  const TemporaryDirectory cache;
+  const Runtime runtime({.directory = cache.path()});
+  for (unsigned seed = first_seed(); seed < first_seed() + 200; ++seed) {
+    SCOPED_TRACE(seed);
+    const RandomProgram program(seed);
+    const auto function = runtime.jit("random", std::cref(program));
+    const auto call_and_check = [&] { check(program, std::apply(function, program.arguments())); };
+
+    call_and_check();
+    const Stats cold = runtime.stats();
+    call_and_check();
+    EXPECT_EQ(runtime.stats().memory_hits, cold.memory_hits + 1);
+    runtime.clear();
+    call_and_check();
+    EXPECT_EQ(runtime.stats().disk_hits, cold.disk_hits + 1);
+    EXPECT_EQ(runtime.stats().compiles, cold.compiles);
+    runtime.clear();
+  }
+  EXPECT_GT(runtime.stats().compiles, 190U);
+}
+
+/// The steps of a call, by hand, as a runtime always compiles for the best target.
+std::tuple<Array, Array> run_on(const CpuTarget& target, const RandomProgram& program,
+                                worker::Pool& workers) {
+  const auto& [a, b, c] = program.arguments();
+  const std::array arguments{detail::describe(a), detail::describe(b), detail::describe(c)};
+  std::array<Array, 2> results;
+  const auto tracer = [](const void* closure, const Tensor* in) {
+    return detail::tensors_of((*static_cast<const RandomProgram*>(closure))(in[0], in[1], in[2]));
+  };
+  const detail::Call call{arguments, nullptr, tracer, &program, {.results = results}};
+
+  TracedCall traced = trace_call("random", call);
+  const auto compiled =
+      workers.ask(worker::CompileGraph{traced.encoded_graph, std::string(target.name)});
+  CodeArena arena;
+  MemoryTier memory({.policy = "lru"});
+  ScratchPool scratch(memory);
+  Belongings none;
+  const Executable executable(CpuKernel::load(open_image(compiled.reply.image), memory, arena),
+                              traced,
+                              CaptureKeeper().keep(std::move(traced.captures), memory, none));
+  KernelHost host(scratch, 1);
+  executable.run_plain(call, host);
+  return {results[0], results[1]};
+}
+
+TEST_F(RandomPrograms, AgreeWithTheReferenceOnEveryTargetThisMachineRuns) {
+  worker::Pool workers({.program = default_helper_directory() / worker::kMlirProgram});
+  unsigned seed = first_seed() + 500;
+  for (const CpuTarget& target : runnable_cpu_targets()) {
+    for (int round = 0; round < 40; ++round, ++seed) {
+      SCOPED_TRACE(testing::Message() << "seed " << seed << " on " << target.name);
+      const RandomProgram program(seed);
+      check(program, run_on(target, program, workers));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace jitkeep::test

@@ -1,0 +1,127 @@
+#include <fmt/format.h>
+
+#include <memory>
+
+#include <jitkeep/jitkeep.h>
+
+#include "cachectl/command.h"
+#include "cachectl/output/table.h"
+#include "support/fail.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
+
+namespace jitkeep::cachectl {
+namespace {
+
+/// For a build machine with no GPU.
+constexpr const char* kFallbackArchitecture = "sm_80";
+
+struct CompileOptions {
+  std::string file;
+  std::string architecture;
+  std::vector<std::string> include_paths;
+  std::vector<std::string> defines;
+  std::vector<std::string> name_expressions;
+  std::vector<std::string> nvrtc_options;
+};
+
+bool has_extension(const std::string& file, std::string_view extension) {
+  return lowercase(file).ends_with(extension);
+}
+
+std::string check_extension(const std::string& file) {
+  return has_extension(file, ".cu") || has_extension(file, ".mlir") ? ""
+                                                                    : "give a .cu or .mlir file";
+}
+
+cuda::Binary compile_cuda(const Runtime& runtime, const CompileOptions& options) {
+  cuda::Source source = cuda::Source::from_file(options.file);
+  source.options = options.nvrtc_options;
+  source.include_paths.assign(options.include_paths.begin(), options.include_paths.end());
+  source.name_expressions = options.name_expressions;
+  for (const std::string& define : options.defines) {
+    const std::size_t equals = define.find('=');
+    source.defines[define.substr(0, equals)] =
+        equals != std::string::npos ? define.substr(equals + 1) : "1";
+  }
+  const cuda::Program program(runtime, source);
+  try {
+    return program.compile(options.architecture);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::no_gpu) throw;
+    complain(fmt::format("there is no GPU here, so compiling for {}; choose with --arch",
+                         kFallbackArchitecture));
+    return program.compile(kFallbackArchitecture);
+  }
+}
+
+Provenance compile_mlir(const Runtime& runtime, const CompileOptions& options) {
+  if (!options.include_paths.empty() || !options.defines.empty() ||
+      !options.name_expressions.empty() || !options.nvrtc_options.empty()) {
+    throw CLI::ValidationError("-I, -D, --name and --option are only for .cu files");
+  }
+  return MlirModule(runtime, MlirSource::from_file(options.file)).compile(options.architecture);
+}
+
+Report compile(const Settings& settings, const CompileOptions& options) {
+  // A server's environment must neither forbid this compile nor get it into its log.
+  Config config{.on_compile = OnCompile::allow, .record = "", .timeline = ""};
+  if (!settings.directory().empty()) config.directory = settings.directory();
+  const Runtime runtime(config);
+  const bool is_cuda = has_extension(options.file, ".cu");
+  cuda::Binary binary;
+  if (is_cuda) {
+    binary = compile_cuda(runtime, options);
+  } else {
+    binary.provenance = compile_mlir(runtime, options);
+  }
+  if (!binary.log.empty()) fmt::print(stderr, "{}\n", printable_lines(binary.log));
+
+  const auto& [digest, target, origin] = binary.provenance;
+  const Stats stats = runtime.stats();
+  const bool stored = origin == Origin::disk || stats.disk_writes > 0;
+  Json json{{"digest", digest},
+            {"origin", name_of(origin)},
+            {"target", target},
+            {"stored", stored},
+            {"compile_ms", in_milliseconds(stats.compile_time)}};
+  Table table("ll");
+  table.add({"digest", digest});
+  table.add({"target", target});
+  table.add({"origin", origin == Origin::compiled
+                           ? "compiled in " + format_duration(stats.compile_time) +
+                                 (stored ? "" : ", but not stored")
+                           : std::string(name_of(origin))});
+  if (is_cuda) {
+    json["kernels"] = binary.kernels;
+    json["lowered_names"] = binary.lowered_names;
+    for (const std::string& kernel : binary.kernels) table.add({"kernel", kernel});
+  }
+  return {.json = json, .text = table.text()};
+}
+
+}  // namespace
+
+Action define_compile(CLI::App& command) {
+  const auto options = std::make_shared<CompileOptions>();
+  command.add_option("FILE", options->file, "CUDA C++ (.cu) or MLIR (.mlir)")
+      ->required()
+      ->check(check_extension);
+  command
+      .add_option("--arch", options->architecture,
+                  "Such as sm_90 or x86-64-v3; the default is this machine's")
+      ->type_name("A");
+  const auto add_list = [&](const char* name, std::vector<std::string>& list, const char* type,
+                            const char* meaning) {
+    command.add_option(name, list, meaning)->type_name(type)->allow_extra_args(false);
+  };
+  add_list("-I", options->include_paths, "DIR", "An include path");
+  add_list("-D", options->defines, "X=Y", "A macro");
+  add_list("--name", options->name_expressions, "EXPRESSION",
+           "A template to instantiate, such as 'scale<float>'");
+  add_list("--option", options->nvrtc_options, "OPTION",
+           "For NVRTC, as in --option=--use_fast_math");
+  return [options](const Settings& settings) { return compile(settings, *options); };
+}
+
+}  // namespace jitkeep::cachectl

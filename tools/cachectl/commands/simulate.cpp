@@ -1,0 +1,209 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <set>
+
+#include <jitkeep/error.h>
+
+#include "analysis/read_log.h"
+#include "analysis/survey.h"
+#include "cachectl/command.h"
+#include "cachectl/output/progress_bar.h"
+#include "cachectl/output/table.h"
+#include "policies/built_in.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
+
+namespace jitkeep::cachectl {
+namespace {
+
+struct SimulateOptions {
+  std::string log;
+  std::vector<std::string> policies;
+  std::vector<std::string> limits;
+};
+
+std::vector<Policy> chosen_policies(const std::vector<std::string>& names) {
+  std::set<std::string> wanted;
+  try {
+    for (const std::string& name : names) wanted.insert(Policy(name).name());
+  } catch (const Error& error) {
+    throw CLI::ValidationError("--policy", error.what());
+  }
+  std::vector<Policy> policies = built_in_policies();
+  if (!wanted.empty()) {
+    std::erase_if(policies, [&](const Policy& policy) { return !wanted.contains(policy.name()); });
+  }
+  return policies;
+}
+
+std::vector<ByteCount> chosen_limits(const std::vector<std::string>& sizes, const Demand& demand) {
+  if (sizes.empty()) return limits_for(demand);
+  std::set<ByteCount> limits;
+  for (const std::string& size : sizes) {
+    const std::optional<ByteCount> limit = parse_size(unquoted(size), [&] { return demand.bytes; });
+    if (!limit) {
+      throw CLI::ValidationError(fmt::format(
+          "--limit cannot be \"{}\"; write it like 512M, 1048576 or 25% (100% at most)", size));
+    }
+    limits.insert(*limit);
+  }
+  return {limits.begin(), limits.end()};
+}
+
+std::string in_words(TotalTime time) {
+  return format_duration(std::chrono::round<Duration>(std::min<TotalTime>(time, kForever)));
+}
+
+Json limit_as_json(ByteCount limit) {
+  return limit == ByteCount::unlimited() ? Json() : Json(limit.value);
+}
+
+/// What to set: the simulated limit and the history that it left out, in a round number.
+ByteCount limit_to_set(const Survey::Row& row, std::size_t policy) {
+  if (row.limit == ByteCount::unlimited()) return row.limit;
+  const ByteCount needed = std::max(row.limit + row.replays[policy].history, kSmallestMemoryLimit);
+  return {round_up(needed.value, (needed >= 32_MiB ? 1_MiB : 1_KiB).value)};
+}
+
+std::vector<std::string> shell_lines(const Survey& survey, Survey::Advice advice) {
+  const ByteCount limit = limit_to_set(survey.rows[advice.row], advice.policy);
+  std::string size = limit >= 32_MiB ? fmt::format("{}MiB", limit.value >> 20U)
+                                     : fmt::format("{}KiB", limit.value >> 10U);
+  if (limit == ByteCount::unlimited()) size = "unlimited";
+  return {"export JITKEEP_POLICY=" + survey.policies[advice.policy].name(),
+          "export JITKEEP_MEMORY_LIMIT=" + size};
+}
+
+Json result_as_json(const Survey& survey, const Survey::Row& row, std::size_t policy) {
+  const Replay& replay = row.replays[policy];
+  return {{"policy", survey.policies[policy].name()},
+          {"limit", limit_as_json(row.limit)},
+          {"misses", replay.misses},
+          {"compile_ms", in_milliseconds(replay.cost)},
+          {"lower_bound_ms", in_milliseconds(row.lower_bound)},
+          {"history_bytes", replay.history.value}};
+}
+
+Json as_json(const Demand& demand, const Survey& survey, Survey::Advice advice) {
+  const bool single = survey.rows.size() == 1 && survey.policies.size() == 1;
+  Json json = single ? result_as_json(survey, survey.rows[0], 0) : Json::object();
+  json["log"] = {{"accesses", demand.uses},
+                 {"keys", demand.keys},
+                 {"bytes", demand.bytes.value},
+                 {"first_uses_ms", in_milliseconds(demand.first_uses)}};
+  for (const Survey::Row& row : survey.rows) {
+    for (std::size_t policy = 0; policy < survey.policies.size(); ++policy) {
+      json["results"].push_back(result_as_json(survey, row, policy));
+    }
+  }
+  json["recommendation"] = {
+      {"policy", survey.policies[advice.policy].name()},
+      {"limit", limit_as_json(limit_to_set(survey.rows[advice.row], advice.policy))},
+      {"shell", shell_lines(survey, advice)}};
+  return json;
+}
+
+/// A row for each limit, and a column for each policy.
+std::string policy_table(std::string_view title, const Survey& survey,
+                         std::string (*cell)(const Replay&), bool with_bound = false) {
+  std::vector<std::string> header{"LIMIT"};
+  for (const Policy& policy : survey.policies) header.push_back(policy.name());
+  if (with_bound) header.emplace_back("lower bound");
+  Table table(std::string(header.size(), 'r'), header);
+  for (const Survey::Row& row : survey.rows) {
+    std::vector<std::string> cells{format_size(row.limit)};
+    std::ranges::transform(row.replays, std::back_inserter(cells), cell);
+    if (with_bound) cells.push_back(in_words(row.lower_bound));
+    table.add(std::move(cells));
+  }
+  return fmt::format("\n{}\n{}", title, table.text());
+}
+
+/// Compile time runs to the right. Each limit has a bar for the advised policy, over the bound's.
+std::string curve(const Survey& survey, std::size_t advised) {
+  constexpr double kWidth = 60;
+  TotalTime longest{1};
+  for (const Survey::Row& row : survey.rows) {
+    longest = std::max({longest, row.replays[advised].cost, row.replays[0].cost});
+  }
+  const auto width = [&](TotalTime time) {
+    return static_cast<std::size_t>(std::lround(kWidth * (time / longest)));
+  };
+
+  Table table("rrl");
+  for (const Survey::Row& row : survey.rows) {
+    std::string bar(width(row.lower_bound), '#');
+    bar.resize(width(row.replays[advised].cost), '=');
+    bar.resize(std::max(bar.size(), width(row.replays[0].cost)), '.');
+    table.add({format_size(row.limit), in_words(row.replays[advised].cost), bar});
+  }
+  return fmt::format("\nCompile time by limit: # the lower bound, = what {} adds{}\n{}",
+                     survey.policies[advised].name(),
+                     advised > 0 ? ", . what " + survey.policies[0].name() + " adds to that" : "",
+                     table.text());
+}
+
+std::string summary(const Demand& demand) {
+  Table table("ll");
+  table.add({"accesses", format_count(demand.uses)});
+  table.add({"entries", fmt::format("{}, of {} in all", format_count(demand.keys),
+                                    format_size(demand.bytes))});
+  table.add({"first uses", in_words(demand.first_uses)});
+  return table.text() +
+         "Times are the log's: with the disk tier on, it records reloads, not compiles.\n" +
+         (demand.uses == demand.keys ? "No entry is used twice, so no limit or policy would help.\n"
+                                     : "");
+}
+
+std::string as_text(const Demand& demand, const Survey& survey, Survey::Advice advice) {
+  const Survey::Row& row = survey.rows[advice.row];
+  const Replay& advised = row.replays[advice.policy];
+  return summary(demand) +
+         policy_table(
+             "Compile time", survey, [](const Replay& at) { return in_words(at.cost); },
+             /*with_bound=*/true) +
+         policy_table("Misses", survey, [](const Replay& at) { return format_count(at.misses); }) +
+         policy_table("History, which is not charged above", survey,
+                      [](const Replay& at) { return format_size(at.history); }) +
+         curve(survey, advice.policy) +
+         fmt::format(
+             "\n# Recommended: {} of compiling, in {} for entries and {} for history.\n{}\n",
+             in_words(advised.cost), format_size(row.limit), format_size(advised.history),
+             fmt::join(shell_lines(survey, advice), "\n"));
+}
+
+Report simulate(const SimulateOptions& options) {
+  std::vector<Policy> policies = chosen_policies(options.policies);
+  chosen_limits(options.limits, Demand({}));  // Wrong usage is told before a long log is read.
+  const std::vector<Access> accesses = read_access_log(options.log);
+  const Demand demand(accesses);
+  ProgressBar progress("Replaying");
+  const Survey survey(accesses, std::move(policies), chosen_limits(options.limits, demand),
+                      std::bind_front(&ProgressBar::show, &progress));
+  const Survey::Advice advice = survey.advice();
+  return {.json = as_json(demand, survey, advice), .text = as_text(demand, survey, advice)};
+}
+
+}  // namespace
+
+Action define_simulate(CLI::App& command) {
+  const auto options = std::make_shared<SimulateOptions>();
+  command
+      .add_option("LOG", options->log, "From JITKEEP_RECORD, or any CSV of key,bytes,compile_ms")
+      ->required();
+  command.add_option("--policy", options->policies, "Only this policy; may be repeated")
+      ->type_name("NAME")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command
+      .add_option("--limit", options->limits,
+                  "Only this limit; may be repeated. A percentage is of all the log's entries")
+      ->type_name("SIZE")
+      ->allow_extra_args(false);
+  return [options](const Settings& /*settings*/) { return simulate(*options); };
+}
+
+}  // namespace jitkeep::cachectl
