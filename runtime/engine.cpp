@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "runtime/cuda/run_traced.h"
-#include "runtime/traced/lesson.h"
 #include "runtime/traced/run/invocation.h"
+#include "runtime/traced/traced_request.h"
 #include "support/fail.h"
 #include "support/process/chores.h"
 #include "support/system/stack.h"
@@ -14,12 +14,12 @@
 namespace jitkeep {
 namespace {
 
-/// A shortcut that only leads to its entry's object.
-struct Link final : Shortcut {
-  Link(const ShortcutKey& key, const Recipe::Loaded& entry)
-      : Shortcut(key, entry.key), object(entry.object) {}
+/// A signature that only leads to its entry's object.
+struct Link final : Signature {
+  Link(const SignatureKey& key, const Recipe::Loaded& entry)
+      : Signature(key, entry.key), object(entry.object) {}
 
-  std::shared_ptr<const Resident> object;
+  std::shared_ptr<const CachedObject> object;
 };
 
 auto as_run_of(const FunctionState& function, const auto& action) {
@@ -57,9 +57,9 @@ Engine::Engine(const Config& config)
       scratch_(memory_),
       host_(scratch_, settings_.threads(), settings_.parallel_for()),
       compilers_(settings_),
-      steward_(settings_, memory_, scratch_),
-      supplier_(settings_, memory_,
-                [this](const store::Command& command) { return obey(command); }),
+      limit_monitor_(settings_, memory_, scratch_),
+      loader_(settings_, memory_,
+              [this](const store::Command& command) { return handle_command(command); }),
       warm_ups_([this] { return std::make_unique<WarmUpQueue>(settings_.compile_jobs()); }) {
   const Log log(settings_.log_level());
   warn_once_of_unknown_variables([&](std::string_view warning) { log.warn(warning); });
@@ -80,81 +80,85 @@ std::shared_ptr<Engine> Engine::make(const Config& config) {
 // The path of a call starts here. A known signature takes no lock and writes nothing shared.
 [[gnu::flatten]] void Engine::call(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
-  const ShortcutKey signature = words.key();
+  const SignatureKey signature = words.key();
   if (!call_if_known(function, call, signature)) call_with_new_signature(function, call, signature);
 }
 
 bool Engine::call_if_known(FunctionState& function, const detail::Call& call,
-                           const ShortcutKey& signature) {
+                           const SignatureKey& signature) {
   if (calls_back_ || has_allocator(call)) [[unlikely]]
     return call_unpinned(function, call, signature);
-  const MemoryTier::Pin known = memory_.pin(signature);
+  const MemoryTier::ReadGuard known = memory_.read(signature);
   if (!known) return false;
-  record(known.as<Signature>().entry());
-  run(known.as<Signature>().executable, function, call);
+  record(known.as<TracedSignature>().entry());
+  run(known.as<TracedSignature>().executable, function, call);
   return true;
 }
 
 [[gnu::noinline]] void Engine::call_with_new_signature(FunctionState& function,
                                                        const detail::Call& call,
-                                                       const ShortcutKey& signature) {
-  learn(function, signature, *study(function, call, signature),
-        [&](const Recipe::Loaded&, const Executable& learned) { run(learned, function, call); });
+                                                       const SignatureKey& signature) {
+  install(
+      function, signature, *trace_or_recall(function, call, signature),
+      [&](const Recipe::Loaded&, const Executable& installed) { run(installed, function, call); });
 }
 
-std::unique_ptr<Lesson> Engine::study(const FunctionState& function, const detail::Call& call,
-                                      const ShortcutKey& signature) {
+std::unique_ptr<TracedRequest> Engine::trace_or_recall(const FunctionState& function,
+                                                       const detail::Call& call,
+                                                       const SignatureKey& signature) {
   if (call.caller != nullptr) call.caller->before_waiting();
   std::optional<TraceHistory::Recalled> recalled = trace_history_.recall(signature);
   if (!recalled) return trace(function, call);
-  auto lesson = std::make_unique<Lesson>(*this, function.name(), call, std::move(recalled->traced));
-  lesson->recalled = std::move(recalled->captures);
-  return lesson;
+  auto request =
+      std::make_unique<TracedRequest>(*this, function.name(), call, std::move(recalled->traced));
+  request->recalled = std::move(recalled->captures);
+  return request;
 }
 
-std::unique_ptr<Lesson> Engine::trace(const FunctionState& function, const detail::Call& call) {
+std::unique_ptr<TracedRequest> Engine::trace(const FunctionState& function,
+                                             const detail::Call& call) {
   if (call.caller != nullptr) call.caller->before_waiting();
   check_stack(function.name());
   const Stopwatch tracing;
-  auto lesson =
-      std::make_unique<Lesson>(*this, function.name(), call, trace_call(function.name(), call));
+  auto request = std::make_unique<TracedRequest>(*this, function.name(), call,
+                                                 trace_call(function.name(), call));
   ++traces_;
   const Duration time = tracing.elapsed();
   trace_time_.add(time);
-  reporter().after_trace(lesson->recipe, time);
-  return lesson;
+  reporter().after_trace(request->recipe, time);
+  return request;
 }
 
-Captures Engine::keep_captures(FunctionState& function, const ShortcutKey& signature,
-                               Lesson& lesson) {
-  if (lesson.recalled) return *lesson.recalled;
+Captures Engine::keep_captures(FunctionState& function, const SignatureKey& signature,
+                               TracedRequest& request) {
+  if (request.recalled) return *request.recalled;
   Captures captures =
-      function.captures.keep(std::move(lesson.traced.captures), memory_, function.belongings());
-  if (trace_history_.contradicts(signature, lesson.traced, captures)) {
+      function.captures.keep(std::move(request.traced.captures), memory_, function.index());
+  if (trace_history_.contradicts(signature, request.traced, captures)) {
     fail(ErrorCode::invalid_argument,
          "{} would give another answer than before its kernel was evicted, as something that it "
          "captures has changed. Pass that as an argument, or call the function's clear() after "
          "each change.",
-         lesson.recipe.title());
+         request.recipe.title());
   }
   return captures;
 }
 
-void Engine::learn(FunctionState& function, const ShortcutKey& signature, Lesson& lesson,
-                   const Use& use, std::optional<Recipe::Loaded> at_hand) {
-  Captures captures = keep_captures(function, signature, lesson);
+void Engine::install(FunctionState& function, const SignatureKey& signature, TracedRequest& request,
+                     const Use& use, std::optional<Recipe::Loaded> at_hand) {
+  Captures captures = keep_captures(function, signature, request);
   const Recipe::Loaded kernel =
-      at_hand ? std::move(*at_hand) : Recipe::Loaded(supply(lesson.recipe));
-  auto learned = std::make_unique<Signature>(
-      signature, kernel.key, Executable(kernel.object, lesson.traced, std::move(captures)));
-  use(kernel, learned->executable);
-  if (!lesson.recalled)
-    trace_history_.record(function.traces, signature, lesson.traced,
-                          learned->executable.captures());
+      at_hand ? std::move(*at_hand) : Recipe::Loaded(supply(request.recipe));
+  auto installed = std::make_unique<TracedSignature>(
+      signature, kernel.key, Executable(kernel.object, request.traced, std::move(captures)));
+  use(kernel, installed->executable);
+  if (!request.recalled)
+    trace_history_.record(function.traces, signature, request.traced,
+                          installed->executable.captures());
 
-  const ByteCount own = heap_cost(sizeof(Signature)) + learned->executable.own_bytes();
-  const ByteCount shared = learned->executable.capture_bytes();
-  memory_.link(std::move(learned), function.belongings(), own, shared);
+  const ByteCount own = heap_cost(sizeof(TracedSignature)) + installed->executable.own_bytes();
+  const ByteCount shared = installed->executable.capture_bytes();
+  memory_.link(std::move(installed), function.index(), own, shared);
   record(kernel.key);
 }
 
@@ -188,12 +192,12 @@ void Engine::run(const Executable& executable, const FunctionState& function,
 
 // An allocator, a pool or a body may call other functions, and a thread has only one pin.
 [[gnu::noinline]] bool Engine::call_unpinned(FunctionState& function, const detail::Call& call,
-                                             const ShortcutKey& signature) {
+                                             const SignatureKey& signature) {
   std::optional<Executable> executable;
   Digest kernel;
-  if (const MemoryTier::Pin known = memory_.pin(signature)) {
-    executable.emplace(known.as<Signature>().executable);
-    kernel = known.as<Signature>().entry();
+  if (const MemoryTier::ReadGuard known = memory_.read(signature)) {
+    executable.emplace(known.as<TracedSignature>().executable);
+    kernel = known.as<TracedSignature>().entry();
   }
   if (!executable) return false;
   record(kernel);
@@ -204,7 +208,7 @@ void Engine::run(const Executable& executable, const FunctionState& function,
 
 void Engine::verify(FunctionState& function, const detail::Call& call, const Digest& kernel,
                     const Captures& captures) {
-  const std::unique_ptr<Lesson> again = trace(function, call);
+  const std::unique_ptr<TracedRequest> again = trace(function, call);
   if (memory_key(again->recipe.id()) != kernel) {
     reporter().note_stale_kernel(again->recipe, kernel);
   } else if (const auto change = describe_change(captures, again->traced.captures)) {
@@ -212,40 +216,39 @@ void Engine::verify(FunctionState& function, const detail::Call& call, const Dig
   }
 }
 
-std::shared_ptr<const Resident> Engine::follow(const ShortcutKey& shortcut) {
-  const MemoryTier::Pin known = memory_.pin(shortcut);
+std::shared_ptr<const CachedObject> Engine::follow(const SignatureKey& signature) {
+  const MemoryTier::ReadGuard known = memory_.read(signature);
   if (!known) return nullptr;
   record(known.as<Link>().entry());
   return known.as<Link>().object;
 }
 
-std::shared_ptr<const Resident> Engine::supply_and_link(ShortcutOwner& owner,
-                                                        const ShortcutKey& shortcut,
-                                                        Recipe& recipe) {
-  Supplier::Supplied supplied = supply(recipe);
-  memory_.link(std::make_unique<Link>(shortcut, supplied), owner.belongings(),
-               heap_cost(sizeof(Link)));
-  record(supplied.key);
-  return std::move(supplied.object);
+std::shared_ptr<const CachedObject> Engine::supply_and_link(SignatureOwner& owner,
+                                                            const SignatureKey& signature,
+                                                            Recipe& recipe) {
+  Loader::Obtained obtained = supply(recipe);
+  memory_.link(std::make_unique<Link>(signature, obtained), owner.index(), heap_cost(sizeof(Link)));
+  record(obtained.key);
+  return std::move(obtained.object);
 }
 
-Supplier::Supplied Engine::supply(ShortcutOwner& owner, Recipe& recipe) {
-  Supplier::Supplied supplied = supply(recipe);
-  memory_.claim(supplied.key, owner.belongings());
-  record(supplied.key);
-  return supplied;
+Loader::Obtained Engine::supply(SignatureOwner& owner, Recipe& recipe) {
+  Loader::Obtained obtained = supply(recipe);
+  memory_.claim(obtained.key, owner.index());
+  record(obtained.key);
+  return obtained;
 }
 
-Supplier::Supplied Engine::supply(Recipe& recipe) {
+Loader::Obtained Engine::supply(Recipe& recipe) {
   check_stack(recipe.function());
-  Supplier::Supplied supplied = supplier_.supply(recipe);
-  steward_.start_if_needed();
-  return supplied;
+  Loader::Obtained obtained = loader_.supply(recipe);
+  limit_monitor_.start_if_needed();
+  return obtained;
 }
 
-KernelPin Engine::hold(const ShortcutOwner& owner, const Recipe::Loaded& entry) {
+KernelPin Engine::hold(const SignatureOwner& owner, const Recipe::Loaded& entry) {
   return KernelPin(
-      {owner.engine(), std::make_shared<MemoryTier::Hold>(memory_, entry.key, entry.object)});
+      {owner.engine(), std::make_shared<MemoryTier::Pin>(memory_, entry.key, entry.object)});
 }
 
 void Engine::write_access(const Digest& key) {

@@ -8,7 +8,7 @@
 
 namespace jitkeep {
 
-store::Status Engine::obey(const store::Command& command) {
+store::Status Engine::handle_command(const store::Command& command) {
   std::string complaint;
   try {
     if (std::holds_alternative<store::Trim>(command)) trim();
@@ -32,17 +32,17 @@ Stats Engine::stats() {
               .evictions = memory.evictions,
               .traces = traces_,
               .entries = memory.entries,
-              .signatures = memory.shortcuts,
+              .signatures = memory.signatures,
               .memory_bytes = memory.used.value,
               .memory_limit = memory_.limit().value,
               .overshoot_bytes = (memory.used - memory_.limit()).value,
               .trace_time = trace_time_.total(),
               .history_bytes = memory.history.value,
-              .pinned_entries = memory.held,
+              .pinned_entries = memory.pinned,
               .array_bytes = ArrayTally::total().value,
               .peak_memory_bytes = memory_.peak().value};
-  steward_.add_totals(stats);
-  supplier_.add_totals(stats);
+  limit_monitor_.add_totals(stats);
+  loader_.add_totals(stats);
   compilers_.add_totals(stats);
   devices_.add_totals(stats);
   return stats;
@@ -66,14 +66,14 @@ void Engine::configure(const Config& changes) {
   check_changeable(changes);
   if (changes.policy) changes.policy->make();  // If it cannot be made, nothing has changed yet.
   // Limits first, as a higher one may be meant for the new policy's history.
-  steward_.configure(changes);
+  limit_monitor_.configure(changes);
   trace_history_.fit();
   if (changes.device_limit) devices_.set_limit({*changes.device_limit});
   if (changes.policy) {
     memory_.set_policy(*changes.policy);
     devices_.set_policy(*changes.policy);
   }
-  if (changes.disk_limit) supplier_.tiers().set_disk_limit({*changes.disk_limit});
+  if (changes.disk_limit) loader_.tiers().set_disk_limit({*changes.disk_limit});
   if (changes.on_compile) reporter().set_on_compile(*changes.on_compile);
 }
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "runtime/engine.h"
-#include "runtime/traced/lesson.h"
+#include "runtime/traced/traced_request.h"
 
 namespace jitkeep {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 /// Each holds a graph, so a flood of new shapes must not queue without end.
 constexpr std::size_t kMostStartedByCalls = 256;
 
-WarmUpQueue::Signature owned(const ShortcutKey& signature) {
+WarmUpQueue::Words owned(const SignatureKey& signature) {
   return {signature.words().begin(), signature.words().end()};
 }
 
@@ -21,22 +21,22 @@ WarmUp Engine::warm_up(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   if (memory_.knows(words.key())) return {};
   if (auto started = warm_ups_.get().unfinished(owned(words.key()))) return WarmUp(*started);
-  std::unique_ptr<Lesson> lesson = study(function, call, words.key());
-  lesson->recipe.mark_as_planned();
-  return learn_later(function, words.key(), std::move(lesson));
+  std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, words.key());
+  request->recipe.mark_as_planned();
+  return install_later(function, words.key(), std::move(request));
 }
 
-WarmUp Engine::learn_later(FunctionState& function, const ShortcutKey& signature,
-                           std::shared_ptr<Lesson> lesson) {
-  lesson->recipe.outlive_call();
+WarmUp Engine::install_later(FunctionState& function, const SignatureKey& signature,
+                             std::shared_ptr<TracedRequest> request) {
+  request->recipe.outlive_call();
   struct Job {
     std::shared_ptr<FunctionState> function;  ///< It holds the engine, and so goes last.
-    WarmUpQueue::Signature words;
-    std::shared_ptr<Lesson> lesson;
+    WarmUpQueue::Words words;
+    std::shared_ptr<TracedRequest> request;
   };
-  Job job{function.shared_from_this(), owned(signature), std::move(lesson)};
+  Job job{function.shared_from_this(), owned(signature), std::move(request)};
   return WarmUp(warm_ups_.get().add(owned(signature), [this, job = std::move(job)] {
-    learn(*job.function, ShortcutKey(job.words), *job.lesson, [](auto&&...) {});
+    install(*job.function, SignatureKey(job.words), *job.request, [](auto&&...) {});
   }));
 }
 
@@ -44,7 +44,8 @@ bool Engine::is_ready(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   if (memory_.knows(words.key())) return true;
   if (warm_ups_.get().unfinished(owned(words.key()))) return false;
-  return memory_.weigh(memory_key(study(function, call, words.key())->recipe.id())).has_value();
+  return memory_.weigh(memory_key(trace_or_recall(function, call, words.key())->recipe.id()))
+      .has_value();
 }
 
 bool Engine::try_call(FunctionState& function, const detail::Call& call) {
@@ -54,25 +55,25 @@ bool Engine::try_call(FunctionState& function, const detail::Call& call) {
   if (queue.unfinished(owned(words.key()))) return false;
   queue.throw_failure(owned(words.key()));
 
-  std::unique_ptr<Lesson> lesson = study(function, call, words.key());
-  const Digest key = memory_key(lesson->recipe.id());
-  if (std::shared_ptr<const Resident> kernel = memory_.find(key)) {
-    const auto use = [&](const Recipe::Loaded& /*kernel*/, const Executable& learned) {
-      run(learned, function, call);
+  std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, words.key());
+  const Digest key = memory_key(request->recipe.id());
+  if (std::shared_ptr<const CachedObject> kernel = memory_.find(key)) {
+    const auto use = [&](const Recipe::Loaded& /*kernel*/, const Executable& installed) {
+      run(installed, function, call);
     };
-    learn(function, words.key(), *lesson, use, Recipe::Loaded{std::move(kernel), key});
+    install(function, words.key(), *request, use, Recipe::Loaded{std::move(kernel), key});
     return true;
   }
   if (queue.unfinished_count() < kMostStartedByCalls)
-    learn_later(function, words.key(), std::move(lesson));
+    install_later(function, words.key(), std::move(request));
   return false;
 }
 
 KernelPin Engine::pin(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   KernelPin pin;
-  learn(function, words.key(), *study(function, call, words.key()),
-        [&](const Recipe::Loaded& kernel, const Executable&) { pin = hold(function, kernel); });
+  install(function, words.key(), *trace_or_recall(function, call, words.key()),
+          [&](const Recipe::Loaded& kernel, const Executable&) { pin = hold(function, kernel); });
   return pin;
 }
 

@@ -24,7 +24,7 @@ constexpr auto kLevelNames =
 static_assert(static_cast<int>(LogLevel::off) == spdlog::level::off);
 
 spdlog::logger& logger() {
-  static constinit Lasting<spdlog::logger> instance;
+  static constinit NoDestructor<spdlog::logger> instance;
   return instance.get([] {
     auto* made = new spdlog::logger("jitkeep", std::make_shared<spdlog::sinks::stderr_sink_mt>());
     made->set_pattern("%n: %l: %v");
@@ -33,7 +33,7 @@ spdlog::logger& logger() {
   });
 }
 
-constinit Lasting<Replaceable<LogSink>> users_sink;
+constinit NoDestructor<Replaceable<LogSink>> users_sink;
 
 /// Standard error may be a pipe that nobody reads any more.
 class NoSigpipe {

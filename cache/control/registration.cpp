@@ -16,10 +16,10 @@ namespace {
 constexpr Duration kLongestFarewell = std::chrono::seconds(1);
 
 constinit Mutex registrations_mutex;
-constinit Lasting<std::set<Registration*>> registrations;
+constinit NoDestructor<std::set<Registration*>> registrations;
 
 constinit Mutex name_mutex;
-constinit Lasting<std::string> given_name;
+constinit NoDestructor<std::string> given_name;
 
 std::string program_name() {
   const std::scoped_lock lock(name_mutex);
@@ -40,9 +40,9 @@ void set_program_name(std::string name) {
   given_name.get() = std::move(name);
 }
 
-Registration::Registration(Connection connection, Duration started, Obey obey)
+Registration::Registration(Connection connection, Duration started, CommandHandler handle_command)
     : pid_(getpid()),
-      obey_(std::move(obey)),
+      handle_command_(std::move(handle_command)),
       channel_(register_process(std::move(connection), started)) {
   stop_chores_at_exit();
   const std::scoped_lock lock(registrations_mutex);
@@ -88,7 +88,7 @@ void Registration::serve() {
 }
 
 void Registration::answer(const Command& command, bool is_last) {
-  Status status = obey_(command);
+  Status status = handle_command_(command);
   status.is_last = is_last;
   const std::uint64_t hash = hash_of(status.journal);
   if (std::exchange(journal_hash_, hash) == hash) status.journal.clear();

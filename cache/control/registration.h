@@ -17,9 +17,9 @@ void set_program_name(std::string name);
 class Registration {
  public:
   /// Runs on the background thread, until the destructor returns.
-  using Obey = std::function<Status(const Command&)>;
+  using CommandHandler = std::function<Status(const Command&)>;
 
-  Registration(Connection connection, Duration started, Obey obey);
+  Registration(Connection connection, Duration started, CommandHandler handle_command);
   Registration(const Registration&) = delete;
   Registration& operator=(const Registration&) = delete;
   ~Registration();
@@ -34,7 +34,7 @@ class Registration {
   void answer(const Command& command, bool is_last);
 
   const pid_t pid_;
-  const Obey obey_;
+  const CommandHandler handle_command_;
   Channel channel_;
   std::uint64_t journal_hash_ = 0;
   std::atomic<bool> leaving_ = false;

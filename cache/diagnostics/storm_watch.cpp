@@ -21,12 +21,13 @@ constexpr double kManyMisses = 20;
 constexpr Seconds kMuchTime = std::chrono::milliseconds(50);
 constexpr std::size_t kSamples = 4;
 
-std::string_view advice_for(Absence kind) {
+std::string_view advice_for(EvictionCause kind) {
   switch (kind) {
-    case Absence::unknown: return "Each new value is a new compile; cachectl explain has advice.";
-    case Absence::idle: return "It was idle: raise JITKEEP_MEMORY_SOFT_LIMIT, or pin it.";
-    case Absence::no_room: return "It does not fit in JITKEEP_MEMORY_LIMIT, beside any pins.";
-    case Absence::evicted: break;
+    case EvictionCause::unknown:
+      return "Each new value is a new compile; cachectl explain has advice.";
+    case EvictionCause::idle: return "It was idle: raise JITKEEP_MEMORY_SOFT_LIMIT, or pin it.";
+    case EvictionCause::no_room: return "It does not fit in JITKEEP_MEMORY_LIMIT, beside any pins.";
+    case EvictionCause::evicted: break;
   }
   return "Raise JITKEEP_MEMORY_LIMIT or JITKEEP_MAX_ENTRIES; JITKEEP_RECORD and cachectl simulate "
          "show how far.";
@@ -34,7 +35,7 @@ std::string_view advice_for(Absence kind) {
 
 std::string warning(const StormWatch::Miss& miss, double count, Seconds time,
                     const std::string& variation) {
-  const bool is_storm = miss.kind == Absence::unknown;
+  const bool is_storm = miss.kind == EvictionCause::unknown;
   return fmt::format(
       "{}: {} was {} {:.0f} times in quick succession, which took {}{}. {}",
       is_storm ? "recompile storm" : "thrashing", miss.function,

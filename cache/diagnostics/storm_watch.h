@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cache/key.h"
-#include "cache/memory/absence.h"
+#include "cache/memory/eviction_cause.h"
 #include "support/process/fork_safety.h"
 #include "support/rate_limit.h"
 #include "support/time.h"
@@ -20,7 +20,7 @@ class StormWatch {
  public:
   struct Miss {
     std::string_view function;
-    Absence kind;  ///< Unknown makes a storm, and any other makes thrashing.
+    EvictionCause kind;  ///< Unknown makes a storm, and any other makes thrashing.
     Duration cost;
     Clock::time_point at;
   };
@@ -32,7 +32,7 @@ class StormWatch {
   /// Sums over a window of about a minute, in which older misses fade.
   struct Suspect {
     std::uint64_t name = 0;
-    Absence kind{};
+    EvictionCause kind{};
     double misses = 0;
     double seconds = 0;
     Clock::time_point latest{};

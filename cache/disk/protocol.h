@@ -141,7 +141,7 @@ struct LiveProcess {
 };
 
 /// Passes a command on to every runtime of a process.
-struct Tell {
+struct SendCommand {
   using Reply = std::vector<LiveProcess>;
   static constexpr std::int32_t kEveryone = 0;
 
@@ -186,7 +186,7 @@ struct PutPart {
   static auto fields(auto& self) { return std::tie(self.bytes); }
 };
 
-/// The program's own disk limit, for what this connection stores. See Shelf.
+/// The program's own disk limit, for what this connection stores. See BoundedStore.
 struct LimitWrites {
   using Reply = Done;
   ByteCount limit;
@@ -201,7 +201,7 @@ struct Succeed {
 };
 
 using Request = std::variant<Hello, Fetch, Put, Related, List, Inspect, GetTotals, SetLimit, Clear,
-                             Register, Tell, Get, FieldValues, Erase, Compact, GetRuns, PutLarge,
-                             PutPart, LimitWrites, Succeed>;
+                             Register, SendCommand, Get, FieldValues, Erase, Compact, GetRuns,
+                             PutLarge, PutPart, LimitWrites, Succeed>;
 
 }  // namespace jitkeep::store

@@ -42,7 +42,7 @@ class Budget {
   void set_limit(ByteCount limit) { limit_ = limit; }
 
   ByteCount kept() const { return {kept_.load()}; }
-  ByteCount used() const { return kept() + ByteCount{passing_.load()}; }
+  ByteCount used() const { return kept() + ByteCount{oversize_.load()}; }
   ByteCount peak() const { return peak_; }
 
   /// Charges `size` if it fits, or regardless if `force` is set. Says whether it did.
@@ -57,13 +57,13 @@ class Budget {
   }
 
   /// For what is too large to keep. It shows in `used`, but pushes nothing else out.
-  Charge charge_in_passing(ByteCount size) {
-    passing_ += size.value;
+  Charge charge_oversize(ByteCount size) {
+    oversize_ += size.value;
     note_peak();
-    return {passing_, size};
+    return {oversize_, size};
   }
 
-  bool is_in_passing(const Charge& charge) const { return charge.account_ == &passing_; }
+  bool is_oversize(const Charge& charge) const { return charge.account_ == &oversize_; }
 
  private:
   void note_peak() {
@@ -75,7 +75,7 @@ class Budget {
   std::atomic<ByteCount> limit_;
   std::atomic<ByteCount> peak_;
   std::atomic<std::uint64_t> kept_ = 0;
-  std::atomic<std::uint64_t> passing_ = 0;
+  std::atomic<std::uint64_t> oversize_ = 0;
 };
 
 }  // namespace jitkeep

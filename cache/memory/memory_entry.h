@@ -5,18 +5,18 @@
 #include <utility>
 
 #include "cache/memory/budget.h"
-#include "cache/memory/shortcut.h"
+#include "cache/memory/signature.h"
 #include "policies/ranking.h"
 
 namespace jitkeep {
 
 /// The base of an entry's object, and the holder of its charge.
-class Resident {
+class CachedObject {
  public:
-  explicit Resident(Charge charge) : charge_(std::move(charge)) {}
-  Resident(const Resident&) = delete;
-  Resident& operator=(const Resident&) = delete;
-  virtual ~Resident() = default;
+  explicit CachedObject(Charge charge) : charge_(std::move(charge)) {}
+  CachedObject(const CachedObject&) = delete;
+  CachedObject& operator=(const CachedObject&) = delete;
+  virtual ~CachedObject() = default;
 
   ByteCount charged() const { return charge_.size(); }
   const Charge& charge() const { return charge_; }
@@ -28,20 +28,20 @@ class Resident {
 /// The memory tier's record of one key. It is ranked unless it is held. Guarded by the tier's lock.
 struct MemoryEntry : Ranking::Member, ListHook<ByOwner> {
   /// All that its eviction gives back.
-  ByteCount bytes() const { return size + history.size() + shortcut_bytes; }
+  ByteCount bytes() const { return size + history.size() + signature_bytes; }
 
-  std::shared_ptr<const Resident> object;
+  std::shared_ptr<const CachedObject> object;
   Charge history;  ///< Its share of the policy's memory.
-  IntrusiveList<Shortcut, ByEntry> shortcuts;
-  ByteCount shortcut_bytes;
-  std::uint32_t holds = 0;
+  IntrusiveList<Signature, ByEntry> signatures;
+  ByteCount signature_bytes;
+  std::uint32_t pins = 0;
   std::uint32_t last_used = 0;  ///< In the tier's ticks.
 };
 
 /// What the tier has for one owner, such as a function. Guarded by the tier's lock.
-struct Belongings {
-  IntrusiveList<Shortcut, ByOwner> shortcuts;   ///< They go when it goes.
-  IntrusiveList<MemoryEntry, ByOwner> entries;  ///< Those that it was last to claim. They stay.
+struct OwnerIndex {
+  IntrusiveList<Signature, ByOwner> signatures;  ///< They go when it goes.
+  IntrusiveList<MemoryEntry, ByOwner> entries;   ///< Those that it was last to claim. They stay.
 };
 
 }  // namespace jitkeep

@@ -1,4 +1,4 @@
-// How entries and shortcuts come and go. memory_tier_eviction.cpp says which go, and when.
+// How entries and signatures come and go. memory_tier_eviction.cpp says which go, and when.
 #include "cache/memory/memory_tier.h"
 
 #include <algorithm>
@@ -14,12 +14,12 @@ MemoryTier::MemoryTier(Options options)
           std::move(options.policy), [this](const Digest& key) { return entry_at(key); },
           [log = options.log](std::string_view fault) { log.warn(fault); }) {}
 
-bool MemoryTier::knows(const ShortcutKey& key) {
+bool MemoryTier::knows(const SignatureKey& key) {
   const Lock lock(mutex_);
   return table_.contains(key);
 }
 
-std::shared_ptr<const Resident> MemoryTier::find(const Digest& key) {
+std::shared_ptr<const CachedObject> MemoryTier::find(const Digest& key) {
   Lock lock(mutex_);
   if (MemoryEntry* const entry = entry_at(key)) {
     drain_hits();
@@ -28,20 +28,20 @@ std::shared_ptr<const Resident> MemoryTier::find(const Digest& key) {
     return entry->object;
   }
 
-  const Strays::Found stray = strays_.find(key);
-  if (!stray.object) return nullptr;
+  const EvictedInUse::Found evicted = evicted_in_use_.find(key);
+  if (!evicted.object) return nullptr;
   ++entry_hits_;
   lock.unlock();
-  insert(key, stray.object, stray.miss_cost);
-  return stray.object;
+  insert(key, evicted.object, evicted.miss_cost);
+  return evicted.object;
 }
 
-void MemoryTier::insert(const Digest& key, std::shared_ptr<const Resident> object,
+void MemoryTier::insert(const Digest& key, std::shared_ptr<const CachedObject> object,
                         Duration miss_cost) {
   Lock lock(mutex_);
   if (entries_.contains(key)) return;
   if (!can_keep(*object)) {
-    turn_away(key, object, miss_cost);
+    reject(key, object, miss_cost);
     return;
   }
   const ByteCount history_size = history_per_entry();
@@ -55,54 +55,54 @@ void MemoryTier::insert(const Digest& key, std::shared_ptr<const Resident> objec
   if (make_room_for_entry(budget_.kept() - limit())) {
     ranking_.add(add(key, std::move(object), miss_cost, std::move(history)));
   } else {
-    turn_away(key, object, miss_cost);
+    reject(key, object, miss_cost);
   }
   collect(std::move(lock));
 }
 
-void MemoryTier::link(std::unique_ptr<Shortcut> shortcut, Belongings& owner, ByteCount size,
+void MemoryTier::link(std::unique_ptr<Signature> signature, OwnerIndex& owner, ByteCount size,
                       ByteCount shared) {
-  size +=
-      heap_cost(shortcut->words_.size() * sizeof(std::uint64_t)) + ShortcutTable::kBytesPerShortcut;
+  size += heap_cost(signature->words_.size() * sizeof(std::uint64_t)) +
+          SignatureTable::kBytesPerSignature;
   const auto entry_to_join = [&] {
-    MemoryEntry* const entry = entry_at(shortcut->entry_);
+    MemoryEntry* const entry = entry_at(signature->entry_);
     const bool wanted = entry != nullptr &&
                         entry->size + entry->history.size() + size + shared <= limit() &&
-                        !table_.contains(ShortcutKey(shortcut->words_));
+                        !table_.contains(SignatureKey(signature->words_));
     return wanted ? entry : nullptr;
   };
 
   Lock lock(mutex_);
   if (entry_to_join() == nullptr) return;
   lock.unlock();
-  shortcut->charge_ = charge(size, /*spared=*/&shortcut->entry_);
+  signature->charge_ = charge(size, /*spared=*/&signature->entry_);
   lock.lock();
   MemoryEntry* const entry = entry_to_join();
   if (entry == nullptr) return;
 
-  table_.insert(*shortcut);
-  shortcut->linked_to_ = entry;
-  entry->shortcuts.push_back(*shortcut);
-  entry->shortcut_bytes += size;
-  shortcut_bytes_ += size;
+  table_.insert(*signature);
+  signature->linked_to_ = entry;
+  entry->signatures.push_back(*signature);
+  entry->signature_bytes += size;
+  signature_bytes_ += size;
   owner.entries.push_back(*entry);
-  owner.shortcuts.push_back(*shortcut);
-  shortcuts_.push_back(*shortcut.release());
+  owner.signatures.push_back(*signature);
+  signatures_.push_back(*signature.release());
 }
 
-void MemoryTier::claim(const Digest& key, Belongings& owner) {
+void MemoryTier::claim(const Digest& key, OwnerIndex& owner) {
   const Lock lock(mutex_);
   if (MemoryEntry* const entry = entry_at(key)) owner.entries.push_back(*entry);
 }
 
-void MemoryTier::unlink_all(Belongings& owner) {
+void MemoryTier::unlink_all(OwnerIndex& owner) {
   Lock lock(mutex_);
   drain_hits();
-  while (!owner.shortcuts.empty()) unlink(owner.shortcuts.front());
+  while (!owner.signatures.empty()) unlink(owner.signatures.front());
   collect(std::move(lock));
 }
 
-void MemoryTier::forget(Belongings& owner) {
+void MemoryTier::forget(OwnerIndex& owner) {
   unlink_all(owner);
   const Lock lock(mutex_);
   while (!owner.entries.empty()) IntrusiveList<MemoryEntry, ByOwner>::remove(owner.entries.front());
@@ -111,7 +111,7 @@ void MemoryTier::forget(Belongings& owner) {
 void MemoryTier::erase(const Digest& key) {
   Lock lock(mutex_);
   MemoryEntry* const entry = entry_at(key);
-  if (entry == nullptr || entry->holds > 0) return;
+  if (entry == nullptr || entry->pins > 0) return;
   remove(*entry);
   collect(std::move(lock));
 }
@@ -120,41 +120,41 @@ void MemoryTier::clear() {
   remove_all();
   const Lock lock(mutex_);
   entries_.rehash(0);
-  strays_.forget_dead();
+  evicted_in_use_.forget_dead();
   absent_ = {};
   ranking_.restart();
 }
 
-void MemoryTier::clear(Belongings& owner) {
+void MemoryTier::clear(OwnerIndex& owner) {
   Lock lock(mutex_);
   drain_hits();
-  owner.shortcuts.for_each([&](Shortcut& shortcut) {
-    MemoryEntry& entry = *shortcut.linked_to_;
-    if (entry.holds > 0) return;
+  owner.signatures.for_each([&](Signature& signature) {
+    MemoryEntry& entry = *signature.linked_to_;
+    if (entry.pins > 0) return;
     owner.entries.push_back(entry);
-    unlink(shortcut);
+    unlink(signature);
   });
-  // Until they are freed, those shortcuts would make their entries look in use.
+  // Until they are freed, those signatures would make their entries look in use.
   collect(std::move(lock));
 
   lock = Lock(mutex_);
   owner.entries.for_each([&](MemoryEntry& entry) {
-    if (entry.holds == 0 && entry.shortcuts.empty()) remove(entry);
+    if (entry.pins == 0 && entry.signatures.empty()) remove(entry);
   });
   collect(std::move(lock));
 }
 
 std::optional<EvictionPolicy::Entry> MemoryTier::weigh(const Digest& key) {
-  Strays::Found stray;  // Outlives the lock.
+  EvictedInUse::Found evicted;  // Outlives the lock.
   const Lock lock(mutex_);
   const MemoryEntry* const entry = entry_at(key);
   if (entry == nullptr) {
-    stray = strays_.find(key);
-    if (!stray.object) return std::nullopt;
-    return {{key, (stray.object->charged() + history_per_entry()).value, stray.miss_cost}};
+    evicted = evicted_in_use_.find(key);
+    if (!evicted.object) return std::nullopt;
+    return {{key, (evicted.object->charged() + history_per_entry()).value, evicted.miss_cost}};
   }
   const ByteCount loose =
-      std::min(budget_.kept() - (object_bytes_ + history_bytes_ + shortcut_bytes_), limit() / 2);
+      std::min(budget_.kept() - (object_bytes_ + history_bytes_ + signature_bytes_), limit() / 2);
   const double share = static_cast<double>(loose.value) /
                        static_cast<double>(std::max(limit() - loose, ByteCount{1}).value);
   const std::uint64_t own = entry->bytes().value;
@@ -168,8 +168,8 @@ MemoryTier::Totals MemoryTier::totals() {
   return {.hits = entry_hits_ + readers_.hits(),
           .evictions = evictions_,
           .entries = entries_.size(),
-          .shortcuts = table_.size(),
-          .held = held_,
+          .signatures = table_.size(),
+          .pinned = pinned_,
           .used = budget_.used(),
           .history = history_bytes_};
 }
@@ -183,10 +183,10 @@ Reader& MemoryTier::enrol() {
 // If the lock is busy, the log stays full and further hits go unlogged until it is drained.
 void MemoryTier::offer_hits(Reader& reader) {
   const Lock lock(mutex_, std::try_to_lock);
-  if (lock) reader.drain([this](Shortcut& shortcut) { apply_hit(shortcut); });
+  if (lock) reader.drain([this](Signature& signature) { apply_hit(signature); });
 }
 
-void MemoryTier::collect_after_pin(Reader& reader) noexcept {
+void MemoryTier::collect_after_read(Reader& reader) noexcept {
   reader.delays_free = false;
   collect(Lock(mutex_));
 }
@@ -207,16 +207,16 @@ MemoryEntry* MemoryTier::entry_at(const Digest& key) {
 bool MemoryTier::is_in_use(const MemoryEntry& entry) const {
   long our_references = 1;
   bool running = false;
-  entry.shortcuts.for_each([&](const Shortcut& shortcut) {
+  entry.signatures.for_each([&](const Signature& signature) {
     ++our_references;
-    for (const auto& reader : readers_.all()) running = running || reader->hazard == &shortcut;
+    for (const auto& reader : readers_.all()) running = running || reader->hazard == &signature;
   });
   return running || entry.object.use_count() > our_references;
 }
 
-MemoryEntry& MemoryTier::add(const Digest& key, std::shared_ptr<const Resident> object,
+MemoryEntry& MemoryTier::add(const Digest& key, std::shared_ptr<const CachedObject> object,
                              Duration miss_cost, Charge history) {
-  strays_.erase(key);
+  evicted_in_use_.erase(key);
   absent_.take(key);
   auto& [stable_key, entry] = *entries_.try_emplace(key).first;
   entry.key = &stable_key;
@@ -236,22 +236,22 @@ void MemoryTier::note_use(MemoryEntry& entry) {
   ranking_.use(entry);
 }
 
-void MemoryTier::apply_hit(Shortcut& shortcut) {
-  if (shortcut.linked_to_ == nullptr) return;
-  shortcuts_.push_back(shortcut);
-  note_use(*shortcut.linked_to_);
+void MemoryTier::apply_hit(Signature& signature) {
+  if (signature.linked_to_ == nullptr) return;
+  signatures_.push_back(signature);
+  note_use(*signature.linked_to_);
 }
 
 void MemoryTier::drain_hits() {
-  readers_.drain([this](Shortcut& shortcut) { apply_hit(shortcut); });
+  readers_.drain([this](Signature& signature) { apply_hit(signature); });
 }
 
 void MemoryTier::remove(MemoryEntry& entry) {
   const Digest key = *entry.key;
-  if (is_in_use(entry)) strays_.add(key, entry.object, entry.miss_cost);
+  if (is_in_use(entry)) evicted_in_use_.add(key, entry.object, entry.miss_cost);
   ranking_.remove(entry);
   IntrusiveList<MemoryEntry, ByOwner>::remove(entry);
-  while (!entry.shortcuts.empty()) unlink(entry.shortcuts.front());
+  while (!entry.signatures.empty()) unlink(entry.signatures.front());
   object_bytes_ -= entry.size;
   history_bytes_ -= entry.history.size();
   removed_.push_back(std::move(entry.object));
@@ -259,28 +259,28 @@ void MemoryTier::remove(MemoryEntry& entry) {
   shed_buckets(entries_);
 }
 
-void MemoryTier::unlink(Shortcut& shortcut) {
-  unlinked_.emplace_back(&shortcut);
-  table_.erase(shortcut);
-  std::exchange(shortcut.linked_to_, nullptr)->shortcut_bytes -= shortcut.charge_.size();
-  shortcut_bytes_ -= shortcut.charge_.size();
-  IntrusiveList<Shortcut, ByAge>::remove(shortcut);
-  IntrusiveList<Shortcut, ByEntry>::remove(shortcut);
-  IntrusiveList<Shortcut, ByOwner>::remove(shortcut);
+void MemoryTier::unlink(Signature& signature) {
+  unlinked_.emplace_back(&signature);
+  table_.erase(signature);
+  std::exchange(signature.linked_to_, nullptr)->signature_bytes -= signature.charge_.size();
+  signature_bytes_ -= signature.charge_.size();
+  IntrusiveList<Signature, ByAge>::remove(signature);
+  IntrusiveList<Signature, ByEntry>::remove(signature);
+  IntrusiveList<Signature, ByOwner>::remove(signature);
 }
 
 void MemoryTier::collect(Lock lock) {
   const auto objects = std::exchange(removed_, {});
-  auto shortcuts = std::exchange(unlinked_, {});
-  if (!shortcuts.empty()) {
+  auto signatures = std::exchange(unlinked_, {});
+  if (!signatures.empty()) {
     for (const auto& reader : readers_.all()) {
       // A hazard that has not been validated may dangle, so it is only compared.
-      const Shortcut* const pinned = reader->hazard.load();
-      if (pinned == nullptr) continue;
-      const auto found = std::ranges::find(shortcuts, pinned, &std::unique_ptr<Shortcut>::get);
-      if (found == shortcuts.end()) continue;
+      const Signature* const hazard = reader->hazard.load();
+      if (hazard == nullptr) continue;
+      const auto found = std::ranges::find(signatures, hazard, &std::unique_ptr<Signature>::get);
+      if (found == signatures.end()) continue;
       reader->delays_free = true;
-      if (reader->hazard.load() == pinned) unlinked_.push_back(std::move(*found));
+      if (reader->hazard.load() == hazard) unlinked_.push_back(std::move(*found));
     }
     drain_hits();
   }

@@ -1,16 +1,16 @@
-// The memory tier: entries by content, shortcuts to them, and one byte budget over both.
+// The memory tier: entries by content, signatures to them, and one byte budget over both.
 //
 // An entry is any object under a digest. Entries are found under the lock and shared by reference
 // count, so one that is evicted lives until its last user is done, and until then it can still be
-// found. A shortcut is found with no lock and held with a hazard pointer. It keeps its entry's
-// object alive and leaves when the entry does, or its owner, or on its own when shortcuts crowd out
-// entries. An entry that is held is out of the policy's reach.
+// found. A signature is found with no lock and held with a hazard pointer. It keeps its entry's
+// object alive and leaves when the entry does, or its owner, or on its own when signatures crowd
+// out entries. An entry that is held is out of the policy's reach.
 //
 // Invariants:
 //   - Bytes are charged before they are taken and refunded when they are really freed. The total
 //     passes the limit only when nothing is left to evict.
 //   - Nothing is destroyed under the lock.
-//   - A hit log may name a shortcut that has been unlinked, never one that has been freed: hits
+//   - A hit log may name a signature that has been unlinked, never one that has been freed: hits
 //     are logged under the hazard, and `collect` drains all logs after it has read the hazards.
 #pragma once
 
@@ -19,12 +19,12 @@
 #include <optional>
 #include <vector>
 
-#include "cache/memory/absence.h"
 #include "cache/memory/budget.h"
+#include "cache/memory/evicted_in_use.h"
+#include "cache/memory/eviction_cause.h"
 #include "cache/memory/memory_entry.h"
 #include "cache/memory/readers.h"
-#include "cache/memory/shortcut_table.h"
-#include "cache/memory/strays.h"
+#include "cache/memory/signature_table.h"
 #include "policies/ghost_table.h"
 #include "policies/ranking.h"
 #include "support/log.h"
@@ -52,47 +52,47 @@ class MemoryTier {
     std::uint64_t hits = 0;
     std::uint64_t evictions = 0;
     std::uint64_t entries = 0;
-    std::uint64_t shortcuts = 0;
-    std::uint64_t held = 0;
+    std::uint64_t signatures = 0;
+    std::uint64_t pinned = 0;
     ByteCount used;
     ByteCount history;  ///< Part of `used`.
   };
 
-  /// Keeps a shortcut, and so its entry's object, alive. One at a time for each thread and tier.
-  class Pin {
+  /// Keeps a signature, and so its entry's object, alive. One at a time for each thread and tier.
+  class ReadGuard {
    public:
-    Pin(MemoryTier& tier, const ShortcutKey& key)
-        : tier_(tier), reader_(tier.reader()), shortcut_(tier.table_.find(key, reader_.hazard)) {
-      if (shortcut_ != nullptr && reader_.log_hit(shortcut_)) tier.offer_hits(reader_);
+    ReadGuard(MemoryTier& tier, const SignatureKey& key)
+        : tier_(tier), reader_(tier.reader()), signature_(tier.table_.find(key, reader_.hazard)) {
+      if (signature_ != nullptr && reader_.log_hit(signature_)) tier.offer_hits(reader_);
     }
-    Pin(const Pin&) = delete;
-    Pin& operator=(const Pin&) = delete;
-    ~Pin() {
+    ReadGuard(const ReadGuard&) = delete;
+    ReadGuard& operator=(const ReadGuard&) = delete;
+    ~ReadGuard() {
       reader_.hazard.store(nullptr, std::memory_order_release);
       // A request that arrives between these two lines waits for the next call or collection.
-      if (reader_.delays_free.load(std::memory_order_relaxed)) tier_.collect_after_pin(reader_);
+      if (reader_.delays_free.load(std::memory_order_relaxed)) tier_.collect_after_read(reader_);
     }
 
-    explicit operator bool() const { return shortcut_ != nullptr; }
+    explicit operator bool() const { return signature_ != nullptr; }
     template <class Derived>
     const Derived& as() const {
-      return static_cast<const Derived&>(*shortcut_);
+      return static_cast<const Derived&>(*signature_);
     }
 
    private:
     MemoryTier& tier_;
     Reader& reader_;
-    Shortcut* shortcut_;
+    Signature* signature_;
   };
 
   /// Keeps an entry from being evicted or cleared, whatever the limits.
-  class Hold {
+  class Pin {
    public:
     /// Makes the object an entry if need be.
-    Hold(MemoryTier& tier, const Digest& key, std::shared_ptr<const Resident> object);
-    Hold(const Hold&) = delete;
-    Hold& operator=(const Hold&) = delete;
-    ~Hold() { tier_.release(entry_); }
+    Pin(MemoryTier& tier, const Digest& key, std::shared_ptr<const CachedObject> object);
+    Pin(const Pin&) = delete;
+    Pin& operator=(const Pin&) = delete;
+    ~Pin() { tier_.unpin(entry_); }
 
    private:
     MemoryTier& tier_;
@@ -105,13 +105,13 @@ class MemoryTier {
   ~MemoryTier() { remove_all(); }
 
   /// The hit path. It never waits, and writes only memory of the calling thread.
-  Pin pin(const ShortcutKey& key) { return {*this, key}; }
+  ReadGuard read(const SignatureKey& key) { return {*this, key}; }
 
-  /// Whether `pin` would find it. It counts no hit.
-  bool knows(const ShortcutKey& key);
+  /// Whether `read` would find it. It counts no hit.
+  bool knows(const SignatureKey& key);
 
   /// An object that was evicted but is still in use becomes an entry again.
-  std::shared_ptr<const Resident> find(const Digest& key);
+  std::shared_ptr<const CachedObject> find(const Digest& key);
 
   /// Evicts until `size` fits, then charges it. More than the whole limit evicts nothing.
   Charge charge(ByteCount size) { return charge(size, nullptr); }
@@ -120,28 +120,28 @@ class MemoryTier {
   Charge charge_entry(ByteCount size);
 
   /// Keeps the object unless there can be no room for it or the key is present.
-  void insert(const Digest& key, std::shared_ptr<const Resident> object, Duration miss_cost);
+  void insert(const Digest& key, std::shared_ptr<const CachedObject> object, Duration miss_cost);
 
-  /// Charges and keeps the shortcut, unless it is present, its entry is gone, or the two cannot
+  /// Charges and keeps the signature, unless it is present, its entry is gone, or the two cannot
   /// fit together. `size` is its own memory; `shared` is what it keeps alive under other charges.
-  void link(std::unique_ptr<Shortcut> shortcut, Belongings& owner, ByteCount size,
+  void link(std::unique_ptr<Signature> signature, OwnerIndex& owner, ByteCount size,
             ByteCount shared = {});
 
   /// Makes the entry one of the owner's, as `link` does too. An absent key is ignored.
-  void claim(const Digest& key, Belongings& owner);
+  void claim(const Digest& key, OwnerIndex& owner);
 
-  void unlink_all(Belongings& owner);
+  void unlink_all(OwnerIndex& owner);
 
   /// Must be called before the belongings are destroyed.
-  void forget(Belongings& owner);
+  void forget(OwnerIndex& owner);
 
   // These count no eviction, and leave held entries. What is in use is freed when its user is done.
   void erase(const Digest& key);
   void clear();
-  /// The owner's shortcuts, and those of its entries that no other's lead to.
-  void clear(Belongings& owner);
+  /// The owner's signatures, and those of its entries that no other's lead to.
+  void clear(OwnerIndex& owner);
 
-  /// Evicts down to them. Gives the number of entries and shortcuts that had to go.
+  /// Evicts down to them. Gives the number of entries and signatures that had to go.
   std::uint64_t set_limits(Limits limits);
 
   /// Keeps the entries, as far as they fit beside its history.
@@ -157,7 +157,7 @@ class MemoryTier {
   void evict_down_to(ByteCount target);
 
   /// It remembers about as many keys as it holds, and now and then it is wrong.
-  Absence why_absent(const Digest& key);
+  EvictionCause why_absent(const Digest& key);
 
   /// The limits at the latest eviction, with the count only if that was reached.
   std::optional<Limits> limits_that_evicted();
@@ -183,36 +183,36 @@ class MemoryTier {
   }
   Reader& enrol();
   void offer_hits(Reader& reader);
-  void collect_after_pin(Reader& reader) noexcept;
+  void collect_after_read(Reader& reader) noexcept;
   /// The entry under `spared`, if any, goes last.
   Charge charge(ByteCount size, const Digest* spared);
   bool evict_one(const Digest* spared);
   bool evict_one_idle(ByteCount target);
   std::uint64_t enforce_limits();
-  MemoryEntry& hold(const Digest& key, std::shared_ptr<const Resident> object);
-  void release(MemoryEntry& entry) noexcept;
+  MemoryEntry& pin(const Digest& key, std::shared_ptr<const CachedObject> object);
+  void unpin(MemoryEntry& entry) noexcept;
   void remove_all();
 
   // These need the lock.
   MemoryEntry* entry_at(const Digest& key);
   ByteCount history_per_entry() const;
   bool could_fit(ByteCount size) const;
-  bool can_keep(const Resident& object) const;
+  bool can_keep(const CachedObject& object) const;
   bool is_in_use(const MemoryEntry& entry) const;
-  MemoryEntry& add(const Digest& key, std::shared_ptr<const Resident> object, Duration miss_cost,
-                   Charge history);
+  MemoryEntry& add(const Digest& key, std::shared_ptr<const CachedObject> object,
+                   Duration miss_cost, Charge history);
   void charge_history(MemoryEntry& entry);
   void note_use(MemoryEntry& entry);
-  void apply_hit(Shortcut& shortcut);
+  void apply_hit(Signature& signature);
   void drain_hits();
   MemoryEntry* next_victim(const Digest* spared = nullptr);
   bool make_room_for_entry(ByteCount excess);
-  void evict(MemoryEntry& entry, Absence why = Absence::evicted);
-  void turn_away(const Digest& key, const std::shared_ptr<const Resident>& object,
-                 Duration miss_cost);
-  void remember(const Digest& key, Absence why);
+  void evict(MemoryEntry& entry, EvictionCause why = EvictionCause::evicted);
+  void reject(const Digest& key, const std::shared_ptr<const CachedObject>& object,
+              Duration miss_cost);
+  void remember(const Digest& key, EvictionCause why);
   void remove(MemoryEntry& entry);
-  void unlink(Shortcut& shortcut);
+  void unlink(Signature& signature);
   /// Releases the lock, then frees all garbage that no thread has pinned.
   void collect(Lock lock);
 
@@ -221,25 +221,25 @@ class MemoryTier {
   const bool charges_history_;
 
   // What hits read is kept apart from what misses write.
-  alignas(64) ShortcutTable table_;
+  alignas(64) SignatureTable table_;
   Readers readers_;
 
   alignas(64) Mutex mutex_;
   std::uint64_t max_entries_;
   Entries entries_;
   Ranking ranking_;
-  Strays strays_;
+  EvictedInUse evicted_in_use_;
   GhostTable absent_;
   GhostTable::Stamp departures_ = 0;
-  IntrusiveList<Shortcut, ByAge> shortcuts_;  ///< Owns them. Least recently used first.
-  std::vector<std::unique_ptr<Shortcut>> unlinked_;
-  std::vector<std::shared_ptr<const Resident>> removed_;
+  IntrusiveList<Signature, ByAge> signatures_;  ///< Owns them. Least recently used first.
+  std::vector<std::unique_ptr<Signature>> unlinked_;
+  std::vector<std::shared_ptr<const CachedObject>> removed_;
   // Sums over the entries.
   ByteCount object_bytes_;
   ByteCount history_bytes_;
-  ByteCount shortcut_bytes_;
-  ByteCount held_bytes_;
-  std::uint64_t held_ = 0;
+  ByteCount signature_bytes_;
+  ByteCount pinned_bytes_;
+  std::uint64_t pinned_ = 0;
 
   std::uint32_t ticks_ = 0;
   std::uint64_t entry_hits_ = 0;

@@ -10,7 +10,7 @@ namespace {
 constexpr std::uint32_t kIdleAfterTicks = 2;
 /// However few entries there are, so many evictions are remembered.
 constexpr std::size_t kFewestRemembered = 256;
-constexpr GhostTable::Stamp kKindsOfAbsence = 4;
+constexpr GhostTable::Stamp kEvictionCauses = 4;
 
 }  // namespace
 
@@ -19,7 +19,7 @@ Charge MemoryTier::charge_entry(ByteCount size) {
   Lock lock(mutex_);
   const bool fits = could_fit(size);
   lock.unlock();
-  return fits ? charge(size) : budget_.charge_in_passing(size);
+  return fits ? charge(size) : budget_.charge_oversize(size);
 }
 
 std::uint64_t MemoryTier::set_limits(Limits limits) {
@@ -57,9 +57,9 @@ void MemoryTier::evict_down_to(ByteCount target) {
   }
 }
 
-Absence MemoryTier::why_absent(const Digest& key) {
+EvictionCause MemoryTier::why_absent(const Digest& key) {
   const Lock lock(mutex_);
-  return static_cast<Absence>(absent_.stamp_of(key).value_or(0) % kKindsOfAbsence);
+  return static_cast<EvictionCause>(absent_.stamp_of(key).value_or(0) % kEvictionCauses);
 }
 
 std::optional<MemoryTier::Limits> MemoryTier::limits_that_evicted() {
@@ -72,18 +72,19 @@ std::string MemoryTier::policy_name() {
   return ranking_.policy().name();
 }
 
-MemoryTier::Hold::Hold(MemoryTier& tier, const Digest& key, std::shared_ptr<const Resident> object)
-    : tier_(tier), entry_(tier.hold(key, std::move(object))) {}
+MemoryTier::Pin::Pin(MemoryTier& tier, const Digest& key,
+                     std::shared_ptr<const CachedObject> object)
+    : tier_(tier), entry_(tier.pin(key, std::move(object))) {}
 
-MemoryEntry& MemoryTier::hold(const Digest& key, std::shared_ptr<const Resident> object) {
-  Strays::Found stray;  // Outlives the lock.
+MemoryEntry& MemoryTier::pin(const Digest& key, std::shared_ptr<const CachedObject> object) {
+  EvictedInUse::Found evicted;  // Outlives the lock.
   Lock lock(mutex_);
-  stray = strays_.find(key);
-  if (!entries_.contains(key)) add(key, std::move(object), stray.miss_cost, {});
+  evicted = evicted_in_use_.find(key);
+  if (!entries_.contains(key)) add(key, std::move(object), evicted.miss_cost, {});
   MemoryEntry& entry = entries_.at(key);
-  if (entry.holds++ == 0) {
-    ++held_;
-    held_bytes_ += entry.size;
+  if (entry.pins++ == 0) {
+    ++pinned_;
+    pinned_bytes_ += entry.size;
   }
   ranking_.remove(entry);
   lock.unlock();
@@ -91,11 +92,11 @@ MemoryEntry& MemoryTier::hold(const Digest& key, std::shared_ptr<const Resident>
   return entry;
 }
 
-void MemoryTier::release(MemoryEntry& entry) noexcept {
+void MemoryTier::unpin(MemoryEntry& entry) noexcept {
   Lock lock(mutex_);
-  if (--entry.holds > 0) return;
-  --held_;
-  held_bytes_ -= entry.size;
+  if (--entry.pins > 0) return;
+  --pinned_;
+  pinned_bytes_ -= entry.size;
   if (can_keep(*entry.object)) {
     entry.last_used = ticks_;
     ranking_.add(entry);
@@ -107,7 +108,7 @@ void MemoryTier::release(MemoryEntry& entry) noexcept {
 }
 
 Charge MemoryTier::charge(ByteCount size, const Digest* spared) {
-  if (size > limit()) return budget_.charge_in_passing(size);
+  if (size > limit()) return budget_.charge_oversize(size);
   Charge charge;
   bool nothing_left = false;
   while (!budget_.try_charge(size, charge, /*force=*/nothing_left)) {
@@ -120,7 +121,7 @@ std::uint64_t MemoryTier::enforce_limits() {
   std::uint64_t count = 0;
   Lock lock(mutex_);
   drain_hits();
-  for (; entries_.size() > std::max(max_entries_, held_); ++count) evict(*next_victim());
+  for (; entries_.size() > std::max(max_entries_, pinned_); ++count) evict(*next_victim());
   collect(std::move(lock));
   while (budget_.kept() > limit() && evict_one(nullptr)) ++count;
   return count;
@@ -131,11 +132,11 @@ bool MemoryTier::evict_one(const Digest* spared) {
   drain_hits();
   // Many signatures can lead to few kernels. They are far cheaper to remake than a kernel is.
   const ByteCount in_entries = object_bytes_ + history_bytes_;
-  const bool crowded = !shortcuts_.empty() && budget_.kept() - in_entries > in_entries;
+  const bool crowded = !signatures_.empty() && budget_.kept() - in_entries > in_entries;
   if (MemoryEntry* const victim = crowded ? nullptr : next_victim(spared)) {
     evict(*victim);
-  } else if (crowded || table_.size() > held_) {  // A held entry may keep one.
-    unlink(shortcuts_.front());
+  } else if (crowded || table_.size() > pinned_) {  // A held entry may keep one.
+    unlink(signatures_.front());
   } else {
     return false;
   }
@@ -158,7 +159,7 @@ bool MemoryTier::evict_one_idle(ByteCount target) {
       note_use(victim);
       continue;
     }
-    evict(victim, Absence::idle);
+    evict(victim, EvictionCause::idle);
     collect(std::move(lock));
     return true;
   }
@@ -170,11 +171,11 @@ ByteCount MemoryTier::history_per_entry() const {
 }
 
 bool MemoryTier::could_fit(ByteCount size) const {
-  return size + history_per_entry() <= limit() - held_bytes_;
+  return size + history_per_entry() <= limit() - pinned_bytes_;
 }
 
-bool MemoryTier::can_keep(const Resident& object) const {
-  return max_entries_ > 0 && could_fit(object.charged()) && !budget_.is_in_passing(object.charge());
+bool MemoryTier::can_keep(const CachedObject& object) const {
+  return max_entries_ > 0 && could_fit(object.charged()) && !budget_.is_oversize(object.charge());
 }
 
 void MemoryTier::charge_history(MemoryEntry& entry) {
@@ -202,9 +203,9 @@ bool MemoryTier::make_room_for_entry(ByteCount excess) {
   return true;
 }
 
-void MemoryTier::evict(MemoryEntry& entry, Absence why) {
+void MemoryTier::evict(MemoryEntry& entry, EvictionCause why) {
   ++evictions_;
-  if (why == Absence::evicted) {
+  if (why == EvictionCause::evicted) {
     limits_that_evicted_ = {.bytes = limit()};
     if (entries_.size() >= max_entries_) limits_that_evicted_->entries = max_entries_;
   }
@@ -212,15 +213,15 @@ void MemoryTier::evict(MemoryEntry& entry, Absence why) {
   remove(entry);
 }
 
-void MemoryTier::turn_away(const Digest& key, const std::shared_ptr<const Resident>& object,
-                           Duration miss_cost) {
-  remember(key, Absence::no_room);
-  strays_.add(key, object, miss_cost);
+void MemoryTier::reject(const Digest& key, const std::shared_ptr<const CachedObject>& object,
+                        Duration miss_cost) {
+  remember(key, EvictionCause::no_room);
+  evicted_in_use_.add(key, object, miss_cost);
 }
 
-void MemoryTier::remember(const Digest& key, Absence why) {
+void MemoryTier::remember(const Digest& key, EvictionCause why) {
   absent_.make_room_for(std::max(entries_.size(), kFewestRemembered));
-  absent_.put(key, ++departures_ * kKindsOfAbsence + static_cast<GhostTable::Stamp>(why));
+  absent_.put(key, ++departures_ * kEvictionCauses + static_cast<GhostTable::Stamp>(why));
 }
 
 }  // namespace jitkeep

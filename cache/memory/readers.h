@@ -6,28 +6,28 @@
 #include <memory>
 #include <vector>
 
-#include "cache/memory/shortcut.h"
+#include "cache/memory/signature.h"
 
 namespace jitkeep {
 
 /// All that a hit writes. Each thread has its own for each tier, on its own cache lines.
 class alignas(64) Reader {
  public:
-  /// The shortcut that the thread is using, which must not be freed.
-  std::atomic<Shortcut*> hazard = nullptr;
+  /// The signature that the thread is using, which must not be freed.
+  std::atomic<Signature*> hazard = nullptr;
   /// Set when the hazard held up a free: the thread should collect garbage when it lets go.
   std::atomic<bool> delays_free = false;
   /// Set by whichever of the thread and the tier goes first.
   std::atomic<bool> abandoned = false;
 
-  /// For the owning thread, while the shortcut is its hazard. Returns whether the log is full.
-  bool log_hit(Shortcut* shortcut) {
+  /// For the owning thread, while the signature is its hazard. Returns whether the log is full.
+  bool log_hit(Signature* signature) {
     hits_.store(hits_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     const std::uint32_t written = written_.load(std::memory_order_relaxed);
     const std::uint32_t pending = written - drained_.load(std::memory_order_acquire);
     if (pending == kLogSize) return true;
-    if (pending > 0 && log_[(written - 1) % kLogSize] == shortcut) return false;
-    log_[written % kLogSize] = shortcut;
+    if (pending > 0 && log_[(written - 1) % kLogSize] == signature) return false;
+    log_[written % kLogSize] = signature;
     written_.store(written + 1, std::memory_order_release);
     return pending + 1 == kLogSize;
   }
@@ -49,7 +49,7 @@ class alignas(64) Reader {
   std::atomic<std::uint64_t> hits_ = 0;
   std::atomic<std::uint32_t> written_ = 0;
   std::atomic<std::uint32_t> drained_ = 0;
-  std::array<Shortcut*, kLogSize> log_{};
+  std::array<Signature*, kLogSize> log_{};
 };
 
 /// The readers of one tier. Members need the tier's lock unless they say otherwise.

@@ -17,7 +17,7 @@ Client::Client(Options options, Faults& faults)
     : options_(std::move(options)), faults_(faults), links_(kMostLinks) {}
 
 std::optional<std::vector<Reply>> Client::ask(const std::vector<Command>& commands) {
-  const Permits::Permit permit = links_.wait();
+  const Semaphore::Permit permit = links_.wait();
   std::unique_ptr<Link> link;
   std::unique_lock lock(mutex_);
   if (Clock::now() < paused_until_) return std::nullopt;

@@ -7,7 +7,7 @@
 
 #include "cache/faults.h"
 #include "cache/remote/link.h"
-#include "support/threads/permits.h"
+#include "support/threads/semaphore.h"
 
 namespace jitkeep::remote {
 
@@ -40,7 +40,7 @@ class Client {
 
   const Options options_;
   Faults& faults_;
-  Permits links_;
+  Semaphore links_;
   std::mutex mutex_;
   Clock::time_point paused_until_;
   std::vector<std::unique_ptr<Link>> idle_;

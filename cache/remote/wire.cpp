@@ -14,7 +14,7 @@ namespace {
 /// hiredis takes memory for as many items as a list claims to have.
 redisReplyObjectFunctions& with_bounded_lists(const redisReplyObjectFunctions& usual) {
   static constinit decltype(usual.createArray) create_any = nullptr;
-  static constinit Lasting<redisReplyObjectFunctions> bounded;
+  static constinit NoDestructor<redisReplyObjectFunctions> bounded;
   return bounded.get([&] {
     create_any = usual.createArray;
     auto* const functions = new redisReplyObjectFunctions(usual);

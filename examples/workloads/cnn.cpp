@@ -69,9 +69,9 @@ bool train(int epochs) {
     }
     progress.row(epoch, accuracy);
   }
-  const bool learned = accuracy > 0.9;
-  std::printf("The CNN %s.\n", learned ? "has learned" : "has not yet learned");
-  return learned;
+  const bool installed = accuracy > 0.9;
+  std::printf("The CNN %s.\n", installed ? "has learned" : "has not yet learned");
+  return installed;
 }
 
 }  // namespace

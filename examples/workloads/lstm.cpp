@@ -60,9 +60,9 @@ bool train(int batches) {
     if (batch == 1 || batch % kBatchesInRow == 0 || batch == batches)
       progress.row(batch, error.item<float>());
   }
-  const bool learned = error.item<float>() < 0.02;  // Repeating the last value would give 0.27.
-  std::printf("The LSTM %s.\n", learned ? "has learned" : "has not yet learned");
-  return learned;
+  const bool installed = error.item<float>() < 0.02;  // Repeating the last value would give 0.27.
+  std::printf("The LSTM %s.\n", installed ? "has learned" : "has not yet learned");
+  return installed;
 }
 
 }  // namespace

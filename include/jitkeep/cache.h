@@ -83,7 +83,7 @@ class Cache {
         return adopt([&] { return std::invoke(std::forward<Builder>(build), key); });
       }
     };
-    detail::KeyWords words;
+    detail::FlatKey words;
     words.add(key);
     return Pin<Value>(cache_.get_or_build(std::move(words), std::cref(make), site));
   }

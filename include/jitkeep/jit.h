@@ -143,7 +143,7 @@ class Jitted {
       const auto next_input = [&](const auto& /*array*/) { return *inputs++; };
       return detail::tensors_of(detail::invoke_on_tensors(shared_->body, next_input, args...));
     };
-    const auto arguments = detail::describe_all(args...);
+    const auto arguments = detail::to_arguments(args...);
     return (shared_->function.*kRequest)({.arguments = arguments,
                                           .types = &detail::identity_of<detail::Traced<Args>...>,
                                           .tracer = &detail::call_closure<decltype(trace)>,

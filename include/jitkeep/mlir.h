@@ -48,7 +48,7 @@ class JITKEEP_API MlirFunction {
   /// or each other, are an Error.
   template <class... Args>
   std::vector<Array> operator()(const Args&... args) const {
-    return call(std::array<detail::MlirArgument, sizeof...(Args)>{describe(args)...});
+    return call(std::array<detail::MlirArgument, sizeof...(Args)>{to_argument(args)...});
   }
 
   /// For a number of arguments that is known only at run time.
@@ -63,13 +63,13 @@ class JITKEEP_API MlirFunction {
       : module_(std::move(module)), name_(std::move(name)) {}
 
   template <class T>
-  static detail::MlirArgument describe(const T& argument) {
+  static detail::MlirArgument to_argument(const T& argument) {
     if constexpr (std::same_as<T, Writable>) {
-      return {detail::describe(argument.view()), true};
+      return {detail::to_argument(argument.view()), true};
     } else {
       static_assert(std::same_as<T, Array> || std::is_arithmetic_v<T>,
                     "an argument must be a jitkeep::Array, a jitkeep::Writable or a number");
-      return {detail::describe(argument), false};
+      return {detail::to_argument(argument), false};
     }
   }
 

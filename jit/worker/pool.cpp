@@ -107,7 +107,7 @@ class Pool::Slot {
   }
 
   Pool& pool_;
-  Permits::Permit permit_;
+  Semaphore::Permit permit_;
   std::unique_ptr<Worker> worker_;
   bool keep_ = false;
 };

@@ -16,7 +16,7 @@
 #include "support/encoding/codec.h"
 #include "support/fail.h"
 #include "support/text/text.h"
-#include "support/threads/permits.h"
+#include "support/threads/semaphore.h"
 #include "support/time.h"
 
 namespace jitkeep::worker {
@@ -73,7 +73,7 @@ class Pool {
   void end_idle_workers();
 
   const Options options_;
-  Permits slots_;
+  Semaphore slots_;
   std::mutex mutex_;
   std::condition_variable reaper_needed_;
   std::uint64_t started_ = 0;

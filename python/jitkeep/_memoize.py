@@ -61,7 +61,7 @@ class Memoized(Wrapper, Generic[P, T]):
                 entry: Result | Inputs | Unkept = (
                     found[0]
                     if found
-                    else self._table.learn(
+                    else self._table.install(
                         signature, None, BYTES_OF_A_SIGNATURE, call.recipe(signature)
                     )
                 )

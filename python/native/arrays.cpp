@@ -10,8 +10,8 @@
 #include <jitkeep/device.h>
 
 #include "dlpack.h"
+#include "gil_scope.h"
 #include "text.h"
-#include "waiting.h"
 
 namespace jitkeep::python {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <jitkeep/arguments.h>
 
-#include "held.h"
+#include "py_ref.h"
 
 namespace jitkeep::python {
 

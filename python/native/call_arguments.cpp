@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "gil_scope.h"
 #include "text.h"
-#include "waiting.h"
 
 namespace jitkeep::python {
 namespace {
@@ -61,13 +61,13 @@ void CallArguments::add(nb::handle object) {
   const PyTypeObject* const type = Py_TYPE(object.ptr());
   if (type == &PyFloat_Type) {
     add_tag(Tag::real);
-    described_.push_back(detail::describe(PyFloat_AS_DOUBLE(object.ptr())));
+    described_.push_back(detail::to_argument(PyFloat_AS_DOUBLE(object.ptr())));
   } else if (type == &PyBool_Type) {
     add_tag(Tag::boolean);
-    described_.push_back(detail::describe(object.ptr() == Py_True));
+    described_.push_back(detail::to_argument(object.ptr() == Py_True));
   } else if (std::int64_t number = 0; type == &PyLong_Type && nb::try_cast(object, number)) {
     add_tag(Tag::integer);
-    described_.push_back(detail::describe(number));
+    described_.push_back(detail::to_argument(number));
   } else if (object.is_none()) {
     add_tag(Tag::none);
   } else if (type == &PyTuple_Type || type == &PyList_Type) {
@@ -91,7 +91,7 @@ void CallArguments::add_uncommon(nb::handle object) {
     has_tensor_ = true;
   } else {
     const nb::object& words = texts_.emplace_back(add_static(object));
-    described_.push_back(detail::describe(utf8_of(words).value()));
+    described_.push_back(detail::to_argument(utf8_of(words).value()));
     described_.back().kind = detail::Argument::Kind::object;
   }
 }
@@ -109,7 +109,7 @@ bool CallArguments::add_text(nb::handle object) {
   if (!text) return false;
   texts_.push_back(nb::borrow(object));
   add_tag(Tag::text);
-  described_.push_back(detail::describe(*text));
+  described_.push_back(detail::to_argument(*text));
   return true;
 }
 

@@ -6,9 +6,9 @@
 
 #include "arrays.h"
 #include "definitions.h"
+#include "gil_scope.h"
 #include "provenance.h"
 #include "text.h"
-#include "waiting.h"
 
 namespace jitkeep::python {
 namespace {

@@ -1,7 +1,7 @@
 // The parts of jitkeep._core that have no header of their own. _core.pyi lists what they define.
 #pragma once
 
-#include "held.h"
+#include "py_ref.h"
 
 namespace jitkeep::python {
 

@@ -9,8 +9,8 @@
 
 #include <jitkeep/device.h>
 
+#include "gil_scope.h"
 #include "text.h"
-#include "waiting.h"
 
 namespace jitkeep::python {
 namespace {
@@ -123,14 +123,14 @@ Borrowed borrow_by_dlpack(nb::handle object, Access access) {
 }
 
 nb::object offer_by_dlpack(const Array& array, const nb::kwargs& options) {
-  auto exported = std::make_unique<Held>(without_gil([&] {
+  auto exported = std::make_unique<PyRef>(without_gil([&] {
     // It is then ready for whichever stream the consumer names.
     cuda::synchronize(nullptr, array.device());
     return detail::export_from_gpu(array);
   }));
   if (options.contains("stream")) nb::del(options["stream"]);
   const nb::capsule owner(exported.get(),
-                          [](void* held) noexcept { delete static_cast<Held*>(held); });
+                          [](void* held) noexcept { delete static_cast<PyRef*>(held); });
   std::ignore = exported.release();
 
   std::array<std::size_t, kMaxRank> shape{};

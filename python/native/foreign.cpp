@@ -4,8 +4,8 @@
 #include <jitkeep/detail/adapter.h>
 
 #include "definitions.h"
+#include "gil_scope.h"
 #include "text.h"
-#include "waiting.h"
 
 namespace jitkeep::python {
 namespace {
@@ -36,20 +36,20 @@ ForeignRecipe::Serialized to_serialized(const nb::object& object) {
 }
 
 /// Of a jitkeep._entries.Recipe.
-ForeignRecipe to_recipe(nb::handle given, Waiting& waiting) {
+ForeignRecipe to_recipe(nb::handle given, GilScope& gil) {
   ForeignRecipe recipe{.key = to_key(given.attr("key"))};
-  recipe.build = [given, &waiting] {
-    return waiting.with_gil([&] { return to_value(call_python(given.attr("build"))); });
+  recipe.build = [given, &gil] {
+    return gil.with_gil([&] { return to_value(call_python(given.attr("build"))); });
   };
   if (given.attr("serialize").is_none()) return recipe;
-  recipe.serialize = [given, &waiting](const void* object) {
-    return waiting.with_gil([&] {
+  recipe.serialize = [given, &gil](const void* object) {
+    return gil.with_gil([&] {
       const nb::object bytes = call_python(given.attr("serialize"), object_in(object));
       return bytes.is_none() ? std::nullopt : std::optional(to_serialized(bytes));
     });
   };
-  recipe.deserialize = [given, &waiting](ForeignRecipe::Serialized stored) {
-    return waiting.with_gil([&] {
+  recipe.deserialize = [given, &gil](ForeignRecipe::Serialized stored) {
+    return gil.with_gil([&] {
       const nb::bytes bytes = to_bytes(stored.view);
       stored = {};  // Or the value would be a third copy.
       return to_value(call_python(given.attr("deserialize"), bytes));
@@ -59,45 +59,45 @@ ForeignRecipe to_recipe(nb::handle given, Waiting& waiting) {
 }
 
 struct Search {
-  ForeignFunction::Place place;  ///< Where it is, or else the first free one.
+  ForeignFunction::Probe probe;  ///< Where it is, or else the first free one.
   nb::object found;              ///< The object and the signature's extra, or None.
 };
 
 Search search(const ForeignFunction& table, nb::handle signature) {
-  ForeignFunction::Place place{static_cast<std::uint64_t>(nb::hash(signature)), 0};
-  for (; const auto known = table.find(place); ++place.attempt) {
-    const nb::handle note = object_in(known->note.get());
-    if (note[0].equal(signature))
-      return {place, nb::make_tuple(object_in(known->object.get()), note[1])};
+  ForeignFunction::Probe probe{static_cast<std::uint64_t>(nb::hash(signature)), 0};
+  for (; const auto known = table.find(probe); ++probe.attempt) {
+    const nb::handle data = object_in(known->data.get());
+    if (data[0].equal(signature))
+      return {probe, nb::make_tuple(object_in(known->object.get()), data[1])};
   }
-  return {place, nb::none()};
+  return {probe, nb::none()};
 }
 
-nb::object learn(const ForeignFunction& table, nb::handle signature, nb::handle extra,
-                 std::size_t bytes, nb::handle recipe) {
-  Waiting waiting;
-  const ForeignFunction::Place place = search(table, signature).place;
-  const ForeignRecipe made = to_recipe(recipe, waiting);
-  detail::Note note{hold(nb::make_tuple(signature, extra), bytes), bytes};
-  waiting.begin();
-  const Held object = table.learn(place, std::move(note), made);
-  waiting.end();
+nb::object install(const ForeignFunction& table, nb::handle signature, nb::handle extra,
+                   std::size_t bytes, nb::handle recipe) {
+  GilScope gil;
+  const ForeignFunction::Probe probe = search(table, signature).probe;
+  const ForeignRecipe made = to_recipe(recipe, gil);
+  detail::SignatureData data{hold(nb::make_tuple(signature, extra), bytes), bytes};
+  gil.begin();
+  const PyRef object = table.install(probe, std::move(data), made);
+  gil.end();
   return nb::borrow(object_in(object.get()));
 }
 
 nb::tuple obtain(const Adapter& adapter, nb::handle given) {
-  Waiting waiting;
+  GilScope gil;
   const detail::AdapterRecipe recipe{
-      .foreign = to_recipe(given, waiting),
+      .foreign = to_recipe(given, gil),
       .instance = to_text(given.attr("instance")),
       .callback = to_text(given.attr("callback")),
       .is_reload = nb::cast<bool>(given.attr("is_reload")),
       .print_ir = [&] {
-        return waiting.with_gil([&] { return to_text(call_python(given.attr("print_ir"))); });
+        return gil.with_gil([&] { return to_text(call_python(given.attr("print_ir"))); });
       }};
-  waiting.begin();
+  gil.begin();
   const Adapter::Obtained obtained = adapter.obtain(recipe);
-  waiting.end();
+  gil.end();
   return nb::make_tuple(object_in(obtained.object.get()), obtained.key);
 }
 
@@ -150,7 +150,7 @@ void define_foreign(nb::module_& module) {
                           nb::handle name) { new (self) ForeignFunction(to_text(name)); })
       .def("find", [](const ForeignFunction& table,
                       nb::handle signature) { return search(table, signature).found; })
-      .def("learn", learn, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def("install", install, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("clear", [](const ForeignFunction& table) { without_gil([&] { table.clear(); }); });
 }
 

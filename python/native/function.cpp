@@ -5,8 +5,8 @@
 
 #include "call_arguments.h"
 #include "definitions.h"
+#include "gil_scope.h"
 #include "text.h"
-#include "waiting.h"
 
 namespace jitkeep::python {
 namespace {
@@ -57,8 +57,8 @@ class Request final : public detail::Caller {
     if (has_tensor()) raise(PyExc_TypeError, "only a plain call takes tensors; this takes arrays");
     if (!nb::inst_ready(self_)) raise(PyExc_TypeError, "the function has not been initialised");
     if (delivery != nullptr) check_errstate();
-    Waiting waiting;
-    waiting_ = &waiting;
+    GilScope gil;
+    gil_ = &gil;
     return (nb::inst_ptr<Function>(self_)->*kRequest)({.arguments = arguments_.described(),
                                                        .types = nullptr,
                                                        .tracer = trace,
@@ -67,11 +67,11 @@ class Request final : public detail::Caller {
                                                        .caller = this});
   }
 
-  void before_waiting() override { waiting_->begin(); }
+  void before_waiting() override { gil_->begin(); }
 
   /// In the form that the body returned.
   nb::object results(std::vector<Array>& leaves) const {
-    const nb::handle rebuild = note.value ? members_of(object_in(note.value.get()))[0] : Py_None;
+    const nb::handle rebuild = data.value ? members_of(object_in(data.value.get()))[0] : Py_None;
     if (rebuild.is_none()) return to_python(std::move(leaves.at(0)));
     nb::list all;
     for (Array& leaf : leaves) all.append(to_python(std::move(leaf)));
@@ -81,7 +81,7 @@ class Request final : public detail::Caller {
  private:
   static detail::Tensors trace(const void* closure, const Tensor* inputs) {
     auto& request = *const_cast<Request*>(static_cast<const Request*>(closure));
-    return request.waiting_->with_gil([&] { return request.run_body(inputs); });
+    return request.gil_->with_gil([&] { return request.run_body(inputs); });
   }
 
   detail::Tensors run_body(const Tensor* inputs) {
@@ -100,7 +100,7 @@ class Request final : public detail::Caller {
       constexpr std::size_t kBytesOfAPart = 400;
       std::size_t size = kBytesOfAPart * (1 + outputs.leaves.size() / 2);
       for (const nb::handle token : tokens) size += nb::cast<std::size_t>(token.attr("size"));
-      note = {hold(nb::make_tuple(rebuild, tokens)), size};
+      data = {hold(nb::make_tuple(rebuild, tokens)), size};
     }
     return outputs;
   }
@@ -116,7 +116,7 @@ class Request final : public detail::Caller {
   Positional positional_;
   nb::handle keywords_;
   CallArguments arguments_;
-  Waiting* waiting_ = nullptr;
+  GilScope* gil_ = nullptr;
 };
 
 PyObject* as_slot(const auto& action) {

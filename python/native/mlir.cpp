@@ -6,9 +6,9 @@
 
 #include "arrays.h"
 #include "definitions.h"
+#include "gil_scope.h"
 #include "provenance.h"
 #include "text.h"
-#include "waiting.h"
 
 namespace jitkeep::python {
 namespace {
@@ -21,14 +21,14 @@ nb::list call_mlir(const MlirModule& module, nb::handle name, const nb::list& gi
     const nb::object value = pair[0];
     const bool is_writable = nb::cast<bool>(pair[1]);
     if (PyBool_Check(value.ptr()) && !is_writable) {
-      arguments.push_back({detail::describe(value.ptr() == Py_True), false});
+      arguments.push_back({detail::to_argument(value.ptr() == Py_True), false});
     } else if (PyLong_Check(value.ptr()) && !is_writable) {
-      arguments.push_back({detail::describe(to_length(value).value()), false});
+      arguments.push_back({detail::to_argument(to_length(value).value()), false});
     } else if (PyFloat_CheckExact(value.ptr()) && !is_writable) {
-      arguments.push_back({detail::describe(PyFloat_AS_DOUBLE(value.ptr())), false});
+      arguments.push_back({detail::to_argument(PyFloat_AS_DOUBLE(value.ptr())), false});
     } else {
       arrays.push_back(is_writable ? borrow_buffer(value) : borrow(value));
-      arguments.push_back({detail::describe(arrays.back().array), is_writable});
+      arguments.push_back({detail::to_argument(arrays.back().array), is_writable});
     }
   }
   const MlirFunction function = module.function(to_text(name));

@@ -7,7 +7,7 @@
 
 #include <jitkeep/detail/foreign.h>
 
-#include "held.h"
+#include "py_ref.h"
 
 namespace jitkeep::python {
 

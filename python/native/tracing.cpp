@@ -7,8 +7,8 @@
 
 #include "arrays.h"
 #include "definitions.h"
+#include "gil_scope.h"
 #include "text.h"
-#include "waiting.h"
 
 namespace jitkeep::python {
 namespace {

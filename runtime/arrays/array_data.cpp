@@ -54,7 +54,7 @@ Strides ArrayData::strides() const {
 }
 
 const ArrayData& ArrayData::empty() {
-  static constinit Lasting<Array> array;
+  static constinit NoDestructor<Array> array;
   return *array.get([] { return new Array(borrow(Layout({DType::f32, {0}}), nullptr)); }).data_;
 }
 

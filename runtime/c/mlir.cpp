@@ -59,7 +59,7 @@ JITKEEP_API jitkeep_status jitkeep_mlir_call(const jitkeep_mlir_module* module,
     std::vector<detail::MlirArgument> described;
     for (std::size_t i = 0; i < count; ++i) {
       views[i] = view_of(required(arguments, "arguments")[i]);
-      described.push_back({detail::describe(views[i]), arguments[i].writable != 0});
+      described.push_back({detail::to_argument(views[i]), arguments[i].writable != 0});
     }
     jitkeep_results made{
         required(module, "module")->module.function(text_or(function)).call(described)};

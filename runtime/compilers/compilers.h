@@ -43,14 +43,14 @@ class Compilers {
   struct Workers {
     explicit Workers(const Settings& settings);
 
-    Permits jobs;  ///< For both pools together.
+    Semaphore jobs;  ///< For both pools together.
     worker::Pool mlir;
     worker::Pool nvrtc;
   };
 
   Compiled ask(worker::Pool Workers::* pool, auto request) {
     Workers& workers = workers_.get();
-    const Permits::Permit job = workers.jobs.wait_unless_interrupted();
+    const Semaphore::Permit job = workers.jobs.wait_unless_interrupted();
     return (workers.*pool).ask(std::move(request));
   }
 

@@ -28,7 +28,7 @@ void* look_up(const std::string& symbol) {
 
 void* address_of_import(const std::string& symbol) {
   static constinit Mutex mutex;
-  static constinit Lasting<std::unordered_map<std::string, void*>> addresses;
+  static constinit NoDestructor<std::unordered_map<std::string, void*>> addresses;
   auto& known = addresses.get();
   if (const std::scoped_lock lock(mutex); known.contains(symbol)) return known.at(symbol);
   // Not under our lock: a thread that holds the dynamic loader's may be calling a kernel.
@@ -57,7 +57,7 @@ std::shared_ptr<const CpuKernel> CpuKernel::load(const KernelImage& image, Memor
 }
 
 CpuKernel::CpuKernel(const KernelImage& image, Charge charge, CodeArena& arena)
-    : Resident(std::move(charge)),
+    : CachedObject(std::move(charge)),
       code_(arena, {image.memory.size()}),
       entry_(reinterpret_cast<KernelEntry>(code_.data() + image.entry)),
       scratch_(image.scratch) {

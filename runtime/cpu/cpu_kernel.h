@@ -10,7 +10,7 @@
 namespace jitkeep {
 
 /// A kernel that is ready to run. Its pages are freed when its last user drops it.
-class CpuKernel : public Resident {
+class CpuKernel : public CachedObject {
  public:
   /// Makes room in the tier first, so that memory never passes the limit on the way.
   static std::shared_ptr<const CpuKernel> load(const KernelImage& image, MemoryTier& memory,

@@ -64,7 +64,7 @@ std::shared_ptr<const CudaBinary> CudaBinary::load(CudaImage image, const Digest
 
 CudaBinary::CudaBinary(CudaImage image, const Digest& key, Charge charge, DeviceTiers& devices,
                        OfSource of_source)
-    : Resident(std::move(charge)),
+    : CachedObject(std::move(charge)),
       image_(std::move(image)),
       key_(key),
       devices_(devices),

@@ -14,7 +14,7 @@ class DeviceTiers;
 
 /// A cubin as an entry of the host's tier. Its modules leave the device tiers when it goes, because
 /// the driver keeps host memory for each.
-class CudaBinary final : public Resident {
+class CudaBinary final : public CachedObject {
  public:
   /// What is known of a user's source, and not needed of a traced function.
   struct OfSource {

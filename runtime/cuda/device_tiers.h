@@ -16,9 +16,9 @@ class Context;
 struct Module;
 
 /// A module as an entry of a device's tier.
-struct DeviceEntry final : Resident {
+struct DeviceEntry final : CachedObject {
   DeviceEntry(Charge charge, std::shared_ptr<const Module> loaded)
-      : Resident(std::move(charge)), module(std::move(loaded)) {}
+      : CachedObject(std::move(charge)), module(std::move(loaded)) {}
 
   std::shared_ptr<const Module> module;
 };

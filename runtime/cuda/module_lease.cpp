@@ -9,7 +9,7 @@ namespace {
 
 /// For the whole process, as a context's modules are.
 std::shared_ptr<const Digest> instance_of(const CudaBinary& binary, const Context& context) {
-  static constinit Lasting<WeakTable<Digest>> instances;
+  static constinit NoDestructor<WeakTable<Digest>> instances;
   return instances.get().find_or_add(combined(binary.key(), context.serial), next_serial);
 }
 

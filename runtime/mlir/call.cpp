@@ -10,8 +10,8 @@
 
 #include "jit/graph/graph.h"
 #include "runtime/arrays/array_data.h"
+#include "runtime/describe.h"
 #include "runtime/mlir/hosted_call.h"
-#include "runtime/words.h"
 #include "support/fail.h"
 #include "support/text/text.h"
 
@@ -26,7 +26,7 @@ using Words = std::vector<std::int64_t>;
 constexpr std::size_t kWordsBeforeLengths = 3;
 
 /// "f32[?, 16]"
-std::string in_words(const Value& value) {
+std::string describe(const Value& value) {
   if (value.kind == Value::Kind::number)
     return fmt::format("a number of {}", name_of(value.type.dtype));
   std::vector<std::string> lengths;
@@ -119,9 +119,9 @@ class Arguments {
 
   [[noreturn]] void refuse(ErrorCode code, const Value& parameter, const MlirArgument& argument,
                            std::string_view where = {}) const {
-    fail(code, "argument {} must be {}{}, not {}{}", position_, in_words(parameter), where,
+    fail(code, "argument {} must be {}{}, not {}{}", position_, describe(parameter), where,
          argument.value.kind == detail::Argument::Kind::real ? "the floating-point " : "",
-         jitkeep::in_words(argument.value));
+         jitkeep::describe(argument.value));
   }
 
   Words words_;
@@ -156,7 +156,7 @@ std::vector<Array> call_mlir(KernelEntry entry, std::size_t position,
   if (arguments.size() != function.parameters.size()) {
     std::vector<std::string> wanted;
     wanted.reserve(function.parameters.size());
-    for (const Value& parameter : function.parameters) wanted.push_back(in_words(parameter));
+    for (const Value& parameter : function.parameters) wanted.push_back(describe(parameter));
     fail(ErrorCode::invalid_argument, "it takes {} argument{} ({}), not {}", wanted.size(),
          wanted.size() == 1 ? "" : "s", fmt::join(wanted, "; "), arguments.size());
   }

@@ -8,17 +8,17 @@
 
 #include "runtime/compilers/kernel_recipe.h"
 #include "runtime/compilers/source_text.h"
+#include "runtime/describe.h"
 #include "runtime/engine.h"
 #include "runtime/mlir/call.h"
-#include "runtime/words.h"
 #include "support/system/cpu.h"
 
 namespace jitkeep {
 
-class detail::MlirState : public ShortcutOwner {
+class detail::MlirState : public SignatureOwner {
  public:
   MlirState(MlirSource source, std::shared_ptr<Engine> engine)
-      : ShortcutOwner(std::move(source.name), std::move(engine)),
+      : SignatureOwner(std::move(source.name), std::move(engine)),
         code(checked_source(name(), std::move(source.code))) {}
 
   const std::string code;
@@ -134,14 +134,14 @@ void MlirModule::clear() const { state_->clear(); }
 
 std::vector<Array> MlirFunction::apply(std::span<const Array> arguments) const {
   std::vector<detail::MlirArgument> described;
-  for (const Array& argument : arguments) described.push_back(describe(argument));
+  for (const Array& argument : arguments) described.push_back(to_argument(argument));
   return call(described);
 }
 
 std::vector<Array> MlirFunction::call(std::span<const detail::MlirArgument> arguments) const {
   Engine& engine = engine_or_default(module_->engine());
   const std::uint64_t id = module_->id();
-  const auto loaded = engine.obtain<LoadedModule>(*module_, ShortcutKey({&id, 1}),
+  const auto loaded = engine.obtain<LoadedModule>(*module_, SignatureKey({&id, 1}),
                                                   [&] { return MlirRecipe(engine, *module_, {}); });
   const std::size_t position = position_of(name_, loaded->functions, module_->name());
   const MlirImage::Function& function = loaded->functions[position];

@@ -19,7 +19,7 @@ bool is_large(ByteCount size, Engine& engine) { return size > engine.memory().li
 
 /// What a framework keeps beside an entry needs room too.
 void make_room_by_default(ByteCount size, Engine& engine) {
-  engine.steward().raise_default(size * 2);
+  engine.limit_monitor().raise_default(size * 2);
 }
 
 class FrameworkRecipe final : public BoundRecipe {
@@ -64,24 +64,24 @@ struct Adapter::State {
   explicit State(std::string name) : owner(std::move(name), nullptr) {}
 
   Engine& engine = Engine::default_engine();
-  ShortcutOwner owner;
+  SignatureOwner owner;
   Mutex mutex;
   Charge reserved;
 };
 
 Adapter::Adapter(std::string name) : state_(std::make_unique<State>(std::move(name))) {
-  state_->engine.steward().use_default_for_adapters();
+  state_->engine.limit_monitor().use_default_for_adapters();
 }
 
 Adapter::~Adapter() = default;
 
 Adapter::Obtained Adapter::obtain(const AdapterRecipe& recipe) const {
   FrameworkRecipe bound(state_->engine, recipe);
-  const Supplier::Supplied supplied = state_->engine.supply(state_->owner, bound);
-  const auto& compiled = *static_cast<const Compiled*>(value_of(*supplied.object).get());
-  if (supplied.origin == Origin::memory && bound.replaces_a_compile())
-    state_->engine.supplier().count_saving(compiled.compile_time);
-  return {compiled.object, supplied.key};
+  const Loader::Obtained obtained = state_->engine.supply(state_->owner, bound);
+  const auto& compiled = *static_cast<const Compiled*>(value_of(*obtained.object).get());
+  if (obtained.origin == Origin::memory && bound.replaces_a_compile())
+    state_->engine.loader().count_saving(compiled.compile_time);
+  return {compiled.object, obtained.key};
 }
 
 void Adapter::touch(const Digest& key) const {

@@ -1,12 +1,12 @@
 #include "runtime/engine.h"
 #include "runtime/objects/key.h"
-#include "runtime/users_object.h"
+#include "runtime/opaque_object.h"
 
 namespace jitkeep::detail {
 namespace {
 
 const std::string& default_salt() { return Engine::default_engine().settings().salt(); }
-DiskTier* default_disk() { return Engine::default_engine().supplier().tiers().disk(); }
+DiskTier* default_disk() { return Engine::default_engine().loader().tiers().disk(); }
 
 std::vector<EntryId> blobs_of_kind(const std::string& kind) {
   if (default_disk() == nullptr) return {};
@@ -18,9 +18,9 @@ std::vector<EntryId> blobs_of_kind(const std::string& kind) {
 
 std::optional<std::string> get_blob(const ForeignKey& key) {
   std::optional<std::string> bytes;
-  Engine::default_engine().supplier().fetch(
+  Engine::default_engine().loader().fetch(
       entry_id_of(key, default_salt()),
-      [&](const Artifact& artifact) { bytes = unseal(UsersObject::kFormat, artifact.payload); });
+      [&](const Artifact& artifact) { bytes = unseal(OpaqueObject::kFormat, artifact.payload); });
   return bytes;
 }
 
@@ -28,9 +28,9 @@ void put_blob(const ForeignKey& key, std::string_view bytes, Duration compile_ti
   const EntryId id = entry_id_of(key, default_salt());
   const ReadableKey readable{id, key.function, key.signature,
                              request_fields_of(key, default_salt()), as_fields(key.variant)};
-  Engine::default_engine().supplier().store(
+  Engine::default_engine().loader().store(
       {.key = readable, .compile_time = compile_time, .created = unix_time()},
-      {.payload = seal_rope(UsersObject::kFormat, Rope(bytes, nullptr)), .ir = {}});
+      {.payload = seal_rope(OpaqueObject::kFormat, Rope(bytes, nullptr)), .ir = {}});
 }
 
 bool erase_blob(const ForeignKey& key) {

@@ -6,15 +6,15 @@
 
 #include "runtime/engine.h"
 #include "runtime/objects/key.h"
-#include "runtime/users_object.h"
+#include "runtime/opaque_object.h"
 
 namespace jitkeep::detail {
 
-inline const std::shared_ptr<const void>& value_of(const Resident& object) {
-  return static_cast<const UsersObject&>(object).value;
+inline const std::shared_ptr<const void>& value_of(const CachedObject& object) {
+  return static_cast<const OpaqueObject&>(object).value;
 }
 
-/// A ForeignRecipe as the Supplier takes it.
+/// A ForeignRecipe as the Loader takes it.
 class BoundRecipe : public Recipe {
  public:
   BoundRecipe(Engine& engine, const ForeignRecipe& given)
@@ -32,7 +32,7 @@ class BoundRecipe : public Recipe {
     auto owner = std::make_shared<const Artifact>(std::move(artifact));
     const Duration compile_time = owner->compile_time;
     const auto read = [&](ByteView bytes) { return given_.deserialize({bytes, std::move(owner)}); };
-    return admit(UsersObject::deserialize(*this, *owner, read), compile_time);
+    return admit(OpaqueObject::deserialize(*this, *owner, read), compile_time);
   }
 
   Built build() override {
@@ -45,7 +45,7 @@ class BoundRecipe : public Recipe {
   std::optional<Stored> take_stored_form() override {
     const std::optional<ForeignRecipe::Serialized> bytes = given_.serialize(value_.get());
     if (!bytes) return std::nullopt;
-    return Stored{.payload = seal_rope(UsersObject::kFormat, Rope(bytes->view, bytes->owner)),
+    return Stored{.payload = seal_rope(OpaqueObject::kFormat, Rope(bytes->view, bytes->owner)),
                   .ir = ir()};
   }
 
@@ -70,7 +70,7 @@ class BoundRecipe : public Recipe {
  private:
   Loaded admit(const ForeignRecipe::Value& value, Duration build_time) {
     value_ = value.object;
-    return {UsersObject::make(engine_.memory(), to_keep(value, build_time), value.bytes),
+    return {OpaqueObject::make(engine_.memory(), to_keep(value, build_time), value.bytes),
             key_in_memory()};
   }
 

@@ -1,6 +1,6 @@
 #include "runtime/objects/cache_scope.h"
 
-#include "runtime/words.h"
+#include "runtime/describe.h"
 #include "support/encoding/codec.h"
 #include "support/fail.h"
 #include "support/system/loaded_code.h"
@@ -8,9 +8,10 @@
 
 namespace jitkeep {
 
-CacheScope::CacheScope(const detail::ObjectType& type, const ShortcutOwner& cache) : cache_(cache) {
+CacheScope::CacheScope(const detail::ObjectType& type, const SignatureOwner& cache)
+    : cache_(cache) {
   if (!type.scope.empty()) {
-    fixed_ = in_words(type.scope);
+    fixed_ = describe(type.scope);
   } else if (!type.serialize) {
     fixed_ = fmt::format("cache {}", cache.id());
   } else {

@@ -6,7 +6,7 @@
 
 #include <jitkeep/detail/object_cache.h>
 
-#include "runtime/shortcut_owner.h"
+#include "runtime/signature_owner.h"
 #include "support/encoding/digest.h"
 #include "support/process/fork_safety.h"
 
@@ -16,14 +16,14 @@ namespace jitkeep {
 /// same ones. Thread-safe.
 class CacheScope {
  public:
-  CacheScope(const detail::ObjectType& type, const ShortcutOwner& cache);
+  CacheScope(const detail::ObjectType& type, const SignatureOwner& cache);
 
   std::string for_builder(detail::Site builder);
 
  private:
   Digest identify(detail::Site site, std::string_view role) const;
 
-  const ShortcutOwner& cache_;
+  const SignatureOwner& cache_;
   std::string fixed_;                 ///< The user's scope, or else this one cache.
   std::optional<Digest> serialiser_;  ///< If the scope is the code that makes and stores values.
   Mutex mutex_;

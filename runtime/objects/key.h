@@ -5,7 +5,7 @@
 #include <jitkeep/detail/foreign.h>
 
 #include "cache/key.h"
-#include "runtime/words.h"
+#include "runtime/describe.h"
 #include "support/encoding/codec.h"
 
 namespace jitkeep {

@@ -5,10 +5,10 @@
 
 #include <jitkeep/detail/object_cache.h>
 
+#include "runtime/describe.h"
 #include "runtime/engine.h"
 #include "runtime/objects/cache_scope.h"
-#include "runtime/users_object.h"
-#include "runtime/words.h"
+#include "runtime/opaque_object.h"
 #include "support/fail.h"
 #include "support/text/text.h"
 
@@ -27,7 +27,7 @@ ByteView bytes_of(Words words) {
 }
 
 /// "3, [16, 16], "relu""
-std::string key_in_words(Words key, bool is_stored) {
+std::string describe_key(Words key, bool is_stored) {
   constexpr std::size_t kLongest = 200;
   if (key.front() == kOpen) key = key.subspan(1, key.size() - 2);
   std::string text;
@@ -39,7 +39,7 @@ std::string key_in_words(Words key, bool is_stored) {
       continue;
     }
     const Argument part{static_cast<Argument::Kind>(kind), key[at], key.data() + at + 1};
-    text += is_stored ? in_words(part) : without_value(part);
+    text += is_stored ? describe(part) : without_value(part);
     at += 1 + (part.points_to_bytes() ? round_up(part.bits, sizeof kind) / sizeof kind : 0);
   }
   return text.size() < kLongest ? text : text + "...";
@@ -65,7 +65,7 @@ class ObjectRecipe final : public Recipe {
   DiskTier::Maker maker() const override { return DiskTier::Maker::builder; }
 
   Loaded load(const Artifact& artifact) override {
-    value_ = UsersObject::deserialize(*this, artifact, type_.deserialize);
+    value_ = OpaqueObject::deserialize(*this, artifact, type_.deserialize);
     return admit();
   }
 
@@ -77,11 +77,11 @@ class ObjectRecipe final : public Recipe {
   }
 
   std::optional<Stored> take_stored_form() override {
-    return Stored{.payload = seal_rope(UsersObject::kFormat, type_.serialize(value_.get())),
+    return Stored{.payload = seal_rope(OpaqueObject::kFormat, type_.serialize(value_.get())),
                   .ir = {}};
   }
 
-  std::string signature() const override { return "(" + key_in_words(key_, is_storable()) + ")"; }
+  std::string signature() const override { return "(" + describe_key(key_, is_storable()) + ")"; }
 
  protected:
   std::vector<Field> request_fields() const override {
@@ -92,13 +92,13 @@ class ObjectRecipe final : public Recipe {
   }
 
   std::vector<Field> variant_fields() const override {
-    return {{"version", in_words(type_.version)}, {"scope", scope_}};
+    return {{"version", describe(type_.version)}, {"scope", scope_}};
   }
 
  private:
   Loaded admit() {
     const std::size_t size = std::max(type_.size(value_.get()), type_.own_size);
-    return {UsersObject::make(engine_.memory(), value_, size), memory_key(id())};
+    return {OpaqueObject::make(engine_.memory(), value_, size), memory_key(id())};
   }
 
   Engine& engine_;
@@ -112,23 +112,23 @@ class ObjectRecipe final : public Recipe {
 }  // namespace
 
 // The first word is kept for the cache's ID.
-KeyWords::KeyWords() {
+FlatKey::FlatKey() {
   words_.reserve(32);
   words_.push_back(0);
 }
 
-void KeyWords::add_value(const Argument& value) {
+void FlatKey::add_value(const Argument& value) {
   words_.insert(words_.end(), {static_cast<std::uint64_t>(value.kind), value.bits});
   if (value.points_to_bytes())
     append_as_words({static_cast<const char*>(value.pointer), value.bits}, words_);
 }
 
-void KeyWords::open() { words_.push_back(kOpen); }
-void KeyWords::close() { words_.push_back(kClose); }
+void FlatKey::open() { words_.push_back(kOpen); }
+void FlatKey::close() { words_.push_back(kClose); }
 
-struct ObjectCache::State : ShortcutOwner {
+struct ObjectCache::State : SignatureOwner {
   State(std::string name, std::shared_ptr<Engine> engine, ObjectType of_values)
-      : ShortcutOwner(std::move(name), std::move(engine)),
+      : SignatureOwner(std::move(name), std::move(engine)),
         type(std::move(of_values)),
         scope(type, *this) {}
 
@@ -148,11 +148,11 @@ ObjectCache::ObjectCache(std::string name, ObjectType type, std::shared_ptr<Engi
   state_ = std::make_shared<State>(std::move(name), std::move(engine), std::move(type));
 }
 
-Pinned ObjectCache::get_or_build(KeyWords key, const Builder& build, Site builder_site) const {
+Pinned ObjectCache::get_or_build(FlatKey key, const Builder& build, Site builder_site) const {
   Engine& engine = engine_or_default(state_->engine());
   key.words_[0] = state_->id();
-  std::shared_ptr<const UsersObject> object =
-      engine.obtain<UsersObject>(*state_, ShortcutKey(key.words_), [&] {
+  std::shared_ptr<const OpaqueObject> object =
+      engine.obtain<OpaqueObject>(*state_, SignatureKey(key.words_), [&] {
         return ObjectRecipe(engine, state_->name(), state_->type,
                             state_->scope.for_builder(builder_site), Words(key.words_).subspan(1),
                             build);

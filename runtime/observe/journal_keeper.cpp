@@ -35,15 +35,15 @@ bool is_power_of_ten(std::uint64_t number) {
 std::optional<Reason> JournalKeeper::why_gone(const Digest& key) {
   const std::optional<MemoryTier::Limits> limits = memory_.limits_that_evicted();
   switch (memory_.why_absent(key)) {
-    case Absence::evicted: return evicted_under(limits.value_or(MemoryTier::Limits()));
-    case Absence::idle:
+    case EvictionCause::evicted: return evicted_under(limits.value_or(MemoryTier::Limits()));
+    case EvictionCause::idle:
       return {{Cause::idle, "it was idle, and released for JITKEEP_MEMORY_SOFT_LIMIT"}};
-    case Absence::no_room:
+    case EvictionCause::no_room:
       return {{Cause::too_large,
                fmt::format("there was no room to keep it under a {} of {}", kByteLimit,
                            format_size(memory_.limit())),
                {kByteLimit}}};
-    case Absence::unknown: break;
+    case EvictionCause::unknown: break;
   }
   const std::scoped_lock lock(mutex_);
   const std::optional<GhostTable::Stamp> stamp = seen_.stamp_of(key);

@@ -31,11 +31,11 @@ void MissReporter::after_trace(const Recipe& recipe, Duration time) {
   const Clock::time_point end = Clock::now();
   journal_.note_trace(recipe.function());
   if (!observers_.want_traces()) return;
-  observers_.tell({.kind = Event::Kind::trace,
-                   .function = recipe.function(),
-                   .signature = recipe.signature(),
-                   .start = end - time,
-                   .duration = time});
+  observers_.notify({.kind = Event::Kind::trace,
+                     .function = recipe.function(),
+                     .signature = recipe.signature(),
+                     .start = end - time,
+                     .duration = time});
 }
 
 MissReporter::Build MissReporter::before_build(const Recipe& recipe, DiskTier* disk) {
@@ -94,7 +94,7 @@ void MissReporter::after_load(const Recipe& recipe, const Recipe::Loaded& loaded
            &loaded);
   // Only the disk can be asked for a function's keys.
   if (origin != Origin::disk || verifying_) history_.record(recipe.key());
-  if (const Absence why = memory_.why_absent(loaded.key); why != Absence::unknown)
+  if (const EvictionCause why = memory_.why_absent(loaded.key); why != EvictionCause::unknown)
     watch(recipe, why, miss_cost);
 }
 
@@ -118,7 +118,7 @@ void MissReporter::conclude(const Recipe& recipe, const Reason& reason, Event ev
   event.function = recipe.function();
   event.signature = signature;
   event.reason = reason.text;
-  observers_.tell(event, loaded != nullptr ? loaded->object.get() : nullptr);
+  observers_.notify(event, loaded != nullptr ? loaded->object.get() : nullptr);
 }
 
 void MissReporter::note_stale_kernel(const Recipe& recipe, const Digest& kernel_that_ran) {
@@ -189,11 +189,11 @@ void MissReporter::warn_once_of_thrashing(const Reason& reason) {
                              FrontEnd::adapter, journal_.journal())));
 }
 
-void MissReporter::watch(const Recipe& recipe, Absence kind, Duration cost) {
+void MissReporter::watch(const Recipe& recipe, EvictionCause kind, Duration cost) {
   // Most of a framework's functions are not the user's to change, and they thrash all together.
   if (recipe.front_end() == FrontEnd::adapter) return;
   const bool expects_new_keys = recipe.is_planned() || recipe.front_end() == FrontEnd::memoize;
-  if (!log_.enabled(LogLevel::warn) || (expects_new_keys && kind == Absence::unknown)) return;
+  if (!log_.enabled(LogLevel::warn) || (expects_new_keys && kind == EvictionCause::unknown)) return;
   const StormWatch::Miss miss{
       .function = recipe.function(), .kind = kind, .cost = cost, .at = Clock::now()};
   if (const auto warning = storms_.note(miss, [&] { return recipe.key(); })) log_.warn(*warning);

@@ -59,7 +59,7 @@ class MissReporter {
                 const Recipe::Loaded* loaded);
   void warn_of_build(const Recipe& recipe, const Reason& reason);
   void warn_once_of_thrashing(const Reason& reason);
-  void watch(const Recipe& recipe, Absence kind, Duration cost);
+  void watch(const Recipe& recipe, EvictionCause kind, Duration cost);
 
   const Log log_;
   const bool verifying_;

@@ -13,7 +13,7 @@ Observers::Observers(const Settings& settings)
       }),
       perf_map_faults_(Log(settings.log_level())) {}
 
-void Observers::tell(const Event& event, const Resident* object) {
+void Observers::notify(const Event& event, const CachedObject* object) {
   if (has_timeline_) timeline_.get().add(event);
   if (const auto* const kernel = has_perf_map_ ? dynamic_cast<const CpuKernel*>(object) : nullptr) {
     try {

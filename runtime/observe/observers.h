@@ -22,7 +22,7 @@ class Observers {
   bool want_traces() { return has_timeline_ || callback_.is_set(); }
 
   /// `object` is what came of it, if anything.
-  void tell(const Event& event, const Resident* object = nullptr);
+  void notify(const Event& event, const CachedObject* object = nullptr);
 
  private:
   const bool has_timeline_;

@@ -14,12 +14,12 @@ namespace jitkeep {
 /// The key of an entry in the memory tier.
 Digest memory_key(const EntryId& id);
 
-/// All that the Supplier must know of one thing that memory may lack: how to name it, to load it
+/// All that the Loader must know of one thing that memory may lack: how to name it, to load it
 /// and to make it. Each way into the cache has its kind. It serves one request, on one thread.
 class Recipe {
  public:
   struct Loaded {
-    std::shared_ptr<const Resident> object;
+    std::shared_ptr<const CachedObject> object;
     Digest key;  ///< In the memory tier.
   };
 

@@ -4,7 +4,7 @@
 
 namespace jitkeep {
 
-Tiers::Tiers(const Settings& settings, store::Registration::Obey obey)
+Tiers::Tiers(const Settings& settings, store::Registration::CommandHandler handle_command)
     : settings_(settings),
       has_disk_(settings.disk_limit() > ByteCount{}),
       explicit_disk_limit_(settings.explicit_limit("JITKEEP_DISK_LIMIT").value_or(ByteCount{})),
@@ -12,7 +12,9 @@ Tiers::Tiers(const Settings& settings, store::Registration::Obey obey)
         return std::make_unique<BundleTier>(settings_.bundles(), Log(settings_.log_level()));
       }),
       remote_([this] { return make_remote(); }),
-      disk_([this, obey = std::move(obey)] { return make_disk(obey); }) {}
+      disk_([this, handle_command = std::move(handle_command)] {
+        return make_disk(handle_command);
+      }) {}
 
 void Tiers::set_disk_limit(ByteCount limit) {
   if (limit > ByteCount{}) {
@@ -37,7 +39,8 @@ void Tiers::add_totals(Stats& stats) const {
   }
 }
 
-std::unique_ptr<DiskTier> Tiers::make_disk(store::Registration::Obey obey) const {
+std::unique_ptr<DiskTier> Tiers::make_disk(
+    store::Registration::CommandHandler handle_command) const {
   const ByteCount limit = explicit_disk_limit_;
   const DiskTier::Options options{
       .directory = settings_.directory(),
@@ -46,7 +49,7 @@ std::unique_ptr<DiskTier> Tiers::make_disk(store::Registration::Obey obey) const
       .trust = settings_.trust(),
       .compile_jobs = settings_.compile_jobs(),
       .lease_patience = settings_.compile_timeout()};
-  return std::make_unique<DiskTier>(options, Log(settings_.log_level()), std::move(obey));
+  return std::make_unique<DiskTier>(options, Log(settings_.log_level()), std::move(handle_command));
 }
 
 std::unique_ptr<RemoteTier> Tiers::make_remote() {

@@ -16,8 +16,8 @@ namespace jitkeep {
 /// A runtime's tiers beyond memory, as its settings describe them. Thread-safe.
 class Tiers {
  public:
-  /// `obey` answers cachectl, on a background thread.
-  Tiers(const Settings& settings, store::Registration::Obey obey);
+  /// `handle_command` answers cachectl, on a background thread.
+  Tiers(const Settings& settings, store::Registration::CommandHandler handle_command);
 
   // Each is null if it is turned off, and is made when it is first asked for.
   BundleTier* bundles() { return settings_.bundles().empty() ? nullptr : &bundles_.get(); }
@@ -30,7 +30,7 @@ class Tiers {
   void add_totals(Stats& stats) const;
 
  private:
-  std::unique_ptr<DiskTier> make_disk(store::Registration::Obey obey) const;
+  std::unique_ptr<DiskTier> make_disk(store::Registration::CommandHandler handle_command) const;
   std::unique_ptr<RemoteTier> make_remote();
 
   const Settings& settings_;

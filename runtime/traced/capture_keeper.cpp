@@ -37,7 +37,7 @@ std::optional<std::string> describe_change(const Captures& before, std::span<con
 }
 
 Captures CaptureKeeper::keep(std::vector<Array> arrays, MemoryTier& memory,
-                             Belongings& signatures) {
+                             OwnerIndex& signatures) {
   Captures captures;
   if (arrays.empty()) return captures;
   ByteCount ours_alone;

@@ -51,7 +51,7 @@ class CaptureKeeper {
  public:
   /// Takes a new trace's captures. Those that equal the last trace's are shared with it, so that a
   /// thousand shapes do not keep a thousand copies of the same weights.
-  Captures keep(std::vector<Array> arrays, MemoryTier& memory, Belongings& signatures);
+  Captures keep(std::vector<Array> arrays, MemoryTier& memory, OwnerIndex& signatures);
 
  private:
   // These need the lock.

@@ -2,16 +2,16 @@
 
 #include <memory>
 
-#include "runtime/shortcut_owner.h"
+#include "runtime/signature_owner.h"
 #include "runtime/traced/capture_keeper.h"
 #include "runtime/traced/trace_history.h"
 
 namespace jitkeep {
 
 /// What the runtime keeps for one jitted function.
-class FunctionState : public ShortcutOwner, public std::enable_shared_from_this<FunctionState> {
+class FunctionState : public SignatureOwner, public std::enable_shared_from_this<FunctionState> {
  public:
-  using ShortcutOwner::ShortcutOwner;
+  using SignatureOwner::SignatureOwner;
   FunctionState(const FunctionState&) = delete;
   FunctionState& operator=(const FunctionState&) = delete;
   ~FunctionState() { forget_traces(); }

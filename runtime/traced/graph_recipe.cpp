@@ -9,8 +9,8 @@
 
 #include "runtime/cuda/cuda_binary.h"
 #include "runtime/cuda/driver/context.h"
+#include "runtime/describe.h"
 #include "runtime/engine.h"
-#include "runtime/words.h"
 
 namespace jitkeep {
 namespace {
@@ -41,7 +41,7 @@ std::vector<detail::Argument> numbers_among(std::span<const detail::Argument> ar
 }
 
 /// Its elements, unless they are an argument's value.
-std::string constant_in_words(const Node& node, std::span<const detail::Argument> numbers) {
+std::string describe_constant(const Node& node, std::span<const detail::Argument> numbers) {
   const DType dtype = node.type.dtype;
   const bool is_given = std::ranges::any_of(numbers, [&](const detail::Argument& number) {
     if (number.kind != detail::Argument::Kind::real)
@@ -65,7 +65,7 @@ void add_graph_fields(const Region& graph, std::span<const detail::Argument> num
     if (node.op == Op::capture && captures < kMostListed) {
       fields.push_back({fmt::format("capture {}", captures++), to_string(node.type)});
     } else if (!node.data.empty() && constants < kMostListed) {
-      fields.push_back({fmt::format("constant {}", constants++), constant_in_words(node, numbers)});
+      fields.push_back({fmt::format("constant {}", constants++), describe_constant(node, numbers)});
     } else if (is_written_by_user(node.op) && operations.size() <= kMostListed) {
       operations.push_back(operations.size() < kMostListed ? info(node.op).name : "...");
     }
@@ -110,10 +110,10 @@ Compilers::Compiled GraphRecipe::compile() {
       traced_.encoded_graph, toolchain().target(), compilers().required_toolkit()});
 }
 
-void GraphRecipe::outlive_call() { arguments_ = arguments_in_words(); }
+void GraphRecipe::outlive_call() { arguments_ = describe_arguments(); }
 
 // One for each leaf, whatever vectors and tuples it is in.
-std::vector<std::string> GraphRecipe::arguments_in_words() const {
+std::vector<std::string> GraphRecipe::describe_arguments() const {
   if (const auto* const known = std::get_if<std::vector<std::string>>(&arguments_)) return *known;
   std::vector<std::string> words;
   for (const detail::Argument& argument : std::get<0>(arguments_)) {
@@ -123,7 +123,7 @@ std::vector<std::string> GraphRecipe::arguments_in_words() const {
 }
 
 std::string GraphRecipe::signature() const {
-  std::vector<std::string> arguments = arguments_in_words();
+  std::vector<std::string> arguments = describe_arguments();
   if (arguments.size() > kMostListed) {
     arguments[kMostListed] = fmt::format("and {} more", arguments.size() - kMostListed);
     arguments.resize(kMostListed + 1);
@@ -133,7 +133,7 @@ std::string GraphRecipe::signature() const {
 
 std::vector<Field> GraphRecipe::request_fields() const {
   std::vector<Field> fields;
-  for (std::string& argument : arguments_in_words()) {
+  for (std::string& argument : describe_arguments()) {
     fields.push_back({fmt::format("argument {}", fields.size()), std::move(argument)});
   }
   add_graph_fields(traced_.graph.main, numbers_, fields);

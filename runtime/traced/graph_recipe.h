@@ -32,7 +32,7 @@ class GraphRecipe final : public KernelRecipe {
   std::vector<Field> request_fields() const override;
 
  private:
-  std::vector<std::string> arguments_in_words() const;
+  std::vector<std::string> describe_arguments() const;
 
   Engine& engine_;
   std::variant<std::span<const detail::Argument>, std::vector<std::string>> arguments_;

@@ -11,7 +11,7 @@ namespace {
 constexpr ByteCount kLargestShare = 64_MiB;  // The limit may be none.
 constexpr ByteCount kBytesOfARecord{128};
 
-Digest digest_of_signature(const ShortcutKey& signature) {
+Digest digest_of_signature(const SignatureKey& signature) {
   const std::span<const std::uint64_t> words = signature.words();
   return digest_of({reinterpret_cast<const char*>(words.data()), words.size_bytes()});
 }
@@ -25,7 +25,7 @@ std::uint64_t fingerprint_of(const TracedCall& traced, const Captures& captures)
 
 }  // namespace
 
-std::optional<TraceHistory::Recalled> TraceHistory::recall(const ShortcutKey& signature) {
+std::optional<TraceHistory::Recalled> TraceHistory::recall(const SignatureKey& signature) {
   std::unique_lock lock(mutex_);
   const auto found = records_.find(digest_of_signature(signature));
   if (found == records_.end() || !found->second.whole) return std::nullopt;
@@ -37,22 +37,22 @@ std::optional<TraceHistory::Recalled> TraceHistory::recall(const ShortcutKey& si
                  .device = whole.device,
                  .result_sizes = {whole.result_sizes.begin(), whole.result_sizes.end()},
                  .dynamic = whole.dynamic,
-                 .note = whole.note},
+                 .data = whole.data},
       .captures = whole.captures};
   lock.unlock();
   recalled.traced.graph = decode<Graph>(recalled.traced.encoded_graph);
   return recalled;
 }
 
-bool TraceHistory::contradicts(const ShortcutKey& signature, const TracedCall& traced,
+bool TraceHistory::contradicts(const SignatureKey& signature, const TracedCall& traced,
                                const Captures& captures) {
   const std::scoped_lock lock(mutex_);
   const auto found = records_.find(digest_of_signature(signature));
   return found != records_.end() && found->second.fingerprint != fingerprint_of(traced, captures);
 }
 
-void TraceHistory::record(Records& function, const ShortcutKey& signature, const TracedCall& traced,
-                          const Captures& captures) {
+void TraceHistory::record(Records& function, const SignatureKey& signature,
+                          const TracedCall& traced, const Captures& captures) {
   // A charge may evict, and so run the user's destructors: not under the lock.
   std::unique_ptr<Whole> whole = make_whole(function, traced, captures);
   Charge charge = memory_.charge(kBytesOfARecord);
@@ -81,7 +81,7 @@ std::unique_ptr<TraceHistory::Whole> TraceHistory::make_whole(const Records& fun
   const ByteCount own = heap_cost(sizeof(Whole)) + heap_cost(traced.encoded_graph.size()) +
                         heap_cost(captures.size() * sizeof(Captures::value_type)) +
                         heap_cost(traced.result_sizes.size() * sizeof(std::size_t)) +
-                        ByteCount{traced.note.bytes} +
+                        ByteCount{traced.data.bytes} +
                         (traced.dynamic ? traced.dynamic->heap_bytes() : ByteCount{});
   ByteCount size = own;
   {
@@ -100,7 +100,7 @@ std::unique_ptr<TraceHistory::Whole> TraceHistory::make_whole(const Records& fun
             .device = traced.device,
             .result_sizes = {traced.result_sizes.begin(), traced.result_sizes.end()},
             .dynamic = traced.dynamic,
-            .note = traced.note,
+            .data = traced.data,
             .charge = memory_.charge(own),
             .size = size});
 }

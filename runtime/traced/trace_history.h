@@ -32,13 +32,13 @@ class TraceHistory {
 
   explicit TraceHistory(MemoryTier& memory) : memory_(memory) {}
 
-  std::optional<Recalled> recall(const ShortcutKey& signature);
+  std::optional<Recalled> recall(const SignatureKey& signature);
 
   /// Whether the signature is known to have traced to something else.
-  bool contradicts(const ShortcutKey& signature, const TracedCall& traced,
+  bool contradicts(const SignatureKey& signature, const TracedCall& traced,
                    const Captures& captures);
 
-  void record(Records& function, const ShortcutKey& signature, const TracedCall& traced,
+  void record(Records& function, const SignatureKey& signature, const TracedCall& traced,
               const Captures& captures);
 
   /// After the limit has fallen.
@@ -55,7 +55,7 @@ class TraceHistory {
     std::optional<int> device;
     SlabVector<std::size_t> result_sizes;
     std::shared_ptr<const DynamicForm> dynamic;
-    detail::Note note;
+    detail::SignatureData data;
     Charge charge;
     ByteCount size;  ///< With the captures that it was first to keep, which have their own charge.
 

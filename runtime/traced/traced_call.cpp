@@ -29,7 +29,7 @@ TracedCall trace_call(const std::string& function, const detail::Call& call) {
                     .device = common_device(function, device, captured.device()),
                     .result_sizes = std::move(outputs.sizes),
                     .dynamic = nullptr,
-                    .note = call.caller != nullptr ? call.caller->note : detail::Note()};
+                    .data = call.caller != nullptr ? call.caller->data : detail::SignatureData()};
   if (traced.graph.symbol_count > 0) {
     traced.dynamic =
         std::make_shared<DynamicForm>(traced.graph.main, std::move(trace.conditions()));

@@ -19,7 +19,7 @@ struct TracedCall {
   std::optional<int> device;                   ///< The GPU that any of its arrays is on.
   std::vector<std::size_t> result_sizes;       ///< Of the vectors among its results.
   std::shared_ptr<const DynamicForm> dynamic;  ///< If it has a dynamic axis.
-  detail::Note note;
+  detail::SignatureData data;
 };
 
 /// Runs the user's function on tensors. Whatever it throws passes through. The call's own dynamic

@@ -15,7 +15,7 @@ struct WarmUpQueue::State {
   static constexpr std::size_t kMostFailures = 64;
 
   struct Job {
-    Signature signature;
+    Words signature;
     std::function<void()> work;
     std::promise<void> outcome;
   };
@@ -58,7 +58,7 @@ struct WarmUpQueue::State {
   }
 
   /// Needs the lock.
-  std::optional<Outcome> take_failure(const Signature& signature) {
+  std::optional<Outcome> take_failure(const Words& signature) {
     const auto found = std::ranges::find(failures, signature, &Failure::first);
     if (found == failures.end()) return std::nullopt;
     Outcome outcome = std::move(found->second);
@@ -66,12 +66,12 @@ struct WarmUpQueue::State {
     return outcome;
   }
 
-  using Failure = std::pair<Signature, Outcome>;
+  using Failure = std::pair<Words, Outcome>;
 
   std::mutex mutex;
   unsigned spare_threads = 0;
   std::deque<Job> waiting;
-  std::map<Signature, Outcome> unfinished;
+  std::map<Words, Outcome> unfinished;
   std::deque<Failure> failures;
 };
 
@@ -79,7 +79,7 @@ WarmUpQueue::WarmUpQueue(unsigned most_threads) : state_(std::make_shared<State>
   state_->spare_threads = most_threads;
 }
 
-WarmUpQueue::Outcome WarmUpQueue::add(Signature signature, std::function<void()> job) {
+WarmUpQueue::Outcome WarmUpQueue::add(Words signature, std::function<void()> job) {
   const std::scoped_lock lock(state_->mutex);
   if (state_->unfinished.contains(signature)) return state_->unfinished.at(signature);
   state_->take_failure(signature);
@@ -91,7 +91,7 @@ WarmUpQueue::Outcome WarmUpQueue::add(Signature signature, std::function<void()>
   return state_->unfinished[std::move(signature)] = state_->waiting.back().outcome.get_future();
 }
 
-std::optional<WarmUpQueue::Outcome> WarmUpQueue::unfinished(const Signature& signature) const {
+std::optional<WarmUpQueue::Outcome> WarmUpQueue::unfinished(const Words& signature) const {
   const std::scoped_lock lock(state_->mutex);
   const auto found = state_->unfinished.find(signature);
   return found != state_->unfinished.end() ? std::optional(found->second) : std::nullopt;
@@ -102,7 +102,7 @@ std::size_t WarmUpQueue::unfinished_count() const {
   return state_->unfinished.size();
 }
 
-void WarmUpQueue::throw_failure(const Signature& signature) {
+void WarmUpQueue::throw_failure(const Words& signature) {
   std::unique_lock lock(state_->mutex);
   const std::optional<Outcome> failure = state_->take_failure(signature);
   lock.unlock();

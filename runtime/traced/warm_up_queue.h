@@ -14,19 +14,19 @@ namespace jitkeep {
 /// Thread-safe.
 class WarmUpQueue {
  public:
-  using Signature = std::vector<std::uint64_t>;
+  using Words = std::vector<std::uint64_t>;
   using Outcome = std::shared_future<void>;
 
   explicit WarmUpQueue(unsigned most_threads);
 
   /// If there is a job for the signature already, it gives that one's outcome instead.
-  Outcome add(Signature signature, std::function<void()> job);
+  Outcome add(Words signature, std::function<void()> job);
 
-  std::optional<Outcome> unfinished(const Signature& signature) const;
+  std::optional<Outcome> unfinished(const Words& signature) const;
   std::size_t unfinished_count() const;
 
   /// Throws what the signature's last job did, once. Only the latest failures are remembered.
-  void throw_failure(const Signature& signature);
+  void throw_failure(const Words& signature);
 
  private:
   struct State;

@@ -67,7 +67,7 @@ class alignas(kStep) Slab : public ListHook<WithRoom> {
 class Slabs {
  public:
   static Slabs& instance() {
-    static constinit Lasting<Slabs> slabs;
+    static constinit NoDestructor<Slabs> slabs;
     return slabs.get();
   }
 

@@ -47,7 +47,7 @@ class Mutex {
 /// Made on first use and never destroyed, so it serves static destructors and threads that outlive
 /// `main`. Unlike a function's static, no fork can catch it half made.
 template <class T>
-class Lasting {
+class NoDestructor {
  public:
   /// `make` gives a pointer from `new`.
   T& get(const auto& make) {

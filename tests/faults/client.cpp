@@ -57,7 +57,7 @@ void leave_everything_running() {
   while (calls < 2) std::this_thread::yield();
 }
 
-void obey(std::string_view word, int number) {
+void handle_command(std::string_view word, int number) {
   if (word == "kernels") {
     for (int i = 0; i < number; ++i) run_kernel((getpid() + i) % number);
   } else if (word == "churn") {
@@ -80,8 +80,9 @@ int main(int argc, char** argv) {
     for (int i = 1; i < argc; ++i) {
       const std::string word = argv[i];
       const std::size_t equals = word.find('=');
-      jitkeep::test::obey(word.substr(0, equals),
-                          equals != std::string::npos ? std::stoi(word.substr(equals + 1)) : 0);
+      jitkeep::test::handle_command(word.substr(0, equals), equals != std::string::npos
+                                                                ? std::stoi(word.substr(equals + 1))
+                                                                : 0);
     }
     const jitkeep::Stats stats = jitkeep::stats();
     std::printf("compiles %ju, bundle %ju, disk %ju, remote %ju\n", stats.compiles,

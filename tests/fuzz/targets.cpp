@@ -97,18 +97,19 @@ Target messages() {
   using namespace store;
   const Entry entry = example_entry();
   const Node node{.type = {DType::f32, {Extent::symbol(0)}}, .regions = {Region()}};
-  return {"messages",
-          {{read_frames, {Bytes("\2\0\0\0hi\0\0\0\0", 10)}},
-           decoder_of<Request>({Hello(), Put{entry.label, "a", "ir"}, Erase{{entry.artifact.id}}}),
-           decoder_of<Answer<Fetch>>({Fetch::Reply("artifact"), Failure{"no"}}),
-           decoder_of<Answer<List>>({List::Reply{{entry.label, {}}}}),
-           decoder_of<Answer<Tell>>({Tell::Reply{{{}, Status{{{"hits", 1}}, "lru"}}}}),
-           decoder_of<Answer<GetRuns>>({GetRuns::Reply{{.id = {}, .snapshots = {{}}}}}),
-           decoder_of<Command>({Report(), Configure{{{"JITKEEP_POLICY", "lru"}}}}),
-           decoder_of<worker::Request>({worker::CompileMlir(), worker::CompileCuda()}),
-           decoder_of<worker::Answer<worker::CompileCuda>>({worker::Compiled{"a", "b", {{}}}}),
-           decoder_of<Region>({{.nodes = {node}, .results = {0}}}),
-           {read_redis_replies, {"+OK\r\n:7\r\n$-1\r\n-ERR no\r\n*2\r\n$1\r\na\r\n$2\r\nbc\r\n"}}}};
+  return {
+      "messages",
+      {{read_frames, {Bytes("\2\0\0\0hi\0\0\0\0", 10)}},
+       decoder_of<Request>({Hello(), Put{entry.label, "a", "ir"}, Erase{{entry.artifact.id}}}),
+       decoder_of<Answer<Fetch>>({Fetch::Reply("artifact"), Failure{"no"}}),
+       decoder_of<Answer<List>>({List::Reply{{entry.label, {}}}}),
+       decoder_of<Answer<SendCommand>>({SendCommand::Reply{{{}, Status{{{"hits", 1}}, "lru"}}}}),
+       decoder_of<Answer<GetRuns>>({GetRuns::Reply{{.id = {}, .snapshots = {{}}}}}),
+       decoder_of<Command>({Report(), Configure{{{"JITKEEP_POLICY", "lru"}}}}),
+       decoder_of<worker::Request>({worker::CompileMlir(), worker::CompileCuda()}),
+       decoder_of<worker::Answer<worker::CompileCuda>>({worker::Compiled{"a", "b", {{}}}}),
+       decoder_of<Region>({{.nodes = {node}, .results = {0}}}),
+       {read_redis_replies, {"+OK\r\n:7\r\n$-1\r\n-ERR no\r\n*2\r\n$1\r\na\r\n$2\r\nbc\r\n"}}}};
 }
 
 void read_bundle(ByteView input) {

@@ -174,7 +174,7 @@ TEST(Clear, OfOneFunctionLeavesTheOthersAndWhatTheyShare) {
   EXPECT_EQ(runtime.stats().memory_bytes, 0U);
 }
 
-TEST(Clear, OfOneCacheFindsEvenTheValuesThatLostTheirShortcuts) {
+TEST(Clear, OfOneCacheFindsEvenTheValuesThatLostTheirSignatures) {
   const Runtime runtime({.memory_limit = 100'000, .policy = "lru"});
   const Cache<std::string, int> tiny(runtime, "tiny", {.size = [](int) { return 4; }});
   for (int i = 0; i < 500; ++i) tiny.get_or_build(std::string(400 + i, 'k'), [] { return 1; });

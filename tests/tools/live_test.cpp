@@ -103,7 +103,7 @@ TEST_F(Live, SetRefusesWhatItCannotDoAndChangesNothing) {
   EXPECT_EQ(cachectl({"trim"}).status, 2);
   EXPECT_THAT(cachectl({"trim", "--pid", "1"}).err, HasSubstr("process 1 is not using"));
   EXPECT_THAT(store()
-                  .ask(store::Tell{store::Configure{{{"JITKEEP_LATER", "1"}}}})
+                  .ask(store::SendCommand{store::Configure{{{"JITKEEP_LATER", "1"}}}})
                   .at(0)
                   .status.value()
                   .complaint,
@@ -117,7 +117,7 @@ TEST_F(Live, TrimMayEndTheRuntimeThatAValueKeptAlive) {
       .get_or_build(0, [&] { return runtime; });
   runtime = Runtime({.disk_limit = 0});
   cachectl({"trim", "--all"});
-  EXPECT_TRUE(eventually([&] { return store().ask(store::Tell()).empty(); }));
+  EXPECT_TRUE(eventually([&] { return store().ask(store::SendCommand()).empty(); }));
 }
 
 TEST_F(Live, TopShowsRatesByTierAndCompilesInFlight) {

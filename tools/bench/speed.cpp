@@ -115,8 +115,8 @@ class ResidentKeys {
     for (std::uint64_t number = 0; Words& words : keys_) {
       words = {7, 11, 515, ++number, 16, 515, 16, 16, 259};
       const Digest entry = digest_of(std::to_string(number));
-      memory_.insert(entry, std::make_shared<Resident>(memory_.charge_entry(4_KiB)), {});
-      memory_.link(std::make_unique<Shortcut>(ShortcutKey(words), entry), owner_, {});
+      memory_.insert(entry, std::make_shared<CachedObject>(memory_.charge_entry(4_KiB)), {});
+      memory_.link(std::make_unique<Signature>(SignatureKey(words), entry), owner_, {});
     }
   }
   ResidentKeys(const ResidentKeys&) = delete;
@@ -124,7 +124,7 @@ class ResidentKeys {
   ~ResidentKeys() { memory_.forget(owner_); }
 
   void pin(std::size_t i) {
-    if (!memory_.pin(ShortcutKey(keys_[i % 1024])))
+    if (!memory_.read(SignatureKey(keys_[i % 1024])))
       fail(ErrorCode::system, "a timed lookup missed");
   }
 
@@ -133,7 +133,7 @@ class ResidentKeys {
 
   std::vector<Words> keys_{1024};
   MemoryTier memory_{{.policy = "adaptive"}};
-  Belongings owner_;
+  OwnerIndex owner_;
 };
 
 void measure_hits(const Runtime& runtime) {

@@ -37,7 +37,7 @@ Json KnownRun::identity() const {
 
 std::vector<KnownRun> known_runs(std::optional<store::Connection>& store) {
   if (!store) return {};
-  const std::vector<store::LiveProcess> live = store->ask(store::Tell());
+  const std::vector<store::LiveProcess> live = store->ask(store::SendCommand());
   std::vector<KnownRun> runs;
   for (const store::Run& run : store->ask(store::GetRuns())) {
     const auto process = std::ranges::find(live, run.id, &store::LiveProcess::identity);

@@ -79,7 +79,7 @@ class Watcher {
     try {
       if (!store_) store_ = open_store(settings_);
       if (!store_) return;
-      const auto runtimes = store_->ask(store::Tell{command, pid_});
+      const auto runtimes = store_->ask(store::SendCommand{command, pid_});
       if (!runtimes.empty() &&
           std::ranges::all_of(runtimes, [](const auto& one) { return one.status.has_value(); }))
         accounts_ = sum_of(runtimes);

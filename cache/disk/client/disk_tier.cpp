@@ -25,10 +25,10 @@ DiskTier::Options with_anchored_paths(DiskTier::Options options) {
 
 }  // namespace
 
-DiskTier::DiskTier(Options options, Log log, store::Registration::Obey obey)
+DiskTier::DiskTier(Options options, Log log, store::Registration::CommandHandler handle_command)
     : options_(with_anchored_paths(std::move(options))),
       log_(log),
-      obey_(std::move(obey)),
+      handle_command_(std::move(handle_command)),
       faults_(log),
       brief_requests_(kIdleConnections),
       jobs_(options_.compile_jobs) {}
@@ -161,8 +161,8 @@ std::vector<std::string> DiskTier::values_of_field(const Digest& request, std::s
       .value_or(std::vector<std::string>());
 }
 
-void DiskTier::announce() {
-  if (announced_.exchange(true)) return;
+void DiskTier::register_process() {
+  if (has_tried_to_register_.exchange(true)) return;
   const std::scoped_lock lock(mutex_);
   try {
     if (!registration_ && Clock::now() >= paused_until_) idle_.push_back(connect());
@@ -171,7 +171,7 @@ void DiskTier::announce() {
   }
 }
 
-void DiskTier::hand_over_history() { ask_briefly(store::Tell{store::Report(), getpid()}); }
+void DiskTier::hand_over_history() { ask_briefly(store::SendCommand{store::Report(), getpid()}); }
 
 DiskTier::Totals DiskTier::totals() const {
   const pid_t store = store_pid_;
@@ -182,7 +182,7 @@ DiskTier::Totals DiskTier::totals() const {
 
 template <class Message>
 std::optional<typename Message::Reply> DiskTier::ask_briefly(const Message& message) {
-  const Permits::Permit permit = brief_requests_.wait();
+  const Semaphore::Permit permit = brief_requests_.wait();
   std::optional<store::Connection> connection;
   auto reply = ask(connection, message);
   give_back(connection);
@@ -247,7 +247,8 @@ store::Connection DiskTier::connect() {
   // The one for requests is made last, as a crowded store hangs up on those that stay quiet.
   if (!registration_ || !registration_->alive()) {
     try {
-      registration_ = std::make_unique<store::Registration>(std::move(connection), started_, obey_);
+      registration_ =
+          std::make_unique<store::Registration>(std::move(connection), started_, handle_command_);
     } catch (const Error& error) {
       log_.info(fmt::format("cachectl will not list this process: {}", error.what()));
     }

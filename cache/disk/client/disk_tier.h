@@ -14,7 +14,7 @@
 #include "cache/faults.h"
 #include "cache/tier.h"
 #include "support/log.h"
-#include "support/threads/permits.h"
+#include "support/threads/semaphore.h"
 
 namespace jitkeep {
 
@@ -36,7 +36,7 @@ class DiskTier final : public Tier {
   class Lease {
    private:
     friend class DiskTier;
-    Permits::Permit job_;
+    Semaphore::Permit job_;
     std::optional<store::Connection> connection_;
   };
 
@@ -50,8 +50,8 @@ class DiskTier final : public Tier {
     ByteCount store_resident;
   };
 
-  /// `obey` answers cachectl, on a background thread.
-  DiskTier(Options options, Log log, store::Registration::Obey obey);
+  /// `handle_command` answers cachectl, on a background thread.
+  DiskTier(Options options, Log log, store::Registration::CommandHandler handle_command);
 
   Origin origin() const override { return Origin::disk; }
   std::optional<Artifact> get(const EntryId& id) override;
@@ -78,7 +78,7 @@ class DiskTier final : public Tier {
   void set_limit(ByteCount limit) { limit_ = limit; }
 
   /// Lets cachectl see a process that has nothing to store. It tries once, and gives no warning.
-  void announce();
+  void register_process();
 
   /// Has the store take this process's history now, as the process may end without `atexit`.
   void hand_over_history();
@@ -107,9 +107,9 @@ class DiskTier final : public Tier {
 
   const Options options_;
   const Log log_;
-  const store::Registration::Obey obey_;
+  const store::Registration::CommandHandler handle_command_;
   const Duration started_ = unix_time();
-  std::atomic<bool> announced_ = false;
+  std::atomic<bool> has_tried_to_register_ = false;
 
   std::atomic<std::uint64_t> writes_ = 0;
   Faults faults_;
@@ -117,8 +117,8 @@ class DiskTier final : public Tier {
   std::atomic<ByteCount> limit_ = options_.limit.value_or(ByteCount{});  ///< Zero if unset.
 
   // These bound the connections, however many threads miss at once.
-  Permits brief_requests_;
-  Permits jobs_;
+  Semaphore brief_requests_;
+  Semaphore jobs_;
 
   std::mutex mutex_;
   Clock::time_point paused_until_;

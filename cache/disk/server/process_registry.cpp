@@ -14,7 +14,7 @@ constexpr Duration kReportInterval = std::chrono::seconds(1);
 
 }  // namespace
 
-void ProcessRegistry::attend(const RunId& identity, Channel& channel) {
+void ProcessRegistry::serve(const RunId& identity, Channel& channel) {
   std::unique_lock lock(mutex_);
   // Under the lock, so that no command misses a confirmed process or gets in before the
   // confirmation.
@@ -49,11 +49,12 @@ void ProcessRegistry::attend(const RunId& identity, Channel& channel) {
   changed_.notify_all();
 }
 
-std::vector<LiveProcess> ProcessRegistry::tell(const Tell& order, Duration patience) {
+std::vector<LiveProcess> ProcessRegistry::send_command(const SendCommand& order,
+                                                       Duration patience) {
   std::unique_lock lock(mutex_);
   std::vector<Slot> slots;
   for (Member& member : members_) {
-    if (order.pid == Tell::kEveryone || order.pid == member.identity.pid)
+    if (order.pid == SendCommand::kEveryone || order.pid == member.identity.pid)
       slots.push_back(send(member, order.command));
   }
   changed_.wait_for(lock, patience, [&] {
@@ -85,7 +86,7 @@ ProcessRegistry::Slot ProcessRegistry::send(Member& member, const Command& comma
   member.unanswered.push_back(slot);
   try {
     member.channel->send(encode(command));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `attend` will see it leave.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `serve` will see it leave.
   }
   return slot;
 }

@@ -19,10 +19,10 @@ class ProcessRegistry {
   explicit ProcessRegistry(RunLog& log) : log_(log) {}
 
   /// Confirms the registration and lists the process. Returns when its connection ends.
-  void attend(const RunId& identity, Channel& channel);
+  void serve(const RunId& identity, Channel& channel);
 
   /// Gives the command to those that it is for, and waits up to `patience` for their answers.
-  std::vector<LiveProcess> tell(const Tell& order, Duration patience);
+  std::vector<LiveProcess> send_command(const SendCommand& order, Duration patience);
 
   /// For a timer. Asks for reports, more often of young processes, and does not wait for them.
   void ask_for_reports();

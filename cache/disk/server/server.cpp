@@ -148,11 +148,11 @@ void Server::run(Duration idle_exit) {
     clients.remove_if([](const Client& client) { return client.gone(); });
     services.processes.ask_for_reports();
     services.runs.save_if_due();
-    services.shelf.save_hits_if_quiet();
+    services.store.save_hits_if_quiet();
   }
   if (mode() == Mode::read_write && owns_folder()) {
     services.runs.save();
-    services.shelf.flush();
+    services.store.flush();
     unlink(kSocketFile);
   }
   listener_ = {};

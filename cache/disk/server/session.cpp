@@ -34,7 +34,7 @@ class Session {
     send(encode(answer));
   }
 
-  void operator()(Register&& request) { services_.processes.attend(request.identity, channel_); }
+  void operator()(Register&& request) { services_.processes.serve(request.identity, channel_); }
 
  private:
   /// Gives the bytes for a reply. If they are in a file, `send` puts them in.
@@ -56,7 +56,7 @@ class Session {
 
   /// A program that sets none is not held to a smaller one of another program.
   ByteCount limit() const {
-    return limit_.value_or(std::max(services_.shelf.limit(), kDefaultDiskLimit));
+    return limit_.value_or(std::max(services_.store.limit(), kDefaultDiskLimit));
   }
 
   static Hello::Reply handle(const Hello& hello) {
@@ -69,11 +69,11 @@ class Session {
 
   Fetch::Reply handle(const Fetch& request) {
     lease_.reset();
-    if (request.discard) services_.shelf.erase({&request.id, 1});
+    if (request.discard) services_.store.erase({&request.id, 1});
     const Stopwatch waited;
     for (;;) {
       // Look again with the lease in hand: its last holder may have stored the entry just now.
-      if (std::optional<StoredArtifact> artifact = services_.shelf.fetch(request.id)) {
+      if (std::optional<StoredArtifact> artifact = services_.store.fetch(request.id)) {
         lease_.reset();
         return attach(std::move(*artifact));
       }
@@ -89,25 +89,25 @@ class Session {
   }
 
   Get::Reply handle(const Get& request) {
-    std::optional<StoredArtifact> artifact = services_.shelf.fetch(request.id);
+    std::optional<StoredArtifact> artifact = services_.store.fetch(request.id);
     return artifact ? std::optional(attach(std::move(*artifact))) : std::nullopt;
   }
 
   Inspect::Reply handle(const Inspect& request) {
-    std::optional<Shelf::Contents> contents = services_.shelf.inspect(request.id);
+    std::optional<BoundedStore::Contents> contents = services_.store.inspect(request.id);
     if (!contents) return std::nullopt;
     return Inspect::Contents{attach(std::move(contents->artifact)), std::move(contents->ir)};
   }
 
   Put::Reply handle(Put entry) {
     const auto ends_after_the_write = std::move(lease_);
-    return services_.shelf.put(std::move(entry), limit());
+    return services_.store.put(std::move(entry), limit());
   }
 
   PutLarge::Reply handle(PutLarge entry) {
     auto lease = std::move(lease_);
     upload_.reset();
-    upload_ = services_.shelf.begin_upload(std::move(entry), limit());
+    upload_ = services_.store.begin_upload(std::move(entry), limit());
     if (upload_) lease_ = std::move(lease);
     return upload_ != nullptr;
   }
@@ -133,20 +133,20 @@ class Session {
     return services_.is_retiring;
   }
 
-  Related::Reply handle(const Related& request) { return services_.shelf.related(request); }
-  FieldValues::Reply handle(const FieldValues& request) { return services_.shelf.values(request); }
-  List::Reply handle(const List& request) { return services_.shelf.list(request); }
-  GetTotals::Reply handle(GetTotals /*request*/) { return services_.shelf.totals(); }
+  Related::Reply handle(const Related& request) { return services_.store.related(request); }
+  FieldValues::Reply handle(const FieldValues& request) { return services_.store.values(request); }
+  List::Reply handle(const List& request) { return services_.store.list(request); }
+  GetTotals::Reply handle(GetTotals /*request*/) { return services_.store.totals(); }
 
-  Compact::Reply handle(const Compact& request) { return services_.shelf.compact(request.step); }
+  Compact::Reply handle(const Compact& request) { return services_.store.compact(request.step); }
 
   Erase::Reply handle(const Erase& request) {
-    services_.shelf.erase(request.ids);
+    services_.store.erase(request.ids);
     return {};
   }
 
   SetLimit::Reply handle(const SetLimit& request) {
-    services_.shelf.set_limit(request.limit);
+    services_.store.set_limit(request.limit);
     limit_ = request.limit;
     return {};
   }
@@ -154,18 +154,18 @@ class Session {
   Clear::Reply handle(Clear /*request*/) {
     DiskTotals before;
     try {
-      before = services_.shelf.totals();
+      before = services_.store.totals();
     } catch (const Error&) {
       before = {};  // A database that cannot be read can still be cleared.
     }
-    services_.shelf.clear();
+    services_.store.clear();
     services_.runs.forget_ended();
     return before;
   }
 
-  Tell::Reply handle(const Tell& request) {
+  SendCommand::Reply handle(const SendCommand& request) {
     const bool is_report = std::holds_alternative<Report>(request.command);
-    return services_.processes.tell(request, kLongestWait * (is_report ? 1 : 5));
+    return services_.processes.send_command(request, kLongestWait * (is_report ? 1 : 5));
   }
 
   GetRuns::Reply handle(GetRuns /*request*/) { return services_.runs.runs(); }
@@ -173,7 +173,7 @@ class Session {
   Services& services_;
   Channel& channel_;
   std::unique_ptr<Leases::Lease> lease_;
-  std::unique_ptr<Shelf::Upload> upload_;
+  std::unique_ptr<BoundedStore::Upload> upload_;
   std::optional<ByteCount> limit_;
   UniqueFd attached_;
 };

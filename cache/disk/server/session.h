@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <functional>
 
+#include "cache/disk/server/bounded_store.h"
 #include "cache/disk/server/leases.h"
 #include "cache/disk/server/process_registry.h"
-#include "cache/disk/server/shelf.h"
 #include "support/process/channel.h"
 
 namespace jitkeep::store {
@@ -14,9 +14,9 @@ namespace jitkeep::store {
 /// What all connections share.
 struct Services {
   explicit Services(const std::filesystem::path& path, Mode mode = Mode::read_write)
-      : shelf(path, mode), runs(path) {}
+      : store(path, mode), runs(path) {}
 
-  Shelf shelf;
+  BoundedStore store;
   Leases leases;
   RunLog runs;
   ProcessRegistry processes{runs};

@@ -93,20 +93,20 @@ Tensors call_closure(const void* closure, const Tensor* inputs) {
 
 /// One Argument for each leaf and each vector. Without vectors it allocates nothing.
 template <class... Args>
-auto describe_all(const Args&... args) {
-  const auto describe_to = [&]([[maybe_unused]] auto out) {
+auto to_arguments(const Args&... args) {
+  const auto write_to = [&]([[maybe_unused]] auto out) {
     (visit_tree(
-         args, [&](const auto& leaf) { *out++ = describe(leaf); },
+         args, [&](const auto& leaf) { *out++ = to_argument(leaf); },
          [&](std::size_t size) { *out++ = Argument{Argument::Kind::list, size, nullptr}; }),
      ...);
   };
   if constexpr ((Fixed<Args> && ...)) {
     std::array<Argument, (count_leaves<Args>() + ... + 0)> arguments;
-    describe_to(arguments.begin());
+    write_to(arguments.begin());
     return arguments;
   } else {
     std::vector<Argument> arguments;
-    describe_to(std::back_inserter(arguments));
+    write_to(std::back_inserter(arguments));
     return arguments;
   }
 }

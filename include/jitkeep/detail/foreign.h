@@ -20,7 +20,7 @@
 
 namespace jitkeep {
 
-class ShortcutOwner;
+class SignatureOwner;
 
 namespace detail {
 
@@ -87,28 +87,29 @@ struct ForeignRecipe {
 class JITKEEP_API ForeignFunction {
  public:
   /// The caller compares the rest of a signature, which it keeps in the note.
-  struct Place {
+  struct Probe {
     std::uint64_t hash;
     std::uint64_t attempt;
   };
 
   struct Found {
     std::shared_ptr<const void> object;
-    std::shared_ptr<const void> note;
+    std::shared_ptr<const void> data;
   };
 
   explicit ForeignFunction(std::string name);
 
   /// It never waits.
-  std::optional<Found> find(Place place) const;
+  std::optional<Found> find(Probe probe) const;
 
   /// Gets the object from any tier or has it built. Keeps the signature if its place is free.
-  std::shared_ptr<const void> learn(Place place, Note note, const ForeignRecipe& recipe) const;
+  std::shared_ptr<const void> install(Probe probe, SignatureData data,
+                                      const ForeignRecipe& recipe) const;
 
   void clear() const;
 
  private:
-  std::shared_ptr<ShortcutOwner> owner_;
+  std::shared_ptr<SignatureOwner> owner_;
 };
 
 // Bytes in the tiers beyond memory, for a framework that keeps its own loaded code.

@@ -60,16 +60,16 @@ concept Static = std::integral<T> || std::same_as<T, float> || std::same_as<T, d
                  std::is_enum_v<T> || std::same_as<T, Dims> || Text<T>;
 
 template <class T>
-Argument describe(const T& value) {
+Argument to_argument(const T& value) {
   using enum Argument::Kind;
   if constexpr (std::same_as<T, Array>) {
     return {array, 0, &value};
   } else if constexpr (std::same_as<T, DynamicArray>) {
     return {array, value.marks(), &value.array()};
   } else if constexpr (std::same_as<T, Placeholder>) {
-    return describe(value.marked());
+    return to_argument(value.marked());
   } else if constexpr (std::is_enum_v<T>) {
-    return describe(static_cast<std::underlying_type_t<T>>(value));
+    return to_argument(static_cast<std::underlying_type_t<T>>(value));
   } else if constexpr (std::same_as<T, bool>) {
     return {boolean, value, nullptr};
   } else if constexpr (std::integral<T>) {
@@ -101,7 +101,7 @@ struct Destination {
 };
 
 /// Data of another language's that lives as long as a signature, and is charged with it.
-struct Note {
+struct SignatureData {
   std::shared_ptr<const void> value{};
   std::size_t bytes = 0;
 };
@@ -112,7 +112,7 @@ class Caller {
   /// Comes before a miss, and before any kernel but a brief one. It may come more than once.
   virtual void before_waiting() = 0;
 
-  Note note;  ///< The tracer leaves it here, and each later call gets its value back.
+  SignatureData data;  ///< The tracer leaves it here, and each later call gets its value back.
 
  protected:
   ~Caller() = default;

@@ -30,16 +30,16 @@ std::string_view type_name() {
 }
 
 /// A key, flattened so that no two keys give the same words.
-class JITKEEP_API KeyWords {
+class JITKEEP_API FlatKey {
  public:
-  KeyWords();
+  FlatKey();
 
   template <class T>
   void add(const T& part) {
     if constexpr (requires { part.fields(); }) {
       add(part.fields());
     } else if constexpr (Static<T> && !std::is_array_v<T>) {  // A char[N] may hold zeros, or none.
-      add_value(describe(part));
+      add_value(to_argument(part));
     } else if constexpr (requires { part.native(); }) {
       add(part.native());  // A path is a range of paths.
     } else {
@@ -82,14 +82,14 @@ struct Site {
 };
 
 /// A function that knows where the user gave it.
-template <class Signature>
-struct Located : std::function<Signature> {
+template <class Prototype>
+struct Located : std::function<Prototype> {
   Located() = default;
 
   template <class Callable>
-    requires std::constructible_from<std::function<Signature>, Callable>
+    requires std::constructible_from<std::function<Prototype>, Callable>
   Located(Callable callable, Site given_at = {__builtin_FILE(), __builtin_LINE()})
-      : std::function<Signature>(std::move(callable)), site(given_at) {}
+      : std::function<Prototype>(std::move(callable)), site(given_at) {}
 
   Site site;
 };
@@ -113,7 +113,7 @@ class JITKEEP_API ObjectCache {
 
   ObjectCache(std::string name, ObjectType type, std::shared_ptr<Engine> engine);
 
-  Pinned get_or_build(KeyWords key, const Builder& build, Site builder_site) const;
+  Pinned get_or_build(FlatKey key, const Builder& build, Site builder_site) const;
   void clear() const;
 
  private:

@@ -38,7 +38,7 @@ class Registry {
  public:
   /// Never destroyed: static arrays may die later, and the driver may be gone by then.
   static Registry& instance() {
-    static constinit Lasting<Registry> registry;
+    static constinit NoDestructor<Registry> registry;
     return registry.get();
   }
 

@@ -8,7 +8,7 @@ namespace jitkeep::gpu {
 namespace {
 
 std::shared_ptr<const Bytes> shared_content(Header& header) {
-  static constinit Lasting<WeakTable<Bytes>> contents;
+  static constinit NoDestructor<WeakTable<Bytes>> contents;
   return contents.get().find_or_add(header.digest, [&] { return std::move(header.content); });
 }
 

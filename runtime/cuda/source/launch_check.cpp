@@ -39,7 +39,7 @@ bool can_pass(KernelType given, KernelType wanted) {
   return given == wanted || (given.form == wanted.form && size_of_scalar(wanted.scalar) == 1);
 }
 
-std::string type_in_words(KernelType type, bool is_array) {
+std::string describe_type(KernelType type, bool is_array) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"", "bool", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"});
   const std::string_view name = kNames.at(static_cast<std::size_t>(type.scalar));
@@ -59,7 +59,7 @@ std::optional<std::string> fault_of(const KernelArgument& argument, KernelType w
   const KernelType given =
       array != nullptr ? KernelType{element_of(*array), Form::pointer} : argument.type;
   if ((array != nullptr && size != sizeof(void*)) || !can_pass(given, wanted))
-    return "cannot be " + type_in_words(given, argument.is_array);
+    return "cannot be " + describe_type(given, argument.is_array);
   if (array != nullptr && !array->is_contiguous())
     return "is strided, which its address does not tell; pass a contiguous copy";
   if (wanted == KernelType{Scalar::boolean} &&
@@ -70,7 +70,7 @@ std::optional<std::string> fault_of(const KernelArgument& argument, KernelType w
 }
 
 /// "`const T* x`, of type `float const*`", or as much of that as is known.
-std::string parameter_in_words(std::size_t position, const CudaImage::Kernel& kernel,
+std::string describe_parameter(std::size_t position, const CudaImage::Kernel& kernel,
                                const KernelParameters& parameters,
                                const worker::CudaSource& source) {
   Declarations declarations(source.code, source.options);
@@ -97,7 +97,7 @@ void check_launch(std::span<const KernelArgument> arguments, const CudaImage::Ke
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const auto fault = fault_of(arguments[i], parameters[i].type, kernel.parameter_sizes[i]);
     if (!fault) continue;
-    const std::string parameter = parameter_in_words(i, kernel, parameters, source);
+    const std::string parameter = describe_parameter(i, kernel, parameters, source);
     fail(ErrorCode::invalid_argument, "argument {} {}{}", i, *fault,
          parameter.empty() ? "" : "; the parameter is " + printable(parameter));
   }

@@ -59,15 +59,15 @@ std::shared_ptr<const gpu::CudaBinary> ProgramState::binary_for(const std::strin
   const Request request{.architecture = architecture, .is_named = is_named, .instance = instance};
   Engine& runtime = engine_or_default(engine());
   while (true) {
-    std::optional<std::size_t> kept_before;  // Unless there is a shortcut.
-    auto binary = runtime.obtain<gpu::CudaBinary>(*this, ShortcutKey(words.items()), [&] {
+    std::optional<std::size_t> kept_before;  // Unless there is a signature.
+    auto binary = runtime.obtain<gpu::CudaBinary>(*this, SignatureKey(words.items()), [&] {
       worker::CudaSource source = source_for(request);
       kept_before = source.headers.kept.size();
       return recipe_for(request, std::move(source));
     });
     if (is_named) check_is_for(architecture, binary->image(), name());
     if (!kept_before || keep_headers_of(*binary, request, *kept_before)) return binary;
-    runtime.memory().unlink_all(belongings());
+    runtime.memory().unlink_all(index());
   }
 }
 
@@ -115,13 +115,13 @@ cuda::Binary ProgramState::compile(std::string_view architecture) {
   const Request request{.architecture = target, .is_named = is_named, .instance = {}};
   while (true) {
     gpu::SourceRecipe recipe = recipe_for(request, source_for(request));
-    const Supplier::Supplied supplied = engine_or_default(engine()).supply(*this, recipe);
-    const auto& binary = static_cast<const gpu::CudaBinary&>(*supplied.object);
+    const Loader::Obtained obtained = engine_or_default(engine()).supply(*this, recipe);
+    const auto& binary = static_cast<const gpu::CudaBinary&>(*obtained.object);
     if (is_named) check_is_for(target, binary.image(), name());
     if (!keep_headers_of(binary, request, recipe.kept_headers())) continue;
     return for_the_user(
         binary.image(),
-        {.digest = to_hex(recipe.id().request), .target = target, .origin = supplied.origin});
+        {.digest = to_hex(recipe.id().request), .target = target, .origin = obtained.origin});
   }
 }
 

@@ -10,7 +10,7 @@
 #include "runtime/cuda/module_lease.h"
 #include "runtime/cuda/source/header_snapshot.h"
 #include "runtime/cuda/source/source.h"
-#include "runtime/shortcut_owner.h"
+#include "runtime/signature_owner.h"
 
 namespace jitkeep::gpu {
 class SourceRecipe;
@@ -20,10 +20,10 @@ namespace jitkeep::detail {
 
 /// What a Program and its kernels share. It keeps what an eviction must not change: the headers
 /// that its code was made of, and the modules that have variables.
-class ProgramState : public ShortcutOwner {
+class ProgramState : public SignatureOwner {
  public:
   ProgramState(const cuda::Source& source, std::shared_ptr<Engine> engine)
-      : ShortcutOwner(source.name, std::move(engine)), checked_(source) {}
+      : SignatureOwner(source.name, std::move(engine)), checked_(source) {}
 
   const worker::CudaSource& source() const { return checked_.source; }
 

@@ -6,8 +6,8 @@
 
 #include "jit/cuda/gpu_code.h"
 #include "jit/cuda/kernel_types.h"
+#include "runtime/describe.h"
 #include "runtime/engine.h"
-#include "runtime/words.h"
 
 namespace jitkeep::gpu {
 namespace {
@@ -140,7 +140,7 @@ std::string SourceRecipe::signature() const {
 
 std::vector<Field> SourceRecipe::request_fields() const {
   const auto listed = [](const std::vector<std::string>& words) {
-    return in_words(fmt::format("{}", fmt::join(words, " ")));
+    return describe(fmt::format("{}", fmt::join(words, " ")));
   };
   std::vector<Field> fields{{"source", to_short_hex(digest_of(source_.code))},
                             {"options", listed(source_.options)},

@@ -37,7 +37,7 @@ bool may_overlap(const detail::ArrayData& input, const void* buffer, ByteCount s
 
 }  // namespace
 
-Executable::Executable(std::shared_ptr<const Resident> kernel, const TracedCall& traced,
+Executable::Executable(std::shared_ptr<const CachedObject> kernel, const TracedCall& traced,
                        Captures captures)
     : is_plain_(!traced.device && !traced.dynamic),
       is_brief_(is_plain_ && is_little_work(traced.graph.main)),
@@ -46,7 +46,7 @@ Executable::Executable(std::shared_ptr<const Resident> kernel, const TracedCall&
       kernel_(std::move(kernel)),
       dynamic_(traced.dynamic),
       result_sizes_(traced.result_sizes.begin(), traced.result_sizes.end()),
-      note_(traced.note) {
+      data_(traced.data) {
   if (!device_) {
     const auto& for_cpu = static_cast<const CpuKernel&>(*kernel_);
     entry_ = for_cpu.entry();
@@ -81,7 +81,7 @@ ByteCount Executable::own_bytes() const {
   constexpr ByteCount kPerCapture = heap_cost(sizeof(Capture) + sizeof(Captures::value_type));
   return heap_cost(results_.capacity() * sizeof(Layout)) +
          heap_cost(result_sizes_.capacity() * sizeof(std::size_t)) +
-         heap_cost(captures_.capacity() * sizeof(Captures::value_type)) + ByteCount{note_.bytes} +
+         heap_cost(captures_.capacity() * sizeof(Captures::value_type)) + ByteCount{data_.bytes} +
          kPerCapture * captures_.size() + (dynamic_ ? dynamic_->heap_bytes() : ByteCount{});
 }
 

@@ -22,10 +22,11 @@ namespace jitkeep {
 class Executable {
  public:
   /// The kernel is a CudaBinary if the call is on a GPU, and else a CpuKernel.
-  Executable(std::shared_ptr<const Resident> kernel, const TracedCall& traced, Captures captures);
+  Executable(std::shared_ptr<const CachedObject> kernel, const TracedCall& traced,
+             Captures captures);
 
   std::optional<int> device() const { return device_; }
-  const Resident& kernel() const { return *kernel_; }
+  const CachedObject& kernel() const { return *kernel_; }
   const Captures& captures() const { return captures_; }
 
   /// Null if there is no dynamic axis.
@@ -37,7 +38,7 @@ class Executable {
   bool is_plain() const { return is_plain_; }
 
   void prepare(detail::Caller& caller) const {
-    if (note_.value) caller.note.value = note_.value;
+    if (data_.value) caller.data.value = data_.value;
     if (!is_brief_) caller.before_waiting();
   }
 
@@ -88,10 +89,10 @@ class Executable {
   const ScratchLayout* scratch_ = nullptr;  ///< The CPU kernel's, unless it is empty.
   SlabVector<Layout> results_;
   Captures captures_;
-  std::shared_ptr<const Resident> kernel_;
+  std::shared_ptr<const CachedObject> kernel_;
   std::shared_ptr<const DynamicForm> dynamic_;
   SlabVector<std::size_t> result_sizes_;
-  detail::Note note_;
+  detail::SignatureData data_;
 };
 
 }  // namespace jitkeep

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "runtime/words.h"
+#include "runtime/describe.h"
 #include "support/fail.h"
 #include "support/text/text.h"
 #include "support/text/units.h"
@@ -81,7 +81,7 @@ void Invocation::take_buffers(std::span<const Array> buffers) {
                              : result.shape() != buffers[i].shape() ? ErrorCode::shape_mismatch
                                                                     : ErrorCode::invalid_argument;
       fail(code, "{}: result {} is {}, but its buffer is {}", printable(function_), i,
-           in_words(detail::describe(result)), in_words(detail::describe(buffers[i])));
+           describe(detail::to_argument(result)), describe(detail::to_argument(buffers[i])));
     }
     results_[i] = buffers[i];
     all.push_back({Addresses(ArrayData::of(buffers[i])), i});

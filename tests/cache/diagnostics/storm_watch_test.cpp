@@ -12,7 +12,7 @@ class Storms : public testing::Test {
  protected:
   /// Gives the warnings.
   std::vector<std::string> miss(int times, const std::string& function, Duration cost,
-                                Duration pause = {}, Absence kind = Absence::unknown) {
+                                Duration pause = {}, EvictionCause kind = EvictionCause::unknown) {
     std::vector<std::string> warnings;
     for (int i = 0; i < times; ++i) {
       now += cost + pause;
@@ -56,9 +56,9 @@ TEST_F(Storms, MayBeOfSlowCompiles) { EXPECT_EQ(miss(25, "slow", 1min).size(), 1
 
 TEST_F(Storms, AreToldApartFromThrashing) {
   miss(30, "layer", 20ms);
-  EXPECT_THAT(miss(30, "layer", 20ms, {}, Absence::evicted),
+  EXPECT_THAT(miss(30, "layer", 20ms, {}, EvictionCause::evicted),
               testing::ElementsAre(testing::StartsWith("thrashing: layer")));
-  EXPECT_THAT(miss(30, "layer", 20ms, {}, Absence::idle),
+  EXPECT_THAT(miss(30, "layer", 20ms, {}, EvictionCause::idle),
               testing::ElementsAre(testing::HasSubstr("JITKEEP_MEMORY_SOFT_LIMIT")));
 }
 

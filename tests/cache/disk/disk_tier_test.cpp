@@ -490,7 +490,7 @@ TEST_F(Store, ListsInspectsRelatesAndClearsWhileAClientRuns) {
 }
 
 TEST_F(Store, ListsAProcessWithItsCountersWhileItLives) {
-  const auto processes = [&] { return connect().ask(store::Tell()); };
+  const auto processes = [&] { return connect().ask(store::SendCommand()); };
   {
     DiskTier tier = open_tier();
     compiles(tier, 1);
@@ -507,7 +507,7 @@ TEST_F(Store, ListsAProcessWithItsCountersWhileItLives) {
 TEST_F(Store, ListsASilentProcessWithoutCounters) {
   Connection silent = connect();
   silent.ask(store::Register{{.pid = 42, .program = "stopped"}});
-  const store::LiveProcess listed = connect().ask(store::Tell()).at(0);
+  const store::LiveProcess listed = connect().ask(store::SendCommand()).at(0);
   EXPECT_EQ(listed.identity.program, "stopped");
   EXPECT_FALSE(listed.status);
 }

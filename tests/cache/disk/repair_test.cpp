@@ -6,7 +6,7 @@
 #include <map>
 #include <random>
 
-#include "cache/disk/server/shelf.h"
+#include "cache/disk/server/bounded_store.h"
 #include "helpers/entries.h"
 #include "helpers/sanitized.h"
 #include "support/encoding/bit_flip.h"
@@ -55,12 +55,12 @@ class Repair : public testing::Test {
 
   void SetUp() override {
     for (int start = -kErased; start < kEntries;) {
-      Shelf shelf(original.path());
+      BoundedStore store(original.path());
       for (const int end = std::min(start + 90, kEntries); start < end; ++start)
-        shelf.put(numbered(start));
+        store.put(numbered(start));
       if (start > 90) continue;
       for (int number = -kErased; number < 0; ++number)
-        shelf.erase(std::array{test::id_of(number)});
+        store.erase(std::array{test::id_of(number)});
     }
     for (const auto& file : std::filesystem::directory_iterator(original / kDatabaseFolder)) {
       if (file.file_size() > 0) files.push_back(file.path().filename());
@@ -76,7 +76,7 @@ class Repair : public testing::Test {
     damage(copy / kDatabaseFolder / name);
 
     Cost cost;
-    Shelf shelf(copy.path());
+    BoundedStore store(copy.path());
     const auto as_a_client = [&](const auto& request) {
       try {
         return request();
@@ -86,21 +86,21 @@ class Repair : public testing::Test {
         return request();
       }
     };
-    as_a_client([&] { return shelf.compact(0); });  // It reads everything.
-    const Cost afterwards = cost_of_fetching(shelf);
+    as_a_client([&] { return store.compact(0); });  // It reads everything.
+    const Cost afterwards = cost_of_fetching(store);
     EXPECT_EQ(afterwards.warnings, 0);
     cost.lost = afterwards.lost;
-    EXPECT_TRUE(shelf.put(numbered(kEntries)));
-    EXPECT_EQ(shelf.list({}).size(), shelf.totals().entries);
-    EXPECT_EQ(shelf.totals().entries, kEntries + 1 - cost.lost);
+    EXPECT_TRUE(store.put(numbered(kEntries)));
+    EXPECT_EQ(store.list({}).size(), store.totals().entries);
+    EXPECT_EQ(store.totals().entries, kEntries + 1 - cost.lost);
     return cost;
   }
 
-  static Cost cost_of_fetching(Shelf& shelf) {
+  static Cost cost_of_fetching(BoundedStore& store) {
     Cost cost;
     for (int number = 0; number < kEntries && cost.warnings < 2;) {
       try {
-        const auto found = shelf.fetch(test::id_of(number));
+        const auto found = store.fetch(test::id_of(number));
         cost.lost += found ? 0 : 1;
         EXPECT_TRUE(!found || found->bytes == artifact(number));
         ++number;
@@ -164,11 +164,11 @@ TEST_F(Repair, OneFlippedBitOfAReadOnlyCopyCostsNoMore) {
       flip_bit(content, bit);
       replace_file(copy / kDatabaseFolder / name, content);
 
-      Shelf shelf(copy.path(), Mode::read_only);
-      const auto [lost, warnings] = cost_of_fetching(shelf);
+      BoundedStore store(copy.path(), Mode::read_only);
+      const auto [lost, warnings] = cost_of_fetching(store);
       EXPECT_LE(lost, name.extension() == ".sst" ? kEntriesInABlock : 0);
       EXPECT_LE(warnings, 1);
-      EXPECT_THROW(shelf.put(numbered(kEntries)), Error);
+      EXPECT_THROW(store.put(numbered(kEntries)), Error);
       EXPECT_TRUE(read_file(copy / kDatabaseFolder / name) == content);
     }
   }
@@ -181,11 +181,11 @@ TEST_F(Repair, ALackOfDescriptorsCostsNoEntryEvenDuringARebuild) {
       SCOPED_TRACE(fmt::format("{} descriptors, without {}", left, lacking.native()));
       const Cost cost = cost_of(lacking, [&](const std::filesystem::path& file) {
         const bool is_damaged = remove(file);
-        Shelf shelf(file.parent_path().parent_path());
+        BoundedStore store(file.parent_path().parent_path());
         const Shortage shortage(left);
         for (int attempt = 0; attempt < 3; ++attempt) {
           try {
-            shelf.compact(0);
+            store.compact(0);
           } catch (const Error& error) {
             EXPECT_TRUE(is_damaged || error.code() == ErrorCode::system) << error.what();
           }
@@ -241,36 +241,36 @@ TEST(Rebuild, KeepsTheLatestOfEveryEntryInADatabaseOfSeveralLevels) {
   const TemporaryDirectory folder;
   std::map<int, Bytes> expected;
   {
-    Shelf shelf(folder.path());
-    shelf.set_limit(16_MiB);
+    BoundedStore store(folder.path());
+    store.set_limit(16_MiB);
     std::minstd_rand random(1U + GTEST_FLAG_GET(random_seed));
     for (int step = 0; step < 1200; ++step) {
       const int number = static_cast<int>(random() % 500);
       if (step % 4 == 0) {
-        shelf.erase(std::array{test::id_of(number)});
+        store.erase(std::array{test::id_of(number)});
         expected.erase(number);
       } else {
         expected[number] = Bytes(step < 1199 ? 3000 : 70'000, 'x') + std::to_string(step);
-        shelf.put({{.key = test::key_of(test::id_of(number))}, expected[number], ""});
+        store.put({{.key = test::key_of(test::id_of(number))}, expected[number], ""});
       }
     }
   }
   for (const auto& file : std::filesystem::directory_iterator(folder / kDatabaseFolder)) {
     if (file.path().filename().native().starts_with("MANIFEST")) remove(file);
   }
-  Shelf shelf(folder.path());
-  EXPECT_THROW(shelf.totals(), Error);
-  EXPECT_EQ(shelf.totals().entries, expected.size());
+  BoundedStore store(folder.path());
+  EXPECT_THROW(store.totals(), Error);
+  EXPECT_EQ(store.totals().entries, expected.size());
   for (const auto& [number, artifact] : expected)
-    ASSERT_TRUE(shelf.fetch(test::id_of(number)).value().bytes == artifact) << number;
+    ASSERT_TRUE(store.fetch(test::id_of(number)).value().bytes == artifact) << number;
 }
 
 TEST_F(Repair, AFlippedBitLowersNoLimit) {
-  Shelf(original.path()).set_limit(10_GiB);
+  BoundedStore(original.path()).set_limit(10_GiB);
   Bytes record = read_file(original / kLimitFile).value();
   flip_bit(record, 50);
   replace_file(original / kLimitFile, record);
-  EXPECT_EQ(Shelf(original.path()).limit(), 10_GiB);
+  EXPECT_EQ(BoundedStore(original.path()).limit(), 10_GiB);
 }
 
 TEST_F(Repair, TablesAreOfTheFormatThatEveryBuildReads) {

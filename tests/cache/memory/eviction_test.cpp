@@ -22,10 +22,10 @@ class ModelledCache {
   void step() {
     const std::uint64_t number = random_() % 30;
     switch (random_() % 40) {
-      case 0: holds_.try_emplace(number, cache_.tier, key(number), call(number)); break;
+      case 0: pins_.try_emplace(number, cache_.tier, key(number), call(number)); break;
       case 1:
       case 2:
-      case 3: holds_.erase(number); break;
+      case 3: pins_.erase(number); break;
       case 4: change_limits(); break;
       case 5: cache_.tier.set_policy(built_in_policies().at(random_() % 6)); break;
       case 6: cache_.tier.erase(key(number)); break;
@@ -36,25 +36,25 @@ class ModelledCache {
 
   void check() {
     const MemoryTier::Totals totals = cache_.tier.totals();
-    ByteCount held_bytes;
-    for (const auto& [number, hold] : holds_) {
+    ByteCount pinned_bytes;
+    for (const auto& [number, pin] : pins_) {
       const auto kernel = objects_[number].lock();
       RC_ASSERT(kernel != nullptr);
-      held_bytes += kernel->charged() + 1_KiB;
+      pinned_bytes += kernel->charged() + 1_KiB;
     }
     const auto alive =
         std::ranges::count_if(objects_, [](auto& at) { return !at.second.expired(); });
     RC_ASSERT(std::cmp_equal(totals.entries, alive));
-    RC_ASSERT(totals.held == holds_.size());
-    RC_ASSERT(totals.entries <= std::max<std::uint64_t>(limits_.entries, holds_.size()));
-    RC_ASSERT(totals.used.value <= (limits_.bytes + held_bytes).value);
-    RC_ASSERT(cache_.tier.kept() <= limits_.bytes || totals.entries == totals.held);
+    RC_ASSERT(totals.pinned == pins_.size());
+    RC_ASSERT(totals.entries <= std::max<std::uint64_t>(limits_.entries, pins_.size()));
+    RC_ASSERT(totals.used.value <= (limits_.bytes + pinned_bytes).value);
+    RC_ASSERT(cache_.tier.kept() <= limits_.bytes || totals.entries == totals.pinned);
   }
 
   void finish() {
     cache_.tier.clear();
-    RC_ASSERT(cache_.tier.totals().entries == holds_.size());
-    holds_.clear();
+    RC_ASSERT(cache_.tier.totals().entries == pins_.size());
+    pins_.clear();
     cache_.tier.clear();
     RC_ASSERT(cache_.used().value == 0U);
   }
@@ -86,7 +86,7 @@ class ModelledCache {
   Cache cache_;
   std::minstd_rand random_;
   std::map<std::uint64_t, std::weak_ptr<const Kernel>> objects_;
-  std::map<std::uint64_t, MemoryTier::Hold> holds_;
+  std::map<std::uint64_t, MemoryTier::Pin> pins_;
 };
 
 RC_GTEST_PROP(MemoryTier, KeepsToItsBudgetItsHoldsAndAModelUnderEveryPolicy, (std::uint32_t seed)) {
@@ -100,7 +100,7 @@ RC_GTEST_PROP(MemoryTier, KeepsToItsBudgetItsHoldsAndAModelUnderEveryPolicy, (st
   }
 }
 
-TEST(MemoryTier, NeverEvictsANewEntryToMakeRoomForItsOwnShortcut) {
+TEST(MemoryTier, NeverEvictsANewEntryToMakeRoomForItsOwnSignature) {
   for (const Policy& policy : built_in_policies()) {
     Cache cache({.bytes = 64_KiB}, policy);
     for (std::uint64_t n = 0; n < 1000; ++n) {
@@ -133,20 +133,20 @@ TEST(MemoryTier, ForgetsAnOversizeObjectThatOutlivedItsLimit) {
 
 TEST(MemoryTier, EvictsNothingForAnEntryThatCannotFitBesideTheHeldOnes) {
   Cache cache(kThreeEntries);
-  const MemoryTier::Hold hold(cache.tier, key(1), cache.add(1, 60_KiB));
+  const MemoryTier::Pin pin(cache.tier, key(1), cache.add(1, 60_KiB));
   cache.add(2);
   cache.add(3, 50_KiB);
   EXPECT_TRUE(cache.holds(2));
-  EXPECT_EQ(cache.tier.why_absent(key(3)), Absence::no_room);
+  EXPECT_EQ(cache.tier.why_absent(key(3)), EvictionCause::no_room);
 }
 
 TEST(MemoryTier, EvictsOnlyIdleEntriesForASoftLimit) {
   for (const Policy& policy : built_in_policies()) {
     Cache cache({}, policy);
     for (int n = 0; n < 10; ++n) cache.link(n, cache.add(n, 30_KiB, 1ms * (1 + n)));
-    const MemoryTier::Hold hold(cache.tier, key(1), cache.tier.find(key(1)));
+    const MemoryTier::Pin pin(cache.tier, key(1), cache.tier.find(key(1)));
     const auto borrowed = cache.tier.find(key(2));
-    const MemoryTier::Pin running = cache.tier.pin(shortcut_key(3));
+    const MemoryTier::ReadGuard running = cache.tier.read(signature_key(3));
     for (int tick = 0; tick < 3; ++tick) {
       EXPECT_EQ(cache.tier.evict_idle({}), 0U);
       EXPECT_TRUE(cache.holds(0));
@@ -155,7 +155,7 @@ TEST(MemoryTier, EvictsOnlyIdleEntriesForASoftLimit) {
     EXPECT_EQ(cache.tier.evict_idle(250_KiB), 2U) << policy.name();
     EXPECT_EQ(cache.tier.evict_idle({}), 4U) << policy.name();
     EXPECT_EQ(cache.tier.totals().entries, 4U);
-    EXPECT_EQ(cache.tier.why_absent(key(9)), Absence::idle);
+    EXPECT_EQ(cache.tier.why_absent(key(9)), EvictionCause::idle);
     EXPECT_TRUE(cache.holds(0) && cache.holds(1) && cache.holds(2) && cache.holds(3));
   }
 }
@@ -170,19 +170,19 @@ TEST(MemoryTier, LetsThePolicyChooseAmongIdleEntries) {
 
 TEST(MemoryTier, ClearsWhatOnlyOneOwnerUses) {
   Cache cache;
-  Belongings mine;
+  OwnerIndex mine;
   cache.link(0, cache.add(0), mine);
   cache.tier.unlink_all(mine);
   for (const int n : {1, 2, 3}) cache.link(n, cache.add(n), mine);
   cache.link(20, std::static_pointer_cast<const Kernel>(cache.tier.find(key(2))));
-  const MemoryTier::Hold hold(cache.tier, key(3), cache.tier.find(key(3)));
+  const MemoryTier::Pin pin(cache.tier, key(3), cache.tier.find(key(3)));
   cache.add(4);
 
   cache.tier.clear(mine);
   EXPECT_FALSE(cache.holds(0) || cache.holds(1) || cache.hits(1) || cache.hits(2));
   EXPECT_TRUE(cache.hits(20) && cache.hits(3) && cache.holds(4));
   EXPECT_EQ(cache.tier.totals().evictions, 0U);
-  EXPECT_EQ(cache.tier.why_absent(key(1)), Absence::unknown);
+  EXPECT_EQ(cache.tier.why_absent(key(1)), EvictionCause::unknown);
   cache.tier.forget(mine);
 }
 

@@ -1,4 +1,4 @@
-// What holds entries inside a process: the memory tier, its shortcut table and single flight.
+// What holds entries inside a process: the memory tier, its signature table and single flight.
 #include "cache/memory/memory_tier.h"
 
 #include <gmock/gmock.h>
@@ -29,12 +29,12 @@ TEST(MemoryTier, StaysUnderItsBudgetWhateverTheSizes) {
   const MemoryTier::Totals totals = cache.tier.totals();
   EXPECT_GT(totals.used, 200_KiB);
   EXPECT_EQ(totals.entries + totals.evictions, 5000U);
-  EXPECT_EQ(totals.shortcuts, totals.entries);
+  EXPECT_EQ(totals.signatures, totals.entries);
   cache.tier.clear();
   EXPECT_EQ(cache.used(), ByteCount{});
 }
 
-TEST(MemoryTier, CountsHitsByKeyAndByShortcutAsUse) {
+TEST(MemoryTier, CountsHitsByKeyAndBySignatureAsUse) {
   Cache cache(kThreeEntries);
   for (const int n : {1, 2, 3}) cache.link(n, cache.add(n));
   EXPECT_TRUE(cache.holds(1));
@@ -97,7 +97,7 @@ TEST(MemoryTier, FindsAnEvictedEntryAgainWhileItIsInUse) {
   EXPECT_LE(cache.used(), 100_KiB);
 }
 
-TEST(MemoryTier, ErasesOneEntryWithItsShortcutsAndCountsNoEviction) {
+TEST(MemoryTier, ErasesOneEntryWithItsSignaturesAndCountsNoEviction) {
   Cache cache(kThreeEntries);
   cache.link(1, cache.add(1));
   cache.add(2);
@@ -128,7 +128,7 @@ TEST(MemoryTier, KeepsRunningObjectAliveAfterEviction) {
   cache.link(1, cache.add(1));
   const std::weak_ptr object = cache.tier.find(key(1));
   {
-    const MemoryTier::Pin running = cache.tier.pin(shortcut_key(1));
+    const MemoryTier::ReadGuard running = cache.tier.read(signature_key(1));
     in_threads(1, [&](unsigned) {
       cache.add(2);
       EXPECT_FALSE(cache.hits(1));
@@ -147,9 +147,9 @@ TEST(MemoryTier, FreesAClearedObjectWhenItsLastUserLeaves) {
   std::latch pinned(1);
   std::latch cleared(1);
   {
-    const MemoryTier::Pin running = cache.tier.pin(shortcut_key(1));
+    const MemoryTier::ReadGuard running = cache.tier.read(signature_key(1));
     std::jthread other([&] {
-      const MemoryTier::Pin also_running = cache.tier.pin(shortcut_key(1));
+      const MemoryTier::ReadGuard also_running = cache.tier.read(signature_key(1));
       pinned.count_down();
       cleared.wait();
     });
@@ -174,12 +174,12 @@ TEST(MemoryTier, UnloadsOutsideItsLock) {
   EXPECT_THAT(entries_seen, testing::ElementsAre(1, 0));
 }
 
-TEST(MemoryTier, DropsShortcutsWithTheirOwnerAndKeepsTheEntry) {
+TEST(MemoryTier, DropsSignaturesWithTheirOwnerAndKeepsTheEntry) {
   Cache cache;
   const auto kernel = cache.add(1);
   cache.link(10, kernel);
   const ByteCount before = cache.used();
-  Belongings closure;
+  OwnerIndex closure;
   for (const int word : {10, 11, 12}) cache.link(word, kernel, closure);
   EXPECT_TRUE(cache.hits(11));
   EXPECT_GT(cache.used(), before);
@@ -190,7 +190,7 @@ TEST(MemoryTier, DropsShortcutsWithTheirOwnerAndKeepsTheEntry) {
   EXPECT_EQ(cache.used(), before);
 }
 
-TEST(MemoryTier, DropsColdShortcutsBeforeTheKernelThatTheyShare) {
+TEST(MemoryTier, DropsColdSignaturesBeforeTheKernelThatTheyShare) {
   Cache cache(kThreeEntries);
   const auto kernel = cache.add(1);
   for (int word = 0; word < 10'000; ++word) {
@@ -208,7 +208,7 @@ TEST(MemoryTier, KeepsTiersApartWithinOneThread) {
   for (int round = 0; round < 3; ++round) {
     Cache brief;
     brief.link(2, brief.add(2));
-    const MemoryTier::Pin outer = lasting.tier.pin(shortcut_key(1));
+    const MemoryTier::ReadGuard outer = lasting.tier.read(signature_key(1));
     EXPECT_TRUE(outer && brief.hits(2) && !brief.hits(1));
     EXPECT_EQ(brief.tier.totals().hits, 1U);
   }
@@ -226,7 +226,7 @@ TEST(MemoryTier, KeepsTheHitsOfShortLivedThreadsAndNothingElse) {
   EXPECT_EQ(cache.tier.totals().hits, 501U);
 }
 
-void disturb(Cache& cache, Belongings& owner, int step) {
+void disturb(Cache& cache, OwnerIndex& owner, int step) {
   if (step % 7000 == 0) cache.tier.clear();
   if (step % 5000 == 0) cache.tier.forget(owner);
   if (step % 1100 == 0) cache.tier.clear(owner);
@@ -241,11 +241,11 @@ TEST(MemoryTier, GivesEachCallItsOwnKernelWhileOthersEvictAndClear) {
   std::atomic<std::uint64_t> hits = 0;
   in_threads(6, [&](unsigned thread) {
     std::minstd_rand random(thread + 1);
-    Belongings owner;
-    std::optional<MemoryTier::Hold> hold;
+    OwnerIndex owner;
+    std::optional<MemoryTier::Pin> pin;
     for (int step = 1; step <= 20'000; ++step) {
       const std::uint64_t number = random() % (step % 2 == 0 ? 4 : 600);
-      if (const MemoryTier::Pin pin = cache.tier.pin(shortcut_key(number))) {
+      if (const MemoryTier::ReadGuard pin = cache.tier.read(signature_key(number))) {
         if (step % 64 == 0) std::this_thread::yield();
         EXPECT_EQ(pin.as<Signature>().kernel->number, number);
         ++hits;
@@ -253,7 +253,7 @@ TEST(MemoryTier, GivesEachCallItsOwnKernelWhileOthersEvictAndClear) {
         cache.link(number, cache.add(number, {256}), owner);
       }
       disturb(cache, owner, step);
-      if (step % 300 == 0) hold.emplace(cache.tier, key(number), cache.add(number, {256}));
+      if (step % 300 == 0) pin.emplace(cache.tier, key(number), cache.add(number, {256}));
     }
   });
   EXPECT_EQ(cache.tier.totals().hits, hits);
@@ -262,18 +262,18 @@ TEST(MemoryTier, GivesEachCallItsOwnKernelWhileOthersEvictAndClear) {
   EXPECT_EQ(cache.used(), ByteCount{});
 }
 
-RC_GTEST_PROP(ShortcutTable, AgreesWithAMapAsItGrowsAndShrinks, (std::uint32_t seed)) {
+RC_GTEST_PROP(SignatureTable, AgreesWithAMapAsItGrowsAndShrinks, (std::uint32_t seed)) {
   constexpr std::uint64_t kWords = 700;
   std::minstd_rand random(seed);
-  std::map<std::uint64_t, Shortcut> model;
-  ShortcutTable table;
-  std::atomic<Shortcut*> hazard;
+  std::map<std::uint64_t, Signature> model;
+  SignatureTable table;
+  std::atomic<Signature*> hazard;
   for (const unsigned percent_inserts : {90, 3, 50, 0}) {
     for (int step = 0; step < 2000; ++step) {
       const std::uint64_t word = random() % kWords;
       const bool insert = random() % 100 < percent_inserts;
       if (insert && !model.contains(word)) {
-        table.insert(model.try_emplace(word, shortcut_key(word), Digest()).first->second);
+        table.insert(model.try_emplace(word, signature_key(word), Digest()).first->second);
       } else if (!insert && model.contains(word)) {
         table.erase(model.at(word));
         model.erase(word);
@@ -281,21 +281,21 @@ RC_GTEST_PROP(ShortcutTable, AgreesWithAMapAsItGrowsAndShrinks, (std::uint32_t s
     }
     RC_ASSERT(table.size() == model.size());
     for (std::uint64_t word = 0; word < kWords; ++word) {
-      const Shortcut* const expected = model.contains(word) ? &model.at(word) : nullptr;
-      if (table.find(shortcut_key(word), hazard) != expected) RC_FAIL(std::to_string(word));
+      const Signature* const expected = model.contains(word) ? &model.at(word) : nullptr;
+      if (table.find(signature_key(word), hazard) != expected) RC_FAIL(std::to_string(word));
     }
   }
 }
 
-TEST(ShortcutTable, TellsApartKeysWithOneHash) {
+TEST(SignatureTable, TellsApartKeysWithOneHash) {
   // The hash's own constant zeroes the product that it is in.
   const std::array<std::uint64_t, 2> words{0, 0x9E3779B97F4A7C15U};
-  const ShortcutKey longer(words);
-  const ShortcutKey shorter = shortcut_key(words[1]);
+  const SignatureKey longer(words);
+  const SignatureKey shorter = signature_key(words[1]);
   ASSERT_EQ(longer.hash(), shorter.hash());
-  Shortcut first(longer, {});
-  Shortcut second(shorter, {});
-  ShortcutTable table;
+  Signature first(longer, {});
+  Signature second(shorter, {});
+  SignatureTable table;
   table.insert(first);
   EXPECT_FALSE(table.contains(shorter));
   table.insert(second);

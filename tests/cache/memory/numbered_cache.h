@@ -8,10 +8,10 @@
 
 namespace jitkeep::test {
 
-inline ShortcutKey shortcut_key(const std::uint64_t& word) { return ShortcutKey({&word, 1}); }
+inline SignatureKey signature_key(const std::uint64_t& word) { return SignatureKey({&word, 1}); }
 
-struct Kernel final : Resident {
-  Kernel(Charge charge, std::uint64_t id) : Resident(std::move(charge)), number(id) {}
+struct Kernel final : CachedObject {
+  Kernel(Charge charge, std::uint64_t id) : CachedObject(std::move(charge)), number(id) {}
   ~Kernel() override {
     if (on_unload) on_unload();
   }
@@ -20,14 +20,14 @@ struct Kernel final : Resident {
   std::function<void()> on_unload;
 };
 
-struct Signature final : Shortcut {
+struct Signature final : Signature {
   Signature(std::uint64_t word, std::shared_ptr<const Kernel> target)
-      : Shortcut(shortcut_key(word), key(target->number)), kernel(std::move(target)) {}
+      : Signature(signature_key(word), key(target->number)), kernel(std::move(target)) {}
 
   std::shared_ptr<const Kernel> kernel;
 };
 
-/// A tier whose entries and shortcuts are named by numbers.
+/// A tier whose entries and signatures are named by numbers.
 struct Cache {
   explicit Cache(MemoryTier::Limits limits = {}, const Policy& policy = "lru")
       : tier({.limits = limits, .policy = policy}) {}
@@ -40,7 +40,7 @@ struct Cache {
     tier.insert(key(number), kernel, cost);
     return kernel;
   }
-  void link(std::uint64_t word, std::shared_ptr<const Kernel> kernel, Belongings& to) {
+  void link(std::uint64_t word, std::shared_ptr<const Kernel> kernel, OwnerIndex& to) {
     tier.link(std::make_unique<Signature>(word, std::move(kernel)), to,
               heap_cost(sizeof(Signature)));
   }
@@ -48,10 +48,10 @@ struct Cache {
     link(word, std::move(kernel), owner);
   }
   bool holds(std::uint64_t number) { return tier.find(key(number)) != nullptr; }
-  bool hits(std::uint64_t word) { return static_cast<bool>(tier.pin(shortcut_key(word))); }
+  bool hits(std::uint64_t word) { return static_cast<bool>(tier.read(signature_key(word))); }
   ByteCount used() { return tier.totals().used; }
 
-  Belongings owner;
+  OwnerIndex owner;
   MemoryTier tier;
 };
 

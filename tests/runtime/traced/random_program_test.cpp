@@ -62,7 +62,8 @@ TEST_F(RandomPrograms, AgreeWithTheReferenceColdFromMemoryAndFromDisk) {
 std::tuple<Array, Array> run_on(const CpuTarget& target, const RandomProgram& program,
                                 worker::Pool& workers) {
   const auto& [a, b, c] = program.arguments();
-  const std::array arguments{detail::describe(a), detail::describe(b), detail::describe(c)};
+  const std::array arguments{detail::to_argument(a), detail::to_argument(b),
+                             detail::to_argument(c)};
   std::array<Array, 2> results;
   const auto tracer = [](const void* closure, const Tensor* in) {
     return detail::tensors_of((*static_cast<const RandomProgram*>(closure))(in[0], in[1], in[2]));
@@ -75,7 +76,7 @@ std::tuple<Array, Array> run_on(const CpuTarget& target, const RandomProgram& pr
   CodeArena arena;
   MemoryTier memory({.policy = "lru"});
   ScratchPool scratch(memory);
-  Belongings none;
+  OwnerIndex none;
   const Executable executable(CpuKernel::load(open_image(compiled.reply.image), memory, arena),
                               traced,
                               CaptureKeeper().keep(std::move(traced.captures), memory, none));

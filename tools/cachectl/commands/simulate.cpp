@@ -53,7 +53,7 @@ std::vector<ByteCount> chosen_limits(const std::vector<std::string>& sizes, cons
   return {limits.begin(), limits.end()};
 }
 
-std::string in_words(TotalTime time) {
+std::string describe(TotalTime time) {
   return format_duration(std::chrono::round<Duration>(std::min<TotalTime>(time, kForever)));
 }
 
@@ -116,7 +116,7 @@ std::string policy_table(std::string_view title, const Survey& survey,
   for (const Survey::Row& row : survey.rows) {
     std::vector<std::string> cells{format_size(row.limit)};
     std::ranges::transform(row.replays, std::back_inserter(cells), cell);
-    if (with_bound) cells.push_back(in_words(row.lower_bound));
+    if (with_bound) cells.push_back(describe(row.lower_bound));
     table.add(std::move(cells));
   }
   return fmt::format("\n{}\n{}", title, table.text());
@@ -138,7 +138,7 @@ std::string curve(const Survey& survey, std::size_t advised) {
     std::string bar(width(row.lower_bound), '#');
     bar.resize(width(row.replays[advised].cost), '=');
     bar.resize(std::max(bar.size(), width(row.replays[0].cost)), '.');
-    table.add({format_size(row.limit), in_words(row.replays[advised].cost), bar});
+    table.add({format_size(row.limit), describe(row.replays[advised].cost), bar});
   }
   return fmt::format("\nCompile time by limit: # the lower bound, = what {} adds{}\n{}",
                      survey.policies[advised].name(),
@@ -151,7 +151,7 @@ std::string summary(const Demand& demand) {
   table.add({"accesses", format_count(demand.uses)});
   table.add({"entries", fmt::format("{}, of {} in all", format_count(demand.keys),
                                     format_size(demand.bytes))});
-  table.add({"first uses", in_words(demand.first_uses)});
+  table.add({"first uses", describe(demand.first_uses)});
   return table.text() +
          "Times are the log's: with the disk tier on, it records reloads, not compiles.\n" +
          (demand.uses == demand.keys ? "No entry is used twice, so no limit or policy would help.\n"
@@ -163,7 +163,7 @@ std::string as_text(const Demand& demand, const Survey& survey, Survey::Advice a
   const Replay& advised = row.replays[advice.policy];
   return summary(demand) +
          policy_table(
-             "Compile time", survey, [](const Replay& at) { return in_words(at.cost); },
+             "Compile time", survey, [](const Replay& at) { return describe(at.cost); },
              /*with_bound=*/true) +
          policy_table("Misses", survey, [](const Replay& at) { return format_count(at.misses); }) +
          policy_table("History, which is not charged above", survey,
@@ -171,7 +171,7 @@ std::string as_text(const Demand& demand, const Survey& survey, Survey::Advice a
          curve(survey, advice.policy) +
          fmt::format(
              "\n# Recommended: {} of compiling, in {} for entries and {} for history.\n{}\n",
-             in_words(advised.cost), format_size(row.limit), format_size(advised.history),
+             describe(advised.cost), format_size(row.limit), format_size(advised.history),
              fmt::join(shell_lines(survey, advice), "\n"));
 }
 

@@ -87,7 +87,7 @@ Report stats(const Settings& settings, bool for_prometheus) {
   }
   if (for_prometheus)
     return {.json = {}, .text = as_prometheus(disk, store_memory, live_runs(store))};
-  for (const auto& process : store ? store->ask(store::Tell()) : store::Tell::Reply())
+  for (const auto& process : store ? store->ask(store::SendCommand()) : store::SendCommand::Reply())
     processes.push_back(process_as_json(process));
   const bool is_unused = disk.entries == 0 && processes.empty();
 

@@ -35,9 +35,10 @@ Report give_order(const Settings& settings, const Audience& audience,
                   const store::Command& command) {
   if (!audience.pid && !audience.everyone)
     throw CLI::ValidationError("name a process with --pid, or give --all");
-  const pid_t pid = audience.pid.value_or(store::Tell::kEveryone);
+  const pid_t pid = audience.pid.value_or(store::SendCommand::kEveryone);
   auto store = open_store(settings);
-  const auto before = store ? store->ask(store::Tell{store::Report(), pid}) : store::Tell::Reply();
+  const auto before =
+      store ? store->ask(store::SendCommand{store::Report(), pid}) : store::SendCommand::Reply();
   if (before.empty()) {
     fail(ErrorCode::invalid_argument,
          "{} the cache in {}; see cachectl top, or name its directory with --dir",
@@ -47,7 +48,7 @@ Report give_order(const Settings& settings, const Audience& audience,
 
   Report report{.json = {{"processes", Json::array()}}, .text = ""};
   Table table("rlrrrl", {"PID", "PROGRAM", "CACHE", "RESIDENT", "LIMIT", "POLICY"});
-  for (const auto& [identity, status] : store->ask(store::Tell{command, pid})) {
+  for (const auto& [identity, status] : store->ask(store::SendCommand{command, pid})) {
     Json& json = report.json["processes"].emplace_back(
         Json{{"pid", identity.pid}, {"program", identity.program}});
     const std::string problem =

@@ -1,4 +1,4 @@
-#include "waiting.h"
+#include "gil_scope.h"
 
 #include <new>
 #include <stdexcept>
@@ -11,15 +11,15 @@ namespace {
 
 /// Reaches every thread that waited for the builder.
 struct Raised : std::runtime_error {
-  Raised(const std::string& message, Held raised)
+  Raised(const std::string& message, PyRef raised)
       : runtime_error(message), exception(std::move(raised)) {}
-  Held exception;
+  PyRef exception;
 };
 
 /// Ends only its own thread's call.
 struct RaisedToStop : Interrupted {
-  explicit RaisedToStop(Held raised) : exception(std::move(raised)) {}
-  Held exception;
+  explicit RaisedToStop(PyRef raised) : exception(std::move(raised)) {}
+  PyRef exception;
 };
 
 void set_error(nb::handle exception) { PyErr_SetObject(exception.type().ptr(), exception.ptr()); }
@@ -42,7 +42,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 }  // namespace
 
-void Waiting::begin() {
+void GilScope::begin() {
   if (saved_ != nullptr) return;
   interrupts_.emplace([this] {
     run_signal_handlers();
@@ -51,13 +51,13 @@ void Waiting::begin() {
   saved_ = PyEval_SaveThread();
 }
 
-void Waiting::take_gil() {
+void GilScope::take_gil() {
   unless_exiting([this] { PyEval_RestoreThread(std::exchange(saved_, nullptr)); });
   interrupts_.reset();
 }
 
 // Not through `with_gil`, which would end the scope that is asking.
-void Waiting::run_signal_handlers() {
+void GilScope::run_signal_handlers() {
   unless_exiting([this] { PyEval_RestoreThread(saved_); });
   std::exception_ptr raised;
   if (unless_exiting(PyErr_CheckSignals) != 0)
@@ -66,8 +66,8 @@ void Waiting::run_signal_handlers() {
   if (raised) std::rethrow_exception(raised);
 }
 
-void Waiting::throw_without_gil(const nb::python_error& error) {
-  Held exception = hold(nb::borrow(error.value()));
+void GilScope::throw_without_gil(const nb::python_error& error) {
+  PyRef exception = hold(nb::borrow(error.value()));
   if (!error.matches(PyExc_Exception)) throw RaisedToStop(std::move(exception));
   const nb::object words =
       nb::steal(unless_exiting([&] { return PyObject_Repr(error.value().ptr()); }));

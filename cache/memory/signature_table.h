@@ -1,10 +1,10 @@
 // An open-addressed table with one writer at a time and readers that take no lock.
 //
-// A reader that races with the writer may miss a shortcut that is present. That is harmless, as
+// A reader that races with the writer may miss a signature that is present. That is harmless, as
 // a miss looks again under the lock, and it buys a simple writer that moves slots freely. A reader
-// can never be given a freed shortcut, because:
+// can never be given a freed signature, because:
 //   - it announces a candidate in its hazard pointer, then checks that the slot still holds it;
-//   - a shortcut is in no slot of any array by the time `erase` returns;
+//   - a signature is in no slot of any array by the time `erase` returns;
 //   - arrays are never unmapped. One that is outgrown is emptied and its pages are returned.
 #pragma once
 
@@ -14,43 +14,43 @@
 #include <cstdint>
 #include <span>
 
-#include "cache/memory/shortcut.h"
+#include "cache/memory/signature.h"
 #include "support/memory/mapping.h"
 
 namespace jitkeep {
 
-class ShortcutTable {
+class SignatureTable {
   struct Slot {
     std::atomic<std::uint64_t> hash;
-    std::atomic<Shortcut*> shortcut;
+    std::atomic<Signature*> signature;
   };
 
  public:
   /// The table shrinks below one eighth full, so this covers all but its smallest array.
-  static constexpr ByteCount kBytesPerShortcut{8 * sizeof(Slot)};
+  static constexpr ByteCount kBytesPerSignature{8 * sizeof(Slot)};
 
-  ShortcutTable();
+  SignatureTable();
 
   /// Any thread. Leaves the result in `hazard`, which the caller must clear even on a miss.
-  Shortcut* find(const ShortcutKey& key, std::atomic<Shortcut*>& hazard) const {
+  Signature* find(const SignatureKey& key, std::atomic<Signature*>& hazard) const {
     const std::span<Slot> slots = current();
     const std::size_t mask = slots.size() - 1;
     for (std::size_t step = 0; step <= mask; ++step) {
       const Slot& slot = slots[(key.hash() + step) & mask];
-      Shortcut* const candidate = slot.shortcut.load(std::memory_order_relaxed);
+      Signature* const candidate = slot.signature.load(std::memory_order_relaxed);
       if (candidate == nullptr) break;
       if (slot.hash.load(std::memory_order_relaxed) != key.hash()) continue;
       // Sequentially consistent, as is the writer: it sees our hazard, or we see its removal.
       hazard.store(candidate);
-      if (slot.shortcut.load() == candidate && candidate->matches(key)) return candidate;
+      if (slot.signature.load() == candidate && candidate->matches(key)) return candidate;
     }
     return nullptr;
   }
 
   // For the writer:
-  bool contains(const ShortcutKey& key) const;
-  void insert(Shortcut& shortcut);
-  void erase(const Shortcut& shortcut);
+  bool contains(const SignatureKey& key) const;
+  void insert(Signature& signature);
+  void erase(const Signature& signature);
   std::size_t size() const { return size_; }
 
  private:
@@ -61,7 +61,7 @@ class ShortcutTable {
     return {reinterpret_cast<Slot*>(arrays_[level].data()), kSmallestArray << level};
   }
   std::span<Slot> current() const { return array(level_.load(std::memory_order_acquire)); }
-  static void place(std::span<Slot> slots, Shortcut& shortcut);
+  static void place(std::span<Slot> slots, Signature& signature);
   void move_to(std::size_t level);
 
   std::atomic<std::size_t> level_ = 0;

@@ -11,10 +11,10 @@ namespace jitkeep::python {
 
 namespace nb = nanobind;
 
-using Held = std::shared_ptr<const void>;
+using PyRef = std::shared_ptr<const void>;
 
 /// `bytes` is what its release will free.
-Held hold(nb::object object, std::size_t bytes = 0);
+PyRef hold(nb::object object, std::size_t bytes = 0);
 
 inline nb::handle object_in(const void* held) {
   return static_cast<PyObject*>(const_cast<void*>(held));

@@ -5,7 +5,7 @@
 namespace jitkeep {
 
 /// Why the memory tier lacks a key.
-enum class Absence : std::uint8_t {
+enum class EvictionCause : std::uint8_t {
   unknown,  ///< It is new, was cleared, or left long ago.
   evicted,
   idle,     ///< The soft limit took it.

@@ -11,21 +11,21 @@
 namespace jitkeep {
 
 /// An entry whose value the user's code built.
-struct UsersObject final : Resident {
+struct OpaqueObject final : CachedObject {
   static constexpr Format kFormat{.magic = "JKOB", .version = 1};
 
-  UsersObject(Charge charge, std::shared_ptr<const void> built)
-      : Resident(std::move(charge)), value(std::move(built)) {}
+  OpaqueObject(Charge charge, std::shared_ptr<const void> built)
+      : CachedObject(std::move(charge)), value(std::move(built)) {}
 
-  static std::shared_ptr<const UsersObject> make(MemoryTier& memory,
-                                                 std::shared_ptr<const void> value,
-                                                 std::size_t stated_size) {
+  static std::shared_ptr<const OpaqueObject> make(MemoryTier& memory,
+                                                  std::shared_ptr<const void> value,
+                                                  std::size_t stated_size) {
     // Far above any real size, and far from overflow.
     constexpr std::size_t kLargest = std::size_t{1} << 56U;
     constexpr ByteCount kOverhead =
-        heap_cost(sizeof(UsersObject)) + heap_cost(4 * sizeof(void*)) * 2;
-    return std::allocate_shared<UsersObject>(
-        SlabAllocator<UsersObject>(),
+        heap_cost(sizeof(OpaqueObject)) + heap_cost(4 * sizeof(void*)) * 2;
+    return std::allocate_shared<OpaqueObject>(
+        SlabAllocator<OpaqueObject>(),
         memory.charge_entry(ByteCount{std::min(stated_size, kLargest)} + kOverhead),
         std::move(value));
   }

@@ -1,4 +1,4 @@
-#include "runtime/words.h"
+#include "runtime/describe.h"
 
 #include <fmt/format.h>
 
@@ -25,20 +25,20 @@ std::uint64_t secret_of_process() {
 
 }  // namespace
 
-std::string in_words(std::string_view text) {
+std::string describe(std::string_view text) {
   constexpr std::size_t kLongestText = 80;
   if (text.size() <= kLongestText) return fmt::format("\"{}\"", text);
   return fmt::format("\"{}...\" ({})", text.substr(0, kLongestText), to_short_hex(digest_of(text)));
 }
 
-std::string in_words(const detail::Argument& argument) {
+std::string describe(const detail::Argument& argument) {
   switch (argument.kind) {
     using enum detail::Argument::Kind;
     case boolean: return fmt::to_string(argument.bits != 0);
     case signed_integer: return fmt::to_string(static_cast<std::int64_t>(argument.bits));
     case unsigned_integer: return fmt::to_string(argument.bits);
     case real: return fmt::to_string(std::bit_cast<double>(argument.bits));
-    case text: return in_words(bytes_in(argument));
+    case text: return describe(bytes_in(argument));
     case object: return std::string(bytes_in(argument));
     case dims:
       return to_string(Dims(std::span(static_cast<const std::int64_t*>(argument.pointer),
@@ -76,11 +76,11 @@ std::string without_value(const detail::Argument& argument) {
     case list:
     case object: break;
   }
-  return in_words(argument);
+  return describe(argument);
 }
 
 void add_salt_field(const std::string& salt, std::vector<Field>& fields) {
-  if (!salt.empty()) fields.push_back({"salt", in_words(salt)});
+  if (!salt.empty()) fields.push_back({"salt", describe(salt)});
 }
 
 }  // namespace jitkeep

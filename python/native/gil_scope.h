@@ -10,7 +10,7 @@
 #include <jitkeep/detail/foreign.h>
 #include <jitkeep/interrupt.h>
 
-#include "held.h"
+#include "py_ref.h"
 
 namespace jitkeep::python {
 
@@ -49,12 +49,12 @@ inline nb::object attribute(nb::handle object, const char* name) {
 }
 
 /// One call into the library. It starts and ends with the GIL, and lets go of it from `begin` on.
-class Waiting {
+class GilScope {
  public:
-  Waiting() = default;
-  Waiting(const Waiting&) = delete;
-  Waiting& operator=(const Waiting&) = delete;
-  ~Waiting() { end(); }
+  GilScope() = default;
+  GilScope(const GilScope&) = delete;
+  GilScope& operator=(const GilScope&) = delete;
+  ~GilScope() { end(); }
 
   void begin();
   void end() {
@@ -75,15 +75,15 @@ class Waiting {
  private:
   class Visit {
    public:
-    explicit Visit(Waiting& waiting) : waiting_(waiting) {
-      if (waiting_.saved_ != nullptr) waiting_.take_gil();
+    explicit Visit(GilScope& gil) : gil_(gil) {
+      if (gil_.saved_ != nullptr) gil_.take_gil();
     }
     Visit(const Visit&) = delete;
     Visit& operator=(const Visit&) = delete;
-    ~Visit() { waiting_.begin(); }
+    ~Visit() { gil_.begin(); }
 
    private:
-    Waiting& waiting_;
+    GilScope& gil_;
   };
 
   void take_gil();
@@ -95,8 +95,8 @@ class Waiting {
 };
 
 auto without_gil(const auto& action) {
-  Waiting waiting;
-  waiting.begin();
+  GilScope gil;
+  gil.begin();
   return action();
 }
 

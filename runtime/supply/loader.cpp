@@ -1,4 +1,4 @@
-#include "runtime/supply/supplier.h"
+#include "runtime/supply/loader.h"
 
 #include <algorithm>
 #include <utility>
@@ -20,22 +20,23 @@ Duration reload_cost(std::size_t bytes, Duration load_time) {
 
 }  // namespace
 
-Supplier::Supplier(const Settings& settings, MemoryTier& memory, store::Registration::Obey obey)
+Loader::Loader(const Settings& settings, MemoryTier& memory,
+               store::Registration::CommandHandler handle_command)
     : settings_(settings),
       memory_(memory),
       reporter_(settings, memory),
       serialiser_faults_(Log(settings.log_level())),
-      tiers_(settings, std::move(obey)) {}
+      tiers_(settings, std::move(handle_command)) {}
 
-Supplier::Supplied Supplier::supply(Recipe& recipe) {
+Loader::Obtained Loader::supply(Recipe& recipe) {
   try {
-    auto [supplied, joined] =
+    auto [obtained, joined] =
         flights_.get().run(recipe.flight(), [&] { return lead_flight(recipe); });
     if (joined) {
       ++joined_flights_;
-      supplied.origin = Origin::memory;
+      obtained.origin = Origin::memory;
     }
-    return supplied;
+    return obtained;
   } catch (const Error& error) {
     if (recipe.maker() == DiskTier::Maker::builder) throw;  // It is the user's own.
     if (error.code() == ErrorCode::compile_forbidden) throw;
@@ -43,22 +44,23 @@ Supplier::Supplied Supplier::supply(Recipe& recipe) {
   }
 }
 
-Supplier::Supplied Supplier::lead_flight(Recipe& recipe) {
+Loader::Obtained Loader::lead_flight(Recipe& recipe) {
   // Looking inside the flight closes the gap between one thread's miss and another's insert.
   for (const Digest& key : recipe.memory_keys()) {
     if (auto resident = memory_.find(key)) return {{std::move(resident), key}};
   }
 
-  if (DiskTier* const disk = recipe.is_storable() ? nullptr : tiers_.disk()) disk->announce();
-  Supplied supplied =
+  if (DiskTier* const disk = recipe.is_storable() ? nullptr : tiers_.disk())
+    disk->register_process();
+  Obtained obtained =
       recipe.is_storable() ? load_or_build(recipe) : build(recipe, nullptr, nullptr, {});
-  memory_.insert(supplied.key, supplied.object, supplied.miss_cost);
-  return supplied;
+  memory_.insert(obtained.key, obtained.object, obtained.miss_cost);
+  return obtained;
 }
 
 // The path of a miss. Leases are always taken in this order, so whoever holds one for the fleet
 // already has a compile slot, and waits for nobody.
-Supplier::Supplied Supplier::load_or_build(Recipe& recipe) {
+Loader::Obtained Loader::load_or_build(Recipe& recipe) {
   if (BundleTier* const bundles = tiers_.bundles()) {
     if (auto found = look_in(bundles, recipe)) return std::move(*found);
     bundles->note_miss(recipe.id().request, [&] { return recipe.key(); });
@@ -75,7 +77,7 @@ Supplier::Supplied Supplier::load_or_build(Recipe& recipe) {
   return build(recipe, disk, remote, std::move(for_host));
 }
 
-std::optional<Supplier::Supplied> Supplier::look_in(Tier* tier, Recipe& recipe) {
+std::optional<Loader::Obtained> Loader::look_in(Tier* tier, Recipe& recipe) {
   if (tier == nullptr) return std::nullopt;
   std::vector<EntryId> ids = recipe.other_entries(*tier);
   ids.push_back(recipe.id());
@@ -92,8 +94,8 @@ std::optional<Supplier::Supplied> Supplier::look_in(Tier* tier, Recipe& recipe) 
   return std::nullopt;
 }
 
-std::optional<Supplier::Supplied> Supplier::wait_for_host(DiskTier* disk, Recipe& recipe,
-                                                          DiskTier::Lease& lease) {
+std::optional<Loader::Obtained> Loader::wait_for_host(DiskTier* disk, Recipe& recipe,
+                                                      DiskTier::Lease& lease) {
   if (disk == nullptr) return std::nullopt;
   const Stopwatch loading;
   auto fetched = disk->fetch(recipe.id(), recipe.maker());
@@ -111,8 +113,8 @@ std::optional<Supplier::Supplied> Supplier::wait_for_host(DiskTier* disk, Recipe
   }
 }
 
-std::optional<Supplier::Supplied> Supplier::wait_for_fleet(RemoteTier* remote, Recipe& recipe,
-                                                           RemoteTier::Lease& lease) {
+std::optional<Loader::Obtained> Loader::wait_for_fleet(RemoteTier* remote, Recipe& recipe,
+                                                       RemoteTier::Lease& lease) {
   if (remote == nullptr) return std::nullopt;
   const Clock::time_point deadline = Clock::now() + settings_.compile_timeout();
   std::optional<RemoteTier::Lease> granted;
@@ -124,8 +126,8 @@ std::optional<Supplier::Supplied> Supplier::wait_for_fleet(RemoteTier* remote, R
   return std::nullopt;
 }
 
-Supplier::Supplied Supplier::load(Recipe& recipe, Artifact artifact, Origin origin,
-                                  const Stopwatch& loading) {
+Loader::Obtained Loader::load(Recipe& recipe, Artifact artifact, Origin origin,
+                              const Stopwatch& loading) {
   const Duration fetch_time = loading.elapsed();
   const Duration compile_time = artifact.compile_time;
   const std::size_t bytes = artifact.payload.size();
@@ -139,8 +141,8 @@ Supplier::Supplied Supplier::load(Recipe& recipe, Artifact artifact, Origin orig
   return {std::move(loaded), origin, miss_cost};
 }
 
-Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, RemoteTier* remote,
-                                   DiskTier::Lease lease) {
+Loader::Obtained Loader::build(Recipe& recipe, DiskTier* disk, RemoteTier* remote,
+                               DiskTier::Lease lease) {
   const MissReporter::Build report = reporter_.before_build(recipe, disk);
   Recipe::Built built;
   try {
@@ -174,8 +176,8 @@ Supplier::Supplied Supplier::build(Recipe& recipe, DiskTier* disk, RemoteTier* r
   return {std::move(built.loaded), Origin::compiled, miss_cost};
 }
 
-bool Supplier::store(const Label& label, const Recipe::Stored& stored, DiskTier* disk,
-                     RemoteTier* remote, DiskTier::Lease lease) {
+bool Loader::store(const Label& label, const Recipe::Stored& stored, DiskTier* disk,
+                   RemoteTier* remote, DiskTier::Lease lease) {
   const bool is_on_disk =
       disk != nullptr && disk->put(std::move(lease), label, stored.payload, stored.ir);
   if (remote != nullptr && remote->takes(label, {stored.payload.size() + stored.ir.size()}))
@@ -183,7 +185,7 @@ bool Supplier::store(const Label& label, const Recipe::Stored& stored, DiskTier*
   return is_on_disk;
 }
 
-void Supplier::fetch(const EntryId& id, const std::function<void(const Artifact&)>& read) {
+void Loader::fetch(const EntryId& id, const std::function<void(const Artifact&)>& read) {
   const auto is_read_from = [&](Tier* tier) {
     const Stopwatch loading;
     const std::optional<Artifact> artifact = tier != nullptr ? tier->get(id) : std::nullopt;
@@ -201,12 +203,12 @@ void Supplier::fetch(const EntryId& id, const std::function<void(const Artifact&
     is_read_from(tiers_.remote());
 }
 
-void Supplier::count_hit(Origin origin, Duration time) {
+void Loader::count_hit(Origin origin, Duration time) {
   ++(origin == Origin::disk ? disk_hits_ : origin == Origin::bundle ? bundle_hits_ : remote_hits_);
   load_time_.add(time);
 }
 
-std::optional<Recipe::Stored> Supplier::take_stored_form(Recipe& recipe) {
+std::optional<Recipe::Stored> Loader::take_stored_form(Recipe& recipe) {
   try {
     return recipe.take_stored_form();
   } catch (const Interrupted&) {
@@ -219,7 +221,7 @@ std::optional<Recipe::Stored> Supplier::take_stored_form(Recipe& recipe) {
   }
 }
 
-void Supplier::add_totals(Stats& stats) {
+void Loader::add_totals(Stats& stats) {
   stats.memory_hits += joined_flights_;
   stats.compiles = compiles_;
   stats.failed_compiles = failed_compiles_;

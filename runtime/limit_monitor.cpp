@@ -1,4 +1,4 @@
-#include "runtime/steward.h"
+#include "runtime/limit_monitor.h"
 
 #include <algorithm>
 #include <utility>
@@ -24,8 +24,8 @@ ByteCount room_in(std::span<const Cgroup> groups, ByteCount cached) {
 
 }  // namespace
 
-Steward::Steward(const Settings& settings, MemoryTier& memory, ScratchPool& scratch,
-                 std::filesystem::path root)
+LimitMonitor::LimitMonitor(const Settings& settings, MemoryTier& memory, ScratchPool& scratch,
+                           std::filesystem::path root)
     : log_(settings.log_level()),
       root_(std::move(root)),
       memory_(memory),
@@ -34,7 +34,7 @@ Steward::Steward(const Settings& settings, MemoryTier& memory, ScratchPool& scra
       soft_limit_(settings.explicit_limit("JITKEEP_MEMORY_SOFT_LIMIT")),
       max_entries_(settings.max_entries()),
       ticker_([this] {
-        return std::make_unique<Ticker>("jitkeep-steward", kTick, [this] { tend(); });
+        return std::make_unique<Ticker>("jitkeep-limits", kTick, [this] { tick(); });
       }) {
   if (soft_limit_ > settings.memory_limit() && soft_limit_ != ByteCount::unlimited()) {
     log_.warn(fmt::format(
@@ -44,7 +44,7 @@ Steward::Steward(const Settings& settings, MemoryTier& memory, ScratchPool& scra
   apply_limits();
 }
 
-void Steward::configure(const Config& changes) {
+void LimitMonitor::configure(const Config& changes) {
   const std::scoped_lock lock(mutex_);
   if (changes.memory_limit) hard_limit_ = {*changes.memory_limit};
   if (changes.memory_soft_limit) soft_limit_ = {*changes.memory_soft_limit};
@@ -53,20 +53,20 @@ void Steward::configure(const Config& changes) {
   start_if_needed();
 }
 
-void Steward::use_default_for_adapters() {
+void LimitMonitor::use_default_for_adapters() {
   const std::scoped_lock lock(mutex_);
   default_for_adapters_ = std::max(default_for_adapters_, std::min(2_GiB, usable_memory() / 4));
   apply_limits();
 }
 
-void Steward::raise_default(ByteCount by) {
+void LimitMonitor::raise_default(ByteCount by) {
   const std::scoped_lock lock(mutex_);
   if (hard_limit_) return;
   default_for_adapters_ = std::min(default_for_adapters_ + by, usable_memory() / 2);
   apply_limits();
 }
 
-void Steward::start_if_needed() {
+void LimitMonitor::start_if_needed() {
   try {
     if (has_work_) ticker_.get();
   } catch (const Error& error) {
@@ -76,7 +76,7 @@ void Steward::start_if_needed() {
   }
 }
 
-void Steward::tend() {
+void LimitMonitor::tick() {
   memory_.tick();
   std::unique_lock lock(mutex_);
   apply_limits();
@@ -88,12 +88,12 @@ void Steward::tend() {
   idle_evictions_ += evicted;
 }
 
-void Steward::add_totals(Stats& stats) const {
+void LimitMonitor::add_totals(Stats& stats) const {
   stats.memory_soft_limit = soft_limit_in_force_.load().value;
   stats.idle_evictions = idle_evictions_;
 }
 
-void Steward::apply_limits() {
+void LimitMonitor::apply_limits() {
   const std::vector<Cgroup> groups = limited_cgroups(root_);
   const ByteCount usual = default_memory_limit(tightest_limit(groups));
   const ByteCount wanted = hard_limit_.value_or(std::max(usual, default_for_adapters_));

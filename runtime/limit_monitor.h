@@ -18,11 +18,11 @@ namespace jitkeep {
 /// Decides the limits of the memory tier, from what the user set and the room that the cgroup has,
 /// and releases idle entries. It has a thread only if there is a soft limit or a cgroup to watch.
 /// Thread-safe.
-class Steward {
+class LimitMonitor {
  public:
   /// `root` is where /proc and /sys are.
-  Steward(const Settings& settings, MemoryTier& memory, ScratchPool& scratch,
-          std::filesystem::path root = "/");
+  LimitMonitor(const Settings& settings, MemoryTier& memory, ScratchPool& scratch,
+               std::filesystem::path root = "/");
 
   /// Takes the limits of the memory tier that `changes` sets.
   void configure(const Config& changes);
@@ -37,7 +37,7 @@ class Steward {
   void start_if_needed();
 
   /// One round of its thread's work.
-  void tend();
+  void tick();
 
   void add_totals(Stats& stats) const;
 

@@ -30,7 +30,7 @@ class SignatureWords {
     }
   }
 
-  ShortcutKey key() const { return ShortcutKey(words_.items()); }
+  SignatureKey key() const { return SignatureKey(words_.items()); }
 
  private:
   using Kind = detail::Argument::Kind;
@@ -62,9 +62,9 @@ class SignatureWords {
   SmallBuffer<std::uint64_t> words_;
 };
 
-struct Signature final : Shortcut {
-  Signature(const ShortcutKey& key, const Digest& entry, Executable learned)
-      : Shortcut(key, entry), executable(std::move(learned)) {}
+struct TracedSignature final : Signature {
+  TracedSignature(const SignatureKey& key, const Digest& entry, Executable installed)
+      : Signature(key, entry), executable(std::move(installed)) {}
 
   const Executable executable;
 };

@@ -1,4 +1,4 @@
-#include "cache/disk/server/shelf.h"
+#include "cache/disk/server/bounded_store.h"
 
 #include <algorithm>
 #include <type_traits>
@@ -21,7 +21,7 @@ constexpr std::size_t kMostUnsavedHits = 65'536;
 }  // namespace
 
 template <class Action>
-auto Shelf::with_catalog(Need need, Action action) {
+auto BoundedStore::with_catalog(Need need, Action action) {
   using Result = std::invoke_result_t<Action, Catalog&>;
   const std::scoped_lock lock(mutex_);
   try {
@@ -36,7 +36,7 @@ auto Shelf::with_catalog(Need need, Action action) {
 
 // Damage is left for a request to meet, as its repair must be told to someone.
 template <class Action>
-bool Shelf::as_chore(Action action) {
+bool BoundedStore::as_chore(Action action) {
   const std::scoped_lock lock(mutex_);
   try {
     Catalog* const catalog =
@@ -50,29 +50,30 @@ bool Shelf::as_chore(Action action) {
   }
 }
 
-Shelf::Upload::Upload(Shelf& shelf, Catalog::Packed entry, ByteCount artifact_size, ByteCount quota)
-    : shelf_(shelf),
+BoundedStore::Upload::Upload(BoundedStore& store, Catalog::Packed entry, ByteCount artifact_size,
+                             ByteCount quota)
+    : store_(store),
       entry_(std::move(entry)),
       artifact_size_(artifact_size),
       quota_(quota),
-      draft_(shelf.storage_.files().folder()) {}
+      draft_(store.storage_.files().folder()) {}
 
-Shelf::Upload::~Upload() {
-  const std::scoped_lock lock(shelf_.mutex_);
-  shelf_.uploading_[quota_] -= reserved_;
+BoundedStore::Upload::~Upload() {
+  const std::scoped_lock lock(store_.mutex_);
+  store_.uploading_[quota_] -= reserved_;
 }
 
 // Room is made for one part at a time, so that no other client waits long.
-bool Shelf::Upload::append(ByteView part) {
+bool BoundedStore::Upload::append(ByteView part) {
   const ByteCount size{part.size()};
   received_ += size;
   if (received_ > artifact_size_) fail(ErrorCode::invalid_argument, "an entry has too many parts");
-  const bool fits = shelf_.with_catalog(Need::create, [&](Catalog& catalog) {
-    if (shelf_.uploading_within(Catalog::kNoQuota) + size > shelf_.plan_.capacity() ||
-        shelf_.uploading_within(quota_) + size > DiskPlan(quota_).capacity())
+  const bool fits = store_.with_catalog(Need::create, [&](Catalog& catalog) {
+    if (store_.uploading_within(Catalog::kNoQuota) + size > store_.plan_.capacity() ||
+        store_.uploading_within(quota_) + size > DiskPlan(quota_).capacity())
       return false;
-    shelf_.evict_for(catalog, size, quota_);
-    shelf_.uploading_[quota_] += size;
+    store_.evict_for(catalog, size, quota_);
+    store_.uploading_[quota_] += size;
     reserved_ += size;
     return true;
   });
@@ -80,33 +81,33 @@ bool Shelf::Upload::append(ByteView part) {
   draft_.append(part);
   if (received_ < artifact_size_) return false;
 
-  return shelf_.with_catalog(Need::create, [&](Catalog& catalog) {
-    shelf_.forget(catalog, entry_.id);
-    shelf_.evict_for(catalog, entry_.usage.size - artifact_size_, quota_);
+  return store_.with_catalog(Need::create, [&](Catalog& catalog) {
+    store_.forget(catalog, entry_.id);
+    store_.evict_for(catalog, entry_.usage.size - artifact_size_, quota_);
     draft_.publish(entry_.id);
     catalog.add(std::move(entry_), quota_);
-    shelf_.uploading_[quota_] -= std::exchange(reserved_, {});
+    store_.uploading_[quota_] -= std::exchange(reserved_, {});
     return true;
   });
 }
 
-Shelf::Shelf(std::filesystem::path path, Mode mode)
+BoundedStore::BoundedStore(std::filesystem::path path, Mode mode)
     : path_(std::move(path)), mode_(mode), plan_(directory_limit(path_)), storage_(path_, mode) {}
 
-std::optional<StoredArtifact> Shelf::fetch(const EntryId& id) {
+std::optional<StoredArtifact> BoundedStore::fetch(const EntryId& id) {
   return with_catalog(Need::read, [&](const Catalog& catalog) {
     std::optional<StoredArtifact> artifact = find(catalog, id);
     if (artifact) {
       Catalog::Hits& hits = unsaved_hits_[id];
       hits = {.count = hits.count + 1, .latest = unix_time()};
-      for (auto& [quota, victims] : victims_) victims.spare(id);
+      for (auto& [quota, victims] : evictor_) victims.spare(id);
       had_hit_ = true;
     }
     return artifact;
   });
 }
 
-bool Shelf::put(Put entry, std::optional<ByteCount> writers_limit) {
+bool BoundedStore::put(Put entry, std::optional<ByteCount> writers_limit) {
   const ByteCount largest = DiskPlan(writers_limit.value_or(limit())).largest_record();
   if (ByteCount{entry.artifact.size() + entry.ir.size()} + 4_KiB > largest) {
     const std::unique_ptr<Upload> upload = begin_upload(
@@ -124,8 +125,8 @@ bool Shelf::put(Put entry, std::optional<ByteCount> writers_limit) {
   });
 }
 
-std::unique_ptr<Shelf::Upload> Shelf::begin_upload(PutLarge entry,
-                                                   std::optional<ByteCount> writers_limit) {
+std::unique_ptr<BoundedStore::Upload> BoundedStore::begin_upload(
+    PutLarge entry, std::optional<ByteCount> writers_limit) {
   const ByteCount largest = DiskPlan(writers_limit.value_or(limit())).largest_record();
   Catalog::Packed packed = Catalog::pack(entry);
   if (packed.usage.size - entry.artifact_size > largest) {
@@ -140,7 +141,8 @@ std::unique_ptr<Shelf::Upload> Shelf::begin_upload(PutLarge entry,
   });
 }
 
-std::optional<ByteCount> Shelf::admit(ByteCount size, std::optional<ByteCount> writers_limit) {
+std::optional<ByteCount> BoundedStore::admit(ByteCount size,
+                                             std::optional<ByteCount> writers_limit) {
   const DiskPlan own(writers_limit.value_or(limit()));
   if (size > own.capacity()) return std::nullopt;
   const Catalog::Totals stored =
@@ -151,7 +153,7 @@ std::optional<ByteCount> Shelf::admit(ByteCount size, std::optional<ByteCount> w
   return own.limit() < std::max(plan_.limit(), kDefaultDiskLimit) ? own.limit() : Catalog::kNoQuota;
 }
 
-void Shelf::erase(std::span<const EntryId> ids) {
+void BoundedStore::erase(std::span<const EntryId> ids) {
   try {
     with_catalog(Need::write, [&](Catalog& catalog) {
       for (const EntryId& id : ids) forget(catalog, id);
@@ -166,7 +168,7 @@ void Shelf::erase(std::span<const EntryId> ids) {
   }
 }
 
-Compact::Reply Shelf::compact(std::uint32_t step) {
+Compact::Reply BoundedStore::compact(std::uint32_t step) {
   try {
     return with_catalog(Need::write, [&](Catalog& catalog) {
       const Compact::Reply next = catalog.compact(step, storage_.database_size());
@@ -181,19 +183,19 @@ Compact::Reply Shelf::compact(std::uint32_t step) {
   }
 }
 
-Related::Reply Shelf::related(const Related& request) {
+Related::Reply BoundedStore::related(const Related& request) {
   return with_catalog(Need::read, [&](const Catalog& catalog) {
     return catalog.related(request.request, request.function);
   });
 }
 
-FieldValues::Reply Shelf::values(const FieldValues& request) {
+FieldValues::Reply BoundedStore::values(const FieldValues& request) {
   return with_catalog(Need::read, [&](const Catalog& catalog) {
     return catalog.values(request.request, request.field);
   });
 }
 
-List::Reply Shelf::list(const List& request) {
+List::Reply BoundedStore::list(const List& request) {
   save_hits();
   return with_catalog(Need::read, [&](const Catalog& catalog) {
     return catalog.list(request.after, kPageSize,
@@ -201,7 +203,7 @@ List::Reply Shelf::list(const List& request) {
   });
 }
 
-std::optional<Shelf::Contents> Shelf::inspect(const EntryId& id) {
+std::optional<BoundedStore::Contents> BoundedStore::inspect(const EntryId& id) {
   return with_catalog(Need::read, [&](const Catalog& catalog) -> std::optional<Contents> {
     std::optional<StoredArtifact> artifact = find(catalog, id);
     if (!artifact) return std::nullopt;
@@ -209,7 +211,7 @@ std::optional<Shelf::Contents> Shelf::inspect(const EntryId& id) {
   });
 }
 
-DiskTotals Shelf::totals() {
+DiskTotals BoundedStore::totals() {
   const auto stored =
       with_catalog(Need::read, [](const Catalog& catalog) { return catalog.totals(); });
   const std::scoped_lock lock(mutex_);
@@ -219,12 +221,12 @@ DiskTotals Shelf::totals() {
           .limit = plan_.limit()};
 }
 
-ByteCount Shelf::limit() {
+ByteCount BoundedStore::limit() {
   const std::scoped_lock lock(mutex_);
   return plan_.limit();
 }
 
-void Shelf::set_limit(ByteCount limit) {
+void BoundedStore::set_limit(ByteCount limit) {
   if (limit < kSmallestLimit) fail(ErrorCode::bad_config, "its limit would leave room for nothing");
   save_hits();
   std::unique_lock lock(mutex_);
@@ -233,13 +235,13 @@ void Shelf::set_limit(ByteCount limit) {
   with_catalog(Need::write, [&](Catalog& catalog) { evict_for(catalog, {}); });
 }
 
-void Shelf::clear() {
+void BoundedStore::clear() {
   const std::scoped_lock lock(mutex_);
   reset();
   storage_.destroy();
 }
 
-void Shelf::save_hits() {
+void BoundedStore::save_hits() {
   as_chore([&](Catalog& catalog) {
     if (unsaved_hits_.empty()) return;
     make_room(catalog, kWrittenForHit * unsaved_hits_.size());
@@ -247,7 +249,7 @@ void Shelf::save_hits() {
   });
 }
 
-void Shelf::save_hits_if_quiet() {
+void BoundedStore::save_hits_if_quiet() {
   constexpr Duration kLongest = std::chrono::milliseconds(200);
   const auto is_due = [&] {
     const std::scoped_lock lock(mutex_);
@@ -262,12 +264,12 @@ void Shelf::save_hits_if_quiet() {
   }
 }
 
-void Shelf::flush() {
+void BoundedStore::flush() {
   save_hits();
   as_chore([](Catalog& catalog) { catalog.flush(); });
 }
 
-void Shelf::change_limit(ByteCount limit) {
+void BoundedStore::change_limit(ByteCount limit) {
   if (limit != plan_.limit()) {
     plan_ = DiskPlan(limit);
     limit_is_saved_ = false;
@@ -278,26 +280,26 @@ void Shelf::change_limit(ByteCount limit) {
   limit_is_saved_ = limit_is_saved_ || save_directory_limit(path_, limit);
 }
 
-ByteCount Shelf::disk_used() const {
+ByteCount BoundedStore::disk_used() const {
   constexpr ByteCount kOwnFolder = 4_KiB;
   return kOwnFolder + disk_usage(path_) + storage_.disk_used();
 }
 
-std::optional<StoredArtifact> Shelf::find(const Catalog& catalog, const EntryId& id) const {
+std::optional<StoredArtifact> BoundedStore::find(const Catalog& catalog, const EntryId& id) const {
   if (storage_.is_hidden(id)) return std::nullopt;
   if (std::optional<Bytes> bytes = catalog.artifact(id)) return StoredArtifact{std::move(*bytes)};
   if (UniqueFd file = storage_.files().open(id)) return StoredArtifact{{}, std::move(file)};
   return std::nullopt;
 }
 
-void Shelf::forget(Catalog& catalog, const EntryId& id) {
+void BoundedStore::forget(Catalog& catalog, const EntryId& id) {
   storage_.files().erase(id);
   catalog.erase(id);
   unsaved_hits_.erase(id);
-  for (auto& [quota, victims] : victims_) victims.spare(id);
+  for (auto& [quota, victims] : evictor_) victims.spare(id);
 }
 
-void Shelf::write_hits(Catalog& catalog, std::size_t most) {
+void BoundedStore::write_hits(Catalog& catalog, std::size_t most) {
   decltype(unsaved_hits_) batch;
   while (!unsaved_hits_.empty() && batch.size() < most) {
     batch.insert(unsaved_hits_.extract(unsaved_hits_.begin()));
@@ -305,7 +307,7 @@ void Shelf::write_hits(Catalog& catalog, std::size_t most) {
   catalog.add_hits(batch);
 }
 
-ByteCount Shelf::uploading_within(ByteCount quota) const {
+ByteCount BoundedStore::uploading_within(ByteCount quota) const {
   ByteCount within;
   for (const auto& [theirs, bytes] : uploading_) {
     if (theirs <= quota) within += bytes;
@@ -313,7 +315,7 @@ ByteCount Shelf::uploading_within(ByteCount quota) const {
   return within;
 }
 
-void Shelf::evict_for(Catalog& catalog, ByteCount to_write, ByteCount quota) {
+void BoundedStore::evict_for(Catalog& catalog, ByteCount to_write, ByteCount quota) {
   if (quota < plan_.limit()) {
     evict_down_to(catalog, DiskPlan(quota).capacity() - uploading_within(quota) - to_write, quota);
     make_room_within(catalog, to_write, quota);
@@ -322,19 +324,19 @@ void Shelf::evict_for(Catalog& catalog, ByteCount to_write, ByteCount quota) {
   make_room(catalog, to_write);
 }
 
-void Shelf::evict_down_to(Catalog& catalog, ByteCount bytes, ByteCount quota) {
+void BoundedStore::evict_down_to(Catalog& catalog, ByteCount bytes, ByteCount quota) {
   while (catalog.bytes_within(quota) > bytes) {
-    if (const std::optional<EntryId> victim = victims_[quota].take()) {
+    if (const std::optional<EntryId> victim = evictor_[quota].take()) {
       forget(catalog, *victim);
     } else {
       write_hits(catalog);
-      victims_[quota].choose(catalog, quota, bytes);
+      evictor_[quota].choose(catalog, quota, bytes);
     }
   }
 }
 
 // Or what was evicted would stay on disk until the files reach the shelf's own limit.
-void Shelf::make_room_within(Catalog& catalog, ByteCount to_write, ByteCount quota) {
+void BoundedStore::make_room_within(Catalog& catalog, ByteCount to_write, ByteCount quota) {
   quota_unmeasured_ = std::min(quota_unmeasured_, quota / 32) - to_write;
   if (quota_unmeasured_ > ByteCount{}) return;
   quota_unmeasured_ = quota / 32;
@@ -347,7 +349,7 @@ void Shelf::make_room_within(Catalog& catalog, ByteCount to_write, ByteCount quo
     catalog.reclaim(storage_.database_size(), [&] { return expected() <= own.low_water(); });
 }
 
-void Shelf::make_room(Catalog& catalog, ByteCount to_write) {
+void BoundedStore::make_room(Catalog& catalog, ByteCount to_write) {
   writable_unmeasured_ -= to_write;
   if (writable_unmeasured_ > ByteCount{}) return;
   const auto expected = [&] { return disk_used() + to_write; };
@@ -364,8 +366,8 @@ void Shelf::make_room(Catalog& catalog, ByteCount to_write) {
   writable_unmeasured_ = (plan_.high_water() - expected() - 32_KiB) / 4;
 }
 
-void Shelf::reset() {
-  victims_.clear();
+void BoundedStore::reset() {
+  evictor_.clear();
   unsaved_hits_.clear();
   writable_unmeasured_ = {};
 }

@@ -11,39 +11,39 @@ namespace jitkeep {
 
 class Engine;
 
-/// What the runtime keeps for each thing of the user's that has shortcuts: a jitted function, a
+/// What the runtime keeps for each thing of the user's that has signatures: a jitted function, a
 /// source or a Cache. They go when it does.
-class ShortcutOwner {
+class SignatureOwner {
  public:
   /// A null engine means the default runtime's, which is not started until it is needed.
-  ShortcutOwner(std::string name, std::shared_ptr<Engine> engine);
-  ShortcutOwner(const ShortcutOwner&) = delete;
-  ShortcutOwner& operator=(const ShortcutOwner&) = delete;
-  ~ShortcutOwner();
+  SignatureOwner(std::string name, std::shared_ptr<Engine> engine);
+  SignatureOwner(const SignatureOwner&) = delete;
+  SignatureOwner& operator=(const SignatureOwner&) = delete;
+  ~SignatureOwner();
 
-  /// The first word of its shortcuts. Never reused, so a new owner cannot hit a dead one's.
+  /// The first word of its signatures. Never reused, so a new owner cannot hit a dead one's.
   std::uint64_t id() const { return id_; }
   const std::string& name() const { return name_; }
 
   const std::shared_ptr<Engine>& engine() const { return engine_; }
 
-  Belongings& belongings() {
-    may_have_belongings_ = true;
-    return belongings_;
+  OwnerIndex& index() {
+    is_in_cache_ = true;
+    return index_;
   }
 
   /// Removes from memory what only it uses.
   void clear();
 
  protected:
-  bool may_have_belongings() const { return may_have_belongings_; }
+  bool is_in_cache() const { return is_in_cache_; }
 
  private:
   std::uint64_t id_;
   std::shared_ptr<Engine> engine_;
   std::string name_;
-  std::atomic<bool> may_have_belongings_ = false;
-  Belongings belongings_;
+  std::atomic<bool> is_in_cache_ = false;
+  OwnerIndex index_;
 };
 
 }  // namespace jitkeep

@@ -20,17 +20,18 @@ namespace jitkeep {
 
 /// Gets what a recipe describes from the nearest tier that has it, or else has it made.
 /// Thread-safe.
-class Supplier {
+class Loader {
  public:
-  struct Supplied : Recipe::Loaded {
+  struct Obtained : Recipe::Loaded {
     Origin origin = Origin::memory;
     Duration miss_cost{};  ///< Of getting it again. Unless it was in memory.
   };
 
-  /// `obey` answers cachectl, on a background thread.
-  Supplier(const Settings& settings, MemoryTier& memory, store::Registration::Obey obey);
+  /// `handle_command` answers cachectl, on a background thread.
+  Loader(const Settings& settings, MemoryTier& memory,
+         store::Registration::CommandHandler handle_command);
 
-  Supplied supply(Recipe& recipe);
+  Obtained supply(Recipe& recipe);
 
   // For what is made and kept in memory by others.
   /// `read` gets the nearest tier's entry, if any, and may throw ErrorCode::corrupt_data.
@@ -47,17 +48,17 @@ class Supplier {
   Tiers& tiers() { return tiers_; }
 
  private:
-  Supplied lead_flight(Recipe& recipe);
-  Supplied load_or_build(Recipe& recipe);
-  std::optional<Supplied> look_in(Tier* tier, Recipe& recipe);
+  Obtained lead_flight(Recipe& recipe);
+  Obtained load_or_build(Recipe& recipe);
+  std::optional<Obtained> look_in(Tier* tier, Recipe& recipe);
 
   // Each gives the entry if another process stores it first, and else sets the lease.
-  std::optional<Supplied> wait_for_host(DiskTier* disk, Recipe& recipe, DiskTier::Lease& lease);
-  std::optional<Supplied> wait_for_fleet(RemoteTier* remote, Recipe& recipe,
+  std::optional<Obtained> wait_for_host(DiskTier* disk, Recipe& recipe, DiskTier::Lease& lease);
+  std::optional<Obtained> wait_for_fleet(RemoteTier* remote, Recipe& recipe,
                                          RemoteTier::Lease& lease);
 
-  Supplied load(Recipe& recipe, Artifact artifact, Origin origin, const Stopwatch& loading);
-  Supplied build(Recipe& recipe, DiskTier* disk, RemoteTier* remote, DiskTier::Lease lease);
+  Obtained load(Recipe& recipe, Artifact artifact, Origin origin, const Stopwatch& loading);
+  Obtained build(Recipe& recipe, DiskTier* disk, RemoteTier* remote, DiskTier::Lease lease);
   /// Says whether it is now on disk.
   static bool store(const Label& label, const Recipe::Stored& stored, DiskTier* disk,
                     RemoteTier* remote, DiskTier::Lease lease);
@@ -68,7 +69,7 @@ class Supplier {
   MemoryTier& memory_;
   MissReporter reporter_;
   Faults serialiser_faults_;
-  PerProcess<SingleFlight<Supplied>> flights_;
+  PerProcess<SingleFlight<Obtained>> flights_;
 
   std::atomic<std::uint64_t> joined_flights_ = 0;
   std::atomic<std::uint64_t> compiles_ = 0;

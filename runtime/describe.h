@@ -12,10 +12,10 @@
 namespace jitkeep {
 
 /// In quotes. Of a long text, its start and its digest.
-std::string in_words(std::string_view text);
+std::string describe(std::string_view text);
 
 /// "3", "f32[32, 16] on GPU 0"
-std::string in_words(const detail::Argument& argument);
+std::string describe(const detail::Argument& argument);
 
 /// The same, but a static value is its type and a tag: "int #7c3fa2". These words go to the store
 /// and the log, and a value may be a secret. Two digits stand for the process, and four for the

@@ -7,9 +7,9 @@
 #include <optional>
 #include <unordered_map>
 
+#include "cache/disk/server/disk_evictor.h"
 #include "cache/disk/server/disk_plan.h"
 #include "cache/disk/server/storage.h"
-#include "cache/disk/server/victims.h"
 
 namespace jitkeep::store {
 
@@ -24,12 +24,12 @@ struct StoredArtifact {
 /// Its limit is the largest under which its entries were stored. A writer's smaller one is a quota,
 /// and it evicts the entries within that to stay under it. A writer that names none has the
 /// shelf's.
-class Shelf {
+class BoundedStore {
  public:
   /// A large entry whose artifact comes in parts. For one thread.
   class Upload {
    public:
-    Upload(Shelf& shelf, Catalog::Packed entry, ByteCount artifact_size, ByteCount quota);
+    Upload(BoundedStore& store, Catalog::Packed entry, ByteCount artifact_size, ByteCount quota);
     Upload(const Upload&) = delete;
     Upload& operator=(const Upload&) = delete;
     ~Upload();
@@ -38,7 +38,7 @@ class Shelf {
     bool append(ByteView part);
 
    private:
-    Shelf& shelf_;
+    BoundedStore& store_;
     Catalog::Packed entry_;
     const ByteCount artifact_size_;
     const ByteCount quota_;
@@ -53,7 +53,7 @@ class Shelf {
   };
 
   /// `path` is the store's folder.
-  explicit Shelf(std::filesystem::path path, Mode mode = Mode::read_write);
+  explicit BoundedStore(std::filesystem::path path, Mode mode = Mode::read_write);
 
   /// Counts a hit.
   std::optional<StoredArtifact> fetch(const EntryId& id);
@@ -117,7 +117,7 @@ class Shelf {
   DiskPlan plan_;
   bool limit_is_saved_ = true;
   Storage storage_;
-  std::map<ByteCount, Victims> victims_;  ///< By quota.
+  std::map<ByteCount, DiskEvictor> evictor_;  ///< By quota.
   std::unordered_map<EntryId, Catalog::Hits> unsaved_hits_;
   bool had_hit_ = false;
   bool has_erased_ = false;                   ///< Since the last compaction.

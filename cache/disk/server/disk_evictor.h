@@ -13,7 +13,7 @@ namespace jitkeep::store {
 /// policy in memory. The catalog keeps each entry's latest uses instead. IDs are digests, so any
 /// run of them is a fair sample. This replays one run's uses through the default policy, with a
 /// little less room than they take, and dooms the entries that the policy would not have kept.
-class Victims {
+class DiskEvictor {
  public:
   /// Dooms some entries within the quota, unless those turn out to take no more than `target`. It
   /// also bounds the ghosts, at one to four for each entry.

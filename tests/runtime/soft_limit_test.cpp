@@ -1,6 +1,4 @@
 // Soft limits, cgroups, and the scratch memory that follows them.
-#include "runtime/steward.h"
-
 #include <fstream>
 
 #include "helpers/arrays.h"
@@ -8,6 +6,7 @@
 #include "helpers/eventually.h"
 #include "helpers/keys.h"
 #include "helpers/process.h"
+#include "runtime/limit_monitor.h"
 #include "support/files/temporary_directory.h"
 #include "support/system/machine.h"
 
@@ -31,7 +30,7 @@ class InCgroup : public testing::Test {
 
   void fill(int entries) {
     for (int n = 0; n < entries; ++n) {
-      memory.insert(key(n), std::make_shared<Resident>(memory.charge_entry(1_MiB - 1_KiB)), {});
+      memory.insert(key(n), std::make_shared<CachedObject>(memory.charge_entry(1_MiB - 1_KiB)), {});
     }
   }
 
@@ -41,53 +40,53 @@ class InCgroup : public testing::Test {
 };
 
 TEST_F(InCgroup, TheDefaultLimitFollowsTheCgroupsAndASetOneDoesNot) {
-  Steward steward(Settings({}), memory, scratch, root.path());
+  LimitMonitor limit_monitor(Settings({}), memory, scratch, root.path());
   EXPECT_EQ(memory.limit(), 50_MiB);
   set_cgroup(100_MiB, {});
-  steward.tend();
+  limit_monitor.tick();
   EXPECT_EQ(memory.limit(), 5_MiB);
-  steward.configure({.memory_limit = (7_MiB).value});
+  limit_monitor.configure({.memory_limit = (7_MiB).value});
   set_cgroup(1000_MiB, {});
-  steward.tend();
+  limit_monitor.tick();
   EXPECT_EQ(memory.limit(), 7_MiB);
 }
 
 TEST_F(InCgroup, TheDefaultForAdaptersGrowsToHalfOfTheMemoryAndASetLimitStays) {
-  Steward steward(Settings({}), memory, scratch, root.path());
-  steward.use_default_for_adapters();
+  LimitMonitor limit_monitor(Settings({}), memory, scratch, root.path());
+  limit_monitor.use_default_for_adapters();
   const ByteCount first = memory.limit();
   EXPECT_EQ(first, std::min(2_GiB, usable_memory() / 4));
-  steward.raise_default(1_MiB);
+  limit_monitor.raise_default(1_MiB);
   EXPECT_EQ(memory.limit(), first + 1_MiB);
-  steward.raise_default(usable_memory());
+  limit_monitor.raise_default(usable_memory());
   EXPECT_EQ(memory.limit(), usable_memory() / 2);
-  steward.configure({.memory_limit = (7_MiB).value});
-  steward.raise_default(1_MiB);
+  limit_monitor.configure({.memory_limit = (7_MiB).value});
+  limit_monitor.raise_default(1_MiB);
   EXPECT_EQ(memory.limit(), 7_MiB);
 }
 
 TEST_F(InCgroup, TheCacheGivesWayWhenTheCgroupFillsAndGrowsBackAfterwards) {
-  Steward steward(Settings({.memory_limit = kUnlimited}), memory, scratch, root.path());
+  LimitMonitor limit_monitor(Settings({.memory_limit = kUnlimited}), memory, scratch, root.path());
   fill(40);
   set_cgroup(1000_MiB, 890_MiB);
-  steward.tend();
+  limit_monitor.tick();
   EXPECT_EQ(memory.totals().entries, 40U);
 
   testing::internal::CaptureStderr();
   set_cgroup(1000_MiB, 910_MiB);
-  steward.tend();
+  limit_monitor.tick();
   EXPECT_EQ(memory.totals().entries, 29U);
   set_cgroup(1000_MiB, 990_MiB);
   for (int n = 0; n < 40; ++n) memory.find(key(n));
-  steward.tend();
+  limit_monitor.tick();
   EXPECT_EQ(memory.totals().entries, 6U) << "an eighth of the default is left for busy ones";
-  for (int round = 0; round < 3; ++round) steward.tend();
+  for (int round = 0; round < 3; ++round) limit_monitor.tick();
   EXPECT_EQ(memory.totals().entries, 0U);
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
               testing::MatchesRegex("[^\n]*cgroup is near its memory limit[^\n]*\n"));
 
   set_cgroup(1000_MiB, 500_MiB);
-  steward.tend();
+  limit_monitor.tick();
   EXPECT_EQ(memory.limit(), ByteCount::unlimited());
 }
 

@@ -1,4 +1,4 @@
-#include "held.h"
+#include "py_ref.h"
 
 #include <malloc.h>
 #include <semaphore.h>
@@ -6,7 +6,7 @@
 #include <atomic>
 #include <utility>
 
-#include "waiting.h"
+#include "gil_scope.h"
 
 namespace jitkeep::python {
 namespace {
@@ -31,7 +31,7 @@ void drop(Dropped* one) {
 
 }  // namespace
 
-Held hold(nb::object object, std::size_t bytes) {
+PyRef hold(nb::object object, std::size_t bytes) {
   const std::shared_ptr<Dropped> owner(new Dropped{object.ptr(), bytes}, drop);
   return {owner, object.release().ptr()};
 }

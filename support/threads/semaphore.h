@@ -9,9 +9,9 @@
 namespace jitkeep {
 
 /// A counting semaphore whose permits return by themselves. It must outlive them.
-class Permits {
+class Semaphore {
   struct Return {
-    void operator()(Permits* permits) const {
+    void operator()(Semaphore* permits) const {
       const std::scoped_lock lock(permits->mutex_);
       ++permits->free_;
       permits->returned_.notify_one();
@@ -19,9 +19,9 @@ class Permits {
   };
 
  public:
-  using Permit = std::unique_ptr<Permits, Return>;
+  using Permit = std::unique_ptr<Semaphore, Return>;
 
-  explicit Permits(unsigned count) : free_(count) {}
+  explicit Semaphore(unsigned count) : free_(count) {}
 
   Permit wait() {
     std::unique_lock lock(mutex_);

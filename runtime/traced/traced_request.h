@@ -10,9 +10,10 @@
 namespace jitkeep {
 
 /// What tracing a call has taught: its graph, and how to get the kernel for that.
-struct Lesson {
+struct TracedRequest {
   /// The name must outlive it.
-  Lesson(Engine& engine, const std::string& function, const detail::Call& call, TracedCall trace)
+  TracedRequest(Engine& engine, const std::string& function, const detail::Call& call,
+                TracedCall trace)
       : traced(std::move(trace)), recipe(engine, function, call, traced) {}
 
   TracedCall traced;

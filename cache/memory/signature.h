@@ -10,10 +10,10 @@
 
 namespace jitkeep {
 
-/// The words that name a shortcut, such as the signature of a call. Borrows them.
-class ShortcutKey {
+/// The words that name a signature, such as the signature of a call. Borrows them.
+class SignatureKey {
  public:
-  explicit ShortcutKey(std::span<const std::uint64_t> words) : words_(words) {
+  explicit SignatureKey(std::span<const std::uint64_t> words) : words_(words) {
     // A few words that were only just stored: XXH3's wide loads would stall on them. Each pair is
     // mixed on its own, so that no multiply waits for another.
     std::uint64_t salt = kOdd;
@@ -56,13 +56,13 @@ struct MemoryEntry;
 
 /// A way to reach an entry of the memory tier without computing its key and without a lock.
 /// Derive from it to add what a hit needs. Immutable once the tier has it.
-class Shortcut : public ListHook<ByAge>, public ListHook<ByEntry>, public ListHook<ByOwner> {
+class Signature : public ListHook<ByAge>, public ListHook<ByEntry>, public ListHook<ByOwner> {
  public:
-  Shortcut(const ShortcutKey& key, const Digest& entry)
+  Signature(const SignatureKey& key, const Digest& entry)
       : hash_(key.hash()), words_(key.words().begin(), key.words().end()), entry_(entry) {}
-  Shortcut(const Shortcut&) = delete;
-  Shortcut& operator=(const Shortcut&) = delete;
-  virtual ~Shortcut() = default;
+  Signature(const Signature&) = delete;
+  Signature& operator=(const Signature&) = delete;
+  virtual ~Signature() = default;
 
   // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form below is its partner.
   static void* operator new(std::size_t size) { return slab_allocate(size); }
@@ -71,7 +71,7 @@ class Shortcut : public ListHook<ByAge>, public ListHook<ByEntry>, public ListHo
   std::uint64_t hash() const { return hash_; }
   const Digest& entry() const { return entry_; }
 
-  bool matches(const ShortcutKey& key) const {
+  bool matches(const SignatureKey& key) const {
     if (words_.size() != key.words().size()) return false;
     std::uint64_t difference = 0;
 #pragma GCC unroll 4

@@ -1,4 +1,4 @@
-#include "cache/disk/server/victims.h"
+#include "cache/disk/server/disk_evictor.h"
 
 #include <algorithm>
 #include <numeric>
@@ -54,7 +54,7 @@ std::vector<std::size_t> least_wanted_first(const Sample& sample, ByteCount room
 
 }  // namespace
 
-void Victims::choose(Catalog& catalog, ByteCount quota, ByteCount target) {
+void DiskEvictor::choose(Catalog& catalog, ByteCount quota, ByteCount target) {
   const Sample sample = catalog.sample(next_run_, kRunLength, quota);
   const ByteCount total = catalog.bytes_within(quota);
   if (total <= target) return;
@@ -88,7 +88,7 @@ void Victims::choose(Catalog& catalog, ByteCount quota, ByteCount target) {
   if (ghosts.size() > wanted) catalog.erase_ghosts(std::span(ghosts).first(ghosts.size() - wanted));
 }
 
-std::optional<EntryId> Victims::take() {
+std::optional<EntryId> DiskEvictor::take() {
   if (doomed_.empty()) return std::nullopt;
   const EntryId victim = doomed_.front();
   doomed_.pop_front();

@@ -1,4 +1,4 @@
-#include "runtime/shortcut_owner.h"
+#include "runtime/signature_owner.h"
 
 #include <utility>
 
@@ -14,17 +14,17 @@ std::uint64_t next_id() {
 
 }  // namespace
 
-ShortcutOwner::ShortcutOwner(std::string name, std::shared_ptr<Engine> engine)
+SignatureOwner::SignatureOwner(std::string name, std::shared_ptr<Engine> engine)
     : id_(next_id()), engine_(std::move(engine)), name_(std::move(name)) {}
 
-ShortcutOwner::~ShortcutOwner() {
-  if (may_have_belongings_) engine_or_default(engine_).memory().forget(belongings_);
+SignatureOwner::~SignatureOwner() {
+  if (is_in_cache_) engine_or_default(engine_).memory().forget(index_);
 }
 
-void ShortcutOwner::clear() {
-  if (!may_have_belongings_) return;
+void SignatureOwner::clear() {
+  if (!is_in_cache_) return;
   Engine& engine = engine_or_default(engine_);
-  engine.memory().clear(belongings_);
+  engine.memory().clear(index_);
   engine.reporter().clear(name_);
   return_free_memory();
 }

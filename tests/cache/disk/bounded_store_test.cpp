@@ -1,5 +1,5 @@
 // What the store keeps in its files: formats, the disk limit, eviction and damage.
-#include "cache/disk/server/shelf.h"
+#include "cache/disk/server/bounded_store.h"
 
 #include <gmock/gmock.h>
 #include <sys/resource.h>
@@ -38,9 +38,9 @@ TEST(Formats, KeepTheExactBytesOfVersion1) {
                     .created = Duration(0x0102)};
   const jitkeep::TemporaryDirectory folder;
   {
-    Shelf shelf(folder.path());
-    shelf.set_limit(1_MiB);
-    shelf.put({label, seal_record(Artifact{id, Duration(300), "code"}), "ir"});
+    BoundedStore store(folder.path());
+    store.set_limit(1_MiB);
+    store.put({label, seal_record(Artifact{id, Duration(300), "code"}), "ir"});
   }
   std::map<std::string, std::string> stored;
   Database(folder / kDatabaseFolder, 1_MiB).scan("", "", [&](ByteView key, ByteView value) {
@@ -70,64 +70,64 @@ TEST(Formats, KeepTheExactBytesOfAHistory) {
 
 TEST(Formats, KeepTheNumbersOfRequestsInProtocol1) {
   const std::vector<Request> requests{
-      Hello(),    Fetch(),   Put(),      Related(), List(),        Inspect(),     GetTotals(),
-      SetLimit(), Clear(),   Register(), Tell(),    Get(),         FieldValues(), Erase(),
-      Compact(),  GetRuns(), PutLarge(), PutPart(), LimitWrites(), Succeed()};
+      Hello(),    Fetch(),   Put(),      Related(),     List(),        Inspect(),     GetTotals(),
+      SetLimit(), Clear(),   Register(), SendCommand(), Get(),         FieldValues(), Erase(),
+      Compact(),  GetRuns(), PutLarge(), PutPart(),     LimitWrites(), Succeed()};
   for (std::size_t i = 0; i < requests.size(); ++i) EXPECT_EQ(requests[i].index(), i);
   EXPECT_EQ(to_hex(encode(Request(Hello()))), "0001");
   EXPECT_EQ(to_hex(encode(Answer<Hello>(Failure{"no"}))), "01026e6f");
 }
 
-TEST(Shelf, MakesNoDatabaseUntilItHasSomethingToHold) {
+TEST(BoundedStore, MakesNoDatabaseUntilItHasSomethingToHold) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
-  EXPECT_FALSE(shelf.fetch(id_of(1)));
-  EXPECT_EQ(shelf.totals().limit, kDefaultDiskLimit);
+  BoundedStore store(folder.path());
+  EXPECT_FALSE(store.fetch(id_of(1)));
+  EXPECT_EQ(store.totals().limit, kDefaultDiskLimit);
   EXPECT_TRUE(is_empty(folder.path()));
-  shelf.put(entry(id_of(1), 5000));
+  store.put(entry(id_of(1), 5000));
   EXPECT_LT(disk_usage(folder / kDatabaseFolder), 128_KiB);
 }
 
-TEST(Shelf, CountsAReplacedEntryOnce) {
+TEST(BoundedStore, CountsAReplacedEntryOnce) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
-  shelf.put(entry(id_of(1), 1000));
-  shelf.put(entry(id_of(1), 2000));
-  EXPECT_EQ(shelf.fetch(id_of(1)).value().bytes, Bytes(2000, 'x'));
-  EXPECT_EQ(shelf.totals().entries, 1U);
-  shelf.erase(std::array{id_of(1)});
-  shelf.erase(std::array{id_of(1)});
-  EXPECT_EQ(shelf.totals().entries, 0U);
-  EXPECT_EQ(shelf.totals().entry_bytes, ByteCount{});
+  BoundedStore store(folder.path());
+  store.put(entry(id_of(1), 1000));
+  store.put(entry(id_of(1), 2000));
+  EXPECT_EQ(store.fetch(id_of(1)).value().bytes, Bytes(2000, 'x'));
+  EXPECT_EQ(store.totals().entries, 1U);
+  store.erase(std::array{id_of(1)});
+  store.erase(std::array{id_of(1)});
+  EXPECT_EQ(store.totals().entries, 0U);
+  EXPECT_EQ(store.totals().entry_bytes, ByteCount{});
 }
 
-TEST(Shelf, ListsEveryEntryOnceAcrossPages) {
+TEST(BoundedStore, ListsEveryEntryOnceAcrossPages) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
+  BoundedStore store(folder.path());
   std::vector<EntryId> stored;
-  for (int n = 0; n < 1100; ++n) shelf.put(entry(stored.emplace_back(id_of(n)), 1));
+  for (int n = 0; n < 1100; ++n) store.put(entry(stored.emplace_back(id_of(n)), 1));
   std::vector<EntryId> listed;
-  for (auto page = shelf.list({}); !page.empty(); page = shelf.list({listed.back()})) {
+  for (auto page = store.list({}); !page.empty(); page = store.list({listed.back()})) {
     for (const EntrySummary& summary : page) listed.push_back(summary.label.key.id);
   }
   std::ranges::sort(stored);
   EXPECT_TRUE(listed == stored);
 }
 
-TEST(Shelf, RelatesVariantsFirstAndThenTheFunctionsNewestEachOnce) {
+TEST(BoundedStore, RelatesVariantsFirstAndThenTheFunctionsNewestEachOnce) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
-  for (const int n : {1, 2, 3}) shelf.put(entry(id_of(n)));
-  shelf.put(entry(id_of(4), 1000, "unrelated"));
+  BoundedStore store(folder.path());
+  for (const int n : {1, 2, 3}) store.put(entry(id_of(n)));
+  store.put(entry(id_of(4), 1000, "unrelated"));
   std::vector<EntryId> found;
-  for (const auto& key : shelf.related({id_of(2).request, "layer"})) found.push_back(key.id);
+  for (const auto& key : store.related({id_of(2).request, "layer"})) found.push_back(key.id);
   EXPECT_THAT(found, testing::ElementsAre(id_of(2), id_of(3), id_of(1)));
 
-  for (int n = 0; n < 40; ++n) shelf.put(entry(id_of(2, std::to_string(n))));
-  EXPECT_EQ(shelf.related({id_of(2).request, "layer"}).size(), 32U);
+  for (int n = 0; n < 40; ++n) store.put(entry(id_of(2, std::to_string(n))));
+  EXPECT_EQ(store.related({id_of(2).request, "layer"}).size(), 32U);
 }
 
-TEST(Shelf, KeepsRealDiskUseUnderTheLimitWhateverTheSizes) {
+TEST(BoundedStore, KeepsRealDiskUseUnderTheLimitWhateverTheSizes) {
   struct Case {
     ByteCount limit;
     std::size_t size;
@@ -136,83 +136,83 @@ TEST(Shelf, KeepsRealDiskUseUnderTheLimitWhateverTheSizes) {
   for (const auto& [limit, size, writes] : {Case{160_KiB, 1, 600}, Case{1_MiB, 5000, 400},
                                             Case{4_MiB, 120'000, 50}, Case{4_MiB, 700'000, 20}}) {
     const jitkeep::TemporaryDirectory folder;
-    Shelf shelf(folder.path());
-    shelf.set_limit(limit);
+    BoundedStore store(folder.path());
+    store.set_limit(limit);
     for (int n = 0; n < writes; ++n) {
-      ASSERT_TRUE(shelf.put(entry(id_of(n), size)));
-      ASSERT_TRUE(shelf.fetch(id_of(n)));
-      shelf.save_hits();
+      ASSERT_TRUE(store.put(entry(id_of(n), size)));
+      ASSERT_TRUE(store.fetch(id_of(n)));
+      store.save_hits();
       ASSERT_LE(blocks_of(folder.path()).value, limit.value) << n << " entries of " << size;
     }
-    EXPECT_GT(shelf.totals().entry_bytes.value, limit.value / 8) << "entries of " << size;
+    EXPECT_GT(store.totals().entry_bytes.value, limit.value / 8) << "entries of " << size;
   }
 }
 
-TEST(Shelf, RefusesAnEntryThatDoesNotFitTheLimit) {
+TEST(BoundedStore, RefusesAnEntryThatDoesNotFitTheLimit) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
-  shelf.set_limit(1_MiB);
-  EXPECT_TRUE(shelf.put(entry(id_of(1))));
-  EXPECT_FALSE(shelf.put(entry(id_of(2), 600'000)));
-  EXPECT_TRUE(shelf.fetch(id_of(1)));
+  BoundedStore store(folder.path());
+  store.set_limit(1_MiB);
+  EXPECT_TRUE(store.put(entry(id_of(1))));
+  EXPECT_FALSE(store.put(entry(id_of(2), 600'000)));
+  EXPECT_TRUE(store.fetch(id_of(1)));
 }
 
-TEST(Shelf, GivesBackDiskAndKeepsTheLatestUsedWhenItsLimitFalls) {
+TEST(BoundedStore, GivesBackDiskAndKeepsTheLatestUsedWhenItsLimitFalls) {
   const jitkeep::TemporaryDirectory folder;
   {
-    Shelf shelf(folder.path());
-    for (int n = 0; n < 200; ++n) shelf.put(entry(id_of(n), 220'000));
-    shelf.fetch(id_of(0));
-    shelf.save_hits();
+    BoundedStore store(folder.path());
+    for (int n = 0; n < 200; ++n) store.put(entry(id_of(n), 220'000));
+    store.fetch(id_of(0));
+    store.save_hits();
   }
-  Shelf shelf(folder.path());
+  BoundedStore store(folder.path());
   // Large enough to be compacted in slices, and then small enough for one go.
   for (const ByteCount limit : {40_MiB, 4_MiB}) {
-    shelf.set_limit(limit);
+    store.set_limit(limit);
     EXPECT_LE(blocks_of(folder.path()).value, limit.value);
-    EXPECT_GT(shelf.totals().entry_bytes.value, limit.value / 4);
-    EXPECT_TRUE(shelf.fetch(id_of(0)) && shelf.fetch(id_of(199)));
-    EXPECT_FALSE(shelf.fetch(id_of(1)));
+    EXPECT_GT(store.totals().entry_bytes.value, limit.value / 4);
+    EXPECT_TRUE(store.fetch(id_of(0)) && store.fetch(id_of(199)));
+    EXPECT_FALSE(store.fetch(id_of(1)));
   }
-  EXPECT_THROW(shelf.set_limit(1_KiB), Error);
-  EXPECT_TRUE(shelf.fetch(id_of(0)));
+  EXPECT_THROW(store.set_limit(1_KiB), Error);
+  EXPECT_TRUE(store.fetch(id_of(0)));
 }
 
-TEST(Shelf, HoldsWritersToTheirOwnLimitAfterAnotherHasRaisedIt) {
+TEST(BoundedStore, HoldsWritersToTheirOwnLimitAfterAnotherHasRaisedIt) {
   for (const auto& [limit, size] :
        {std::pair(1_MiB, 20'000), {8_MiB, 250'000}, {8_MiB, 1'000'000}}) {
     SCOPED_TRACE(size);
     const jitkeep::TemporaryDirectory folder;
     const int fill = static_cast<int>(limit.value) / size;
     for (int run = 0, n = 1; run < 3; ++run) {
-      Shelf shelf(folder.path());
-      if (run == 1) shelf.put(entry(id_of(0)), kDefaultDiskLimit);
+      BoundedStore store(folder.path());
+      if (run == 1) store.put(entry(id_of(0)), kDefaultDiskLimit);
       for (; n <= (run + 1) * fill; ++n) {
-        ASSERT_TRUE(shelf.put(entry(id_of(n), size), limit) && shelf.fetch(id_of(n)));
+        ASSERT_TRUE(store.put(entry(id_of(n), size), limit) && store.fetch(id_of(n)));
         ASSERT_LE(blocks_of(folder.path()).value, limit.value) << n;
       }
-      EXPECT_GT(shelf.totals().entry_bytes.value, limit.value / 4);
+      EXPECT_GT(store.totals().entry_bytes.value, limit.value / 4);
     }
-    EXPECT_TRUE(Shelf(folder.path()).fetch(id_of(0)));
+    EXPECT_TRUE(BoundedStore(folder.path()).fetch(id_of(0)));
   }
 }
 
-TEST(Shelf, EvictsForAWriterOnlyWhatWasStoredUnderItsLimitOrASmallerOne) {
+TEST(BoundedStore, EvictsForAWriterOnlyWhatWasStoredUnderItsLimitOrASmallerOne) {
   const jitkeep::TemporaryDirectory folder;
   {
-    Shelf shelf(folder.path());
-    for (int n = 0; n < 100; ++n) shelf.put(entry(id_of(n), 10'000), n < 50 ? 8_MiB : 64_MiB);
-    shelf.put(entry(id_of(100), 10'000), 512_KiB);
-    shelf.put(entry(id_of(101)), 1_MiB);
-    shelf.put(entry(id_of(101)), kDefaultDiskLimit);
-    for (int n = 1000; n < 1800; ++n) ASSERT_TRUE(shelf.put(entry(id_of(n), 5000), 1_MiB));
-    for (int n = 0; n < 102; ++n) EXPECT_EQ(shelf.fetch(id_of(n)).has_value(), n != 100) << n;
-    EXPECT_LT(shelf.totals().entry_bytes, ByteCount{1'050'000} + DiskPlan(1_MiB).capacity());
+    BoundedStore store(folder.path());
+    for (int n = 0; n < 100; ++n) store.put(entry(id_of(n), 10'000), n < 50 ? 8_MiB : 64_MiB);
+    store.put(entry(id_of(100), 10'000), 512_KiB);
+    store.put(entry(id_of(101)), 1_MiB);
+    store.put(entry(id_of(101)), kDefaultDiskLimit);
+    for (int n = 1000; n < 1800; ++n) ASSERT_TRUE(store.put(entry(id_of(n), 5000), 1_MiB));
+    for (int n = 0; n < 102; ++n) EXPECT_EQ(store.fetch(id_of(n)).has_value(), n != 100) << n;
+    EXPECT_LT(store.totals().entry_bytes, ByteCount{1'050'000} + DiskPlan(1_MiB).capacity());
   }
   EXPECT_LT(Catalog(folder / kDatabaseFolder, 1_MiB).sample({}, 800, 1_MiB).size(), 5 * 70U);
 }
 
-TEST(Shelf, KeepsWhatItStoresAfterItsDatabaseIsTakenAway) {
+TEST(BoundedStore, KeepsWhatItStoresAfterItsDatabaseIsTakenAway) {
   const std::map<std::string, void (*)(const fs::path&)> ways{
       {"deleted", [](const fs::path& database) { remove_all(database); }},
       {"emptied",
@@ -225,151 +225,151 @@ TEST(Shelf, KeepsWhatItStoresAfterItsDatabaseIsTakenAway) {
     SCOPED_TRACE(how);
     const jitkeep::TemporaryDirectory folder;
     {
-      Shelf shelf(folder.path());
-      shelf.put(entry(id_of(1)));
-      shelf.fetch(id_of(1));
+      BoundedStore store(folder.path());
+      store.put(entry(id_of(1)));
+      store.fetch(id_of(1));
       take_away(folder / kDatabaseFolder);
-      shelf.save_hits();
-      EXPECT_TRUE(shelf.put(entry(id_of(2))));
+      store.save_hits();
+      EXPECT_TRUE(store.put(entry(id_of(2))));
     }
-    Shelf shelf(folder.path());
-    EXPECT_TRUE(shelf.fetch(id_of(2)));
+    BoundedStore store(folder.path());
+    EXPECT_TRUE(store.fetch(id_of(2)));
   }
 }
 
 /// As a program would: fetches the entry, or else stores it. Says whether it was a hit.
-bool use(Shelf& shelf, int number, Duration compile_time = std::chrono::milliseconds(10)) {
-  const bool hit = shelf.fetch(id_of(number)).has_value();
+bool use(BoundedStore& store, int number, Duration compile_time = std::chrono::milliseconds(10)) {
+  const bool hit = store.fetch(id_of(number)).has_value();
   if (!hit) {
     Put fresh = entry(id_of(number), 5000);
     fresh.label.compile_time = compile_time;
-    shelf.put(std::move(fresh));
+    store.put(std::move(fresh));
   }
-  shelf.save_hits();
+  store.save_hits();
   return hit;
 }
 
-TEST(Shelf, KeepsACostlyEntryThroughAStreamOfCheapOnes) {
+TEST(BoundedStore, KeepsACostlyEntryThroughAStreamOfCheapOnes) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
-  shelf.set_limit(1_MiB);
-  use(shelf, 0, std::chrono::seconds(10));
-  for (int n = 1; n < 300; ++n) use(shelf, n);
-  EXPECT_TRUE(shelf.fetch(id_of(0)) && shelf.fetch(id_of(299)));
-  EXPECT_FALSE(shelf.fetch(id_of(1)));
+  BoundedStore store(folder.path());
+  store.set_limit(1_MiB);
+  use(store, 0, std::chrono::seconds(10));
+  for (int n = 1; n < 300; ++n) use(store, n);
+  EXPECT_TRUE(store.fetch(id_of(0)) && store.fetch(id_of(299)));
+  EXPECT_FALSE(store.fetch(id_of(1)));
 }
 
-TEST(Shelf, LearnsALoopThatDoesNotFitThoughItRestartsAllTheTime) {
+TEST(BoundedStore, LearnsALoopThatDoesNotFitThoughItRestartsAllTheTime) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf(folder.path()).set_limit(1_MiB);
+  BoundedStore(folder.path()).set_limit(1_MiB);
   constexpr int kLength = 80;  // It has room for 68.
   int hits = 0;
   for (int start = 0; start < 12 * kLength; start += 40) {
-    Shelf shelf(folder.path());
-    for (int step = start; step < start + 40; ++step) hits += use(shelf, step % kLength) ? 1 : 0;
+    BoundedStore store(folder.path());
+    for (int step = start; step < start + 40; ++step) hits += use(store, step % kLength) ? 1 : 0;
   }
-  EXPECT_LT(Shelf(folder.path()).totals().entries, kLength * 9U / 10);
+  EXPECT_LT(BoundedStore(folder.path()).totals().entries, kLength * 9U / 10);
   EXPECT_GT(hits, 7 * kLength);
 }
 
-TEST(Shelf, KeepsAHotSetThroughScansLongerThanItself) {
+TEST(BoundedStore, KeepsAHotSetThroughScansLongerThanItself) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
-  shelf.set_limit(1_MiB);
+  BoundedStore store(folder.path());
+  store.set_limit(1_MiB);
   int hits = 0;
   for (int round = 1; round <= 4; ++round) {
-    for (int n = 0; n < 30; ++n) hits += use(shelf, n) ? 1 : 0;
-    for (int n = 0; n < 170; ++n) use(shelf, 1000 * round + n);
+    for (int n = 0; n < 30; ++n) hits += use(store, n) ? 1 : 0;
+    for (int n = 0; n < 170; ++n) use(store, 1000 * round + n);
   }
   EXPECT_GE(hits, 2 * 30);
 }
 
-TEST(Shelf, LetsGoOfOldFavouritesWhenTheProgramChanges) {
+TEST(BoundedStore, LetsGoOfOldFavouritesWhenTheProgramChanges) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
-  shelf.set_limit(1_MiB);
-  for (int step = 0; step < 800; ++step) use(shelf, step % 80);
-  for (int step = 0; step < 4 * 50; ++step) use(shelf, 100 + step % 50);
-  for (int n = 100; n < 150; ++n) ASSERT_TRUE(use(shelf, n)) << n;
+  BoundedStore store(folder.path());
+  store.set_limit(1_MiB);
+  for (int step = 0; step < 800; ++step) use(store, step % 80);
+  for (int step = 0; step < 4 * 50; ++step) use(store, 100 + step % 50);
+  for (int n = 100; n < 150; ++n) ASSERT_TRUE(use(store, n)) << n;
 }
 
-TEST(Shelf, EvictsTheColdFromEveryRunOfALargeStore) {
+TEST(BoundedStore, EvictsTheColdFromEveryRunOfALargeStore) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
-  shelf.set_limit(6_MiB);
+  BoundedStore store(folder.path());
+  store.set_limit(6_MiB);
   for (int n = 0; n < 7000; ++n) {
-    shelf.put(entry(id_of(n)));
-    ASSERT_TRUE(shelf.fetch(id_of(n % 100))) << n;
+    store.put(entry(id_of(n)));
+    ASSERT_TRUE(store.fetch(id_of(n % 100))) << n;
   }
-  ASSERT_GT(shelf.totals().entries, 2048U);
-  for (int n = 100; n < 2000; ++n) ASSERT_FALSE(shelf.fetch(id_of(n))) << n;
+  ASSERT_GT(store.totals().entries, 2048U);
+  for (int n = 100; n < 2000; ++n) ASSERT_FALSE(store.fetch(id_of(n))) << n;
 }
 
-TEST(Shelf, BoundsItsGhosts) {
+TEST(BoundedStore, BoundsItsGhosts) {
   const jitkeep::TemporaryDirectory folder;
   {
-    Shelf shelf(folder.path());
-    shelf.set_limit(1_MiB);
-    for (int n = 0; n < 800; ++n) use(shelf, n);
+    BoundedStore store(folder.path());
+    store.set_limit(1_MiB);
+    for (int n = 0; n < 800; ++n) use(store, n);
   }
   Catalog catalog(folder / kDatabaseFolder, 1_MiB);
   EXPECT_LE(catalog.sample({}, 800).size(), 5 * catalog.totals().entries);
 }
 
-TEST(Shelf, GainsNoFilesFromBeingOpened) {
+TEST(BoundedStore, GainsNoFilesFromBeingOpened) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf(folder.path()).put(entry(id_of(1)));
+  BoundedStore(folder.path()).put(entry(id_of(1)));
   const auto files_after_opening = [&](int times) {
-    for (int i = 0; i < times; ++i) EXPECT_TRUE(Shelf(folder.path()).fetch(id_of(1)));
+    for (int i = 0; i < times; ++i) EXPECT_TRUE(BoundedStore(folder.path()).fetch(id_of(1)));
     return std::ranges::distance(fs::directory_iterator(folder / kDatabaseFolder));
   };
   const auto early = files_after_opening(3);
   EXPECT_LE(files_after_opening(10), early + 1);
 }
 
-TEST(Shelf, KeepsAHundredThousandEntriesInFewFiles) {
+TEST(BoundedStore, KeepsAHundredThousandEntriesInFewFiles) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
+  BoundedStore store(folder.path());
   for (int number = 0; number < test::rounds(100'000); ++number)
-    shelf.put(entry(id_of(number), 200));
-  EXPECT_EQ(shelf.totals().entries, test::rounds(100'000));
+    store.put(entry(id_of(number), 200));
+  EXPECT_EQ(store.totals().entries, test::rounds(100'000));
   EXPECT_LT(std::ranges::distance(fs::recursive_directory_iterator(folder.path())), 50);
 }
 
-TEST(Shelf, RecountsWrongTotalsBeforeItEvicts) {
+TEST(BoundedStore, RecountsWrongTotalsBeforeItEvicts) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf(folder.path()).put(entry(id_of(1)));
+  BoundedStore(folder.path()).put(entry(id_of(1)));
   Database(folder / kDatabaseFolder, 1_MiB)
       .write({{"t", seal_record(Catalog::Totals{.entries = 99, .bytes = 5_GiB})}});
-  Shelf(folder.path()).put(entry(id_of(2)));
-  Shelf shelf(folder.path());
-  EXPECT_EQ(shelf.totals().entries, 2U);
-  EXPECT_TRUE(shelf.fetch(id_of(1)));
+  BoundedStore(folder.path()).put(entry(id_of(2)));
+  BoundedStore store(folder.path());
+  EXPECT_EQ(store.totals().entries, 2U);
+  EXPECT_TRUE(store.fetch(id_of(1)));
 }
 
-TEST(Shelf, CountsEvictsAndClearsLargeEntriesLikeOthers) {
+TEST(BoundedStore, CountsEvictsAndClearsLargeEntriesLikeOthers) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
-  shelf.set_limit(16_MiB);
-  for (int n = 0; n < 3; ++n) ASSERT_TRUE(shelf.put(entry(id_of(n), 4'000'000)));
-  EXPECT_EQ(shelf.totals().entries, 2U);
-  EXPECT_GT(shelf.totals().entry_bytes.value, 8'000'000U);
-  EXPECT_GT(shelf.totals().disk_bytes.value, 8'000'000U);
-  EXPECT_EQ(read_at(shelf.fetch(id_of(2)).value().file, 0, 5'000'000), Bytes(4'000'000, 'x'));
-  shelf.erase(std::array{id_of(2)});
+  BoundedStore store(folder.path());
+  store.set_limit(16_MiB);
+  for (int n = 0; n < 3; ++n) ASSERT_TRUE(store.put(entry(id_of(n), 4'000'000)));
+  EXPECT_EQ(store.totals().entries, 2U);
+  EXPECT_GT(store.totals().entry_bytes.value, 8'000'000U);
+  EXPECT_GT(store.totals().disk_bytes.value, 8'000'000U);
+  EXPECT_EQ(read_at(store.fetch(id_of(2)).value().file, 0, 5'000'000), Bytes(4'000'000, 'x'));
+  store.erase(std::array{id_of(2)});
   EXPECT_LT(blocks_of(folder.path()).value, 4'200'000U);
-  shelf.clear();
+  store.clear();
   EXPECT_FALSE(exists(folder / kLargeFolder));
 }
 
-TEST(Shelf, KeepsNothingOfAnUnfinishedUpload) {
+TEST(BoundedStore, KeepsNothingOfAnUnfinishedUpload) {
   const jitkeep::TemporaryDirectory folder;
-  Shelf shelf(folder.path());
-  shelf.set_limit(4_MiB);
+  BoundedStore store(folder.path());
+  store.set_limit(4_MiB);
   const PutLarge large{entry(id_of(1)).label, 1_MiB, ""};
   for (int round = 0; round < 5; ++round)
-    EXPECT_FALSE(shelf.begin_upload(large)->append(Bytes(1'000'000, 'x')));
-  EXPECT_FALSE(shelf.fetch(id_of(1)));
+    EXPECT_FALSE(store.begin_upload(large)->append(Bytes(1'000'000, 'x')));
+  EXPECT_FALSE(store.fetch(id_of(1)));
   EXPECT_EQ(disk_usage(folder / kLargeFolder), ByteCount{});
 
   // What a killed store leaves.
@@ -377,7 +377,7 @@ TEST(Shelf, KeepsNothingOfAnUnfinishedUpload) {
   replace_file(folder / kLargeFolder / to_hex(encode(id_of(2))), "never listed");
   const jitkeep::TemporaryDirectory copy;
   fs::copy(folder.path(), copy.path(), fs::copy_options::recursive);
-  EXPECT_EQ(Shelf(copy.path()).totals().entries, 0U);
+  EXPECT_EQ(BoundedStore(copy.path()).totals().entries, 0U);
   EXPECT_FALSE(exists(copy / kLargeFolder));
 }
 
