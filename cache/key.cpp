@@ -2,17 +2,12 @@
 
 #include <algorithm>
 
-#include "support/encoding/codec.h"
-
 namespace jitkeep {
 
-Digest digest_fields(std::initializer_list<std::pair<std::string_view, ByteView>> fields) {
-  Encoder encoder;
-  for (const auto& [tag, value] : fields) {
-    encoder.put(tag);
-    encoder.put(value);
-  }
-  return digest_of(encoder.take());
+std::string in_quotes(std::string_view text) {
+  constexpr std::size_t kLongestText = 80;
+  if (text.size() <= kLongestText) return fmt::format("\"{}\"", text);
+  return fmt::format("\"{}...\" ({})", text.substr(0, kLongestText), to_short_hex(digest_of(text)));
 }
 
 std::optional<std::string_view> find_field(std::span<const Field> fields, std::string_view name) {

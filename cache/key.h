@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "support/bytes.h"
+#include "support/encoding/codec.h"
 #include "support/encoding/digest.h"
 
 namespace jitkeep {
@@ -24,8 +25,26 @@ struct EntryId {
   friend auto operator<=>(const EntryId&, const EntryId&) = default;
 };
 
-/// Tags and values are length-prefixed, so bytes cannot move between fields unnoticed.
-Digest digest_fields(std::initializer_list<std::pair<std::string_view, ByteView>> fields);
+/// Makes every digest that names a stored entry. Tags and values are length-prefixed, so bytes
+/// cannot move between fields unnoticed.
+class KeyEncoder {
+ public:
+  KeyEncoder(std::initializer_list<std::pair<std::string_view, ByteView>> fields = {}) {
+    for (const auto& [tag, value] : fields) add(tag, value);
+  }
+
+  void add(std::string_view tag, ByteView value) {
+    encoder_.put(tag);
+    encoder_.put(value);
+  }
+  Digest digest() && { return digest_of(encoder_.take()); }
+
+ private:
+  Encoder encoder_;
+};
+
+/// The key of an entry in the memory tier.
+inline Digest memory_key(const EntryId& id) { return combined(id.request, id.variant); }
 
 /// One part of a key, for people.
 struct Field {
@@ -41,7 +60,7 @@ struct Field {
   friend bool operator==(const Field&, const Field&) = default;
 };
 
-/// A key in words. It is stored with the artifact, and compared to explain a miss.
+/// A key as people read it. It is stored with the artifact, and compared to explain a miss.
 struct ReadableKey {
   EntryId id;
   std::string function;  ///< Who asked first. Names are never hashed.
@@ -55,6 +74,9 @@ struct ReadableKey {
 };
 
 std::optional<std::string_view> find_field(std::span<const Field> fields, std::string_view name);
+
+/// For a field's value: the text in quotes, or of a long one its start and its digest.
+std::string in_quotes(std::string_view text);
 
 }  // namespace jitkeep
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <condition_variable>
 #include <exception>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
@@ -30,10 +28,10 @@ class SingleFlight {
 
   /// `make` runs with no lock held. A wait that could never end is an Error.
   Outcome run(const Digest& key, auto&& make) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     for (auto found = flights_.find(key); found != flights_.end(); found = flights_.find(key)) {
       const std::shared_ptr<Flight> flight = found->second;
-      wait_for(*flight, lock);
+      wait_for(*flight);
       if (flight->was_interrupted) continue;
       if (flight->foreign_error) std::rethrow_exception(flight->foreign_error);
       if (!flight->value) throw Error(flight->error_code, flight->error_message);
@@ -42,7 +40,7 @@ class SingleFlight {
     const std::shared_ptr<Flight> flight = flights_[key] = std::make_shared<Flight>();
     lock.unlock();
 
-    const Landing however_we_leave(*this, key, *flight);
+    const EndOfFlight however_we_leave(*this, key, *flight);
     try {
       return {flight->value.emplace(make()), false};
     } catch (const Error& error) {
@@ -60,7 +58,7 @@ class SingleFlight {
 
   /// Threads that wait for another's value for this key.
   std::size_t waiters(const Digest& key) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = flights_.find(key);
     return found != flights_.end() ? found->second->waiters : 0;
   }
@@ -68,7 +66,7 @@ class SingleFlight {
  private:
   struct Flight {
     std::thread::id leader = std::this_thread::get_id();
-    std::condition_variable landed;
+    CondVar ended;
     std::size_t waiters = 0;
     bool done = false;
     bool was_interrupted = false;  ///< Then one of its waiters leads the next.
@@ -78,17 +76,17 @@ class SingleFlight {
     std::exception_ptr foreign_error;  ///< From a user's builder.
   };
 
-  class Landing {
+  class EndOfFlight {
    public:
-    Landing(SingleFlight& owner, const Digest& key, Flight& flight)
+    EndOfFlight(SingleFlight& owner, const Digest& key, Flight& flight)
         : owner_(owner), key_(key), flight_(flight) {}
-    Landing(const Landing&) = delete;
-    Landing& operator=(const Landing&) = delete;
-    ~Landing() {
-      const std::scoped_lock lock(owner_.mutex_);
+    EndOfFlight(const EndOfFlight&) = delete;
+    EndOfFlight& operator=(const EndOfFlight&) = delete;
+    ~EndOfFlight() {
+      const MutexLock lock(owner_.mutex_);
       owner_.flights_.erase(key_);
       flight_.done = true;
-      flight_.landed.notify_all();
+      flight_.ended.notify_all();
     }
 
    private:
@@ -97,7 +95,7 @@ class SingleFlight {
     Flight& flight_;
   };
 
-  void wait_for(Flight& flight, std::unique_lock<std::mutex>& lock) {
+  void wait_for(Flight& flight) REQUIRES(mutex_) {
     if (waits_for_this_thread(flight)) {
       throw Error(ErrorCode::invalid_argument,
                   "a builder needs the very key that it is building, directly or through others");
@@ -105,26 +103,24 @@ class SingleFlight {
     ++flight.waiters;
     waiting_[std::this_thread::get_id()] = &flight;
     try {
-      wait_interruptibly(flight.landed, lock, [&] { return flight.done; });
+      while (!flight.done) wait_interruptibly(flight.ended, mutex_);
     } catch (...) {
-      lock.lock();
       waiting_.erase(std::this_thread::get_id());
       throw;
     }
     waiting_.erase(std::this_thread::get_id());
   }
 
-  /// Needs the lock.
-  bool waits_for_this_thread(const Flight& flight) const {
+  bool waits_for_this_thread(const Flight& flight) const REQUIRES(mutex_) {
     if (flight.done) return false;
     if (flight.leader == std::this_thread::get_id()) return true;
     const auto next = waiting_.find(flight.leader);
     return next != waiting_.end() && waits_for_this_thread(*next->second);
   }
 
-  std::mutex mutex_;
-  std::unordered_map<std::thread::id, const Flight*> waiting_;
-  std::unordered_map<Digest, std::shared_ptr<Flight>> flights_;
+  PlainMutex mutex_;
+  std::unordered_map<std::thread::id, const Flight*> waiting_ GUARDED_BY(mutex_);
+  std::unordered_map<Digest, std::shared_ptr<Flight>> flights_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep

@@ -28,7 +28,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(--param=ggc-min-heapsize=1048576)
 else()
   # Clang finds a deprecated call inside libstdc++ 12's stable_sort.
-  add_compile_options(-Wno-deprecated-declarations)
+  add_compile_options(-Wno-deprecated-declarations -Wthread-safety)
 endif()
 # The worker's build ID is the compiler's identity in every key.
 add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)

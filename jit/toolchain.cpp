@@ -35,8 +35,10 @@ Toolchain::Toolchain(std::string platform, std::string target, Compiler compiler
     : platform_(std::move(platform)),
       target_(std::move(target)),
       compiler_(std::move(compiler)),
-      variant_(digest_fields(
-          {{"platform", platform_}, {"target", target_}, {"compiler", compiler_.value_or("")}})) {}
+      variant_(
+          KeyEncoder(
+              {{"platform", platform_}, {"target", target_}, {"compiler", compiler_.value_or("")}})
+              .digest()) {}
 
 bool Toolchain::is_for_gpu() const { return platform_.starts_with(kGpuTriple); }
 

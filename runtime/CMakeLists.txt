@@ -2,7 +2,7 @@ jitkeep_layer(runtime
   USES jitkeep_jit jitkeep_remote
   PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 jitkeep_keep_small(jitkeep_runtime
-  HOT arrays/array.cpp arrays/array_data.cpp engine.cpp runtime.cpp traced/run/dynamic_form.cpp
+  HOT arrays/array.cpp arrays/array_data.cpp runtime.cpp traced/dispatcher.cpp traced/run/dynamic_form.cpp
       traced/run/executable.cpp traced/run/invocation.cpp)
 target_compile_definitions(jitkeep_runtime PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")
 

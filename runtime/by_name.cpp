@@ -1,18 +1,19 @@
 // Settings, counters and error codes as text.
 #include <array>
 
+#include <jitkeep/detail/foreign.h>
 #include <jitkeep/runtime.h>
 
 #include "runtime/engine.h"
-#include "runtime/objects/key.h"
 #include "runtime/observe/counters.h"
 #include "runtime/settings.h"
+#include "runtime/supply/opaque_recipe.h"
 
 namespace jitkeep::detail {
 
 void configure_by_name(const NamedTexts& settings) {
   Engine& engine = Engine::default_engine();
-  engine.configure(parse_changes(as_fields(settings), engine.settings().directory()));
+  engine.cache.configure(engine.settings.parse_changes(as_fields(settings)));
 }
 
 std::vector<std::pair<std::string, std::uint64_t>> stats_by_name() {

@@ -25,12 +25,6 @@ std::uint64_t secret_of_process() {
 
 }  // namespace
 
-std::string describe(std::string_view text) {
-  constexpr std::size_t kLongestText = 80;
-  if (text.size() <= kLongestText) return fmt::format("\"{}\"", text);
-  return fmt::format("\"{}...\" ({})", text.substr(0, kLongestText), to_short_hex(digest_of(text)));
-}
-
 std::string describe(const detail::Argument& argument) {
   switch (argument.kind) {
     using enum detail::Argument::Kind;
@@ -38,7 +32,7 @@ std::string describe(const detail::Argument& argument) {
     case signed_integer: return fmt::to_string(static_cast<std::int64_t>(argument.bits));
     case unsigned_integer: return fmt::to_string(argument.bits);
     case real: return fmt::to_string(std::bit_cast<double>(argument.bits));
-    case text: return describe(bytes_in(argument));
+    case text: return in_quotes(bytes_in(argument));
     case object: return std::string(bytes_in(argument));
     case dims:
       return to_string(Dims(std::span(static_cast<const std::int64_t*>(argument.pointer),
@@ -77,10 +71,6 @@ std::string without_value(const detail::Argument& argument) {
     case object: break;
   }
   return describe(argument);
-}
-
-void add_salt_field(const std::string& salt, std::vector<Field>& fields) {
-  if (!salt.empty()) fields.push_back({"salt", describe(salt)});
 }
 
 }  // namespace jitkeep

@@ -1,4 +1,4 @@
-// Parts of keys, put into words for people.
+// A call's arguments as text for people.
 #pragma once
 
 #include <string>
@@ -11,9 +11,6 @@
 
 namespace jitkeep {
 
-/// In quotes. Of a long text, its start and its digest.
-std::string describe(std::string_view text);
-
 /// "3", "f32[32, 16] on GPU 0"
 std::string describe(const detail::Argument& argument);
 
@@ -21,7 +18,5 @@ std::string describe(const detail::Argument& argument);
 /// and the log, and a value may be a secret. Two digits stand for the process, and four for the
 /// value, by a checksum whose key never leaves the process.
 std::string without_value(const detail::Argument& argument);
-
-void add_salt_field(const std::string& salt, std::vector<Field>& fields);
 
 }  // namespace jitkeep

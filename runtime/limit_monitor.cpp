@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "support/fail.h"
+#include "support/process/exit_guard.h"
 #include "support/system/machine.h"
 #include "support/text/units.h"
 
@@ -24,17 +25,23 @@ ByteCount room_in(std::span<const Cgroup> groups, ByteCount cached) {
 
 }  // namespace
 
-LimitMonitor::LimitMonitor(const Settings& settings, MemoryTier& memory, ScratchPool& scratch,
-                           std::filesystem::path root)
+LimitMonitor::LimitMonitor(const Settings& settings, MemoryTier& memory,
+                           const std::vector<CacheListener*>& listeners, std::filesystem::path root)
     : log_(settings.log_level()),
       root_(std::move(root)),
       memory_(memory),
-      scratch_(scratch),
+      listeners_(listeners),
       hard_limit_(settings.explicit_limit("JITKEEP_MEMORY_LIMIT")),
       soft_limit_(settings.explicit_limit("JITKEEP_MEMORY_SOFT_LIMIT")),
       max_entries_(settings.max_entries()),
-      ticker_([this] {
-        return std::make_unique<Ticker>("jitkeep-limits", kTick, [this] { tick(); });
+      runner_([this] {
+        ExitGuard::install();
+        auto runner = std::make_unique<BackgroundRunner>("jitkeep-limits");
+        runner->repeat(kTick, [this] {
+          if (const ExitGuard guard; guard) tick();
+          return kTick;
+        });
+        return runner;
       }) {
   if (soft_limit_ > settings.memory_limit() && soft_limit_ != ByteCount::unlimited()) {
     log_.warn(fmt::format(
@@ -45,7 +52,7 @@ LimitMonitor::LimitMonitor(const Settings& settings, MemoryTier& memory, Scratch
 }
 
 void LimitMonitor::configure(const Config& changes) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (changes.memory_limit) hard_limit_ = {*changes.memory_limit};
   if (changes.memory_soft_limit) soft_limit_ = {*changes.memory_soft_limit};
   if (changes.max_entries) max_entries_ = *changes.max_entries;
@@ -54,21 +61,22 @@ void LimitMonitor::configure(const Config& changes) {
 }
 
 void LimitMonitor::use_default_for_adapters() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   default_for_adapters_ = std::max(default_for_adapters_, std::min(2_GiB, usable_memory() / 4));
   apply_limits();
 }
 
-void LimitMonitor::raise_default(ByteCount by) {
-  const std::scoped_lock lock(mutex_);
-  if (hard_limit_) return;
-  default_for_adapters_ = std::min(default_for_adapters_ + by, usable_memory() / 2);
+void LimitMonitor::raise_default_for(ByteCount size, bool was_pushed_out) {
+  const MutexLock lock(mutex_);
+  if (hard_limit_ || (!was_pushed_out && size <= memory_.limit() / 4)) return;
+  // What a framework keeps beside an entry needs room too.
+  default_for_adapters_ = std::min(default_for_adapters_ + size * 2, usable_memory() / 2);
   apply_limits();
 }
 
 void LimitMonitor::start_if_needed() {
   try {
-    if (has_work_) ticker_.get();
+    if (has_work_) runner_.get();
   } catch (const Error& error) {
     if (has_work_.exchange(false)) {
       log_.warn(fmt::format("only the hard limit will be kept: {}", error.what()));
@@ -78,12 +86,14 @@ void LimitMonitor::start_if_needed() {
 
 void LimitMonitor::tick() {
   memory_.tick();
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   apply_limits();
   lock.unlock();
   const ByteCount soft_limit = soft_limit_in_force_;
-  const std::uint64_t evicted = memory_.evict_idle(soft_limit);
-  if (soft_limit < memory_.limit() && memory_.used() > soft_limit) scratch_.clear();
+  const std::uint64_t evicted = memory_.evict_down_to(soft_limit, EvictionCause::idle);
+  if (soft_limit < memory_.limit() && memory_.used() > soft_limit) {
+    for (CacheListener* const listener : listeners_) listener->release_idle();
+  }
   if (evicted > 0) return_free_memory();
   idle_evictions_ += evicted;
 }
@@ -108,7 +118,7 @@ void LimitMonitor::apply_limits() {
   }
   soft_limit_in_force_ = std::min({soft_limit_.value_or(hard), hard, room});
   has_work_ = !groups.empty() || soft_limit_in_force_.load() < hard;
-  scratch_.follow_limit(hard);
+  for (CacheListener* const listener : listeners_) listener->follow_limit(hard);
   if (memory_.set_limits({.bytes = hard, .entries = max_entries_}) > 0) return_free_memory();
 }
 

@@ -4,29 +4,26 @@
 #include <jitkeep/runtime.h>
 
 #include "runtime/engine.h"
-#include "runtime/observe/advice.h"
 
 namespace jitkeep {
 
 Runtime::Runtime(const Config& config) : engine_(Engine::make(config)) {}
 
-Stats Runtime::stats() const { return engine_->stats(); }
-Explanation Runtime::explain() const {
-  return jitkeep::explain(engine_->reporter().journal().journal());
-}
+Stats Runtime::stats() const { return engine_->cache.stats(); }
+Explanation Runtime::explain() const { return engine_->cache.explain(); }
 void Runtime::on_event(EventCallback callback) const {
-  engine_->reporter().observers().set_callback(std::move(callback));
+  engine_->cache.reporter().observers().set_callback(std::move(callback));
 }
 void Runtime::clear() const { engine_->clear(); }
-void Runtime::configure(const Config& changes) const { engine_->configure(changes); }
+void Runtime::configure(const Config& changes) const { engine_->cache.configure(changes); }
 
-Stats stats() { return Engine::default_engine().stats(); }
-Explanation explain() { return explain(Engine::default_engine().reporter().journal().journal()); }
+Stats stats() { return Engine::default_engine().cache.stats(); }
+Explanation explain() { return Engine::default_engine().cache.explain(); }
 void on_event(EventCallback callback) {
-  Engine::default_engine().reporter().observers().set_callback(std::move(callback));
+  Engine::default_engine().cache.reporter().observers().set_callback(std::move(callback));
 }
 void clear() { Engine::default_engine().clear(); }
-void configure(const Config& changes) { Engine::default_engine().configure(changes); }
+void configure(const Config& changes) { Engine::default_engine().cache.configure(changes); }
 
 namespace detail {
 
@@ -38,23 +35,23 @@ Function::~Function() = default;
 const std::string& Function::name() const { return state_->name(); }
 
 void Function::call(const Call& call) const {
-  engine_or_default(state_->engine()).call(*state_, call);
+  engine_or_default(state_->engine()).dispatcher.call(*state_, call);
 }
 
 bool Function::try_call(const Call& call) const {
-  return engine_or_default(state_->engine()).try_call(*state_, call);
+  return engine_or_default(state_->engine()).dispatcher.try_call(*state_, call);
 }
 
 WarmUp Function::warm_up(const Call& call) const {
-  return engine_or_default(state_->engine()).warm_up(*state_, call);
+  return engine_or_default(state_->engine()).dispatcher.warm_up(*state_, call);
 }
 
 bool Function::is_ready(const Call& call) const {
-  return engine_or_default(state_->engine()).is_ready(*state_, call);
+  return engine_or_default(state_->engine()).dispatcher.is_ready(*state_, call);
 }
 
 KernelPin Function::pin(const Call& call) const {
-  return engine_or_default(state_->engine()).pin(*state_, call);
+  return engine_or_default(state_->engine()).dispatcher.pin(*state_, call);
 }
 
 void Function::clear() const {

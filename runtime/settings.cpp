@@ -40,8 +40,9 @@ void check_floor(const Setting& setting, const Config& config) {
        setting.name, counted(size->value, "byte"), format_size(floor));
 }
 
-void parse_into(Config& config, const Setting& setting, std::string_view text) {
-  if (!setting.parse(text, config)) {
+void parse_into(Config& config, const Setting& setting, std::string_view text,
+                GpuMemory gpu_memory) {
+  if (!setting.parse(text, config, gpu_memory)) {
     fail(ErrorCode::bad_config, "{} cannot be \"{}\"; write it like {}", setting.name,
          printable(text), setting.examples);
   }
@@ -56,7 +57,7 @@ void parse_into(Config& config, const Setting& setting, std::string_view text) {
 }
 
 void assign_live(Config& changes, std::span<const Field> assignments,
-                 bool (*allowed)(const Setting&)) {
+                 bool (*allowed)(const Setting&), GpuMemory gpu_memory) {
   for (const Field& assignment : assignments) {
     const auto setting = std::ranges::find(settings_table(), assignment.name, &Setting::name);
     if (setting == settings_table().end()) {
@@ -67,17 +68,17 @@ void assign_live(Config& changes, std::span<const Field> assignments,
       fail(ErrorCode::bad_config, "{} cannot be set in a live process{}", setting->name,
            setting->changeable ? " from outside; start a program with it, or use prune" : "");
     }
-    parse_into(changes, *setting, unquoted(assignment.value));
+    parse_into(changes, *setting, unquoted(assignment.value), gpu_memory);
   }
 }
 
-Source resolve(const Setting& setting, Config& config) {
+Source resolve(const Setting& setting, Config& config, GpuMemory gpu_memory) {
   check_floor(setting, config);
   if (setting.get(config)) return Source::program;
   const char* const variable = secure_getenv(std::string(setting.name).c_str());
   const std::string_view text = unquoted(variable != nullptr ? variable : "");
   if (text.empty()) return setting.set_default(config);
-  parse_into(config, setting, text);
+  parse_into(config, setting, text, gpu_memory);
   return Source::environment;
 }
 
@@ -127,10 +128,11 @@ std::string runnable_target(std::string_view given) {
 
 }  // namespace
 
-Settings::Settings(Config given) : config_(std::move(given)) {
+Settings::Settings(Config given, GpuMemory gpu_memory)
+    : config_(std::move(given)), gpu_memory_(gpu_memory) {
   check_fields(config_);
   for (const Setting& setting : settings_table()) {
-    sources_.push_back(resolve(setting, config_));
+    sources_.push_back(resolve(setting, config_, gpu_memory));
     if (setting.name != "JITKEEP_DIR") continue;
     // At once, as the disk limit depends on it.
     if (means_off(directory().native())) config_.disk_limit = 0;
@@ -177,16 +179,17 @@ void check_changeable(const Config& changes) {
 
 bool is_tunable(const Setting& setting) { return setting.changeable && setting.name != kDiskLimit; }
 
-Config parse_changes(std::span<const Field> assignments, const std::filesystem::path& directory) {
-  Config changes{.directory = directory};
-  assign_live(changes, assignments, [](const Setting& setting) { return setting.changeable; });
+Config Settings::parse_changes(std::span<const Field> assignments) const {
+  Config changes{.directory = directory()};  // A disk limit in percent is of its filesystem.
+  assign_live(
+      changes, assignments, [](const Setting& setting) { return setting.changeable; }, gpu_memory_);
   changes.directory.reset();
   return changes;
 }
 
-Config parse_tuning(std::span<const Field> assignments) {
+Config Settings::parse_tuning(std::span<const Field> assignments) const {
   Config changes;
-  assign_live(changes, assignments, is_tunable);
+  assign_live(changes, assignments, is_tunable, gpu_memory_);
   return changes;
 }
 

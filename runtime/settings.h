@@ -23,6 +23,9 @@ namespace jitkeep {
 
 using SettingValue = std::variant<ByteCount, std::uint64_t, Duration, std::string>;
 
+/// The memory of the smallest GPU, which a device limit in percent is of.
+using GpuMemory = ByteCount (*)();
+
 struct Setting {
   enum class Source : std::uint8_t { program, environment, directory, built_in };
 
@@ -32,7 +35,7 @@ struct Setting {
   std::string_view examples;
 
   /// Sets the field. False for text that it cannot read.
-  bool (*parse)(std::string_view text, Config& config);
+  bool (*parse)(std::string_view text, Config& config, GpuMemory gpu_memory);
   /// Sets the field, and may use those of earlier rows.
   Source (*set_default)(Config& config);
   /// For showing, and so without any secret.
@@ -59,18 +62,16 @@ void check_changeable(const Config& changes);
 /// Whether `cachectl set` can give it to a process. The disk limit is the directory's instead.
 bool is_tunable(const Setting& setting);
 
-/// Reads changeable variables and their values, or throws ErrorCode::bad_config. A disk limit in
-/// percent is of the filesystem that holds `directory`.
-Config parse_changes(std::span<const Field> assignments, const std::filesystem::path& directory);
-
-/// The same, for tunable variables alone.
-Config parse_tuning(std::span<const Field> assignments);
-
 /// A Config with every field set, from the program, the environment or the defaults.
 class Settings {
  public:
   /// Throws ErrorCode::bad_config, naming the variable and showing a good value.
-  explicit Settings(Config given);
+  explicit Settings(Config given, GpuMemory gpu_memory = [] { return ByteCount{}; });
+
+  /// Reads changeable variables and their values, or throws ErrorCode::bad_config.
+  Config parse_changes(std::span<const Field> assignments) const;
+  /// The same, for tunable variables alone.
+  Config parse_tuning(std::span<const Field> assignments) const;
 
   ByteCount memory_limit() const { return {*config_.memory_limit}; }
   std::uint64_t max_entries() const { return *config_.max_entries; }
@@ -115,6 +116,7 @@ class Settings {
 
  private:
   Config config_;
+  GpuMemory gpu_memory_;
   std::optional<remote::Address> remote_;
   std::vector<Setting::Source> sources_;
 };

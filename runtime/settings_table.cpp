@@ -4,7 +4,6 @@
 
 #include "cache/disk/directory.h"
 #include "policies/built_in.h"
-#include "runtime/cuda/driver/driver.h"
 #include "runtime/locations.h"
 #include "runtime/settings.h"
 #include "support/files/install_layout.h"
@@ -36,6 +35,11 @@ Source built_in(std::optional<Field>& field, std::type_identity_t<Field> value) 
   return Source::built_in;
 }
 
+template <auto Field>
+Source empty_by_default(Config& config) {
+  return built_in(config.*Field, {});
+}
+
 template <class Shown, auto Field>
 std::optional<SettingValue> get(const Config& config) {
   const auto& field = config.*Field;
@@ -53,38 +57,45 @@ std::optional<SettingValue> get(const Config& config) {
   }
 }
 
-template <auto Field>
-bool parse_text(std::string_view text, Config& config) {
-  config.*Field = text;
-  return true;
+template <auto Field, auto Parse>
+bool parse_with(std::string_view text, Config& config, GpuMemory /*gpu_memory*/) {
+  return assign(config.*Field, Parse(text));
 }
 
-template <auto Field, auto Parse = parse_duration>
-bool parse_time(std::string_view text, Config& config) {
+std::optional<std::string_view> parse_text(std::string_view text) { return text; }
+
+std::optional<ByteCount> parse_memory(std::string_view text) {
+  return parse_size(text, usable_memory);
+}
+
+template <auto Parse>
+std::optional<Duration> parse_time(std::string_view text) {
   const std::optional<Duration> time = Parse(text);
-  return time > Duration() && assign(config.*Field, time);
+  return time > Duration() ? time : std::nullopt;
 }
 
-template <auto Field>
-bool parse_positive(std::string_view text, Config& config) {
+std::optional<std::uint64_t> parse_positive(std::string_view text) {
   const std::optional<std::uint64_t> count = parse_count(text);
-  return count > 0U && count <= std::numeric_limits<unsigned>::max() &&
-         assign(config.*Field, count);
+  return count > 0U && count <= std::numeric_limits<unsigned>::max() ? count : std::nullopt;
+}
+
+bool parse_device_limit(std::string_view text, Config& config, GpuMemory gpu_memory) {
+  return assign(config.device_limit, parse_size(text, gpu_memory));
 }
 
 // Whoever writes `off` here wants no disk, and no limit would be remembered for everyone.
-bool parse_disk_limit(std::string_view text, Config& config) {
+bool parse_disk_limit(std::string_view text, Config& config, GpuMemory /*gpu_memory*/) {
   if (means_off(text) && !is_one_of(text, "none")) text = "0";
   return assign(config.disk_limit,
                 parse_size(text, [&] { return filesystem_size(*config.directory); }));
 }
 
-bool parse_bundles(std::string_view text, Config& config) {
-  config.bundles.emplace();
+std::optional<std::vector<std::filesystem::path>> parse_paths(std::string_view text) {
+  std::vector<std::filesystem::path> paths;
   for (const std::string_view path : split(text, ':')) {
-    if (!trimmed(path).empty()) config.bundles->emplace_back(trimmed(path));
+    if (!trimmed(path).empty()) paths.emplace_back(trimmed(path));
   }
-  return true;
+  return paths;
 }
 
 std::optional<SettingValue> show_bundles(const Config& config) {
@@ -105,11 +116,10 @@ std::optional<SettingValue> show_secret(const Config& config) {
   return config.remote_secret->empty() ? "" : "***";
 }
 
-bool parse_on_compile(std::string_view text, Config& config) {
+std::optional<OnCompile> parse_on_compile(std::string_view text) {
   const auto* const found = std::ranges::find(kOnCompileNames, lowercase(text));
-  if (found == kOnCompileNames.end()) return false;
-  config.on_compile = static_cast<OnCompile>(found - kOnCompileNames.begin());
-  return true;
+  if (found == kOnCompileNames.end()) return std::nullopt;
+  return static_cast<OnCompile>(found - kOnCompileNames.begin());
 }
 
 Source default_disk_limit(Config& config) {
@@ -126,8 +136,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "hard limit of the memory tier",
      .default_text = "256MiB, or 5% of the cgroup's limit if that is less",
      .examples = "512M, 3.0GiB, 25% or unlimited",
-     .parse = [](auto text,
-                 Config& c) { return assign(c.memory_limit, parse_size(text, usable_memory)); },
+     .parse = parse_with<&Config::memory_limit, parse_memory>,
      .set_default =
          [](Config& c) {
            return built_in(c.memory_limit, default_memory_limit(cgroup_memory_limit()).value);
@@ -139,10 +148,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "idle entries are released in the background down to this",
      .default_text = "the hard limit",
      .examples = "64M, 1GiB, 10% or 0",
-     .parse =
-         [](auto text, Config& c) {
-           return assign(c.memory_soft_limit, parse_size(text, usable_memory));
-         },
+     .parse = parse_with<&Config::memory_soft_limit, parse_memory>,
      .set_default = [](Config& c) { return built_in(c.memory_soft_limit, *c.memory_limit); },
      .get = get<ByteCount, &Config::memory_soft_limit>,
      .changeable = true},
@@ -151,10 +157,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "loaded GPU code, for each device",
      .default_text = "256MiB",
      .examples = "64M, 1GiB, 1% or unlimited",
-     .parse =
-         [](auto text, Config& c) {
-           return assign(c.device_limit, parse_size(text, gpu::smallest_memory));
-         },
+     .parse = parse_device_limit,
      .set_default = [](Config& c) { return built_in(c.device_limit, (256_MiB).value); },
      .get = get<ByteCount, &Config::device_limit>,
      .changeable = true},
@@ -163,7 +166,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "most entries in the memory tier",
      .default_text = "unlimited",
      .examples = "1000 or unlimited",
-     .parse = [](auto text, Config& c) { return assign(c.max_entries, parse_count(text)); },
+     .parse = parse_with<&Config::max_entries, parse_count>,
      .set_default = [](Config& c) { return built_in(c.max_entries, kUnlimited); },
      .get = get<std::uint64_t, &Config::max_entries>,
      .changeable = true},
@@ -172,7 +175,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "who is evicted next from memory and from GPUs",
      .default_text = kDefaultPolicy,
      .examples = "lru, sieve, s3fifo, gdsf, tinylfu or adaptive",
-     .parse = [](auto text, Config& c) { return assign(c.policy, find_policy(text)); },
+     .parse = parse_with<&Config::policy, find_policy>,
      .set_default = [](Config& c) { return built_in(c.policy, kDefaultPolicy); },
      .get = get<std::string, &Config::policy>,
      .changeable = true},
@@ -181,7 +184,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "the cache directory",
      .default_text = "$XDG_CACHE_HOME/jitkeep, else ~/.cache/jitkeep",
      .examples = "/var/cache/jitkeep or off",
-     .parse = parse_text<&Config::directory>,
+     .parse = parse_with<&Config::directory, parse_text>,
      .set_default = [](Config& c) { return built_in(c.directory, default_cache_directory()); },
      .get = get<std::string, &Config::directory>},
 
@@ -198,23 +201,23 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "use a directory that other users own or can write",
      .default_text = "off",
      .examples = "on or off",
-     .parse = [](auto text, Config& c) { return assign(c.trust_directory, parse_switch(text)); },
-     .set_default = [](Config& c) { return built_in(c.trust_directory, false); },
+     .parse = parse_with<&Config::trust_directory, parse_switch>,
+     .set_default = empty_by_default<&Config::trust_directory>,
      .get = get<std::string, &Config::trust_directory>},
 
     {.name = "JITKEEP_BUNDLES",
      .meaning = "read-only bundle files, separated by colons",
      .default_text = "none",
      .examples = "/opt/app/kernels.jkb",
-     .parse = parse_bundles,
-     .set_default = [](Config& c) { return built_in(c.bundles, {}); },
+     .parse = parse_with<&Config::bundles, parse_paths>,
+     .set_default = empty_by_default<&Config::bundles>,
      .get = show_bundles},
 
     {.name = "JITKEEP_TARGET",
      .meaning = "the processors that CPU kernels are compiled for",
      .default_text = "native: the best level of this one",
      .examples = "x86-64-v3 or native",
-     .parse = parse_text<&Config::target>,
+     .parse = parse_with<&Config::target, parse_text>,
      .set_default = [](Config& c) { return built_in(c.target, "native"); },
      .get = get<std::string, &Config::target>},
 
@@ -222,31 +225,31 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "a Redis or Valkey server that a fleet shares",
      .default_text = "none",
      .examples = "redis://:password@host:6379/0",
-     .parse = parse_text<&Config::remote>,
-     .set_default = [](Config& c) { return built_in(c.remote, ""); },
+     .parse = parse_with<&Config::remote, parse_text>,
+     .set_default = empty_by_default<&Config::remote>,
      .get = show_remote},
 
     {.name = "JITKEEP_REMOTE_SECRET",
      .meaning = "the key that signs its entries",
      .default_text = "none",
      .examples = "64 random hex digits",
-     .parse = parse_text<&Config::remote_secret>,
-     .set_default = [](Config& c) { return built_in(c.remote_secret, ""); },
+     .parse = parse_with<&Config::remote_secret, parse_text>,
+     .set_default = empty_by_default<&Config::remote_secret>,
      .get = show_secret},
 
     {.name = "JITKEEP_REMOTE_READ_ONLY",
      .meaning = "take entries from it, and write nothing",
      .default_text = "off",
      .examples = "on or off",
-     .parse = [](auto text, Config& c) { return assign(c.remote_read_only, parse_switch(text)); },
-     .set_default = [](Config& c) { return built_in(c.remote_read_only, false); },
+     .parse = parse_with<&Config::remote_read_only, parse_switch>,
+     .set_default = empty_by_default<&Config::remote_read_only>,
      .get = get<std::string, &Config::remote_read_only>},
 
     {.name = "JITKEEP_REMOTE_TIMEOUT",
      .meaning = "time for one of its answers",
      .default_text = "1s",
      .examples = "200ms or 5s",
-     .parse = parse_time<&Config::remote_timeout>,
+     .parse = parse_with<&Config::remote_timeout, parse_time<parse_duration>>,
      .set_default = [](Config& c) { return built_in(c.remote_timeout, std::chrono::seconds(1)); },
      .get = get<Duration, &Config::remote_timeout>},
 
@@ -254,7 +257,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "how long it keeps an entry after its last use",
      .default_text = "7 days",
      .examples = "1h30m, 12h or 30d",
-     .parse = parse_time<&Config::remote_ttl, parse_age>,
+     .parse = parse_with<&Config::remote_ttl, parse_time<parse_age>>,
      .set_default = [](Config& c) { return built_in(c.remote_ttl, std::chrono::days(7)); },
      .get = get<Duration, &Config::remote_ttl>},
 
@@ -262,7 +265,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "threads of a large CPU kernel",
      .default_text = "usable cores",
      .examples = "1 or 8",
-     .parse = parse_positive<&Config::threads>,
+     .parse = parse_with<&Config::threads, parse_positive>,
      .set_default = [](Config& c) { return built_in(c.threads, usable_cores()); },
      .get = get<std::uint64_t, &Config::threads>},
 
@@ -270,7 +273,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "compile workers at once",
      .default_text = "usable cores, 4 at most",
      .examples = "1 or 8",
-     .parse = parse_positive<&Config::compile_jobs>,
+     .parse = parse_with<&Config::compile_jobs, parse_positive>,
      .set_default =
          [](Config& c) { return built_in(c.compile_jobs, std::min(usable_cores(), 4U)); },
      .get = get<std::uint64_t, &Config::compile_jobs>},
@@ -279,7 +282,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "time for one compile",
      .default_text = "10min",
      .examples = "500ms, 30s, 10min or unlimited",
-     .parse = parse_time<&Config::compile_timeout>,
+     .parse = parse_with<&Config::compile_timeout, parse_time<parse_duration>>,
      .set_default = [](Config& c) { return built_in(c.compile_timeout, std::chrono::minutes(10)); },
      .get = get<Duration, &Config::compile_timeout>},
 
@@ -287,7 +290,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "what a compile leads to: for serving after warm-up",
      .default_text = "allow",
      .examples = "allow, warn or error",
-     .parse = parse_on_compile,
+     .parse = parse_with<&Config::on_compile, parse_on_compile>,
      .set_default = [](Config& c) { return built_in(c.on_compile, OnCompile::allow); },
      .get = get<std::string, &Config::on_compile>,
      .changeable = true},
@@ -296,47 +299,47 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "text added to every key",
      .default_text = "none",
      .examples = "experiment-7",
-     .parse = parse_text<&Config::salt>,
-     .set_default = [](Config& c) { return built_in(c.salt, ""); },
+     .parse = parse_with<&Config::salt, parse_text>,
+     .set_default = empty_by_default<&Config::salt>,
      .get = get<std::string, &Config::salt>},
 
     {.name = "JITKEEP_VERIFY",
      .meaning = "trace again on every hit, and report a changed capture",
      .default_text = "off",
      .examples = "on, off, 1 or 0",
-     .parse = [](auto text, Config& c) { return assign(c.verify, parse_switch(text)); },
-     .set_default = [](Config& c) { return built_in(c.verify, false); },
+     .parse = parse_with<&Config::verify, parse_switch>,
+     .set_default = empty_by_default<&Config::verify>,
      .get = get<std::string, &Config::verify>},
 
     {.name = "JITKEEP_RECORD",
      .meaning = "write an access log to this file, for cachectl simulate",
      .default_text = "none",
      .examples = "access.csv",
-     .parse = parse_text<&Config::record>,
-     .set_default = [](Config& c) { return built_in(c.record, ""); },
+     .parse = parse_with<&Config::record, parse_text>,
+     .set_default = empty_by_default<&Config::record>,
      .get = get<std::string, &Config::record>},
 
     {.name = "JITKEEP_TIMELINE",
      .meaning = "write traces, compiles and loads to this file, for Perfetto",
      .default_text = "none",
      .examples = "timeline.json",
-     .parse = parse_text<&Config::timeline>,
-     .set_default = [](Config& c) { return built_in(c.timeline, ""); },
+     .parse = parse_with<&Config::timeline, parse_text>,
+     .set_default = empty_by_default<&Config::timeline>,
      .get = get<std::string, &Config::timeline>},
 
     {.name = "JITKEEP_PERF_MAP",
      .meaning = "name CPU kernels for profilers, in /tmp/perf-PID.map",
      .default_text = "off",
      .examples = "on or off",
-     .parse = [](auto text, Config& c) { return assign(c.perf_map, parse_switch(text)); },
-     .set_default = [](Config& c) { return built_in(c.perf_map, false); },
+     .parse = parse_with<&Config::perf_map, parse_switch>,
+     .set_default = empty_by_default<&Config::perf_map>,
      .get = get<std::string, &Config::perf_map>},
 
     {.name = "JITKEEP_LOG",
      .meaning = "what goes to standard error; info explains every miss",
      .default_text = "warn",
      .examples = "info, warn, error or off",
-     .parse = [](auto text, Config& c) { return assign(c.log_level, parse_log_level(text)); },
+     .parse = parse_with<&Config::log_level, parse_log_level>,
      .set_default = [](Config& c) { return built_in(c.log_level, LogLevel::warn); },
      .get = get<std::string, &Config::log_level>},
 
@@ -344,7 +347,7 @@ constexpr auto kTable = std::to_array<Setting>({
      .meaning = "the folder of the helper programs",
      .default_text = "../libexec/jitkeep, from the library",
      .examples = "/opt/jitkeep/libexec/jitkeep",
-     .parse = parse_text<&Config::helper_directory>,
+     .parse = parse_with<&Config::helper_directory, parse_text>,
      .set_default =
          [](Config& c) { return built_in(c.helper_directory, default_helper_directory()); },
      .get = get<std::string, &Config::helper_directory>},
@@ -354,8 +357,8 @@ constexpr auto kTable = std::to_array<Setting>({
      .default_text = "the first with NVRTC of $CUDA_HOME, $CUDA_PATH, $CONDA_PREFIX, "
                      "/usr/local/cuda, /opt/cuda and /usr",
      .examples = "/usr/local/cuda-13.0",
-     .parse = parse_text<&Config::cuda_directory>,
-     .set_default = [](Config& c) { return built_in(c.cuda_directory, ""); },
+     .parse = parse_with<&Config::cuda_directory, parse_text>,
+     .set_default = empty_by_default<&Config::cuda_directory>,
      .get = get<std::string, &Config::cuda_directory>},
 });
 

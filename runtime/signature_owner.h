@@ -5,11 +5,11 @@
 #include <memory>
 #include <string>
 
-#include "cache/memory/memory_entry.h"
+#include <jitkeep/pin.h>
+
+#include "runtime/supply/tiered_cache.h"
 
 namespace jitkeep {
-
-class Engine;
 
 /// What the runtime keeps for each thing of the user's that has signatures: a jitted function, a
 /// source or a Cache. They go when it does.
@@ -32,6 +32,20 @@ class SignatureOwner {
     return index_;
   }
 
+  TieredCache& cache() const;
+
+  /// The object that the signature leads to; or if that is new, the one of `make_recipe()`.
+  template <class Object>
+  std::shared_ptr<const Object> get(const SignatureKey& signature, const auto& make_recipe) {
+    Recipe::Object object = cache().find(signature).object;
+    if (!object) {
+      auto recipe = make_recipe();
+      object = cache().obtain(recipe, index(), signature).object;
+    }
+    return std::static_pointer_cast<const Object>(std::move(object));
+  }
+
+  KernelPin pin(const Digest& key, Recipe::Object object) const;
   /// Removes from memory what only it uses.
   void clear();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 
 namespace jitkeep {
@@ -19,6 +20,16 @@ class Stopwatch {
 
  private:
   Clock::time_point start_ = Clock::now();
+};
+
+/// A sum that any thread may add to.
+class TotalDuration {
+ public:
+  void add(Duration time) { ticks_ += time.count(); }
+  Duration get() const { return Duration(ticks_.load()); }
+
+ private:
+  std::atomic<Duration::rep> ticks_ = 0;
 };
 
 }  // namespace jitkeep

@@ -10,7 +10,8 @@
 
 namespace jitkeep {
 
-BundleTier::BundleTier(std::span<const std::filesystem::path> paths, Log log) : faults_(log) {
+BundleTier::BundleTier(std::span<const std::filesystem::path> paths, Log log)
+    : Tier(Origin::bundle, /*is_writable=*/false), faults_(log) {
   for (const std::filesystem::path& path : paths) {
     try {
       bundles_.push_back({path.string(), bundle::Reader(path)});
@@ -21,14 +22,14 @@ BundleTier::BundleTier(std::span<const std::filesystem::path> paths, Log log) : 
   }
 }
 
-std::optional<Artifact> BundleTier::get(const EntryId& id) {
+std::optional<Tier::Found> BundleTier::get(const EntryId& id) {
   std::optional<Artifact> found;
   for_each_bundle(
       [&](const Bundle& bundle) { return (found = bundle.reader.find(id)).has_value(); });
-  return found;
+  return found ? std::optional(Found{std::move(*found)}) : std::nullopt;
 }
 
-void BundleTier::note_damage(const EntryId& id, std::string_view reason) {
+void BundleTier::discard(const EntryId& id, std::string_view reason) {
   faults_.note(Fault::damaged, fmt::format("entry {} of a bundle cannot be used ({})",
                                            to_short_hex(id.request), reason));
 }

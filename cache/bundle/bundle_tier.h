@@ -17,15 +17,20 @@ class BundleTier final : public Tier {
   /// Each that cannot be opened gets a warning, and is left out.
   BundleTier(std::span<const std::filesystem::path> paths, Log log);
 
-  Origin origin() const override { return Origin::bundle; }
-  std::optional<Artifact> get(const EntryId& id) override;
-  void note_damage(const EntryId& id, std::string_view reason) override;
+  static std::unique_ptr<Tier> make(const TierContext& context);
+
+  std::optional<Found> get(const EntryId& id) override;
+  bool put(const Label& /*label*/, const Rope& /*payload*/, const std::string& /*ir*/,
+           std::unique_ptr<Lease> /*lease*/) override {
+    return false;
+  }
+  void discard(const EntryId& id, std::string_view reason) override;
   std::vector<ReadableKey> variants(const Digest& request) override;
-
-  /// After a miss: warns if a bundle has the request, but for another target or compiler.
-  void note_miss(const Digest& request, const std::function<ReadableKey()>& missed);
-
-  std::uint64_t faults() const { return faults_.count() + unopened_; }
+  /// Warns if a bundle has the request, but for another target or compiler.
+  void note_miss(const Digest& request, const std::function<ReadableKey()>& missed) override;
+  void add_totals(Stats& stats) const override {
+    stats.bundle_faults += faults_.count() + unopened_;
+  }
 
  private:
   struct Bundle {

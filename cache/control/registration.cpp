@@ -7,22 +7,22 @@
 #include <exception>
 #include <set>
 
-#include "support/process/chores.h"
+#include "support/process/exit_guard.h"
 #include "support/threads/thread.h"
 
 namespace jitkeep::store {
 namespace {
 
-constexpr Duration kLongestFarewell = std::chrono::seconds(1);
+constexpr Duration kLongestShutdown = std::chrono::seconds(1);
 
 constinit Mutex registrations_mutex;
-constinit NoDestructor<std::set<Registration*>> registrations;
+constinit NoDestructor<std::set<Registration*>> registrations GUARDED_BY(registrations_mutex);
 
 constinit Mutex name_mutex;
-constinit NoDestructor<std::string> given_name;
+constinit NoDestructor<std::string> given_name GUARDED_BY(name_mutex);
 
 std::string program_name() {
-  const std::scoped_lock lock(name_mutex);
+  const MutexLock lock(name_mutex);
   return given_name.get().empty() ? program_invocation_short_name : given_name.get();
 }
 
@@ -36,7 +36,7 @@ Channel register_process(Connection connection, Duration started) {
 }  // namespace
 
 void set_program_name(std::string name) {
-  const std::scoped_lock lock(name_mutex);
+  const MutexLock lock(name_mutex);
   given_name.get() = std::move(name);
 }
 
@@ -44,34 +44,34 @@ Registration::Registration(Connection connection, Duration started, CommandHandl
     : pid_(getpid()),
       handle_command_(std::move(handle_command)),
       channel_(register_process(std::move(connection), started)) {
-  stop_chores_at_exit();
-  const std::scoped_lock lock(registrations_mutex);
-  [[maybe_unused]] static const int registered = std::atexit(take_leave_at_exit);
+  ExitGuard::install();
+  const MutexLock lock(registrations_mutex);
+  [[maybe_unused]] static const int registered = std::atexit(unregister_at_exit);
   served_ = start_detached_thread("jitkeep-report", [this] { serve(); });
   registrations.get().insert(this);
 }
 
 Registration::~Registration() {
-  std::unique_lock lock(registrations_mutex);
+  MutexLock lock(registrations_mutex);
   registrations.get().erase(this);
   lock.unlock();
-  take_leave();
+  unregister();
   served_.wait();
 }
 
-void Registration::take_leave_at_exit() {
-  const std::scoped_lock lock(registrations_mutex);
+void Registration::unregister_at_exit() {
+  const MutexLock lock(registrations_mutex);
   for (Registration* const registration : registrations.get()) {
-    if (registration->pid_ == getpid()) registration->take_leave();
+    if (registration->pid_ == getpid()) registration->unregister();
   }
 }
 
 // The store hangs up once it has saved the run, so whoever then removes the directory meets no
 // write.
-void Registration::take_leave() {
-  leaving_ = true;
+void Registration::unregister() {
+  is_closing_ = true;
   channel_.stop_receiving();
-  channel_.wait_for_peer_to_hang_up(kLongestFarewell);
+  channel_.wait_for_peer_to_hang_up(kLongestShutdown);
   channel_.hang_up();
 }
 
@@ -79,9 +79,9 @@ void Registration::serve() {
   try {
     while (const std::optional<ByteView> message = channel_.receive()) {
       const auto command = decode<Command>(*message);
-      attempt_chore([&] { answer(command, /*is_last=*/false); });
+      if (const ExitGuard guard; guard) answer(command, /*is_last=*/false);
     }
-    if (leaving_) answer(Report(), /*is_last=*/true);
+    if (is_closing_) answer(Report(), /*is_last=*/true);
   } catch (const std::exception&) {
     channel_.hang_up();
   }

@@ -11,9 +11,8 @@ namespace jitkeep::store {
 /// For later registrations, in place of the executable's name: a script's, for example.
 void set_program_name(std::string name);
 
-/// Lists this process with the store, and obeys its commands on a background thread. That is how
-/// cachectl sees and tunes live processes. When it ends, or the program exits, the store gets a
-/// last Status.
+/// Lists this process with the store, and handles its commands on a background thread. When it
+/// ends, or the program exits, the store gets a last Status.
 class Registration {
  public:
   /// Runs on the background thread, until the destructor returns.
@@ -28,8 +27,8 @@ class Registration {
   bool alive() const { return !channel_.hung_up(); }
 
  private:
-  static void take_leave_at_exit();
-  void take_leave();
+  static void unregister_at_exit();
+  void unregister();
   void serve();
   void answer(const Command& command, bool is_last);
 
@@ -37,7 +36,7 @@ class Registration {
   const CommandHandler handle_command_;
   Channel channel_;
   std::uint64_t journal_hash_ = 0;
-  std::atomic<bool> leaving_ = false;
+  std::atomic<bool> is_closing_ = false;
   std::future<void> served_;
 };
 

@@ -18,7 +18,7 @@ void MissHistory::record(const ReadableKey& key) {
   if (size > capacity) return;
   record.charge = memory_.charge(size);
 
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   int of_function = 1;
   const auto oldest = std::ranges::find_if(newest_first_, [&](const Record& earlier) {
     return earlier.function == record.function && ++of_function > kMostOfOneFunction;
@@ -34,7 +34,7 @@ void MissHistory::record(const ReadableKey& key) {
 }
 
 std::vector<ReadableKey> MissHistory::related(const ReadableKey& key) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<ReadableKey> keys;
   const std::uint64_t function = hash_of(key.function);
   for (const Record& earlier : newest_first_) {
@@ -45,7 +45,7 @@ std::vector<ReadableKey> MissHistory::related(const ReadableKey& key) {
 }
 
 void MissHistory::clear(std::string_view function) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(newest_first_, [hash = hash_of(function)](const Record& record) {
     return record.function == hash;
   });
@@ -54,7 +54,7 @@ void MissHistory::clear(std::string_view function) {
 }
 
 void MissHistory::clear() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   newest_first_.clear();
   size_ = {};
 }

@@ -33,8 +33,8 @@ class MissHistory {
 
   MemoryTier& memory_;
   Mutex mutex_;
-  std::deque<Record> newest_first_;
-  ByteCount size_;
+  std::deque<Record> newest_first_ GUARDED_BY(mutex_);
+  ByteCount size_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep

@@ -49,7 +49,7 @@ std::string warning(const StormWatch::Miss& miss, double count, Seconds time,
 
 std::optional<std::string> StormWatch::note(const Miss& miss,
                                             const std::function<ReadableKey()>& key) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Suspect& suspect = suspect_of(miss);
   // The miss's own time does not count as passing, or slow compiles could never make a storm.
   const double kept = suspect.fading(miss.at - miss.cost);

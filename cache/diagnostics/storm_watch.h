@@ -42,11 +42,11 @@ class StormWatch {
     double fading(Clock::time_point now) const;
   };
 
-  Suspect& suspect_of(const Miss& miss);
+  Suspect& suspect_of(const Miss& miss) REQUIRES(mutex_);
 
   Mutex mutex_;
-  std::vector<Suspect> suspects_;
-  RateLimit all_warnings_{8, std::chrono::minutes(1)};
+  std::vector<Suspect> suspects_ GUARDED_BY(mutex_);
+  RateLimit all_warnings_ GUARDED_BY(mutex_){8, std::chrono::minutes(1)};
 };
 
 }  // namespace jitkeep

@@ -10,7 +10,7 @@
 
 namespace jitkeep {
 
-/// The base of an entry's object, and the holder of its charge.
+/// The base of an entry's object, and the holder of its charge. Its destructor is its eviction.
 class CachedObject {
  public:
   explicit CachedObject(Charge charge) : charge_(std::move(charge)) {}
@@ -20,12 +20,14 @@ class CachedObject {
 
   ByteCount charged() const { return charge_.size(); }
   const Charge& charge() const { return charge_; }
+  /// Its machine code, if a profiler could meet that.
+  virtual ByteView code() const { return {}; }
 
  private:
   Charge charge_;
 };
 
-/// The memory tier's record of one key. It is ranked unless it is held. Guarded by the tier's lock.
+/// The memory tier's record of one key. It is ranked unless pinned. Guarded by the tier's lock.
 struct MemoryEntry : Ranking::Member, ListHook<ByOwner> {
   /// All that its eviction gives back.
   ByteCount bytes() const { return size + history.size() + signature_bytes; }

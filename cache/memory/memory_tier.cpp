@@ -11,16 +11,20 @@ MemoryTier::MemoryTier(Options options)
       charges_history_(options.charges_history),
       max_entries_(options.limits.entries),
       ranking_(
-          std::move(options.policy), [this](const Digest& key) { return entry_at(key); },
+          std::move(options.policy),
+          [this](const Digest& key) {
+            mutex_.assume_held();
+            return entry_at(key);
+          },
           [log = options.log](std::string_view fault) { log.warn(fault); }) {}
 
 bool MemoryTier::knows(const SignatureKey& key) {
-  const Lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return table_.contains(key);
 }
 
 std::shared_ptr<const CachedObject> MemoryTier::find(const Digest& key) {
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (MemoryEntry* const entry = entry_at(key)) {
     drain_hits();
     note_use(*entry);
@@ -38,46 +42,39 @@ std::shared_ptr<const CachedObject> MemoryTier::find(const Digest& key) {
 
 void MemoryTier::insert(const Digest& key, std::shared_ptr<const CachedObject> object,
                         Duration miss_cost) {
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (entries_.contains(key)) return;
-  if (!can_keep(*object)) {
-    reject(key, object, miss_cost);
-    return;
-  }
-  const ByteCount history_size = history_per_entry();
+  bool has_room = can_keep(*object);
+  const ByteCount history_size = has_room ? history_per_entry() : ByteCount{};
   lock.unlock();
-  Charge history = charge(history_size);
-  lock.lock();
-  if (entries_.contains(key)) return;
+  Charge history = has_room ? charge(history_size) : Charge();
 
-  drain_hits();
   // Charges that were forced while there was nothing to evict are made good here.
-  if (make_room_for_entry(budget_.kept() - limit())) {
-    ranking_.add(add(key, std::move(object), miss_cost, std::move(history)));
-  } else {
-    reject(key, object, miss_cost);
+  lock.lock();
+  while (has_room && !entries_.contains(key) &&
+         (budget_.kept() > limit() || entries_.size() >= max_entries_)) {
+    const Limits room{.bytes = limit(), .entries = max_entries_ - 1};
+    has_room = max_entries_ > 0;
+    lock.unlock();
+    has_room = has_room && evict_to({room}).is_enough;
+    lock.lock();
   }
-  collect(std::move(lock));
+  if (entries_.contains(key)) return;
+  if (!has_room) return reject(key, object, miss_cost);
+  drain_hits();
+  ranking_.add(add(key, std::move(object), miss_cost, std::move(history)));
 }
 
 void MemoryTier::link(std::unique_ptr<Signature> signature, OwnerIndex& owner, ByteCount size,
                       ByteCount shared) {
   size += heap_cost(signature->words_.size() * sizeof(std::uint64_t)) +
           SignatureTable::kBytesPerSignature;
-  const auto entry_to_join = [&] {
-    MemoryEntry* const entry = entry_at(signature->entry_);
-    const bool wanted = entry != nullptr &&
-                        entry->size + entry->history.size() + size + shared <= limit() &&
-                        !table_.contains(SignatureKey(signature->words_));
-    return wanted ? entry : nullptr;
-  };
-
-  Lock lock(mutex_);
-  if (entry_to_join() == nullptr) return;
+  MutexLock lock(mutex_);
+  if (entry_to_join(*signature, size + shared) == nullptr) return;
   lock.unlock();
   signature->charge_ = charge(size, /*spared=*/&signature->entry_);
   lock.lock();
-  MemoryEntry* const entry = entry_to_join();
+  MemoryEntry* const entry = entry_to_join(*signature, size + shared);
   if (entry == nullptr) return;
 
   table_.insert(*signature);
@@ -91,34 +88,32 @@ void MemoryTier::link(std::unique_ptr<Signature> signature, OwnerIndex& owner, B
 }
 
 void MemoryTier::claim(const Digest& key, OwnerIndex& owner) {
-  const Lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (MemoryEntry* const entry = entry_at(key)) owner.entries.push_back(*entry);
 }
 
 void MemoryTier::unlink_all(OwnerIndex& owner) {
-  Lock lock(mutex_);
+  const CollectingLock lock(this);
   drain_hits();
   while (!owner.signatures.empty()) unlink(owner.signatures.front());
-  collect(std::move(lock));
 }
 
 void MemoryTier::forget(OwnerIndex& owner) {
   unlink_all(owner);
-  const Lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (!owner.entries.empty()) IntrusiveList<MemoryEntry, ByOwner>::remove(owner.entries.front());
 }
 
 void MemoryTier::erase(const Digest& key) {
-  Lock lock(mutex_);
+  const CollectingLock lock(this);
   MemoryEntry* const entry = entry_at(key);
   if (entry == nullptr || entry->pins > 0) return;
   remove(*entry);
-  collect(std::move(lock));
 }
 
 void MemoryTier::clear() {
   remove_all();
-  const Lock lock(mutex_);
+  const MutexLock lock(mutex_);
   entries_.rehash(0);
   evicted_in_use_.forget_dead();
   absent_ = {};
@@ -126,27 +121,28 @@ void MemoryTier::clear() {
 }
 
 void MemoryTier::clear(OwnerIndex& owner) {
-  Lock lock(mutex_);
-  drain_hits();
-  owner.signatures.for_each([&](Signature& signature) {
-    MemoryEntry& entry = *signature.linked_to_;
-    if (entry.pins > 0) return;
-    owner.entries.push_back(entry);
-    unlink(signature);
-  });
-  // Until they are freed, those signatures would make their entries look in use.
-  collect(std::move(lock));
-
-  lock = Lock(mutex_);
+  {
+    const CollectingLock lock(this);
+    drain_hits();
+    owner.signatures.for_each([&](Signature& signature) {
+      mutex_.assume_held();
+      MemoryEntry& entry = *signature.linked_to_;
+      if (entry.pins > 0) return;
+      owner.entries.push_back(entry);
+      unlink(signature);
+    });
+  }
+  // Until they were freed, those signatures made their entries look in use.
+  const CollectingLock lock(this);
   owner.entries.for_each([&](MemoryEntry& entry) {
+    mutex_.assume_held();
     if (entry.pins == 0 && entry.signatures.empty()) remove(entry);
   });
-  collect(std::move(lock));
 }
 
 std::optional<EvictionPolicy::Entry> MemoryTier::weigh(const Digest& key) {
   EvictedInUse::Found evicted;  // Outlives the lock.
-  const Lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const MemoryEntry* const entry = entry_at(key);
   if (entry == nullptr) {
     evicted = evicted_in_use_.find(key);
@@ -163,40 +159,41 @@ std::optional<EvictionPolicy::Entry> MemoryTier::weigh(const Digest& key) {
 }
 
 MemoryTier::Totals MemoryTier::totals() {
-  collect(Lock(mutex_));
-  const Lock lock(mutex_);
+  collect();
+  const MutexLock lock(mutex_);
   return {.hits = entry_hits_ + readers_.hits(),
           .evictions = evictions_,
           .entries = entries_.size(),
           .signatures = table_.size(),
           .pinned = pinned_,
           .used = budget_.used(),
-          .history = history_bytes_};
+          .history = history_bytes_,
+          .peak = budget_.peak(),
+          .policy = ranking_.policy().name()};
 }
 
-Reader& MemoryTier::enrol() {
-  const Lock lock(mutex_);
+Reader& MemoryTier::add_reader() {
+  const MutexLock lock(mutex_);
   drain_hits();
-  return readers_.enrol();
+  return readers_.add();
 }
 
 // If the lock is busy, the log stays full and further hits go unlogged until it is drained.
 void MemoryTier::offer_hits(Reader& reader) {
-  const Lock lock(mutex_, std::try_to_lock);
+  const std::unique_lock lock(mutex_, std::try_to_lock);
   if (lock) reader.drain([this](Signature& signature) { apply_hit(signature); });
 }
 
 void MemoryTier::collect_after_read(Reader& reader) noexcept {
   reader.delays_free = false;
-  collect(Lock(mutex_));
+  collect();
 }
 
 void MemoryTier::remove_all() {
-  Lock lock(mutex_);
+  const CollectingLock lock(this);
   while (Ranking::Member* const member = ranking_.least_recent()) {
     remove(static_cast<MemoryEntry&>(*member));
   }
-  collect(std::move(lock));
 }
 
 MemoryEntry* MemoryTier::entry_at(const Digest& key) {
@@ -212,6 +209,14 @@ bool MemoryTier::is_in_use(const MemoryEntry& entry) const {
     for (const auto& reader : readers_.all()) running = running || reader->hazard == &signature;
   });
   return running || entry.object.use_count() > our_references;
+}
+
+MemoryEntry* MemoryTier::entry_to_join(const Signature& signature, ByteCount size) {
+  MemoryEntry* const entry = entry_at(signature.entry_);
+  const bool is_wanted = entry != nullptr &&
+                         entry->size + entry->history.size() + size <= limit() &&
+                         !table_.contains(SignatureKey(signature.words_));
+  return is_wanted ? entry : nullptr;
 }
 
 MemoryEntry& MemoryTier::add(const Digest& key, std::shared_ptr<const CachedObject> object,
@@ -237,6 +242,7 @@ void MemoryTier::note_use(MemoryEntry& entry) {
 }
 
 void MemoryTier::apply_hit(Signature& signature) {
+  mutex_.assume_held();
   if (signature.linked_to_ == nullptr) return;
   signatures_.push_back(signature);
   note_use(*signature.linked_to_);
@@ -254,13 +260,13 @@ void MemoryTier::remove(MemoryEntry& entry) {
   while (!entry.signatures.empty()) unlink(entry.signatures.front());
   object_bytes_ -= entry.size;
   history_bytes_ -= entry.history.size();
-  removed_.push_back(std::move(entry.object));
+  garbage_.objects.push_back(std::move(entry.object));
   entries_.erase(key);
   shed_buckets(entries_);
 }
 
 void MemoryTier::unlink(Signature& signature) {
-  unlinked_.emplace_back(&signature);
+  garbage_.signatures.emplace_back(&signature);
   table_.erase(signature);
   std::exchange(signature.linked_to_, nullptr)->signature_bytes -= signature.charge_.size();
   signature_bytes_ -= signature.charge_.size();
@@ -269,22 +275,21 @@ void MemoryTier::unlink(Signature& signature) {
   IntrusiveList<Signature, ByOwner>::remove(signature);
 }
 
-void MemoryTier::collect(Lock lock) {
-  const auto objects = std::exchange(removed_, {});
-  auto signatures = std::exchange(unlinked_, {});
-  if (!signatures.empty()) {
-    for (const auto& reader : readers_.all()) {
-      // A hazard that has not been validated may dangle, so it is only compared.
-      const Signature* const hazard = reader->hazard.load();
-      if (hazard == nullptr) continue;
-      const auto found = std::ranges::find(signatures, hazard, &std::unique_ptr<Signature>::get);
-      if (found == signatures.end()) continue;
-      reader->delays_free = true;
-      if (reader->hazard.load() == hazard) unlinked_.push_back(std::move(*found));
-    }
-    drain_hits();
+MemoryTier::Garbage MemoryTier::take_garbage() {
+  Garbage garbage = std::exchange(garbage_, {});
+  if (garbage.signatures.empty()) return garbage;
+  for (const auto& reader : readers_.all()) {
+    // A hazard that has not been validated may dangle, so it is only compared.
+    const Signature* const hazard = reader->hazard.load();
+    if (hazard == nullptr) continue;
+    const auto found =
+        std::ranges::find(garbage.signatures, hazard, &std::unique_ptr<Signature>::get);
+    if (found == garbage.signatures.end()) continue;
+    reader->delays_free = true;
+    if (reader->hazard.load() == hazard) garbage_.signatures.push_back(std::move(*found));
   }
-  lock.unlock();
+  drain_hits();
+  return garbage;
 }
 
 }  // namespace jitkeep

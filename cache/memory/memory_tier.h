@@ -1,17 +1,18 @@
-// The memory tier: entries by content, signatures to them, and one byte budget over both.
+// The memory tier: entries by key, signatures that lead to them, and one byte budget over both.
 //
 // An entry is any object under a digest. Entries are found under the lock and shared by reference
 // count, so one that is evicted lives until its last user is done, and until then it can still be
 // found. A signature is found with no lock and held with a hazard pointer. It keeps its entry's
 // object alive and leaves when the entry does, or its owner, or on its own when signatures crowd
-// out entries. An entry that is held is out of the policy's reach.
+// out entries. A pinned entry is out of the policy's reach.
 //
 // Invariants:
 //   - Bytes are charged before they are taken and refunded when they are really freed. The total
 //     passes the limit only when nothing is left to evict.
 //   - Nothing is destroyed under the lock.
 //   - A hit log may name a signature that has been unlinked, never one that has been freed: hits
-//     are logged under the hazard, and `collect` drains all logs after it has read the hazards.
+//     are logged under the hazard, and `take_garbage` drains all logs after it has read the
+//     hazards.
 #pragma once
 
 #include <cstdint>
@@ -33,7 +34,7 @@
 
 namespace jitkeep {
 
-/// Thread-safe. It must outlive every charge, pin, hold and entry object that it gave out.
+/// Thread-safe. It must outlive every charge, guard, pin and entry object that it gave out.
 class MemoryTier {
  public:
   struct Limits {
@@ -56,6 +57,8 @@ class MemoryTier {
     std::uint64_t pinned = 0;
     ByteCount used;
     ByteCount history;  ///< Part of `used`.
+    ByteCount peak;     ///< Of `used`.
+    std::string policy;
   };
 
   /// Keeps a signature, and so its entry's object, alive. One at a time for each thread and tier.
@@ -132,10 +135,11 @@ class MemoryTier {
 
   void unlink_all(OwnerIndex& owner);
 
-  /// Must be called before the belongings are destroyed.
+  /// Must be called before the index is destroyed.
   void forget(OwnerIndex& owner);
 
-  // These count no eviction, and leave held entries. What is in use is freed when its user is done.
+  // These count no eviction, and leave pinned entries. What is in use is freed when its user is
+  // done.
   void erase(const Digest& key);
   void clear();
   /// The owner's signatures, and those of its entries that no other's lead to.
@@ -150,11 +154,11 @@ class MemoryTier {
   /// Lets time pass. An entry is idle once it has gone unused for two whole ticks.
   void tick();
 
-  /// Evicts idle entries until no more than `target` is kept. Gives their number.
-  std::uint64_t evict_idle(ByteCount target);
-
-  /// The same, whether they are idle or not.
-  void evict_down_to(ByteCount target);
+  /// Evicts until no more than `target` is kept; for the cause `idle`, only entries that are. Gives
+  /// the number that went.
+  std::uint64_t evict_down_to(ByteCount target, EvictionCause cause = EvictionCause::evicted) {
+    return evict_to({.limits = {.bytes = target}, .cause = cause}).count;
+  }
 
   /// It remembers about as many keys as it holds, and now and then it is wrong.
   EvictionCause why_absent(const Digest& key);
@@ -169,82 +173,112 @@ class MemoryTier {
   ByteCount limit() const { return budget_.limit(); }
   ByteCount used() const { return budget_.used(); }
   ByteCount kept() const { return budget_.kept(); }  ///< Without what is too large to keep.
-  ByteCount peak() const { return budget_.peak(); }  ///< Of `used`.
   Totals totals();
-  std::string policy_name();
 
  private:
   using Entries = SlabMap<Digest, MemoryEntry>;
-  using Lock = std::unique_lock<Mutex>;
+
+  struct Garbage {
+    std::vector<std::shared_ptr<const CachedObject>> objects;
+    std::vector<std::unique_ptr<Signature>> signatures;
+  };
+
+  /// The tier's lock. Once it is released, it frees what has been removed.
+  class JITKEEP_LOCKING(scoped_lockable) CollectingLock {
+   public:
+    explicit CollectingLock(MemoryTier* tier) JITKEEP_LOCKING(acquire_capability(tier->mutex_))
+        : tier_(tier) {
+      tier->mutex_.lock();
+    }
+    CollectingLock(const CollectingLock&) = delete;
+    CollectingLock& operator=(const CollectingLock&) = delete;
+    ~CollectingLock() JITKEEP_LOCKING(release_capability()) {
+      const Garbage garbage = tier_->take_garbage();
+      tier_->mutex_.unlock();
+    }
+
+   private:
+    MemoryTier* tier_;
+  };
+
+  struct Goal {
+    Limits limits;
+    EvictionCause cause = EvictionCause::evicted;
+    const Digest* spared = nullptr;  ///< The entry under it goes last.
+  };
+
+  struct Evicted {
+    std::uint64_t count = 0;
+    bool is_enough = false;
+  };
 
   Reader& reader() {
     Reader* const mine = readers_.mine();
-    return mine != nullptr ? *mine : enrol();
+    return mine != nullptr ? *mine : add_reader();
   }
-  Reader& enrol();
+  Reader& add_reader();
   void offer_hits(Reader& reader);
+  void collect() { const CollectingLock lock(this); }
   void collect_after_read(Reader& reader) noexcept;
-  /// The entry under `spared`, if any, goes last.
   Charge charge(ByteCount size, const Digest* spared);
-  bool evict_one(const Digest* spared);
-  bool evict_one_idle(ByteCount target);
+  Evicted evict_to(const Goal& goal);
   std::uint64_t enforce_limits();
   MemoryEntry& pin(const Digest& key, std::shared_ptr<const CachedObject> object);
   void unpin(MemoryEntry& entry) noexcept;
   void remove_all();
 
-  // These need the lock.
-  MemoryEntry* entry_at(const Digest& key);
-  ByteCount history_per_entry() const;
-  bool could_fit(ByteCount size) const;
-  bool can_keep(const CachedObject& object) const;
-  bool is_in_use(const MemoryEntry& entry) const;
+  MemoryEntry* entry_at(const Digest& key) REQUIRES(mutex_);
+  ByteCount history_per_entry() const REQUIRES(mutex_);
+  bool could_fit(ByteCount size) const REQUIRES(mutex_);
+  bool can_keep(const CachedObject& object) const REQUIRES(mutex_);
+  bool is_in_use(const MemoryEntry& entry) const REQUIRES(mutex_);
+  MemoryEntry* entry_to_join(const Signature& signature, ByteCount size) REQUIRES(mutex_);
   MemoryEntry& add(const Digest& key, std::shared_ptr<const CachedObject> object,
-                   Duration miss_cost, Charge history);
-  void charge_history(MemoryEntry& entry);
-  void note_use(MemoryEntry& entry);
+                   Duration miss_cost, Charge history) REQUIRES(mutex_);
+  void charge_history(MemoryEntry& entry) REQUIRES(mutex_);
+  void note_use(MemoryEntry& entry) REQUIRES(mutex_);
   void apply_hit(Signature& signature);
-  void drain_hits();
-  MemoryEntry* next_victim(const Digest* spared = nullptr);
-  bool make_room_for_entry(ByteCount excess);
-  void evict(MemoryEntry& entry, EvictionCause why = EvictionCause::evicted);
+  void drain_hits() REQUIRES(mutex_);
+  bool evict_one(const Goal& goal) REQUIRES(mutex_);
+  MemoryEntry* next_victim(const Digest* spared) REQUIRES(mutex_);
+  MemoryEntry* next_idle_victim() REQUIRES(mutex_);
+  void evict(MemoryEntry& entry, EvictionCause cause) REQUIRES(mutex_);
   void reject(const Digest& key, const std::shared_ptr<const CachedObject>& object,
-              Duration miss_cost);
-  void remember(const Digest& key, EvictionCause why);
-  void remove(MemoryEntry& entry);
-  void unlink(Signature& signature);
-  /// Releases the lock, then frees all garbage that no thread has pinned.
-  void collect(Lock lock);
+              Duration miss_cost) REQUIRES(mutex_);
+  void remember(const Digest& key, EvictionCause cause) REQUIRES(mutex_);
+  void remove(MemoryEntry& entry) REQUIRES(mutex_);
+  void unlink(Signature& signature) REQUIRES(mutex_);
+  /// All that was removed, but for the signatures that a thread is reading.
+  Garbage take_garbage() REQUIRES(mutex_);
 
   // First, so that it outlives the charges below.
   alignas(64) Budget budget_;
   const bool charges_history_;
 
-  // What hits read is kept apart from what misses write.
+  // What hits read is kept apart from what misses write. Changing these two needs the lock.
   alignas(64) SignatureTable table_;
   Readers readers_;
 
   alignas(64) Mutex mutex_;
-  std::uint64_t max_entries_;
-  Entries entries_;
-  Ranking ranking_;
-  EvictedInUse evicted_in_use_;
-  GhostTable absent_;
-  GhostTable::Stamp departures_ = 0;
-  IntrusiveList<Signature, ByAge> signatures_;  ///< Owns them. Least recently used first.
-  std::vector<std::unique_ptr<Signature>> unlinked_;
-  std::vector<std::shared_ptr<const CachedObject>> removed_;
+  std::uint64_t max_entries_ GUARDED_BY(mutex_);
+  Entries entries_ GUARDED_BY(mutex_);
+  Ranking ranking_ GUARDED_BY(mutex_);
+  EvictedInUse evicted_in_use_ GUARDED_BY(mutex_);
+  GhostTable absent_ GUARDED_BY(mutex_);
+  GhostTable::Stamp departures_ GUARDED_BY(mutex_) = 0;
+  /// Owns them. Least recently used first.
+  IntrusiveList<Signature, ByAge> signatures_ GUARDED_BY(mutex_);
+  Garbage garbage_ GUARDED_BY(mutex_);
   // Sums over the entries.
-  ByteCount object_bytes_;
-  ByteCount history_bytes_;
-  ByteCount signature_bytes_;
-  ByteCount pinned_bytes_;
-  std::uint64_t pinned_ = 0;
-
-  std::uint32_t ticks_ = 0;
-  std::uint64_t entry_hits_ = 0;
-  std::uint64_t evictions_ = 0;
-  std::optional<Limits> limits_that_evicted_;
+  ByteCount object_bytes_ GUARDED_BY(mutex_);
+  ByteCount history_bytes_ GUARDED_BY(mutex_);
+  ByteCount signature_bytes_ GUARDED_BY(mutex_);
+  ByteCount pinned_bytes_ GUARDED_BY(mutex_);
+  std::uint64_t pinned_ GUARDED_BY(mutex_) = 0;
+  std::uint32_t ticks_ GUARDED_BY(mutex_) = 0;
+  std::uint64_t entry_hits_ GUARDED_BY(mutex_) = 0;
+  std::uint64_t evictions_ GUARDED_BY(mutex_) = 0;
+  std::optional<Limits> limits_that_evicted_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep

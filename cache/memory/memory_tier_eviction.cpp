@@ -1,4 +1,4 @@
-// How the memory tier keeps to its limits: charges, holds, and the choice of what goes.
+// How the memory tier keeps to its limits: charges, pins, and the choice of what goes.
 #include <algorithm>
 #include <utility>
 
@@ -16,14 +16,14 @@ constexpr GhostTable::Stamp kEvictionCauses = 4;
 
 Charge MemoryTier::charge_entry(ByteCount size) {
   size += hash_node_cost<Entries>() + GhostTable::kBytesPerKey;
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   const bool fits = could_fit(size);
   lock.unlock();
   return fits ? charge(size) : budget_.charge_oversize(size);
 }
 
 std::uint64_t MemoryTier::set_limits(Limits limits) {
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   budget_.set_limit(limits.bytes);
   max_entries_ = limits.entries;
   lock.unlock();
@@ -31,7 +31,7 @@ std::uint64_t MemoryTier::set_limits(Limits limits) {
 }
 
 void MemoryTier::set_policy(Policy policy) {
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   drain_hits();
   ranking_.set_policy(std::move(policy));
   for (auto& [key, entry] : entries_) charge_history(entry);
@@ -40,36 +40,19 @@ void MemoryTier::set_policy(Policy policy) {
 }
 
 void MemoryTier::tick() {
-  Lock lock(mutex_);
+  const CollectingLock lock(this);
   drain_hits();
   ++ticks_;
-  collect(std::move(lock));
-}
-
-std::uint64_t MemoryTier::evict_idle(ByteCount target) {
-  std::uint64_t count = 0;
-  while (evict_one_idle(target)) ++count;
-  return count;
-}
-
-void MemoryTier::evict_down_to(ByteCount target) {
-  while (budget_.kept() > target && evict_one(nullptr)) {
-  }
 }
 
 EvictionCause MemoryTier::why_absent(const Digest& key) {
-  const Lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return static_cast<EvictionCause>(absent_.stamp_of(key).value_or(0) % kEvictionCauses);
 }
 
 std::optional<MemoryTier::Limits> MemoryTier::limits_that_evicted() {
-  const Lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return limits_that_evicted_;
-}
-
-std::string MemoryTier::policy_name() {
-  const Lock lock(mutex_);
-  return ranking_.policy().name();
 }
 
 MemoryTier::Pin::Pin(MemoryTier& tier, const Digest& key,
@@ -78,7 +61,7 @@ MemoryTier::Pin::Pin(MemoryTier& tier, const Digest& key,
 
 MemoryEntry& MemoryTier::pin(const Digest& key, std::shared_ptr<const CachedObject> object) {
   EvictedInUse::Found evicted;  // Outlives the lock.
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   evicted = evicted_in_use_.find(key);
   if (!entries_.contains(key)) add(key, std::move(object), evicted.miss_cost, {});
   MemoryEntry& entry = entries_.at(key);
@@ -93,77 +76,65 @@ MemoryEntry& MemoryTier::pin(const Digest& key, std::shared_ptr<const CachedObje
 }
 
 void MemoryTier::unpin(MemoryEntry& entry) noexcept {
-  Lock lock(mutex_);
-  if (--entry.pins > 0) return;
-  --pinned_;
-  pinned_bytes_ -= entry.size;
-  if (can_keep(*entry.object)) {
-    entry.last_used = ticks_;
-    ranking_.add(entry);
-  } else {
-    remove(entry);
+  {
+    const CollectingLock lock(this);
+    if (--entry.pins > 0) return;
+    --pinned_;
+    pinned_bytes_ -= entry.size;
+    if (can_keep(*entry.object)) {
+      entry.last_used = ticks_;
+      ranking_.add(entry);
+    } else {
+      remove(entry);
+    }
   }
-  collect(std::move(lock));
   enforce_limits();
 }
 
 Charge MemoryTier::charge(ByteCount size, const Digest* spared) {
   if (size > limit()) return budget_.charge_oversize(size);
   Charge charge;
-  bool nothing_left = false;
-  while (!budget_.try_charge(size, charge, /*force=*/nothing_left)) {
-    nothing_left = !evict_one(spared);
+  for (bool force = false; !budget_.try_charge(size, charge, force);) {
+    force = !evict_to({.limits = {.bytes = limit() - size}, .spared = spared}).is_enough ||
+            size > limit();
   }
   return charge;
 }
 
 std::uint64_t MemoryTier::enforce_limits() {
-  std::uint64_t count = 0;
-  Lock lock(mutex_);
-  drain_hits();
-  for (; entries_.size() > std::max(max_entries_, pinned_); ++count) evict(*next_victim());
-  collect(std::move(lock));
-  while (budget_.kept() > limit() && evict_one(nullptr)) ++count;
-  return count;
+  MutexLock lock(mutex_);
+  const Limits limits{.bytes = limit(), .entries = max_entries_};
+  lock.unlock();
+  return evict_to({limits}).count;
 }
 
-bool MemoryTier::evict_one(const Digest* spared) {
-  Lock lock(mutex_);
-  drain_hits();
+// Every eviction happens here. Bytes come back only as objects are freed, so each round ends by
+// releasing the lock.
+MemoryTier::Evicted MemoryTier::evict_to(const Goal& goal) {
+  for (std::uint64_t count = 0;; ++count) {
+    const CollectingLock lock(this);
+    drain_hits();
+    if (budget_.kept() <= goal.limits.bytes && entries_.size() <= goal.limits.entries)
+      return {.count = count, .is_enough = true};
+    if (!evict_one(goal)) return {.count = count, .is_enough = false};
+  }
+}
+
+bool MemoryTier::evict_one(const Goal& goal) {
+  const bool only_idle = goal.cause == EvictionCause::idle;
+  const bool may_unlink = !only_idle && budget_.kept() > goal.limits.bytes && !signatures_.empty();
   // Many signatures can lead to few kernels. They are far cheaper to remake than a kernel is.
   const ByteCount in_entries = object_bytes_ + history_bytes_;
-  const bool crowded = !signatures_.empty() && budget_.kept() - in_entries > in_entries;
-  if (MemoryEntry* const victim = crowded ? nullptr : next_victim(spared)) {
-    evict(*victim);
-  } else if (crowded || table_.size() > pinned_) {  // A held entry may keep one.
-    unlink(signatures_.front());
-  } else {
-    return false;
-  }
-  collect(std::move(lock));
-  return true;
-}
-
-bool MemoryTier::evict_one_idle(ByteCount target) {
-  const auto is_idle = [&](const MemoryEntry& entry) {
-    return ticks_ - entry.last_used > kIdleAfterTicks;
-  };
-  Lock lock(mutex_);
-  drain_hits();
-  while (budget_.kept() > target) {
-    auto* const oldest = static_cast<MemoryEntry*>(ranking_.least_recent());
-    if (oldest == nullptr || !is_idle(*oldest)) break;
-    MemoryEntry& chosen = *next_victim();
-    MemoryEntry& victim = is_idle(chosen) ? chosen : *oldest;
-    if (is_in_use(victim)) {
-      note_use(victim);
-      continue;
-    }
-    evict(victim, EvictionCause::idle);
-    collect(std::move(lock));
+  const bool is_crowded = may_unlink && budget_.kept() - in_entries > in_entries;
+  if (MemoryEntry* const victim = only_idle    ? next_idle_victim()
+                                  : is_crowded ? nullptr
+                                               : next_victim(goal.spared)) {
+    evict(*victim, goal.cause);
     return true;
   }
-  return false;
+  const bool unlinks = is_crowded || (may_unlink && table_.size() > pinned_);  // One for each pin.
+  if (unlinks) unlink(signatures_.front());
+  return unlinks;
 }
 
 ByteCount MemoryTier::history_per_entry() const {
@@ -193,23 +164,27 @@ MemoryEntry* MemoryTier::next_victim(const Digest* spared) {
   return static_cast<MemoryEntry*>(victim);
 }
 
-bool MemoryTier::make_room_for_entry(ByteCount excess) {
-  while (excess > ByteCount{} || entries_.size() >= max_entries_) {
-    MemoryEntry* const victim = next_victim();
-    if (victim == nullptr) return false;
-    excess -= victim->bytes();
-    evict(*victim);
+MemoryEntry* MemoryTier::next_idle_victim() {
+  const auto is_idle = [now = ticks_](const MemoryEntry* entry) {
+    return entry != nullptr && now - entry->last_used > kIdleAfterTicks;
+  };
+  while (true) {
+    auto* const oldest = static_cast<MemoryEntry*>(ranking_.least_recent());
+    if (!is_idle(oldest)) return nullptr;
+    MemoryEntry* const chosen = next_victim(nullptr);
+    MemoryEntry* const victim = is_idle(chosen) ? chosen : oldest;
+    if (!is_in_use(*victim)) return victim;
+    note_use(*victim);
   }
-  return true;
 }
 
-void MemoryTier::evict(MemoryEntry& entry, EvictionCause why) {
+void MemoryTier::evict(MemoryEntry& entry, EvictionCause cause) {
   ++evictions_;
-  if (why == EvictionCause::evicted) {
+  if (cause == EvictionCause::evicted) {
     limits_that_evicted_ = {.bytes = limit()};
     if (entries_.size() >= max_entries_) limits_that_evicted_->entries = max_entries_;
   }
-  remember(*entry.key, why);
+  remember(*entry.key, cause);
   remove(entry);
 }
 
@@ -219,9 +194,9 @@ void MemoryTier::reject(const Digest& key, const std::shared_ptr<const CachedObj
   evicted_in_use_.add(key, object, miss_cost);
 }
 
-void MemoryTier::remember(const Digest& key, EvictionCause why) {
+void MemoryTier::remember(const Digest& key, EvictionCause cause) {
   absent_.make_room_for(std::max(entries_.size(), kFewestRemembered));
-  absent_.put(key, ++departures_ * kEvictionCauses + static_cast<GhostTable::Stamp>(why));
+  absent_.put(key, ++departures_ * kEvictionCauses + static_cast<GhostTable::Stamp>(cause));
 }
 
 }  // namespace jitkeep

@@ -9,15 +9,15 @@
 namespace jitkeep {
 namespace {
 
-struct Enrolment {
+struct ThreadReader {
   std::uint64_t tier;
   std::shared_ptr<Reader> reader;
 };
-using Enrolments = std::vector<Enrolment>;
+using ThreadReaders = std::vector<ThreadReader>;
 
 // Not an object with a destructor: the host's own thread-local and static destructors may call
 // kernels after ours had run. A pthread key's destructor runs after all of those.
-constinit thread_local Enrolments* enrolments_of_thread = nullptr;
+constinit thread_local ThreadReaders* readers_of_thread = nullptr;
 
 std::uint64_t next_tier_id() {
   static std::atomic<std::uint64_t> last = 0;
@@ -40,8 +40,8 @@ Readers::~Readers() {
 }
 
 Reader* Readers::look_up_mine() const {
-  if (enrolments_of_thread == nullptr) return nullptr;
-  for (const auto& [tier, reader] : *enrolments_of_thread) {
+  if (readers_of_thread == nullptr) return nullptr;
+  for (const auto& [tier, reader] : *readers_of_thread) {
     if (tier != id_) continue;
     last_used = {.tier = tier, .reader = reader.get()};
     return reader.get();
@@ -49,23 +49,23 @@ Reader* Readers::look_up_mine() const {
   return nullptr;
 }
 
-Reader& Readers::enrol() {
+Reader& Readers::add() {
   static const pthread_key_t exit_key = make_exit_key(&on_thread_exit);
-  if (enrolments_of_thread == nullptr) {
-    enrolments_of_thread = new Enrolments;
-    pthread_setspecific(exit_key, enrolments_of_thread);
+  if (readers_of_thread == nullptr) {
+    readers_of_thread = new ThreadReaders;
+    pthread_setspecific(exit_key, readers_of_thread);
   }
-  std::erase_if(*enrolments_of_thread,
-                [](const Enrolment& enrolment) { return enrolment.reader->abandoned.load(); });
+  std::erase_if(*readers_of_thread,
+                [](const ThreadReader& mine) { return mine.reader->abandoned.load(); });
   const auto& reader = readers_.emplace_back(std::make_shared<Reader>());
-  enrolments_of_thread->push_back({.tier = id_, .reader = reader});
+  readers_of_thread->push_back({.tier = id_, .reader = reader});
   return *reader;
 }
 
-void Readers::on_thread_exit(void* enrolments) {
-  const std::unique_ptr<Enrolments> owned(static_cast<Enrolments*>(enrolments));
-  for (const Enrolment& enrolment : *owned) enrolment.reader->abandoned = true;
-  enrolments_of_thread = nullptr;
+void Readers::on_thread_exit(void* thread_readers) {
+  const std::unique_ptr<ThreadReaders> owned(static_cast<ThreadReaders*>(thread_readers));
+  for (const ThreadReader& mine : *owned) mine.reader->abandoned = true;
+  readers_of_thread = nullptr;
   last_used = {};
 }
 

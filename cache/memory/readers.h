@@ -64,7 +64,7 @@ class Readers {
   Reader* mine() const { return last_used.tier == id_ ? last_used.reader : look_up_mine(); }
 
   /// Makes the calling thread's reader.
-  Reader& enrol();
+  Reader& add();
 
   /// Visits every logged hit, and drops the readers of threads that have ended.
   void drain(auto&& visit) {
@@ -86,7 +86,7 @@ class Readers {
   };
 
   Reader* look_up_mine() const;
-  static void on_thread_exit(void* enrolments);
+  static void on_thread_exit(void* thread_readers);
 
   static inline constinit thread_local LastUsed last_used{};
 

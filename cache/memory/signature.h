@@ -40,6 +40,10 @@ class SignatureKey {
   std::uint64_t hash_ = 0;
 };
 
+inline ByteView as_bytes(std::span<const std::uint64_t> words) {
+  return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
+}
+
 /// Pads the last word with zeros.
 void append_as_words(ByteView bytes, auto& words) {
   for (std::size_t done = 0; done < bytes.size(); done += sizeof(std::uint64_t)) {

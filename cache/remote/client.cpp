@@ -19,7 +19,7 @@ Client::Client(Options options, Faults& faults)
 std::optional<std::vector<Reply>> Client::ask(const std::vector<Command>& commands) {
   const Semaphore::Permit permit = links_.wait();
   std::unique_ptr<Link> link;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (Clock::now() < paused_until_) return std::nullopt;
   if (!idle_.empty()) {
     link = std::move(idle_.back());
@@ -30,11 +30,11 @@ std::optional<std::vector<Reply>> Client::ask(const std::vector<Command>& comman
   try {
     std::vector<Reply> replies = exchange(link, commands);
     for (std::size_t i = 0; i < replies.size(); ++i) check(commands[i], replies[i]);
-    lock.lock();
+    const MutexLock again(mutex_);
     idle_.push_back(std::move(link));
     return replies;
   } catch (const Error& error) {
-    lock.lock();
+    const MutexLock again(mutex_);
     idle_.clear();
     paused_until_ = Clock::now() + options_.retry_pause;
     faults_.note(Fault::unusable,
@@ -46,7 +46,7 @@ std::optional<std::vector<Reply>> Client::ask(const std::vector<Command>& comman
 
 // It asks each time, as the link may have been cut.
 bool Client::subscribe(const Bytes& channel) {
-  const std::scoped_lock lock(subscriber_mutex_);
+  const MutexLock lock(subscriber_mutex_);
   if (Clock::now() < next_subscription_ || is_paused()) return false;
   try {
     if (exchange(subscriber_, {{"SUBSCRIBE", channel}}).front().kind == Reply::Kind::list)
@@ -59,7 +59,7 @@ bool Client::subscribe(const Bytes& channel) {
 }
 
 bool Client::is_paused() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return Clock::now() < paused_until_;
 }
 

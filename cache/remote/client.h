@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -41,13 +40,13 @@ class Client {
   const Options options_;
   Faults& faults_;
   Semaphore links_;
-  std::mutex mutex_;
-  Clock::time_point paused_until_;
-  std::vector<std::unique_ptr<Link>> idle_;
+  PlainMutex mutex_;
+  Clock::time_point paused_until_ GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<Link>> idle_ GUARDED_BY(mutex_);
 
-  std::mutex subscriber_mutex_;
-  std::unique_ptr<Link> subscriber_;
-  Clock::time_point next_subscription_;
+  PlainMutex subscriber_mutex_;
+  std::unique_ptr<Link> subscriber_ GUARDED_BY(subscriber_mutex_);
+  Clock::time_point next_subscription_ GUARDED_BY(subscriber_mutex_);
 };
 
 }  // namespace jitkeep::remote

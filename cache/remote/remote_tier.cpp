@@ -40,17 +40,16 @@ Bytes random_holder() {
 
 }  // namespace
 
-RemoteTier::RemoteTier(Options options, Log log, std::function<void(const Entry&)> keep)
-    : options_(std::move(options)),
+RemoteTier::RemoteTier(Options options, Log log)
+    : Tier(Origin::remote, /*is_writable=*/!options.read_only),
+      options_(std::move(options)),
       log_(log),
-      keep_(std::move(keep)),
       signer_(options_.secret),
       holder_(random_holder()),
       faults_(log),
-      client_(options_.client, faults_),
-      renewals_(options_.lease_term / 4, [this] { renew_leases(); }) {}
+      client_(options_.client, faults_) {}
 
-std::optional<Artifact> RemoteTier::get(const EntryId& id) {
+std::optional<Tier::Found> RemoteTier::get(const EntryId& id) {
   const Bytes key = server_key("entry", id);
   const std::optional<Reply> reply = read({"GET", key});
   if (!reply || reply->kind != Reply::Kind::text) return std::nullopt;
@@ -58,15 +57,14 @@ std::optional<Artifact> RemoteTier::get(const EntryId& id) {
     auto entry = unseal_record<Entry>(signer_.check(key, reply->text));
     if (entry.artifact.id != id || entry.label.key.id != id)
       fail(ErrorCode::corrupt_data, "it is another entry");
-    keep_(entry);
-    return std::move(entry.artifact);
+    return Found{std::move(entry.artifact), std::move(entry.label), std::move(entry.ir)};
   } catch (const Error& error) {
-    note_damage(id, error.what());
+    discard(id, error.what());
     return std::nullopt;
   }
 }
 
-void RemoteTier::note_damage(const EntryId& id, std::string_view reason) {
+void RemoteTier::discard(const EntryId& id, std::string_view reason) {
   faults_.note(Fault::damaged,
                fmt::format("entry {} of the remote cache {} was not loaded ({})",
                            to_short_hex(id.request), client_.address().shown(), reason));
@@ -82,27 +80,43 @@ std::vector<ReadableKey> RemoteTier::variants(const Digest& request) {
       if (std::ranges::count(keys, label.key.id, &ReadableKey::id) == 0)
         keys.push_back(std::move(label.key));
     } catch (const Error& error) {
-      note_damage({.request = request, .variant = {}}, error.what());
+      discard({.request = request, .variant = {}}, error.what());
     }
   }
   return keys;
 }
 
-std::optional<RemoteTier::Lease> RemoteTier::lease(const EntryId& id, Clock::time_point deadline) {
-  const bool may_hold = !options_.read_only && renewals_.start();
+void RemoteTier::add_totals(Stats& stats) const {
+  stats.remote_writes += writes_;
+  stats.remote_faults += faults_.count();
+}
+
+Tier::Claim RemoteTier::claim(const EntryId& id, bool /*needs_slot*/) {
+  const Clock::time_point deadline = Clock::now() + options_.lease_patience;
+  Claim claim;
+  while (!claim.lease && !claim.found) {
+    claim.lease = try_to_lease(id, deadline);
+    claim.found = get(id);
+  }
+  return claim;
+}
+
+std::unique_ptr<Tier::Lease> RemoteTier::try_to_lease(const EntryId& id,
+                                                      Clock::time_point deadline) {
+  const bool may_hold = !options_.read_only && start_renewals();
   const bool is_subscribed = may_hold && client_.subscribe(channel_of(holder_));
   if (may_hold) {
     const auto replies =
         client_.ask({{"SET", server_key("lease", id), holder_ + (is_subscribed ? kSubscribed : ""),
                       "NX", "PX", in_milliseconds(options_.lease_term)}});
-    if (!replies || replies->front().kind == Reply::Kind::error) return Lease();
+    if (!replies || replies->front().kind == Reply::Kind::error) return std::make_unique<Lease>();
     if (replies->front().kind == Reply::Kind::text) {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       leased_.insert(id);
-      return Lease(this, {id});
+      return std::make_unique<FleetLease>(*this, id);
     }
   }
-  if (!is_leased(id)) return Lease();  // The caller's next look finds what its last holder wrote.
+  if (!is_leased(id)) return std::make_unique<Lease>();
 
   log_.info(fmt::format("entry {} waits for another host's compile", to_short_hex(id.request)));
   const Stopwatch waited;
@@ -111,27 +125,41 @@ std::optional<RemoteTier::Lease> RemoteTier::lease(const EntryId& id, Clock::tim
       faults_.note(
           Fault::lease_timeout,
           "another host's compile outlasted JITKEEP_COMPILE_TIMEOUT; compiling here instead");
-      return Lease();
+      return std::make_unique<Lease>();
     }
     throw_if_interrupted();
     std::this_thread::sleep_for(
         std::clamp<Duration>(waited.elapsed() / 4, milliseconds(2), milliseconds(250)));
     if (is_subscribed) end_lease_if_abandoned(id);
   } while (is_leased(id));
-  return std::nullopt;
+  return nullptr;
 }
 
-bool RemoteTier::takes(const Label& label, ByteCount content) {
-  if (options_.read_only) return false;
-  if (content + ByteCount{encode(label).size()} <= kLargestEntry) return true;
-  faults_.note(Fault::unstorable,
-               fmt::format("an entry of {} is not shared with the fleet, as it is above {}",
-                           label.key.function, format_size(kLargestEntry)));
-  return false;
+bool RemoteTier::start_renewals() {
+  const Duration period = options_.lease_term / 4;
+  const MutexLock lock(mutex_);
+  try {
+    if (!is_renewing_) {
+      renewals_.repeat(period, [this, period] {
+        renew_leases();
+        return period;
+      });
+    }
+    is_renewing_ = true;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): with no thread it takes no lease.
+  }
+  return is_renewing_;
 }
 
-void RemoteTier::put(const Entry& entry) {
-  if (!takes(entry.label, {entry.artifact.payload.size() + entry.ir.size()})) return;
+bool RemoteTier::put(const Label& label, const Rope& payload, const std::string& ir,
+                     std::unique_ptr<Lease> /*lease*/) {
+  if (ByteCount{payload.size() + ir.size() + encode(label).size()} > kLargestEntry) {
+    faults_.note(Fault::unstorable,
+                 fmt::format("an entry of {} is not shared with the fleet, as it is above {}",
+                             label.key.function, format_size(kLargestEntry)));
+    return false;
+  }
+  const Entry entry{label, {label.key.id, label.compile_time, payload.substr()}, ir};
   const Bytes key = server_key("entry", entry.artifact.id);
   const Bytes list = variants_key(entry.artifact.id.request);
   const auto replies = client_.ask({{"SET", key, signer_.sign(key, seal_record(entry)), "PX",
@@ -139,7 +167,9 @@ void RemoteTier::put(const Entry& entry) {
                                     {"LPUSH", list, signer_.sign(list, seal_record(entry.label))},
                                     refresh(list),
                                     {"LTRIM", list, "0", kLastVariant}});
-  if (replies && replies->front().kind == Reply::Kind::text) ++writes_;
+  const bool is_stored = replies && replies->front().kind == Reply::Kind::text;
+  if (is_stored) ++writes_;
+  return is_stored;
 }
 
 Command RemoteTier::refresh(const Bytes& key) const {
@@ -180,7 +210,7 @@ void RemoteTier::if_lease_is_held_by(ByteView holder, const EntryId& id, const C
 }
 
 void RemoteTier::renew_leases() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const std::multiset<EntryId> ids = leased_;
   lock.unlock();
   // A server that has cut the link would otherwise call this process dead.
@@ -193,7 +223,7 @@ void RemoteTier::renew_leases() {
 
 void RemoteTier::end_lease(const EntryId& id) noexcept {
   try {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     leased_.erase(leased_.find(id));
     lock.unlock();
     if_lease_is_held_by(holder_, id, {"DEL", server_key("lease", id)});

@@ -3,25 +3,19 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <set>
 
 #include "cache/faults.h"
 #include "cache/remote/client.h"
-#include "cache/remote/heartbeat.h"
 #include "cache/remote/signer.h"
 #include "cache/tier.h"
+#include "support/threads/background_runner.h"
 
 namespace jitkeep {
 
 /// Entries that a fleet shares on Redis or Valkey; docs/formats.md lists the keys. Nothing from the
 /// server is decoded before its signature has been checked.
 class RemoteTier final : public Tier {
-  struct EndLease {
-    EntryId id;
-    void operator()(RemoteTier* tier) const noexcept { tier->end_lease(id); }
-  };
-
  public:
   static constexpr ByteCount kLargestEntry = 64_MiB;
 
@@ -32,37 +26,37 @@ class RemoteTier final : public Tier {
     Duration time_to_live = kForever;  ///< From an entry's last use.
     /// A lease is renewed while its holder runs, so this is how long a stopped one holds up others.
     Duration lease_term = std::chrono::seconds(10);
+    Duration lease_patience = kForever;  ///< How long to wait for another host's build.
   };
 
-  /// The right to compile one entry for the fleet, if it is not null. Dropping it lets a waiter go
-  /// on, and so does the end of its process.
-  using Lease = std::unique_ptr<RemoteTier, EndLease>;
+  RemoteTier(Options options, Log log);
+  static std::unique_ptr<Tier> make(const TierContext& context);
 
-  /// `keep` gets each entry that is fetched, for a nearer tier.
-  RemoteTier(Options options, Log log, std::function<void(const Entry&)> keep);
-
-  Origin origin() const override { return Origin::remote; }
-  std::optional<Artifact> get(const EntryId& id) override;
-  void note_damage(const EntryId& id, std::string_view reason) override;
-  std::vector<ReadableKey> variants(const Digest& request) override;
-
-  /// If another has the lease, waits for it to end and gives nothing: look for the entry, and then
-  /// ask again. After the deadline, or if none can be had, the lease is null.
-  std::optional<Lease> lease(const EntryId& id, Clock::time_point deadline);
-
-  /// Whether `put` would write an entry with so much payload and IR. It warns of one too large.
-  bool takes(const Label& label, ByteCount content);
-
+  std::optional<Found> get(const EntryId& id) override;
   /// It waits for the server, as the process may end at once, and with no `atexit`.
-  void put(const Entry& entry);
-
-  std::uint64_t writes() const { return writes_; }
-  std::uint64_t faults() const { return faults_.count(); }
+  bool put(const Label& label, const Rope& payload, const std::string& ir,
+           std::unique_ptr<Lease> lease) override;
+  void discard(const EntryId& id, std::string_view reason) override;
+  /// The lease also ends with its process. If none can be had, it is an empty one.
+  Claim claim(const EntryId& id, bool needs_slot) override;
+  std::vector<ReadableKey> variants(const Digest& request) override;
+  void add_totals(Stats& stats) const override;
 
  private:
+  struct FleetLease final : Lease {
+    FleetLease(RemoteTier& owner, const EntryId& leased) : tier(owner), id(leased) {}
+    ~FleetLease() override { tier.end_lease(id); }
+
+    RemoteTier& tier;
+    EntryId id;
+  };
+
   /// Keeps a key for the time to live.
   remote::Command refresh(const Bytes& key) const;
   std::optional<remote::Reply> read(remote::Command command);
+  /// If another has the lease, waits for it to end and gives null.
+  std::unique_ptr<Lease> try_to_lease(const EntryId& id, Clock::time_point deadline);
+  bool start_renewals();
   bool is_leased(const EntryId& id);
   void end_lease_if_abandoned(const EntryId& id);
   void if_lease_is_held_by(ByteView holder, const EntryId& id, const remote::Command& command);
@@ -71,16 +65,15 @@ class RemoteTier final : public Tier {
 
   const Options options_;
   const Log log_;
-  const std::function<void(const Entry&)> keep_;
   const remote::Signer signer_;
   const Bytes holder_;  ///< Tells our leases from others'.
   Faults faults_;
   remote::Client client_;
   std::atomic<std::uint64_t> writes_ = 0;
-
-  std::mutex mutex_;
-  std::multiset<EntryId> leased_;
-  remote::Heartbeat renewals_;  ///< Last: its thread uses the rest.
+  PlainMutex mutex_;
+  std::multiset<EntryId> leased_ GUARDED_BY(mutex_);
+  bool is_renewing_ GUARDED_BY(mutex_) = false;
+  BackgroundRunner renewals_{"jitkeep-remote"};  ///< Last: its thread uses the rest.
 };
 
 }  // namespace jitkeep

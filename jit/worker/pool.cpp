@@ -4,7 +4,6 @@
 #include "support/process/child_process.h"
 #include "support/system/machine.h"
 #include "support/text/units.h"
-#include "support/threads/thread.h"
 
 namespace jitkeep::worker {
 
@@ -79,7 +78,7 @@ class Pool::Worker {
 class Pool::Slot {
  public:
   explicit Slot(Pool& pool) : pool_(pool), permit_(pool.slots_.wait()) {
-    const std::scoped_lock lock(pool_.mutex_);
+    const MutexLock lock(pool_.mutex_);
     if (pool_.idle_.empty()) return;
     worker_ = std::move(pool_.idle_.back());
     pool_.idle_.pop_back();
@@ -88,7 +87,7 @@ class Pool::Slot {
   Slot& operator=(const Slot&) = delete;
   ~Slot() {
     if (!keep_) end_worker();
-    const std::scoped_lock lock(pool_.mutex_);
+    const MutexLock lock(pool_.mutex_);
     if (keep_) pool_.idle_.push_back(std::move(worker_));
   }
 
@@ -102,7 +101,7 @@ class Pool::Slot {
 
  private:
   void end_worker() {
-    if (const std::scoped_lock lock(pool_.mutex_); worker_) pool_.alive_.erase(worker_->pid());
+    if (const MutexLock lock(pool_.mutex_); worker_) pool_.alive_.erase(worker_->pid());
     worker_.reset();
   }
 
@@ -114,14 +113,7 @@ class Pool::Slot {
 
 Pool::Pool(Options options) : options_(std::move(options)), slots_(options_.size) {}
 
-Pool::~Pool() {
-  {
-    const std::scoped_lock lock(mutex_);
-    closing_ = true;
-    reaper_needed_.notify_all();
-  }
-  if (reaper_.valid()) reaper_.wait();
-}
+Pool::~Pool() = default;
 
 Pool::Timed<Bytes> Pool::exchange(ByteView request) {
   Slot slot(*this);
@@ -148,9 +140,9 @@ std::unique_ptr<Pool::Worker> Pool::start_worker() {
   } catch (const Error& error) {
     fail(ErrorCode::compile_failed, "{}", error.what());
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!reaping_) {
-    reaper_ = start_detached_thread("jitkeep-reaper", [this] { end_idle_workers(); });
+    reaper_.repeat(options_.idle_exit, [this] { return end_idle_workers(); });
     reaping_ = true;
   }
   ++started_;
@@ -158,27 +150,21 @@ std::unique_ptr<Pool::Worker> Pool::start_worker() {
   return worker;
 }
 
-void Pool::end_idle_workers() {
-  std::unique_lock lock(mutex_);
-  while (!closing_ && !alive_.empty()) {
-    const Clock::time_point now = Clock::now();
-    const auto due = idle_.empty() ? now + options_.idle_exit : idle_.front()->idle_until();
-    if (idle_.empty() || now < due) {
-      reaper_needed_.wait_until(lock, due);
-      continue;
-    }
-    std::unique_ptr<Worker> worker = std::move(idle_.front());
+std::optional<Duration> Pool::end_idle_workers() {
+  std::vector<std::unique_ptr<Worker>> ended;  // Outlives the lock.
+  const MutexLock lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  while (!idle_.empty() && idle_.front()->idle_until() <= now) {
+    alive_.erase(ended.emplace_back(std::move(idle_.front()))->pid());
     idle_.erase(idle_.begin());
-    alive_.erase(worker->pid());
-    lock.unlock();
-    worker.reset();
-    lock.lock();
   }
-  reaping_ = false;
+  reaping_ = !alive_.empty();
+  if (!reaping_) return std::nullopt;
+  return idle_.empty() ? options_.idle_exit : idle_.front()->idle_until() - now;
 }
 
 Pool::Totals Pool::totals() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Totals totals{.started = started_, .alive = alive_.size(), .resident = {}};
   for (const pid_t pid : alive_) totals.resident += resident_bytes(pid);
   return totals;

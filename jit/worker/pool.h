@@ -2,12 +2,9 @@
 
 #include <sys/types.h>
 
-#include <condition_variable>
 #include <cstdint>
 #include <filesystem>
-#include <future>
 #include <memory>
-#include <mutex>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -16,6 +13,7 @@
 #include "support/encoding/codec.h"
 #include "support/fail.h"
 #include "support/text/text.h"
+#include "support/threads/background_runner.h"
 #include "support/threads/semaphore.h"
 #include "support/time.h"
 
@@ -70,18 +68,17 @@ class Pool {
 
   Timed<Bytes> exchange(ByteView request);
   std::unique_ptr<Worker> start_worker();
-  void end_idle_workers();
+  /// Gives the time until the next is due, or nothing once there is no worker.
+  std::optional<Duration> end_idle_workers();
 
   const Options options_;
   Semaphore slots_;
-  std::mutex mutex_;
-  std::condition_variable reaper_needed_;
-  std::uint64_t started_ = 0;
-  std::unordered_set<pid_t> alive_;
-  std::vector<std::unique_ptr<Worker>> idle_;  ///< The longest idle first.
-  bool closing_ = false;
-  bool reaping_ = false;
-  std::future<void> reaper_;  ///< Runs only while there are workers.
+  PlainMutex mutex_;
+  std::uint64_t started_ GUARDED_BY(mutex_) = 0;
+  std::unordered_set<pid_t> alive_ GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<Worker>> idle_ GUARDED_BY(mutex_);  ///< The longest idle first.
+  bool reaping_ GUARDED_BY(mutex_) = false;
+  BackgroundRunner reaper_{"jitkeep-reaper"};  ///< Last: its thread uses the rest.
 };
 
 }  // namespace jitkeep::worker

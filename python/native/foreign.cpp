@@ -11,33 +11,38 @@ namespace jitkeep::python {
 namespace {
 
 using detail::Adapter;
-using detail::ForeignFunction;
-using detail::ForeignRecipe;
+using detail::ObjectRecipe;
+using detail::ObjectTable;
 
 /// Of a jitkeep._entries.Key.
-detail::ForeignKey to_key(nb::handle key) {
-  return {.kind = to_text(key.attr("kind")),
-          .content = to_text(key.attr("content")),
-          .variant = to_named_texts(key.attr("variant")),
-          .function = to_text(key.attr("function")),
-          .signature = to_text(attribute(key, "signature")),
-          .request = to_named_texts(attribute(key, "request")),
-          .hints = to_named_texts(key.attr("hints"))};
+detail::ObjectKey to_key(nb::handle key) {
+  const std::string kind = to_text(key.attr("kind"));
+  const std::string content = to_text(key.attr("content"));
+  detail::ObjectKey made{.content = {{"foreign", kind}, {"content", content}},
+                         .variant = to_named_texts(key.attr("variant")),
+                         .function = to_text(key.attr("function")),
+                         .signature = to_text(attribute(key, "signature")),
+                         .request = to_named_texts(attribute(key, "request")),
+                         .hints = to_named_texts(key.attr("hints"))};
+  const nb::bytes digest = to_bytes(detail::digest(content).view().substr(0, 6));
+  made.request.emplace_back("kind", kind);
+  made.hints.emplace_back("captures or code", to_text(digest.attr("hex")()));
+  return made;
 }
 
-ForeignRecipe::Value to_value(const nb::object& sized) {
+ObjectRecipe::Value to_value(const nb::object& sized) {
   const auto bytes = nb::cast<std::size_t>(sized[1]);
   return {hold(sized[0], bytes), bytes};
 }
 
-ForeignRecipe::Serialized to_serialized(const nb::object& object) {
+ObjectRecipe::Serialized to_serialized(const nb::object& object) {
   const auto bytes = nb::cast<nb::bytes>(object);
   return {{bytes.c_str(), bytes.size()}, hold(bytes, bytes.size())};
 }
 
 /// Of a jitkeep._entries.Recipe.
-ForeignRecipe to_recipe(nb::handle given, GilScope& gil) {
-  ForeignRecipe recipe{.key = to_key(given.attr("key"))};
+ObjectRecipe to_recipe(nb::handle given, GilScope& gil) {
+  ObjectRecipe recipe{.key = to_key(given.attr("key"))};
   recipe.build = [given, &gil] {
     return gil.with_gil([&] { return to_value(call_python(given.attr("build"))); });
   };
@@ -48,7 +53,7 @@ ForeignRecipe to_recipe(nb::handle given, GilScope& gil) {
       return bytes.is_none() ? std::nullopt : std::optional(to_serialized(bytes));
     });
   };
-  recipe.deserialize = [given, &gil](ForeignRecipe::Serialized stored) {
+  recipe.deserialize = [given, &gil](ObjectRecipe::Serialized stored) {
     return gil.with_gil([&] {
       const nb::bytes bytes = to_bytes(stored.view);
       stored = {};  // Or the value would be a third copy.
@@ -59,12 +64,12 @@ ForeignRecipe to_recipe(nb::handle given, GilScope& gil) {
 }
 
 struct Search {
-  ForeignFunction::Probe probe;  ///< Where it is, or else the first free one.
-  nb::object found;              ///< The object and the signature's extra, or None.
+  ObjectTable::Probe probe;  ///< Where it is, or else the first free one.
+  nb::object found;          ///< The object and the signature's extra, or None.
 };
 
-Search search(const ForeignFunction& table, nb::handle signature) {
-  ForeignFunction::Probe probe{static_cast<std::uint64_t>(nb::hash(signature)), 0};
+Search search(const ObjectTable& table, nb::handle signature) {
+  ObjectTable::Probe probe{static_cast<std::uint64_t>(nb::hash(signature)), 0};
   for (; const auto known = table.find(probe); ++probe.attempt) {
     const nb::handle data = object_in(known->data.get());
     if (data[0].equal(signature))
@@ -73,11 +78,11 @@ Search search(const ForeignFunction& table, nb::handle signature) {
   return {probe, nb::none()};
 }
 
-nb::object install(const ForeignFunction& table, nb::handle signature, nb::handle extra,
+nb::object install(const ObjectTable& table, nb::handle signature, nb::handle extra,
                    std::size_t bytes, nb::handle recipe) {
   GilScope gil;
-  const ForeignFunction::Probe probe = search(table, signature).probe;
-  const ForeignRecipe made = to_recipe(recipe, gil);
+  const ObjectTable::Probe probe = search(table, signature).probe;
+  const ObjectRecipe made = to_recipe(recipe, gil);
   detail::SignatureData data{hold(nb::make_tuple(signature, extra), bytes), bytes};
   gil.begin();
   const PyRef object = table.install(probe, std::move(data), made);
@@ -87,16 +92,15 @@ nb::object install(const ForeignFunction& table, nb::handle signature, nb::handl
 
 nb::tuple obtain(const Adapter& adapter, nb::handle given) {
   GilScope gil;
-  const detail::AdapterRecipe recipe{
-      .foreign = to_recipe(given, gil),
-      .instance = to_text(given.attr("instance")),
-      .callback = to_text(given.attr("callback")),
-      .is_reload = nb::cast<bool>(given.attr("is_reload")),
-      .print_ir = [&] {
-        return gil.with_gil([&] { return to_text(call_python(given.attr("print_ir"))); });
-      }};
+  ObjectRecipe recipe = to_recipe(given, gil);
+  recipe.instance = to_text(given.attr("instance"));
+  recipe.print_ir = [&] {
+    return gil.with_gil([&] { return to_text(call_python(given.attr("print_ir"))); });
+  };
+  const std::string callback = to_text(given.attr("callback"));
+  const bool is_reload = nb::cast<bool>(given.attr("is_reload"));
   gil.begin();
-  const Adapter::Obtained obtained = adapter.obtain(recipe);
+  const Adapter::Obtained obtained = adapter.obtain(recipe, callback, is_reload);
   gil.end();
   return nb::make_tuple(object_in(obtained.object.get()), obtained.key);
 }
@@ -145,13 +149,13 @@ void define_blobs(nb::module_& module) {
 void define_foreign(nb::module_& module) {
   define_adapter(module);
   define_blobs(module);
-  nb::class_<ForeignFunction>(module, "Table")
-      .def("__init__", [](ForeignFunction* self,
-                          nb::handle name) { new (self) ForeignFunction(to_text(name)); })
-      .def("find", [](const ForeignFunction& table,
+  nb::class_<ObjectTable>(module, "Table")
+      .def("__init__",
+           [](ObjectTable* self, nb::handle name) { new (self) ObjectTable(to_text(name)); })
+      .def("find", [](const ObjectTable& table,
                       nb::handle signature) { return search(table, signature).found; })
       .def("install", install, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
-      .def("clear", [](const ForeignFunction& table) { without_gil([&] { table.clear(); }); });
+      .def("clear", [](const ObjectTable& table) { without_gil([&] { table.clear(); }); });
 }
 
 }  // namespace jitkeep::python

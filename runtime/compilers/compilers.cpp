@@ -21,7 +21,7 @@ Compilers::Compilers(const Settings& settings)
 
 const Toolchain& Compilers::cpu(std::string_view target) {
   if (target.empty()) target = settings_.target();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto known = toolchains_.find(target); known != toolchains_.end()) return known->second;
   const Toolchain::Compiler compiler = identify_mlir(settings_.helper_directory());
   return toolchains_.emplace(target, Toolchain::for_cpu(compiler, std::string(target)))
@@ -29,7 +29,7 @@ const Toolchain& Compilers::cpu(std::string_view target) {
 }
 
 const Toolchain& Compilers::gpu(std::string_view architecture) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto known = toolchains_.find(architecture); known != toolchains_.end())
     return known->second;
   const Toolchain::Compiler compiler = identify_nvrtc(settings_.helper_directory(), toolkit());
@@ -58,7 +58,7 @@ const CudaToolkit& Compilers::required_toolkit() {
        named.empty() ? "$CUDA_HOME, /usr/local/cuda or the other usual places" : printable(named));
 }
 
-void Compilers::add_totals(Stats& stats) const {
+void Compilers::add_totals(Stats& stats) {
   Workers* const workers = workers_.existing();
   if (workers == nullptr) return;
   for (worker::Pool* const pool : {&workers->mlir, &workers->nvrtc}) {

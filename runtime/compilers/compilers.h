@@ -7,6 +7,7 @@
 
 #include <jitkeep/stats.h>
 
+#include "cache/listener.h"
 #include "jit/toolchain.h"
 #include "jit/worker/pool.h"
 #include "runtime/settings.h"
@@ -17,7 +18,7 @@ namespace jitkeep {
 
 /// A runtime's compilers: who they are, and their workers. Nothing is read or started before it is
 /// needed. Thread-safe.
-class Compilers {
+class Compilers final : public CacheListener {
  public:
   using Compiled = worker::Pool::Timed<worker::Compiled>;
 
@@ -37,7 +38,7 @@ class Compilers {
   Compiled ask_mlir(auto request) { return ask(&Workers::mlir, std::move(request)); }
   Compiled ask_nvrtc(auto request) { return ask(&Workers::nvrtc, std::move(request)); }
 
-  void add_totals(Stats& stats) const;
+  void add_totals(Stats& stats) override;
 
  private:
   struct Workers {
@@ -58,7 +59,7 @@ class Compilers {
   std::once_flag toolkit_sought_;
   std::optional<CudaToolkit> toolkit_;
   Mutex mutex_;
-  std::map<std::string, Toolchain, std::less<>> toolchains_;  ///< By target.
+  std::map<std::string, Toolchain, std::less<>> toolchains_ GUARDED_BY(mutex_);  ///< By target.
   PerProcess<Workers> workers_;
 };
 

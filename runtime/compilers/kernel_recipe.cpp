@@ -5,26 +5,26 @@
 
 namespace jitkeep {
 
-std::vector<EntryId> KernelRecipe::other_entries(Tier& tier) {
+std::vector<EntryId> KernelRecipe::other_ids_in(Tier& tier) {
   std::vector<EntryId> ids;
   if (toolchain_.installed()) return ids;
   for (const ReadableKey& key : runnable_variants(tier)) ids.push_back(key.id);
   return ids;
 }
 
-Recipe::Built KernelRecipe::build() {
+Recipe::Built KernelRecipe::build(const Reserve& reserve) {
   auto [compiled, compile_time] = compile();
   const Stopwatch loading;
-  Loaded loaded = load_compiled(compiled);
-  stored_ = {.payload = std::move(compiled.image), .ir = std::move(compiled.ir)};
+  Object object = load({.id = id_of(compiled), .payload = compiled.image}, reserve);
+  serialized_ = {.payload = std::move(compiled.image), .ir = std::move(compiled.ir)};
   return {
-      .loaded = std::move(loaded), .compile_time = compile_time, .load_time = loading.elapsed()};
+      .object = std::move(object), .compile_time = compile_time, .load_time = loading.elapsed()};
 }
 
-std::optional<Recipe::Stored> KernelRecipe::take_stored_form() {
+std::optional<Recipe::Serialized> KernelRecipe::serialize() {
   // A compiler that was installed after we started is not the one that the key names.
-  if (!compilers_.is_still_installed(toolchain_)) return std::nullopt;
-  return std::move(stored_);
+  if (!compilers().is_still_installed(toolchain_)) return std::nullopt;
+  return std::move(serialized_);
 }
 
 std::vector<ReadableKey> KernelRecipe::runnable_variants(Tier& tier) const {
@@ -34,10 +34,6 @@ std::vector<ReadableKey> KernelRecipe::runnable_variants(Tier& tier) const {
     return find_field(key.variant, "target");
   });
   return keys;
-}
-
-Recipe::Loaded KernelRecipe::load_compiled(const worker::Compiled& compiled) {
-  return load({.id = id(), .payload = compiled.image});
 }
 
 }  // namespace jitkeep

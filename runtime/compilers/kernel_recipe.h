@@ -1,7 +1,6 @@
 #pragma once
 
-#include "jit/toolchain.h"
-#include "runtime/compilers/compilers.h"
+#include "runtime/compilers/backends.h"
 #include "runtime/supply/recipe.h"
 
 namespace jitkeep {
@@ -9,35 +8,34 @@ namespace jitkeep {
 /// A recipe that a compile worker follows.
 class KernelRecipe : public Recipe {
  public:
-  /// The toolchain is one of `compilers`.
-  KernelRecipe(const std::string& function, const Digest& request, Compilers& compilers,
+  /// The toolchain is one of the back ends'.
+  KernelRecipe(const std::string& function, KeyEncoder request, Backends& backends,
                const Toolchain& toolchain)
-      : Recipe(function, {.request = request, .variant = toolchain.variant()}),
-        compilers_(compilers),
+      : Recipe(function, std::move(request), backends.settings.salt(), toolchain.variant()),
+        backends_(backends),
         toolchain_(toolchain) {}
 
-  DiskTier::Maker maker() const final { return DiskTier::Maker::compiler; }
-
+  Built build(const Reserve& reserve) final;
+  std::optional<Serialized> serialize() final;
   /// Only where the compiler is not installed: those of other compilers that the machine can run.
-  std::vector<EntryId> other_entries(Tier& tier) override;
+  std::vector<EntryId> other_ids_in(Tier& tier) override;
 
-  Built build() final;
-  std::optional<Stored> take_stored_form() final;
+  const Toolchain& toolchain() const { return toolchain_; }
 
  protected:
-  Compilers& compilers() const { return compilers_; }
-  const Toolchain& toolchain() const { return toolchain_; }
+  Backends& backends() const { return backends_; }
+  Compilers& compilers() const { return backends_.compilers; }
   /// The fastest come first.
   std::vector<ReadableKey> runnable_variants(Tier& tier) const;
-  std::vector<Field> variant_fields() const override { return toolchain_.fields(); }
 
   virtual Compilers::Compiled compile() = 0;
-  virtual Loaded load_compiled(const worker::Compiled& compiled);
+  /// Of the entry that a compile has made.
+  virtual EntryId id_of(const worker::Compiled& /*compiled*/) { return id(); }
 
  private:
-  Compilers& compilers_;
+  Backends& backends_;
   const Toolchain& toolchain_;
-  Stored stored_;
+  Serialized serialized_;
 };
 
 }  // namespace jitkeep

@@ -34,7 +34,7 @@ void CodeArena::Block::make_runnable() {
 }
 
 char* CodeArena::take(std::size_t size) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (window_.size() < size) {
     close_window();
     open_window(size);
@@ -43,7 +43,7 @@ char* CodeArena::take(std::size_t size) {
 }
 
 void CodeArena::give_back(char* start, std::size_t size) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   add_joined_gap(start, size);
 }
 

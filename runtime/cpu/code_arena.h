@@ -48,21 +48,20 @@ class CodeArena {
   char* take(std::size_t size);
   void give_back(char* start, std::size_t size);
 
-  // These need the lock.
-  void open_window(std::size_t least);
-  void close_window();
-  void add_chunk(std::size_t size);
-  void add_joined_gap(char* start, std::size_t size);
-  void add_gap(char* start, std::size_t size);
-  void remove_gap(std::map<char*, std::size_t>::iterator gap);
+  void open_window(std::size_t least) REQUIRES(mutex_);
+  void close_window() REQUIRES(mutex_);
+  void add_chunk(std::size_t size) REQUIRES(mutex_);
+  void add_joined_gap(char* start, std::size_t size) REQUIRES(mutex_);
+  void add_gap(char* start, std::size_t size) REQUIRES(mutex_);
+  void remove_gap(std::map<char*, std::size_t>::iterator gap) REQUIRES(mutex_);
 
   Mutex mutex_;
-  std::vector<Mapping> chunks_;
+  std::vector<Mapping> chunks_ GUARDED_BY(mutex_);
   /// The writable pages that blocks are cut from. Opening many at once leaves each load one
   /// change of protection instead of two, and the cheaper one: it splits no mapping.
-  std::span<char> window_;
-  std::map<char*, std::size_t> gaps_;  ///< No two of them touch.
-  std::set<std::pair<std::size_t, char*>> gaps_by_size_;
+  std::span<char> window_ GUARDED_BY(mutex_);
+  std::map<char*, std::size_t> gaps_ GUARDED_BY(mutex_);  ///< No two of them touch.
+  std::set<std::pair<std::size_t, char*>> gaps_by_size_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep

@@ -30,11 +30,11 @@ void* address_of_import(const std::string& symbol) {
   static constinit Mutex mutex;
   static constinit NoDestructor<std::unordered_map<std::string, void*>> addresses;
   auto& known = addresses.get();
-  if (const std::scoped_lock lock(mutex); known.contains(symbol)) return known.at(symbol);
+  if (const MutexLock lock(mutex); known.contains(symbol)) return known.at(symbol);
   // Not under our lock: a thread that holds the dynamic loader's may be calling a kernel.
   const NoForks no_forks;
   void* const address = look_up(symbol);
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   return known[symbol] = address;
 }
 
@@ -47,13 +47,12 @@ void add_to_pointer(char* place, const void* base) {
 
 }  // namespace
 
-std::shared_ptr<const CpuKernel> CpuKernel::load(const KernelImage& image, MemoryTier& memory,
+std::shared_ptr<const CpuKernel> CpuKernel::load(const KernelImage& image, const Reserve& reserve,
                                                  CodeArena& arena) {
   const ByteCount size = pages_of(image) +
                          heap_cost(sizeof(CpuKernel) + sizeof(std::shared_ptr<CpuKernel>)) +
                          image.scratch.heap_bytes();
-  return std::allocate_shared<CpuKernel>(SlabAllocator<CpuKernel>(), image,
-                                         memory.charge_entry(size), arena);
+  return std::allocate_shared<CpuKernel>(SlabAllocator<CpuKernel>(), image, reserve(size), arena);
 }
 
 CpuKernel::CpuKernel(const KernelImage& image, Charge charge, CodeArena& arena)

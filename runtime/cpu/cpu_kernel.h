@@ -2,18 +2,17 @@
 
 #include <memory>
 
-#include "cache/memory/memory_tier.h"
 #include "jit/kernel_convention.h"
 #include "jit/kernel_image.h"
 #include "runtime/cpu/code_arena.h"
+#include "runtime/supply/recipe.h"
 
 namespace jitkeep {
 
 /// A kernel that is ready to run. Its pages are freed when its last user drops it.
 class CpuKernel : public CachedObject {
  public:
-  /// Makes room in the tier first, so that memory never passes the limit on the way.
-  static std::shared_ptr<const CpuKernel> load(const KernelImage& image, MemoryTier& memory,
+  static std::shared_ptr<const CpuKernel> load(const KernelImage& image, const Reserve& reserve,
                                                CodeArena& arena);
 
   static ByteCount pages_of(const KernelImage& image) { return whole_pages({image.memory.size()}); }
@@ -21,7 +20,7 @@ class CpuKernel : public CachedObject {
   CpuKernel(const KernelImage& image, Charge charge, CodeArena& arena);
 
   KernelEntry entry() const { return entry_; }
-  ByteView code() const { return {code_.data(), code_.size()}; }
+  ByteView code() const override { return {code_.data(), code_.size()}; }
   const ScratchLayout& scratch() const { return scratch_; }
 
  private:

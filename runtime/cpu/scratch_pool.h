@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 
+#include "cache/listener.h"
 #include "cache/memory/memory_tier.h"
 #include "support/memory/mapping.h"
 
@@ -12,7 +13,7 @@ namespace jitkeep {
 /// Working memory for running kernels. A few blocks are kept between calls, as fresh pages are
 /// slow to touch; they are charged to the memory tier, and take an eighth of it at most. What does
 /// not fit is mapped for one call. Thread-safe, and takes no lock to lend a block that it has.
-class ScratchPool {
+class ScratchPool final : public CacheListener {
   struct Block;
 
  public:
@@ -33,14 +34,14 @@ class ScratchPool {
   explicit ScratchPool(MemoryTier& memory);
   ScratchPool(const ScratchPool&) = delete;
   ScratchPool& operator=(const ScratchPool&) = delete;
-  ~ScratchPool() { clear(); }
+  ~ScratchPool() override { clear(); }
 
-  void clear();
-
-  /// Call it before the tier's limit changes.
-  void follow_limit(ByteCount limit);
+  void follow_limit(ByteCount limit) override;
+  void release_idle() override { clear(); }
+  void trim() override { clear(); }
 
  private:
+  void clear();
   std::unique_ptr<Block> take(ByteCount size);
   std::unique_ptr<Block> make_block(ByteCount size);
 

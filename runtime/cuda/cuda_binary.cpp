@@ -53,13 +53,13 @@ ByteCount heap_of_parts(const CudaBinary::OfSource& of_source) {
 }  // namespace
 
 std::shared_ptr<const CudaBinary> CudaBinary::load(CudaImage image, const Digest& key,
-                                                   MemoryTier& memory, DeviceTiers& devices,
+                                                   const Reserve& reserve, DeviceTiers& devices,
                                                    OfSource of_source) {
   ByteCount size = heap_cost(sizeof(CudaBinary) + sizeof(std::shared_ptr<CudaBinary>)) +
                    heap_of_parts(image) + heap_of_parts(of_source);
   if (driver_is_loaded()) size += ByteCount{image.code.size()} + kDriverOverhead;
   return std::allocate_shared<CudaBinary>(SlabAllocator<CudaBinary>(), std::move(image), key,
-                                          memory.charge_entry(size), devices, std::move(of_source));
+                                          reserve(size), devices, std::move(of_source));
 }
 
 CudaBinary::CudaBinary(CudaImage image, const Digest& key, Charge charge, DeviceTiers& devices,

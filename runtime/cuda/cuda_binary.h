@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "cache/memory/memory_tier.h"
 #include "jit/cuda/cuda_image.h"
 #include "jit/cuda/parameter.h"
+#include "runtime/supply/recipe.h"
 
 namespace jitkeep::gpu {
 
@@ -24,7 +24,7 @@ class CudaBinary final : public CachedObject {
   };
 
   static std::shared_ptr<const CudaBinary> load(CudaImage image, const Digest& key,
-                                                MemoryTier& memory, DeviceTiers& devices,
+                                                const Reserve& reserve, DeviceTiers& devices,
                                                 OfSource of_source = {});
 
   CudaBinary(CudaImage image, const Digest& key, Charge charge, DeviceTiers& devices,

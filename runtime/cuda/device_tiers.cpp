@@ -79,7 +79,7 @@ void DeviceTiers::forget(const Digest& name) {
   }
 }
 
-void DeviceTiers::clear() {
+void DeviceTiers::trim() {
   {
     const std::scoped_lock lock(mutex_);
     for (auto& [number, device] : devices_) device.tier.clear();
@@ -94,16 +94,14 @@ void DeviceTiers::clear() {
   }
 }
 
-void DeviceTiers::set_limit(ByteCount limit) {
+void DeviceTiers::configure(const Config& changes) {
   const std::scoped_lock lock(mutex_);
-  options_.limits.bytes = limit;
-  for (auto& [number, device] : devices_) device.tier.set_limits(options_.limits);
-}
-
-void DeviceTiers::set_policy(const Policy& policy) {
-  const std::scoped_lock lock(mutex_);
-  options_.policy = policy;
-  for (auto& [number, device] : devices_) device.tier.set_policy(policy);
+  if (changes.device_limit) options_.limits.bytes = {*changes.device_limit};
+  if (changes.policy) options_.policy = *changes.policy;
+  for (auto& [number, device] : devices_) {
+    device.tier.set_limits(options_.limits);
+    if (changes.policy) device.tier.set_policy(*changes.policy);
+  }
 }
 
 void DeviceTiers::add_totals(Stats& stats) {

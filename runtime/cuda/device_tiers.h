@@ -6,6 +6,7 @@
 
 #include <jitkeep/stats.h>
 
+#include "cache/listener.h"
 #include "cache/memory/memory_tier.h"
 #include "jit/cuda/cuda_image.h"
 #include "support/process/fork_safety.h"
@@ -27,7 +28,7 @@ struct DeviceEntry final : CachedObject {
 ///
 /// Evicting only lets go of a module. Unloading can stall the device, so it is done in batches, and
 /// only beside a load, which stalls too, or in `clear`. A launch of loaded code never unloads.
-class DeviceTiers {
+class DeviceTiers final : public CacheListener {
  public:
   /// The policy's history is host memory, which each CudaBinary's charge has room for.
   explicit DeviceTiers(MemoryTier::Options options) : options_(std::move(options)) {
@@ -35,7 +36,7 @@ class DeviceTiers {
   }
   DeviceTiers(const DeviceTiers&) = delete;
   DeviceTiers& operator=(const DeviceTiers&) = delete;
-  ~DeviceTiers() { clear(); }
+  ~DeviceTiers() override { trim(); }
 
   /// The context must be entered. Loads the image, unless the context has a module under `name`.
   std::shared_ptr<const DeviceEntry> obtain(Context& context, const Digest& name,
@@ -45,13 +46,11 @@ class DeviceTiers {
   void forget(const Digest& name);
 
   /// Lets go of all, and unloads what is idle in the contexts that can be reached.
-  void clear();
+  void trim() override;
 
-  /// These let go of what no longer fits. They do not call the driver.
-  void set_limit(ByteCount limit);
-  void set_policy(const Policy& policy);
-
-  void add_totals(Stats& stats);
+  /// Lets go of what no longer fits. It does not call the driver.
+  void configure(const Config& changes) override;
+  void add_totals(Stats& stats) override;
 
  private:
   struct Device {

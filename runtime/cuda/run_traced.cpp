@@ -87,7 +87,7 @@ bool reads_flags(const CudaImage& image) {
 
 void run_traced(Invocation& invocation, DeviceTiers& devices) {
   const Executable& executable = invocation.executable();
-  const auto& binary = static_cast<const CudaBinary&>(executable.kernel());
+  const auto& binary = static_cast<const CudaBinary&>(*executable.kernel());
   const EnteredContext context(executable.device());
   Submission submission(*context, cuda::current_stream());
   if (submission.is_captured() && reads_flags(binary.image())) {

@@ -8,7 +8,7 @@
 
 #include "runtime/compilers/kernel_recipe.h"
 #include "runtime/compilers/source_text.h"
-#include "runtime/describe.h"
+#include "runtime/cpu/cpu_kernel.h"
 #include "runtime/engine.h"
 #include "runtime/mlir/call.h"
 #include "support/system/cpu.h"
@@ -46,26 +46,17 @@ ByteCount bytes_of(const Functions& functions) {
 
 class MlirRecipe final : public KernelRecipe {
  public:
-  MlirRecipe(Engine& engine, const detail::MlirState& source, std::string_view target)
-      : KernelRecipe(source.name(),
-                     digest_fields({{"mlir format", encode(MlirImage::kFormat.version)},
-                                    {"mlir", source.code},
-                                    {"salt", engine.settings().salt()}}),
-                     engine.compilers(), engine.compilers().cpu(target)),
-        engine_(engine),
-        source_(source) {}
+  MlirRecipe(const detail::MlirState& source, std::string_view target)
+      : MlirRecipe(engine_or_default(source.engine()).backends, source, target) {}
 
-  Loaded load(const Artifact& artifact) override {
+  Object load(Artifact artifact, const Reserve& reserve) override {
     auto [sealed_kernel, functions] = unseal_record<MlirImage>(artifact.payload);
     const KernelImage image = open_image(sealed_kernel);
-    Charge charge = engine_.memory().charge_entry(
-        CpuKernel::pages_of(image) + heap_cost(sizeof(LoadedModule)) + bytes_of(functions));
-    return {std::make_shared<LoadedModule>(image, std::move(functions), std::move(charge),
-                                           engine_.arena()),
-            memory_key(id())};
+    Charge charge =
+        reserve(CpuKernel::pages_of(image) + heap_cost(sizeof(LoadedModule)) + bytes_of(functions));
+    return std::make_shared<LoadedModule>(image, std::move(functions), std::move(charge),
+                                          backends().arena);
   }
-
-  using KernelRecipe::toolchain;
 
   std::string signature() const override { return {}; }
 
@@ -75,14 +66,18 @@ class MlirRecipe final : public KernelRecipe {
         worker::CompileMlir{source_.name(), source_.code, toolchain().target()});
   }
 
-  std::vector<Field> request_fields() const override {
-    std::vector<Field> fields{{"source", to_short_hex(digest_of(source_.code))}};
-    add_salt_field(engine_.settings().salt(), fields);
-    return fields;
+  void describe(ReadableKey& key) const override {
+    key.request = {{"source", to_short_hex(digest_of(source_.code))}};
+    key.variant = toolchain().fields();
   }
 
  private:
-  Engine& engine_;
+  MlirRecipe(Backends& backends, const detail::MlirState& source, std::string_view target)
+      : KernelRecipe(source.name(),
+                     {{"mlir format", encode(MlirImage::kFormat.version)}, {"mlir", source.code}},
+                     backends, backends.compilers.cpu(target)),
+        source_(source) {}
+
   const detail::MlirState& source_;
 };
 
@@ -117,17 +112,16 @@ Provenance MlirModule::compile(std::string_view target) const {
          "{}: the target cannot be \"{}\"; it is a level from {} to {}", printable(state_->name()),
          printable(target), cpu_targets().front().name, cpu_targets().back().name);
   }
-  Engine& engine = engine_or_default(state_->engine());
-  MlirRecipe recipe(engine, *state_, target);
+  MlirRecipe recipe(*state_, target);
   return {.digest = to_hex(recipe.id().request),
           .target = recipe.toolchain().target(),
-          .origin = engine.supply(*state_, recipe).origin};
+          .origin = state_->cache().obtain(recipe, state_->index()).origin};
 }
 
 KernelPin MlirModule::pin() const {
-  Engine& engine = engine_or_default(state_->engine());
-  MlirRecipe recipe(engine, *state_, {});
-  return engine.hold(*state_, engine.supply(*state_, recipe));
+  MlirRecipe recipe(*state_, {});
+  const Obtained obtained = state_->cache().obtain(recipe, state_->index());
+  return state_->pin(obtained.key, obtained.object);
 }
 
 void MlirModule::clear() const { state_->clear(); }
@@ -139,10 +133,9 @@ std::vector<Array> MlirFunction::apply(std::span<const Array> arguments) const {
 }
 
 std::vector<Array> MlirFunction::call(std::span<const detail::MlirArgument> arguments) const {
-  Engine& engine = engine_or_default(module_->engine());
   const std::uint64_t id = module_->id();
-  const auto loaded = engine.obtain<LoadedModule>(*module_, SignatureKey({&id, 1}),
-                                                  [&] { return MlirRecipe(engine, *module_, {}); });
+  const auto loaded =
+      module_->get<LoadedModule>(SignatureKey({&id, 1}), [&] { return MlirRecipe(*module_, {}); });
   const std::size_t position = position_of(name_, loaded->functions, module_->name());
   const MlirImage::Function& function = loaded->functions[position];
   try {

@@ -1,49 +1,64 @@
+// Bytes for a framework that asks first and stores later, and so cannot hand the cache its build.
+#include <jitkeep/detail/foreign.h>
+
 #include "runtime/engine.h"
-#include "runtime/objects/key.h"
-#include "runtime/opaque_object.h"
+#include "runtime/supply/opaque_recipe.h"
 
 namespace jitkeep::detail {
 namespace {
 
-const std::string& default_salt() { return Engine::default_engine().settings().salt(); }
-DiskTier* default_disk() { return Engine::default_engine().loader().tiers().disk(); }
+TieredCache& default_cache() { return Engine::default_engine().cache; }
+
+OpaqueRecipe blob_recipe(const ObjectRecipe& given) {
+  return {given, default_cache().settings().salt(), {.saves_compile = false}};
+}
 
 std::vector<EntryId> blobs_of_kind(const std::string& kind) {
-  if (default_disk() == nullptr) return {};
-  return default_disk()->entries_where(
-      [&](const ReadableKey& key) { return find_field(key.request, kKindField) == kind; });
+  store::Client& store = default_cache().store();
+  std::vector<EntryId> ids;
+  for (store::List request; store.is_enabled();) {
+    const auto page = store.ask(request);
+    if (!page || page->empty()) break;
+    request.after = page->back().label.key.id;
+    for (const EntrySummary& entry : *page) {
+      if (find_field(entry.label.key.request, "kind") == kind) ids.push_back(entry.label.key.id);
+    }
+  }
+  return ids;
 }
 
 }  // namespace
 
-std::optional<std::string> get_blob(const ForeignKey& key) {
+std::optional<std::string> get_blob(const ObjectKey& key) {
   std::optional<std::string> bytes;
-  Engine::default_engine().loader().fetch(
-      entry_id_of(key, default_salt()),
-      [&](const Artifact& artifact) { bytes = unseal(OpaqueObject::kFormat, artifact.payload); });
+  const ObjectRecipe given{.key = key, .deserialize = [&](const ObjectRecipe::Serialized& stored) {
+                             bytes = stored.view;
+                             return ObjectRecipe::Value();
+                           }};
+  OpaqueRecipe recipe = blob_recipe(given);
+  default_cache().loader().load(recipe);
   return bytes;
 }
 
-void put_blob(const ForeignKey& key, std::string_view bytes, Duration compile_time) {
-  const EntryId id = entry_id_of(key, default_salt());
-  const ReadableKey readable{id, key.function, key.signature,
-                             request_fields_of(key, default_salt()), as_fields(key.variant)};
-  Engine::default_engine().loader().store(
-      {.key = readable, .compile_time = compile_time, .created = unix_time()},
-      {.payload = seal_rope(OpaqueObject::kFormat, Rope(bytes, nullptr)), .ir = {}});
+void put_blob(const ObjectKey& key, std::string_view bytes, Duration compile_time) {
+  const ObjectRecipe given{
+      .key = key, .serialize = [&](const void*) { return ObjectRecipe::Serialized{bytes}; }};
+  OpaqueRecipe recipe = blob_recipe(given);
+  default_cache().loader().store(recipe, compile_time);
 }
 
-bool erase_blob(const ForeignKey& key) {
-  const EntryId id = entry_id_of(key, default_salt());
-  if (default_disk() == nullptr || !default_disk()->get(id)) return false;
-  default_disk()->erase({id});
-  return true;
+bool erase_blob(const ObjectKey& key) {
+  const EntryId id = blob_recipe({key}).id();
+  store::Client& store = default_cache().store();
+  return store.is_enabled() && store.ask(store::Get{id}).value_or(std::nullopt) &&
+         store.ask(store::Erase{{id}});
 }
 
 std::size_t count_blobs(const std::string& kind) { return blobs_of_kind(kind).size(); }
 
 void erase_blobs(const std::string& kind) {
-  if (default_disk() != nullptr) default_disk()->erase(blobs_of_kind(kind));
+  if (const auto ids = blobs_of_kind(kind); !ids.empty())
+    default_cache().store().ask(store::Erase{ids});
 }
 
 }  // namespace jitkeep::detail

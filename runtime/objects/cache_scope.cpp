@@ -1,6 +1,5 @@
 #include "runtime/objects/cache_scope.h"
 
-#include "runtime/describe.h"
 #include "support/encoding/codec.h"
 #include "support/fail.h"
 #include "support/system/loaded_code.h"
@@ -11,7 +10,7 @@ namespace jitkeep {
 CacheScope::CacheScope(const detail::ObjectType& type, const SignatureOwner& cache)
     : cache_(cache) {
   if (!type.scope.empty()) {
-    fixed_ = describe(type.scope);
+    fixed_ = in_quotes(type.scope);
   } else if (!type.serialize) {
     fixed_ = fmt::format("cache {}", cache.id());
   } else {
@@ -21,7 +20,7 @@ CacheScope::CacheScope(const detail::ObjectType& type, const SignatureOwner& cac
 
 std::string CacheScope::for_builder(detail::Site builder) {
   if (!serialiser_) return fixed_;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (const auto known = by_builder_.find(builder.address); known != by_builder_.end())
     return known->second;
   lock.unlock();  // A library's initialiser may come here with the loader's lock.

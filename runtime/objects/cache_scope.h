@@ -27,7 +27,7 @@ class CacheScope {
   std::string fixed_;                 ///< The user's scope, or else this one cache.
   std::optional<Digest> serialiser_;  ///< If the scope is the code that makes and stores values.
   Mutex mutex_;
-  std::map<const void*, std::string> by_builder_;
+  std::map<const void*, std::string> by_builder_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep

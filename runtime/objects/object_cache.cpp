@@ -6,9 +6,8 @@
 #include <jitkeep/detail/object_cache.h>
 
 #include "runtime/describe.h"
-#include "runtime/engine.h"
 #include "runtime/objects/cache_scope.h"
-#include "runtime/opaque_object.h"
+#include "runtime/supply/opaque_recipe.h"
 #include "support/fail.h"
 #include "support/text/text.h"
 
@@ -21,10 +20,6 @@ constexpr std::uint64_t kOpen = '[';
 constexpr std::uint64_t kClose = ']';
 
 using Words = std::span<const std::uint64_t>;
-
-ByteView bytes_of(Words words) {
-  return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
-}
 
 /// "3, [16, 16], "relu""
 std::string describe_key(Words key, bool is_stored) {
@@ -45,69 +40,35 @@ std::string describe_key(Words key, bool is_stored) {
   return text.size() < kLongest ? text : text + "...";
 }
 
-class ObjectRecipe final : public Recipe {
- public:
-  ObjectRecipe(Engine& engine, const std::string& name, const ObjectType& type, std::string scope,
-               Words key, const ObjectCache::Builder& builder)
-      : Recipe(name,
-               {.request = digest_fields({{"cache", name},
-                                          {"type", encode(type.key_name, type.name, type.own_size)},
-                                          {"key", bytes_of(key)},
-                                          {"salt", engine.settings().salt()}}),
-                .variant = digest_fields({{"version", type.version}, {"scope", scope}})}),
-        engine_(engine),
-        type_(type),
-        scope_(std::move(scope)),
-        key_(key),
-        builder_(builder) {}
-
-  bool is_storable() const override { return type_.serialize != nullptr; }
-  DiskTier::Maker maker() const override { return DiskTier::Maker::builder; }
-
-  Loaded load(const Artifact& artifact) override {
-    value_ = OpaqueObject::deserialize(*this, artifact, type_.deserialize);
-    return admit();
-  }
-
-  Built build() override {
-    const Stopwatch building;
-    value_ = builder_();
-    const Duration time = building.elapsed();
-    return {.loaded = admit(), .compile_time = time};
-  }
-
-  std::optional<Stored> take_stored_form() override {
-    return Stored{.payload = seal_rope(OpaqueObject::kFormat, type_.serialize(value_.get())),
-                  .ir = {}};
-  }
-
-  std::string signature() const override { return "(" + describe_key(key_, is_storable()) + ")"; }
-
- protected:
-  std::vector<Field> request_fields() const override {
-    std::vector<Field> fields{{"key", signature()},
-                              {"types", fmt::format("{} to {}", type_.key_name, type_.name)}};
-    add_salt_field(engine_.settings().salt(), fields);
-    return fields;
-  }
-
-  std::vector<Field> variant_fields() const override {
-    return {{"version", describe(type_.version)}, {"scope", scope_}};
-  }
-
- private:
-  Loaded admit() {
-    const std::size_t size = std::max(type_.size(value_.get()), type_.own_size);
-    return {OpaqueObject::make(engine_.memory(), value_, size), memory_key(id())};
-  }
-
-  Engine& engine_;
-  const ObjectType& type_;
-  std::string scope_;
-  Words key_;
-  const ObjectCache::Builder& builder_;
-  std::shared_ptr<const void> value_;
-};
+/// It borrows the type and the builder.
+ObjectRecipe recipe_for(const std::string& name, const ObjectType& type, std::string scope,
+                        Words key, const ObjectCache::Builder& build) {
+  const auto with_size = [&type](std::shared_ptr<const void> object) {
+    const std::size_t bytes = std::max(type.size(object.get()), type.own_size);
+    return ObjectRecipe::Value{std::move(object), bytes};
+  };
+  const std::string signature = "(" + describe_key(key, type.serialize != nullptr) + ")";
+  ObjectRecipe recipe{
+      .key = {.content = {{"cache", name},
+                          {"type", encode(type.key_name, type.name, type.own_size)},
+                          {"key", Bytes(as_bytes(key))}},
+              .variant = {{"version", fmt::format("\"{}\"", type.version)},
+                          {"scope", std::move(scope)}},
+              .function = name,
+              .signature = signature,
+              .request = {{"key", signature},
+                          {"types", fmt::format("{} to {}", type.key_name, type.name)}}},
+      .build = [&build, with_size] { return with_size(build()); }};
+  if (!type.serialize) return recipe;
+  recipe.serialize = [&type](const void* object) {
+    const auto bytes = std::make_shared<const Bytes>(type.serialize(object));
+    return ObjectRecipe::Serialized{*bytes, bytes};
+  };
+  recipe.deserialize = [&type, with_size](const ObjectRecipe::Serialized& stored) {
+    return with_size(type.deserialize(stored.view));
+  };
+  return recipe;
+}
 
 }  // namespace
 
@@ -149,14 +110,13 @@ ObjectCache::ObjectCache(std::string name, ObjectType type, std::shared_ptr<Engi
 }
 
 Pinned ObjectCache::get_or_build(FlatKey key, const Builder& build, Site builder_site) const {
-  Engine& engine = engine_or_default(state_->engine());
   key.words_[0] = state_->id();
-  std::shared_ptr<const OpaqueObject> object =
-      engine.obtain<OpaqueObject>(*state_, SignatureKey(key.words_), [&] {
-        return ObjectRecipe(engine, state_->name(), state_->type,
-                            state_->scope.for_builder(builder_site), Words(key.words_).subspan(1),
-                            build);
-      });
+  std::optional<ObjectRecipe> given;
+  auto object = state_->get<OpaqueObject>(SignatureKey(key.words_), [&] {
+    given = recipe_for(state_->name(), state_->type, state_->scope.for_builder(builder_site),
+                       Words(key.words_).subspan(1), build);
+    return OpaqueRecipe(*given, state_->cache().settings().salt(), {.needs_slot = false});
+  });
   const void* const value = object->value.get();
   return {state_->engine(), {std::move(object), value}};
 }

@@ -45,7 +45,7 @@ std::optional<Reason> JournalKeeper::why_gone(const Digest& key) {
                {kByteLimit}}};
     case EvictionCause::unknown: break;
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const std::optional<GhostTable::Stamp> stamp = seen_.stamp_of(key);
   if (!stamp) return std::nullopt;
   if (limits && *stamp / 2 > cleared_at_) return evicted_under(*limits);
@@ -53,12 +53,12 @@ std::optional<Reason> JournalKeeper::why_gone(const Digest& key) {
 }
 
 void JournalKeeper::note_trace(std::string_view function) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   ++own_journal().function(function).traces;
 }
 
 void JournalKeeper::note_compile_start(std::string_view function) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   ++own_journal().function(function).compiles_in_flight;
 }
 
@@ -67,7 +67,7 @@ std::string JournalKeeper::add(Journal::Miss miss, FrontEnd front_end,
                                const std::optional<Obtained>& obtained) {
   const MemoryTier::Limits limits =
       memory_.limits_that_evicted().value_or(MemoryTier::Limits{.bytes = memory_.limit()});
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Journal::Function& function = own_journal().function(miss.function);
   function.front_end = front_end;
   if (miss.origin == Origin::compiled && function.compiles_in_flight > 0)
@@ -106,28 +106,28 @@ void JournalKeeper::count(const Obtained& obtained, const Journal::Miss& miss, F
 }
 
 void JournalKeeper::note_clear() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   cleared_at_ = clock_;
 }
 
 bool JournalKeeper::is_thrashing() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return returned_again_ >
          std::max(returned_.bytes, std::min(memory_.limit(), distinct_.bytes) / 2);
 }
 
 Journal JournalKeeper::journal() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return own_journal();
 }
 
 Bytes JournalKeeper::sealed_journal() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return seal_record(own_journal());
 }
 
 std::uint64_t JournalKeeper::compiles_in_flight() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::uint64_t count = 0;
   for (const Journal::Function& function : own_journal().functions)
     count += function.compiles_in_flight;

@@ -44,21 +44,21 @@ class JournalKeeper {
     std::uint64_t entries = 0;
   };
 
-  // These need the lock.
-  Journal& own_journal();
+  Journal& own_journal() REQUIRES(mutex_);
   void count(const Obtained& obtained, const Journal::Miss& miss, FrontEnd front_end,
-             const MemoryTier::Limits& limits);
+             const MemoryTier::Limits& limits) REQUIRES(mutex_);
 
   MemoryTier& memory_;
   Mutex mutex_;
-  pid_t pid_ = 0;
-  Journal journal_;
-  GhostTable seen_;  ///< A stamp is twice `clock_`, plus one if the key has come back.
-  GhostTable::Stamp clock_ = 0;
-  GhostTable::Stamp cleared_at_ = 0;
-  Amount distinct_;
-  Amount returned_;
-  ByteCount returned_again_;
+  pid_t pid_ GUARDED_BY(mutex_) = 0;
+  Journal journal_ GUARDED_BY(mutex_);
+  GhostTable seen_
+      GUARDED_BY(mutex_);  ///< A stamp is twice `clock_`, plus one if the key has come back.
+  GhostTable::Stamp clock_ GUARDED_BY(mutex_) = 0;
+  GhostTable::Stamp cleared_at_ GUARDED_BY(mutex_) = 0;
+  Amount distinct_ GUARDED_BY(mutex_);
+  Amount returned_ GUARDED_BY(mutex_);
+  ByteCount returned_again_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep

@@ -13,7 +13,7 @@ namespace jitkeep {
 namespace {
 
 std::string_view verb_for(const Recipe& recipe) {
-  return recipe.maker() == DiskTier::Maker::builder ? "building" : "compiling";
+  return recipe.options.needs_slot ? "compiling" : "building";
 }
 
 }  // namespace
@@ -38,8 +38,8 @@ void MissReporter::after_trace(const Recipe& recipe, Duration time) {
                      .duration = time});
 }
 
-MissReporter::Build MissReporter::before_build(const Recipe& recipe, DiskTier* disk) {
-  Reason reason = reason_for(recipe, disk);
+MissReporter::Build MissReporter::before_build(const Recipe& recipe, Tiers& tiers) {
+  Reason reason = reason_for(recipe, tiers);
   const OnCompile on_compile = on_compile_;
   if (on_compile == OnCompile::error) {
     ++forbidden_;
@@ -71,16 +71,16 @@ void MissReporter::after_build(const Recipe& recipe, const Build& build,
             .origin = Origin::compiled,
             .start = built.compiled_at - built.compile_time,
             .duration = built.compile_time},
-           &built.loaded);
+           built.object.get());
   history_.record(recipe.key());
-  watch(recipe, memory_.why_absent(built.loaded.key), built.compile_time);
+  watch(recipe, memory_.why_absent(recipe.key_in_memory), built.compile_time);
 }
 
-void MissReporter::after_load(const Recipe& recipe, const Recipe::Loaded& loaded, Origin origin,
+void MissReporter::after_load(const Recipe& recipe, const CachedObject& object, Origin origin,
                               Duration time, Duration miss_cost) {
   const Clock::time_point end = Clock::now();
-  const Reason reason = journal_.why_gone(loaded.key)
-                            .value_or(recipe.known_reason().value_or(
+  const Reason reason = journal_.why_gone(recipe.key_in_memory)
+                            .value_or(recipe.options.reason.value_or(
                                 Reason{Cause::stored, "first use in this process"}));
   if (log_.enabled(LogLevel::info)) {
     log_.info(fmt::format("{} was not in memory; loaded from {}: {}", recipe.title(),
@@ -91,34 +91,35 @@ void MissReporter::after_load(const Recipe& recipe, const Recipe::Loaded& loaded
   }
   conclude(recipe, reason,
            {.kind = Event::Kind::load, .origin = origin, .start = end - time, .duration = time},
-           &loaded);
+           &object);
   // Only the disk can be asked for a function's keys.
   if (origin != Origin::disk || verifying_) history_.record(recipe.key());
-  if (const EvictionCause why = memory_.why_absent(loaded.key); why != EvictionCause::unknown)
+  if (const EvictionCause why = memory_.why_absent(recipe.key_in_memory);
+      why != EvictionCause::unknown)
     watch(recipe, why, miss_cost);
 }
 
 void MissReporter::conclude(const Recipe& recipe, const Reason& reason, Event event,
-                            const Recipe::Loaded* loaded) {
+                            const CachedObject* object) {
   const std::string signature = recipe.signature();
   std::optional<JournalKeeper::Obtained> obtained;
-  if (loaded != nullptr) obtained = {loaded->key, loaded->object->charged()};
+  if (object != nullptr) obtained = {recipe.key_in_memory, object->charged()};
   const std::string advice = journal_.add({.function = recipe.function(),
                                            .signature = signature,
                                            .cause = reason.cause,
                                            .reason = reason.text,
                                            .origin = event.origin,
-                                           .failed = loaded == nullptr,
+                                           .failed = object == nullptr,
                                            .at = unix_time(),
                                            .time = event.duration},
-                                          recipe.front_end(), reason.subjects, obtained);
+                                          recipe.options.front_end, reason.subjects, obtained);
   if (!advice.empty()) log_.info(fmt::format("advice for {}: {}", recipe.function(), advice));
-  if (recipe.front_end() == FrontEnd::adapter) warn_once_of_thrashing(reason);
+  if (recipe.options.front_end == FrontEnd::adapter) warn_once_of_thrashing(reason);
 
   event.function = recipe.function();
   event.signature = signature;
   event.reason = reason.text;
-  observers_.notify(event, loaded != nullptr ? loaded->object.get() : nullptr);
+  observers_.notify(event, object);
 }
 
 void MissReporter::note_stale_kernel(const Recipe& recipe, const Digest& kernel_that_ran) {
@@ -132,7 +133,7 @@ void MissReporter::note_stale_kernel(const Recipe& recipe, const Digest& kernel_
 
 void MissReporter::note_stale_call(const Recipe& recipe, std::string_view change) {
   ++stale_calls_;
-  if (const std::scoped_lock lock(mutex_); !stale_warnings_.allow(Clock::now())) return;
+  if (const MutexLock lock(mutex_); !stale_warnings_.allow(Clock::now())) return;
   log_.warn(fmt::format(
       "JITKEEP_VERIFY: {} ran with what it captured when it was traced, but {}. Pass what changes "
       "as an argument.",
@@ -150,23 +151,26 @@ void MissReporter::clear() {
   journal_.note_clear();
 }
 
-Reason MissReporter::reason_for(const Recipe& recipe, DiskTier* disk) {
-  if (std::optional<Reason> gone = journal_.why_gone(recipe.key_in_memory())) {
-    gone->text += disk != nullptr ? ", and the disk tier has not kept it" : "";
+Reason MissReporter::reason_for(const Recipe& recipe, Tiers& tiers) {
+  const auto stores = recipe.options.is_storable ? tiers.enabled() : std::vector<Tier*>();
+  if (std::optional<Reason> gone = journal_.why_gone(recipe.key_in_memory)) {
+    if (std::ranges::count(stores, Origin::disk, &Tier::origin) > 0)
+      gone->text += ", and the disk tier has not kept it";
     return std::move(*gone);
   }
-  if (std::optional<Reason> known = recipe.known_reason()) return std::move(*known);
+  if (recipe.options.reason) return *recipe.options.reason;
   const ReadableKey key = recipe.key();
   std::vector<ReadableKey> earlier = history_.related(key);
   // Asking takes nothing beside a compile, but may take longer than a builder.
-  if (disk != nullptr && (earlier.empty() || recipe.maker() == DiskTier::Maker::compiler)) {
-    std::ranges::move(disk->related(key.id.request, key.function), std::back_inserter(earlier));
+  if (earlier.empty() || recipe.options.needs_slot) {
+    for (Tier* const tier : stores)
+      std::ranges::move(tier->related(key), std::back_inserter(earlier));
   }
   return explain_miss(key, earlier);
 }
 
 void MissReporter::warn_of_build(const Recipe& recipe, const Reason& reason) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (!build_warnings_.allow(Clock::now()) && !log_.enabled(LogLevel::info)) {
     ++unreported_builds_;
     return;
@@ -191,8 +195,9 @@ void MissReporter::warn_once_of_thrashing(const Reason& reason) {
 
 void MissReporter::watch(const Recipe& recipe, EvictionCause kind, Duration cost) {
   // Most of a framework's functions are not the user's to change, and they thrash all together.
-  if (recipe.front_end() == FrontEnd::adapter) return;
-  const bool expects_new_keys = recipe.is_planned() || recipe.front_end() == FrontEnd::memoize;
+  if (recipe.options.front_end == FrontEnd::adapter) return;
+  const bool expects_new_keys =
+      recipe.options.is_warm_up || recipe.options.front_end == FrontEnd::memoize;
   if (!log_.enabled(LogLevel::warn) || (expects_new_keys && kind == EvictionCause::unknown)) return;
   const StormWatch::Miss miss{
       .function = recipe.function(), .kind = kind, .cost = cost, .at = Clock::now()};

@@ -11,6 +11,7 @@
 #include "runtime/observe/observers.h"
 #include "runtime/settings.h"
 #include "runtime/supply/recipe.h"
+#include "runtime/supply/tiers.h"
 #include "support/log.h"
 #include "support/process/fork_safety.h"
 #include "support/rate_limit.h"
@@ -30,14 +31,13 @@ class MissReporter {
 
   void after_trace(const Recipe& recipe, Duration time);
 
-  /// Throws ErrorCode::compile_forbidden if that is the setting. `disk` may be null. One of the
-  /// next two must follow.
-  Build before_build(const Recipe& recipe, DiskTier* disk);
+  /// Throws ErrorCode::compile_forbidden if that is the setting. One of the next two must follow.
+  Build before_build(const Recipe& recipe, Tiers& tiers);
   void after_failure(const Recipe& recipe, const Build& build);
 
   // Before the key enters the memory tier.
   void after_build(const Recipe& recipe, const Build& build, const Recipe::Built& built);
-  void after_load(const Recipe& recipe, const Recipe::Loaded& loaded, Origin origin, Duration time,
+  void after_load(const Recipe& recipe, const CachedObject& object, Origin origin, Duration time,
                   Duration miss_cost);
 
   // For JITKEEP_VERIFY. The recipe is of the later trace.
@@ -53,10 +53,10 @@ class MissReporter {
   Observers& observers() { return observers_; }
 
  private:
-  Reason reason_for(const Recipe& recipe, DiskTier* disk);
-  /// Puts a miss in the journal, and tells the observers. `loaded` is null if it failed.
+  Reason reason_for(const Recipe& recipe, Tiers& tiers);
+  /// Puts a miss in the journal, and tells the observers. `object` is null if it failed.
   void conclude(const Recipe& recipe, const Reason& reason, Event event,
-                const Recipe::Loaded* loaded);
+                const CachedObject* object);
   void warn_of_build(const Recipe& recipe, const Reason& reason);
   void warn_once_of_thrashing(const Reason& reason);
   void watch(const Recipe& recipe, EvictionCause kind, Duration cost);
@@ -74,9 +74,9 @@ class MissReporter {
   std::atomic<bool> warned_of_thrashing_ = false;
 
   Mutex mutex_;
-  RateLimit build_warnings_{20, std::chrono::seconds(5)};
-  std::uint64_t unreported_builds_ = 0;
-  RateLimit stale_warnings_{10, std::chrono::seconds(10)};
+  RateLimit build_warnings_ GUARDED_BY(mutex_){20, std::chrono::seconds(5)};
+  std::uint64_t unreported_builds_ GUARDED_BY(mutex_) = 0;
+  RateLimit stale_warnings_ GUARDED_BY(mutex_){10, std::chrono::seconds(10)};
 };
 
 }  // namespace jitkeep

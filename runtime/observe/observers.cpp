@@ -1,6 +1,5 @@
 #include "runtime/observe/observers.h"
 
-#include "runtime/cpu/cpu_kernel.h"
 #include "runtime/observe/perf_map.h"
 
 namespace jitkeep {
@@ -15,9 +14,9 @@ Observers::Observers(const Settings& settings)
 
 void Observers::notify(const Event& event, const CachedObject* object) {
   if (has_timeline_) timeline_.get().add(event);
-  if (const auto* const kernel = has_perf_map_ ? dynamic_cast<const CpuKernel*>(object) : nullptr) {
+  if (has_perf_map_ && object != nullptr && !object->code().empty()) {
     try {
-      add_to_perf_map(kernel->code(), fmt::format("{}{}", event.function, event.signature));
+      add_to_perf_map(object->code(), fmt::format("{}{}", event.function, event.signature));
     } catch (const Error& error) {
       perf_map_faults_.note(Fault::unusable, fmt::format("JITKEEP_PERF_MAP: {}", error.what()));
     }

@@ -52,7 +52,7 @@ void Timeline::add(const Event& event) {
       getpid(), gettid(), in_microseconds(event.start.time_since_epoch()),
       in_microseconds(event.duration), json_text(event.signature), json_text(event.reason),
       name_of(event.origin));
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (ended_) return;
   try {
     if (!file_) begin();

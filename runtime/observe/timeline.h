@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mutex>
 #include <optional>
 
 #include <jitkeep/events.h>
@@ -21,15 +20,15 @@ class Timeline {
   void add(const Event& event);
 
  private:
-  void begin();
-  void append(const std::string& text);
+  void begin() REQUIRES(mutex_);
+  void append(const std::string& text) REQUIRES(mutex_);
 
   const std::filesystem::path path_;
   const Log log_;
-  std::mutex mutex_;
-  std::optional<ClaimedFile> file_;
-  std::uint64_t end_of_events_ = 0;
-  bool ended_ = false;
+  PlainMutex mutex_;
+  std::optional<ClaimedFile> file_ GUARDED_BY(mutex_);
+  std::uint64_t end_of_events_ GUARDED_BY(mutex_) = 0;
+  bool ended_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace jitkeep

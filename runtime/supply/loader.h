@@ -1,73 +1,66 @@
 #pragma once
 
-#include <atomic>
-#include <functional>
-#include <memory>
-#include <optional>
-
-#include <jitkeep/provenance.h>
-#include <jitkeep/stats.h>
-
+#include "cache/faults.h"
 #include "cache/single_flight.h"
+#include "runtime/limit_monitor.h"
 #include "runtime/observe/miss_reporter.h"
-#include "runtime/settings.h"
 #include "runtime/supply/recipe.h"
 #include "runtime/supply/tiers.h"
-#include "runtime/supply/time_tally.h"
-#include "support/process/per_process.h"
 
 namespace jitkeep {
 
-/// Gets what a recipe describes from the nearest tier that has it, or else has it made.
+struct Obtained {
+  Recipe::Object object;
+  Digest key;  ///< In the memory tier.
+  Origin origin = Origin::memory;
+  // Unless it was in memory:
+  Duration time{};       ///< Of its compile, or of fetching and loading it.
+  Duration miss_cost{};  ///< Of getting it again.
+};
+
+/// Gets what a recipe describes from the nearest tier that has it, or else has it built.
 /// Thread-safe.
 class Loader {
  public:
-  struct Obtained : Recipe::Loaded {
-    Origin origin = Origin::memory;
-    Duration miss_cost{};  ///< Of getting it again. Unless it was in memory.
-  };
+  Loader(MemoryTier& memory, Tiers& tiers, LimitMonitor& limits, MissReporter& reporter, Log log);
 
-  /// `handle_command` answers cachectl, on a background thread.
-  Loader(const Settings& settings, MemoryTier& memory,
-         store::Registration::CommandHandler handle_command);
+  Obtained obtain(Recipe& recipe);
 
-  Obtained supply(Recipe& recipe);
-
-  // For what is made and kept in memory by others.
-  /// `read` gets the nearest tier's entry, if any, and may throw ErrorCode::corrupt_data.
-  void fetch(const EntryId& id, const std::function<void(const Artifact&)>& read);
-  void store(const Label& label, const Recipe::Stored& stored) {
-    store(label, stored, tiers_.disk(), tiers_.remote(), {});
-  }
+  // Two of its steps, for a caller that builds and keeps its objects by itself.
+  std::optional<Obtained> load(Recipe& recipe);
+  void store(Recipe& recipe, Duration compile_time);
 
   /// For a hit in memory that replaced a compile.
   void count_saving(Duration compile_time) { replaced_time_.add(compile_time); }
-
-  void add_totals(Stats& stats);
-  MissReporter& reporter() { return reporter_; }
-  Tiers& tiers() { return tiers_; }
+  void add_totals(Stats& stats) const;
 
  private:
-  Obtained lead_flight(Recipe& recipe);
+  /// One tier's part in a miss.
+  struct Visit {
+    Tier* tier;
+    std::unique_ptr<Tier::Lease> lease{};
+  };
+  using Visits = std::vector<Visit>;
+
   Obtained load_or_build(Recipe& recipe);
-  std::optional<Obtained> look_in(Tier* tier, Recipe& recipe);
+  Visits plan_visits();
+  std::optional<Obtained> find_in_memory(Recipe& recipe);
+  std::optional<Obtained> find_stored(Recipe& recipe, Visits& visits);
+  std::optional<Obtained> take_leases(Recipe& recipe, Visits& visits);
+  /// `visits` ends with the tier to look in.
+  std::optional<Obtained> find_among(std::span<const EntryId> ids, Recipe& recipe,
+                                     std::span<const Visit> visits);
+  std::optional<Obtained> load_found(Tier::Found found, Recipe& recipe,
+                                     std::span<const Visit> visits, const Stopwatch& loading);
+  Recipe::Built build(Recipe& recipe, const MissReporter::Build& report);
+  /// Gives its size if a tier of this host has it now.
+  std::optional<std::size_t> store(Recipe& recipe, Duration compile_time, Visits& visits);
+  Reserve reserve_for(const Recipe& recipe);
 
-  // Each gives the entry if another process stores it first, and else sets the lease.
-  std::optional<Obtained> wait_for_host(DiskTier* disk, Recipe& recipe, DiskTier::Lease& lease);
-  std::optional<Obtained> wait_for_fleet(RemoteTier* remote, Recipe& recipe,
-                                         RemoteTier::Lease& lease);
-
-  Obtained load(Recipe& recipe, Artifact artifact, Origin origin, const Stopwatch& loading);
-  Obtained build(Recipe& recipe, DiskTier* disk, RemoteTier* remote, DiskTier::Lease lease);
-  /// Says whether it is now on disk.
-  static bool store(const Label& label, const Recipe::Stored& stored, DiskTier* disk,
-                    RemoteTier* remote, DiskTier::Lease lease);
-  void count_hit(Origin origin, Duration time);
-  std::optional<Recipe::Stored> take_stored_form(Recipe& recipe);
-
-  const Settings& settings_;
   MemoryTier& memory_;
-  MissReporter reporter_;
+  Tiers& tiers_;
+  LimitMonitor& limits_;
+  MissReporter& reporter_;
   Faults serialiser_faults_;
   PerProcess<SingleFlight<Obtained>> flights_;
 
@@ -77,11 +70,9 @@ class Loader {
   std::atomic<std::uint64_t> bundle_hits_ = 0;
   std::atomic<std::uint64_t> disk_hits_ = 0;
   std::atomic<std::uint64_t> remote_hits_ = 0;
-  TimeTally compile_time_;
-  TimeTally load_time_;
-  TimeTally replaced_time_;
-
-  Tiers tiers_;  ///< Last: a thread of it reads the rest.
+  TotalDuration compile_time_;
+  TotalDuration load_time_;
+  TotalDuration replaced_time_;
 };
 
 }  // namespace jitkeep

@@ -1,103 +1,90 @@
+// The one way into the cache. Whatever a compiler makes, a Recipe tells the cache its key, and how
+// to build, serialise and load it. It states the object's size to a Reserve, and learns of its
+// eviction when the object is destroyed.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "cache/diagnostics/journal.h"
-#include "cache/disk/client/disk_tier.h"
-#include "cache/memory/memory_tier.h"
+#include "cache/memory/memory_entry.h"
+#include "cache/tier.h"
 
 namespace jitkeep {
 
-/// The key of an entry in the memory tier.
-Digest memory_key(const EntryId& id);
+/// Makes room for an object of this size, which then owns the charge. It comes before the object
+/// takes its memory.
+using Reserve = std::function<Charge(ByteCount size)>;
 
-/// All that the Loader must know of one thing that memory may lack: how to name it, to load it
-/// and to make it. Each way into the cache has its kind. It serves one request, on one thread.
+/// It serves one request, on one thread.
 class Recipe {
  public:
-  struct Loaded {
-    std::shared_ptr<const CachedObject> object;
-    Digest key;  ///< In the memory tier.
+  using Object = std::shared_ptr<const CachedObject>;
+
+  struct Options {
+    FrontEnd front_end = FrontEnd::cpp;
+    bool is_storable = true;
+    /// Whether building takes one of the host's compile slots. A user's builder must not, as it may
+    /// itself wait for a compile.
+    bool needs_slot = true;
+    bool saves_compile = true;       ///< Without jitkeep, the program would have compiled this.
+    bool is_warm_up = false;         ///< Then it is no sign of a storm, however many there are.
+    std::optional<Reason> reason{};  ///< Why memory lacks it, if comparing keys would not tell.
   };
 
   struct Built {
-    Loaded loaded;
+    Object object;
     Duration compile_time{};
     Duration load_time{};
     Clock::time_point compiled_at = Clock::now() - load_time;
   };
 
-  struct Stored {
+  struct Serialized {
     Rope payload;
-    std::string ir;
+    std::string ir{};
   };
 
-  Recipe(const std::string& function, const EntryId& id) : function_(function), id_(id) {}
+  /// The name and the salt must outlive it.
+  Recipe(const std::string& function, KeyEncoder request, const std::string& salt,
+         const Digest& variant);
   Recipe(const Recipe&) = delete;
   Recipe& operator=(const Recipe&) = delete;
   virtual ~Recipe() = default;
 
-  const std::string& function() const { return function_; }
+  virtual Built build(const Reserve& reserve) = 0;
+  /// What `build` made, once. Nothing if that should not be stored. It may throw anything.
+  virtual std::optional<Serialized> serialize() = 0;
+  /// Throws ErrorCode::corrupt_data if the artifact is of no use.
+  virtual Object load(Artifact artifact, const Reserve& reserve) = 0;
 
-  /// Its entry's ID as far as that is known before it is made. Leases go by it.
+  // The key for people. These take time, so a hit in memory never asks for them.
+  virtual std::string signature() const = 0;  ///< "(f32[32, 16], 3)"
+  std::string title() const;                  ///< "layer(f32[32, 16], 3)", safe for a terminal
+  ReadableKey key() const;
+
+  // Entries that would serve as well as the one with `id()`, if only building tells all of the key.
+  virtual std::vector<EntryId> other_ids_in_memory() { return {}; }
+  virtual std::vector<EntryId> other_ids_in(Tier& /*tier*/) { return {}; }
+
+  const std::string& function() const { return function_; }
+  /// As far as it is known before the entry is built. Leases go by it.
   const EntryId& id() const { return id_; }
 
-  /// Of a warm-up, which is no sign of a storm however many there are.
-  bool is_planned() const { return is_planned_; }
-  void mark_as_planned() { is_planned_ = true; }
-
-  /// Of the entry with `id()`.
-  virtual Digest key_in_memory() const { return memory_key(id_); }
-
-  /// Requests with the same flight get the same object.
-  virtual Digest flight() const { return key_in_memory(); }
-
-  /// The keys that memory may hold it under.
-  virtual std::vector<Digest> memory_keys() { return {key_in_memory()}; }
-
-  /// Whether any tier beyond memory can hold it.
-  virtual bool is_storable() const { return true; }
-  virtual DiskTier::Maker maker() const = 0;
-
-  virtual FrontEnd front_end() const { return FrontEnd::cpp; }
-
-  /// Whether the program would have compiled this without jitkeep.
-  virtual bool replaces_a_compile() const { return true; }
-
-  /// Why memory lacks it, if no comparison of keys would tell.
-  virtual std::optional<Reason> known_reason() const { return std::nullopt; }
-
-  /// Entries that would serve as well as the one with `id()`.
-  virtual std::vector<EntryId> other_entries(Tier& /*tier*/) { return {}; }
-
-  /// Throws ErrorCode::corrupt_data if the artifact is of no use.
-  virtual Loaded load(const Artifact& artifact) = 0;
-
-  /// The same, for a recipe that can free a large artifact before it is done.
-  virtual Loaded consume(Artifact&& artifact) { return load(artifact); }
-
-  virtual Built build() = 0;
-
-  /// Of what `build` made, once. Nothing if that should not be stored. A user's serialiser may
-  /// throw anything.
-  virtual std::optional<Stored> take_stored_form() = 0;
-
-  // In words. These take time, so a hit in memory never asks for them.
-  std::string title() const;                  ///< "layer(f32[32, 16], 3)", safe for a terminal
-  virtual std::string signature() const = 0;  ///< "(f32[32, 16], 3)"
-  virtual ReadableKey key() const;
+  Options options;
+  Digest key_in_memory;  ///< Loading or building may correct it.
+  Digest flight;         ///< Requests with the same one wait for one build, and share its object.
 
  protected:
-  virtual std::vector<Field> request_fields() const = 0;
-  virtual std::vector<Field> variant_fields() const = 0;
+  /// Adds the fields, but for the salt.
+  virtual void describe(ReadableKey& key) const = 0;
 
  private:
   const std::string& function_;
+  const std::string& salt_;
   EntryId id_;
-  bool is_planned_ = false;
 };
 
 }  // namespace jitkeep

@@ -1,68 +1,63 @@
 #include "runtime/supply/tiers.h"
 
-#include <utility>
+#include "cache/bundle/bundle_tier.h"
+#include "cache/disk/client/disk_tier.h"
+#include "cache/remote/remote_tier.h"
+#include "runtime/settings.h"
 
 namespace jitkeep {
 
-Tiers::Tiers(const Settings& settings, store::Registration::CommandHandler handle_command)
-    : settings_(settings),
-      has_disk_(settings.disk_limit() > ByteCount{}),
-      explicit_disk_limit_(settings.explicit_limit("JITKEEP_DISK_LIMIT").value_or(ByteCount{})),
-      bundles_([this] {
-        return std::make_unique<BundleTier>(settings_.bundles(), Log(settings_.log_level()));
-      }),
-      remote_([this] { return make_remote(); }),
-      disk_([this, handle_command = std::move(handle_command)] {
-        return make_disk(handle_command);
+std::unique_ptr<Tier> BundleTier::make(const TierContext& context) {
+  const Settings& settings = context.settings;
+  if (settings.bundles().empty()) return nullptr;
+  return std::make_unique<BundleTier>(settings.bundles(), Log(settings.log_level()));
+}
+
+std::unique_ptr<Tier> DiskTier::make(const TierContext& context) {
+  const Settings& settings = context.settings;
+  const Options options{.compile_jobs = settings.compile_jobs(),
+                        .lease_patience = settings.compile_timeout()};
+  return std::make_unique<DiskTier>(context.store, options, Log(settings.log_level()));
+}
+
+std::unique_ptr<Tier> RemoteTier::make(const TierContext& context) {
+  const Settings& settings = context.settings;
+  if (!settings.remote()) return nullptr;
+  const Options options{
+      .client = {.address = *settings.remote(), .timeout = settings.remote_timeout()},
+      .secret = settings.remote_secret(),
+      .read_only = settings.remote_read_only(),
+      .time_to_live = settings.remote_ttl(),
+      .lease_patience = settings.compile_timeout()};
+  return std::make_unique<RemoteTier>(options, Log(settings.log_level()));
+}
+
+// Leases are taken in this order too, so whoever holds one for the fleet already has a compile
+// slot, and waits for nobody.
+std::vector<TierFactory> built_in_tiers() {
+  return {&BundleTier::make, &DiskTier::make, &RemoteTier::make};
+}
+
+Tiers::Tiers(std::vector<TierFactory> factories, const TierContext& context)
+    : tiers_([factories = std::move(factories), context] {
+        auto tiers = std::make_unique<List>();
+        for (const TierFactory make : factories) tiers->push_back(make(context));
+        std::erase(*tiers, nullptr);
+        return tiers;
       }) {}
 
-void Tiers::set_disk_limit(ByteCount limit) {
-  if (limit > ByteCount{}) {
-    explicit_disk_limit_ = limit;
-    disk_.get().set_limit(limit);
+std::vector<Tier*> Tiers::enabled() {
+  std::vector<Tier*> enabled;
+  for (const auto& tier : tiers_.get()) {
+    if (tier->is_enabled()) enabled.push_back(tier.get());
   }
-  has_disk_ = limit > ByteCount{};
+  return enabled;
 }
 
 void Tiers::add_totals(Stats& stats) const {
-  if (const BundleTier* const bundles = bundles_.existing())
-    stats.bundle_faults = bundles->faults();
-  if (const DiskTier* const disk = disk_.existing()) {
-    const DiskTier::Totals totals = disk->totals();
-    stats.disk_writes = totals.writes;
-    stats.disk_faults = totals.faults;
-    stats.store_bytes = totals.store_resident.value;
+  if (const List* const tiers = tiers_.existing()) {
+    for (const auto& tier : *tiers) tier->add_totals(stats);
   }
-  if (const RemoteTier* const remote = remote_.existing()) {
-    stats.remote_writes = remote->writes();
-    stats.remote_faults = remote->faults();
-  }
-}
-
-std::unique_ptr<DiskTier> Tiers::make_disk(
-    store::Registration::CommandHandler handle_command) const {
-  const ByteCount limit = explicit_disk_limit_;
-  const DiskTier::Options options{
-      .directory = settings_.directory(),
-      .helpers = settings_.helper_directory(),
-      .limit = limit > ByteCount{} ? std::optional(limit) : std::nullopt,
-      .trust = settings_.trust(),
-      .compile_jobs = settings_.compile_jobs(),
-      .lease_patience = settings_.compile_timeout()};
-  return std::make_unique<DiskTier>(options, Log(settings_.log_level()), std::move(handle_command));
-}
-
-std::unique_ptr<RemoteTier> Tiers::make_remote() {
-  const RemoteTier::Options options{
-      .client = {.address = *settings_.remote(), .timeout = settings_.remote_timeout()},
-      .secret = settings_.remote_secret(),
-      .read_only = settings_.remote_read_only(),
-      .time_to_live = settings_.remote_ttl()};
-  return std::make_unique<RemoteTier>(
-      options, Log(settings_.log_level()), [this](const Entry& entry) {
-        if (DiskTier* const nearer = disk())
-          nearer->put({}, entry.label.key, entry.artifact, entry.ir);
-      });
 }
 
 }  // namespace jitkeep

@@ -1,44 +1,27 @@
 #pragma once
 
-#include <atomic>
-#include <functional>
+#include <vector>
 
-#include <jitkeep/stats.h>
-
-#include "cache/bundle/bundle_tier.h"
-#include "cache/disk/client/disk_tier.h"
-#include "cache/remote/remote_tier.h"
-#include "runtime/settings.h"
+#include "cache/tier.h"
 #include "support/process/per_process.h"
 
 namespace jitkeep {
 
-/// A runtime's tiers beyond memory, as its settings describe them. Thread-safe.
+/// The nearest comes first.
+std::vector<TierFactory> built_in_tiers();
+
+/// A cache's tiers beyond memory, which are made when they are first asked for. Thread-safe.
 class Tiers {
  public:
-  /// `handle_command` answers cachectl, on a background thread.
-  Tiers(const Settings& settings, store::Registration::CommandHandler handle_command);
+  Tiers(std::vector<TierFactory> factories, const TierContext& context);
 
-  // Each is null if it is turned off, and is made when it is first asked for.
-  BundleTier* bundles() { return settings_.bundles().empty() ? nullptr : &bundles_.get(); }
-  DiskTier* disk() { return has_disk_ ? &disk_.get() : nullptr; }
-  RemoteTier* remote() { return settings_.remote() ? &remote_.get() : nullptr; }
-
-  /// Zero only stops this runtime's use of the disk.
-  void set_disk_limit(ByteCount limit);
-
+  std::vector<Tier*> enabled();
   void add_totals(Stats& stats) const;
 
  private:
-  std::unique_ptr<DiskTier> make_disk(store::Registration::CommandHandler handle_command) const;
-  std::unique_ptr<RemoteTier> make_remote();
+  using List = std::vector<std::unique_ptr<Tier>>;
 
-  const Settings& settings_;
-  std::atomic<bool> has_disk_;
-  std::atomic<ByteCount> explicit_disk_limit_;  ///< Zero for none: no store may be sent that.
-  PerProcess<BundleTier> bundles_;
-  PerProcess<RemoteTier> remote_;
-  PerProcess<DiskTier> disk_;  ///< Last: its thread reads the rest.
+  PerProcess<List> tiers_;
 };
 
 }  // namespace jitkeep

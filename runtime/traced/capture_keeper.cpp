@@ -45,7 +45,7 @@ Captures CaptureKeeper::keep(std::vector<Array> arrays, MemoryTier& memory,
     if (!ArrayData::of(array).is_shared() && !array.device()) ours_alone += bytes_of(array);
   }
 
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   latest_.resize(arrays.size());
   for (Array& array : arrays) {
     std::weak_ptr<const Capture>& latest = latest_[captures.size()];

@@ -54,14 +54,15 @@ class CaptureKeeper {
   Captures keep(std::vector<Array> arrays, MemoryTier& memory, OwnerIndex& signatures);
 
  private:
-  // These need the lock.
-  std::shared_ptr<const Capture> adopt(Array array, bool affordable, MemoryTier& memory);
-  bool holds_abandoned_array(const Captures& in_use);
+  std::shared_ptr<const Capture> adopt(Array array, bool affordable, MemoryTier& memory)
+      REQUIRES(mutex_);
+  bool holds_abandoned_array(const Captures& in_use) REQUIRES(mutex_);
 
   Mutex mutex_;
-  std::vector<std::weak_ptr<const Capture>> latest_;
-  std::vector<std::weak_ptr<const Capture>> uncharged_;
-  ByteCount until_next_check_;  ///< Of uncharged captures. It keeps the checks linear in all.
+  std::vector<std::weak_ptr<const Capture>> latest_ GUARDED_BY(mutex_);
+  std::vector<std::weak_ptr<const Capture>> uncharged_ GUARDED_BY(mutex_);
+  ByteCount until_next_check_
+      GUARDED_BY(mutex_);  ///< Of uncharged captures. It keeps the checks linear in all.
 };
 
 }  // namespace jitkeep

@@ -5,7 +5,7 @@
 namespace jitkeep {
 
 void FunctionState::forget_traces() {
-  if (is_in_cache()) engine_or_default(engine()).trace_history().clear(traces);
+  if (is_in_cache()) engine_or_default(engine()).dispatcher.history().clear(traces);
 }
 
 }  // namespace jitkeep

@@ -7,10 +7,10 @@
 #include <iterator>
 #include <utility>
 
+#include "runtime/cpu/cpu_kernel.h"
 #include "runtime/cuda/cuda_binary.h"
 #include "runtime/cuda/driver/context.h"
 #include "runtime/describe.h"
-#include "runtime/engine.h"
 
 namespace jitkeep {
 namespace {
@@ -79,27 +79,21 @@ const Toolchain& toolchain_for(std::optional<int> device, Compilers& compilers) 
 
 }  // namespace
 
-GraphRecipe::GraphRecipe(Engine& engine, const std::string& function, const detail::Call& call,
+GraphRecipe::GraphRecipe(Backends& backends, const std::string& function, const detail::Call& call,
                          const TracedCall& traced)
-    : KernelRecipe(function,
-                   digest_fields({{"graph version", Graph::kVersion},
-                                  {"graph", traced.encoded_graph},
-                                  {"salt", engine.settings().salt()}}),
-                   engine.compilers(), toolchain_for(traced.device, engine.compilers())),
-      engine_(engine),
+    : KernelRecipe(function, {{"graph version", Graph::kVersion}, {"graph", traced.encoded_graph}},
+                   backends, toolchain_for(traced.device, backends.compilers)),
       arguments_(call.arguments),
       numbers_(numbers_among(call.arguments)),
-      traced_(traced),
-      front_end_(call.caller != nullptr ? FrontEnd::python : FrontEnd::cpp) {}
+      traced_(traced) {
+  if (call.caller != nullptr) options.front_end = FrontEnd::python;
+}
 
-Recipe::Loaded GraphRecipe::load(const Artifact& artifact) {
-  const Digest key = memory_key(id());
-  if (traced_.device) {
-    return {gpu::CudaBinary::load(open_cuda_image(artifact.payload), key, engine_.memory(),
-                                  engine_.devices()),
-            key};
-  }
-  return {CpuKernel::load(open_image(artifact.payload), engine_.memory(), engine_.arena()), key};
+Recipe::Object GraphRecipe::load(Artifact artifact, const Reserve& reserve) {
+  if (!traced_.device)
+    return CpuKernel::load(open_image(artifact.payload), reserve, backends().arena);
+  return gpu::CudaBinary::load(open_cuda_image(artifact.payload), key_in_memory, reserve,
+                               backends().devices);
 }
 
 Compilers::Compiled GraphRecipe::compile() {
@@ -131,15 +125,14 @@ std::string GraphRecipe::signature() const {
   return fmt::format("({})", fmt::join(arguments, ", "));
 }
 
-std::vector<Field> GraphRecipe::request_fields() const {
-  std::vector<Field> fields;
+void GraphRecipe::describe(ReadableKey& key) const {
+  std::vector<Field>& fields = key.request;
   for (std::string& argument : describe_arguments()) {
     fields.push_back({fmt::format("argument {}", fields.size()), std::move(argument)});
   }
   add_graph_fields(traced_.graph.main, numbers_, fields);
   fields.push_back({"graph", to_short_hex(digest_of(traced_.encoded_graph)), /*derived=*/true});
-  add_salt_field(engine_.settings().salt(), fields);
-  return fields;
+  key.variant = toolchain().fields();
 }
 
 }  // namespace jitkeep

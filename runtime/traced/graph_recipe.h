@@ -15,12 +15,10 @@ namespace jitkeep {
 /// Static arguments are in the digest only through the graph that they led to.
 class GraphRecipe final : public KernelRecipe {
  public:
-  GraphRecipe(Engine& engine, const std::string& function, const detail::Call& call,
+  GraphRecipe(Backends& backends, const std::string& function, const detail::Call& call,
               const TracedCall& traced);
 
-  Loaded load(const Artifact& artifact) override;
-
-  FrontEnd front_end() const override { return front_end_; }
+  Object load(Artifact artifact, const Reserve& reserve) override;
 
   /// Stops borrowing the call.
   void outlive_call();
@@ -29,16 +27,14 @@ class GraphRecipe final : public KernelRecipe {
 
  protected:
   Compilers::Compiled compile() override;
-  std::vector<Field> request_fields() const override;
+  void describe(ReadableKey& key) const override;
 
  private:
   std::vector<std::string> describe_arguments() const;
 
-  Engine& engine_;
   std::variant<std::span<const detail::Argument>, std::vector<std::string>> arguments_;
   std::vector<detail::Argument> numbers_;  ///< The static ones.
   const TracedCall& traced_;
-  FrontEnd front_end_;
 };
 
 }  // namespace jitkeep

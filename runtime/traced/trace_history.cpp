@@ -12,8 +12,7 @@ constexpr ByteCount kLargestShare = 64_MiB;  // The limit may be none.
 constexpr ByteCount kBytesOfARecord{128};
 
 Digest digest_of_signature(const SignatureKey& signature) {
-  const std::span<const std::uint64_t> words = signature.words();
-  return digest_of({reinterpret_cast<const char*>(words.data()), words.size_bytes()});
+  return digest_of(as_bytes(signature.words()));
 }
 
 std::uint64_t fingerprint_of(const TracedCall& traced, const Captures& captures) {
@@ -26,7 +25,7 @@ std::uint64_t fingerprint_of(const TracedCall& traced, const Captures& captures)
 }  // namespace
 
 std::optional<TraceHistory::Recalled> TraceHistory::recall(const SignatureKey& signature) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const auto found = records_.find(digest_of_signature(signature));
   if (found == records_.end() || !found->second.whole) return std::nullopt;
   const Whole& whole = *found->second.whole;
@@ -46,7 +45,7 @@ std::optional<TraceHistory::Recalled> TraceHistory::recall(const SignatureKey& s
 
 bool TraceHistory::contradicts(const SignatureKey& signature, const TracedCall& traced,
                                const Captures& captures) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = records_.find(digest_of_signature(signature));
   return found != records_.end() && found->second.fingerprint != fingerprint_of(traced, captures);
 }
@@ -57,7 +56,7 @@ void TraceHistory::record(Records& function, const SignatureKey& signature,
   std::unique_ptr<Whole> whole = make_whole(function, traced, captures);
   Charge charge = memory_.charge(kBytesOfARecord);
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto [place, is_new] = records_.try_emplace(digest_of_signature(signature));
     Record& record = place->second;
     if (is_new) {
@@ -85,7 +84,7 @@ std::unique_ptr<TraceHistory::Whole> TraceHistory::make_whole(const Records& fun
                         (traced.dynamic ? traced.dynamic->heap_bytes() : ByteCount{});
   ByteCount size = own;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const Whole* const first = function.empty() ? nullptr : function.front().whole.get();
     for (const auto& capture : captures) {
       if (capture->charged() == ByteCount{}) return nullptr;  // See capture_keeper.h.
@@ -110,12 +109,12 @@ ByteCount TraceHistory::room_for_wholes() const {
 }
 
 void TraceHistory::fit() { shrink(room_for_wholes(), room_for_wholes() * 2); }
-void TraceHistory::keep_only_fingerprints() { shrink({}, room_for_wholes() * 2); }
+void TraceHistory::trim() { shrink({}, room_for_wholes() * 2); }
 void TraceHistory::clear() { shrink({}, {}); }
 
 void TraceHistory::shrink(ByteCount for_wholes, ByteCount for_records) {
   Dropped dropped;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   // The newest go first, as they may share captures that an older one accounts for.
   while (whole_bytes_ > for_wholes) drop_whole(wholes_.back(), dropped);
   while (!fingerprints_.empty() && kBytesOfARecord * records_.size() > for_records)
@@ -125,7 +124,7 @@ void TraceHistory::shrink(ByteCount for_wholes, ByteCount for_records) {
 
 void TraceHistory::clear(Records& function) {
   Dropped dropped;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (!function.empty()) erase(function.front(), dropped);
   shed_buckets(records_);
 }

@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "cache/listener.h"
 #include "cache/memory/memory_tier.h"
 #include "runtime/traced/capture_keeper.h"
 #include "runtime/traced/traced_call.h"
@@ -18,7 +19,7 @@
 namespace jitkeep {
 
 /// Thread-safe.
-class TraceHistory {
+class TraceHistory final : public CacheListener {
   struct Record;
 
  public:
@@ -41,9 +42,9 @@ class TraceHistory {
   void record(Records& function, const SignatureKey& signature, const TracedCall& traced,
               const Captures& captures);
 
-  /// After the limit has fallen.
-  void fit();
-  void keep_only_fingerprints();
+  void configure(const Config& /*changes*/) override { fit(); }
+  /// Keeps the fingerprints, so unlike `clear` it lets no answer change.
+  void trim() override;
   void clear();
   void clear(Records& function);
 
@@ -74,21 +75,21 @@ class TraceHistory {
   /// Their destructors may call the GPU's driver, so they go after the lock.
   using Dropped = std::vector<std::unique_ptr<Whole>>;
 
+  void fit();
   ByteCount room_for_wholes() const;
   std::unique_ptr<Whole> make_whole(const Records& function, const TracedCall& traced,
                                     const Captures& captures);
   void shrink(ByteCount for_wholes, ByteCount for_records);
 
-  // These need the lock.
-  void drop_whole(Record& record, Dropped& dropped);
-  void erase(Record& record, Dropped& dropped);
+  void drop_whole(Record& record, Dropped& dropped) REQUIRES(mutex_);
+  void erase(Record& record, Dropped& dropped) REQUIRES(mutex_);
 
   MemoryTier& memory_;
   Mutex mutex_;
-  SlabMap<Digest, Record> records_;
-  IntrusiveList<Record, ByAge> wholes_;
-  IntrusiveList<Record, ByAge> fingerprints_;  ///< Least recently traced first.
-  ByteCount whole_bytes_;
+  SlabMap<Digest, Record> records_ GUARDED_BY(mutex_);
+  IntrusiveList<Record, ByAge> wholes_ GUARDED_BY(mutex_);
+  IntrusiveList<Record, ByAge> fingerprints_ GUARDED_BY(mutex_);  ///< Least recently traced first.
+  ByteCount whole_bytes_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep

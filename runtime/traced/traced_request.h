@@ -9,12 +9,12 @@
 
 namespace jitkeep {
 
-/// What tracing a call has taught: its graph, and how to get the kernel for that.
+/// A call's trace, and the recipe for its kernel.
 struct TracedRequest {
   /// The name must outlive it.
-  TracedRequest(Engine& engine, const std::string& function, const detail::Call& call,
+  TracedRequest(Backends& backends, const std::string& function, const detail::Call& call,
                 TracedCall trace)
-      : traced(std::move(trace)), recipe(engine, function, call, traced) {}
+      : traced(std::move(trace)), recipe(backends, function, call, traced) {}
 
   TracedCall traced;
   GraphRecipe recipe;

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <deque>
-#include <exception>
 #include <map>
-#include <mutex>
 #include <utility>
 
-#include "support/threads/thread.h"
+#include "support/threads/mutex.h"
 
 namespace jitkeep {
 
@@ -15,50 +13,32 @@ struct WarmUpQueue::State {
   static constexpr std::size_t kMostFailures = 64;
 
   struct Job {
-    Words signature;
     std::function<void()> work;
-    std::promise<void> outcome;
+    std::promise<void> outcome{};
   };
+  using Failure = std::pair<Words, Outcome>;
 
-  void serve() {
-    while (std::optional<Job> job = next()) {
-      std::exception_ptr failure;
-      try {
-        // Destroyed before anyone hears, so that who waited can take the runtime down.
-        std::exchange(job->work, nullptr)();
-      } catch (...) {
-        failure = std::current_exception();
-      }
-      finish(*job, std::move(failure));
+  void run(const Words& signature, Job& job) {
+    std::exception_ptr failure;
+    try {
+      // Destroyed before anyone hears, so that who waited can take the runtime down.
+      std::exchange(job.work, nullptr)();
+    } catch (...) {
+      failure = std::current_exception();
     }
-  }
-
-  std::optional<Job> next() {
-    const std::scoped_lock lock(mutex);
-    if (waiting.empty()) {
-      ++spare_threads;
-      return std::nullopt;
-    }
-    Job job = std::move(waiting.front());
-    waiting.pop_front();
-    return job;
-  }
-
-  void finish(Job& job, std::exception_ptr failure) {
-    const std::scoped_lock lock(mutex);
-    Outcome outcome = std::move(unfinished.extract(job.signature).mapped());
+    const MutexLock lock(mutex);
+    Outcome outcome = std::move(unfinished.extract(signature).mapped());
     if (!failure) {
       job.outcome.set_value();
       return;
     }
     // This thread lets go of the exception under the lock, as TSan cannot see its reference count.
     std::promise<void>(std::move(job.outcome)).set_exception(std::move(failure));
-    failures.emplace_back(std::move(job.signature), std::move(outcome));
+    failures.emplace_back(signature, std::move(outcome));
     if (failures.size() > kMostFailures) failures.pop_front();
   }
 
-  /// Needs the lock.
-  std::optional<Outcome> take_failure(const Words& signature) {
+  std::optional<Outcome> take_failure(const Words& signature) REQUIRES(mutex) {
     const auto found = std::ranges::find(failures, signature, &Failure::first);
     if (found == failures.end()) return std::nullopt;
     Outcome outcome = std::move(found->second);
@@ -66,44 +46,37 @@ struct WarmUpQueue::State {
     return outcome;
   }
 
-  using Failure = std::pair<Words, Outcome>;
-
-  std::mutex mutex;
-  unsigned spare_threads = 0;
-  std::deque<Job> waiting;
-  std::map<Words, Outcome> unfinished;
-  std::deque<Failure> failures;
+  PlainMutex mutex;
+  std::map<Words, Outcome> unfinished GUARDED_BY(mutex);
+  std::deque<Failure> failures GUARDED_BY(mutex);
 };
 
-WarmUpQueue::WarmUpQueue(unsigned most_threads) : state_(std::make_shared<State>()) {
-  state_->spare_threads = most_threads;
-}
+WarmUpQueue::WarmUpQueue(unsigned most_threads)
+    : state_(std::make_shared<State>()), runner_("jitkeep-warm-up", most_threads) {}
 
-WarmUpQueue::Outcome WarmUpQueue::add(Words signature, std::function<void()> job) {
-  const std::scoped_lock lock(state_->mutex);
+WarmUpQueue::Outcome WarmUpQueue::add(const Words& signature, std::function<void()> work) {
+  const auto job = std::make_shared<State::Job>(State::Job{std::move(work)});
+  const Outcome outcome = job->outcome.get_future();
+  const MutexLock lock(state_->mutex);
   if (state_->unfinished.contains(signature)) return state_->unfinished.at(signature);
   state_->take_failure(signature);
-  if (state_->spare_threads > 0) {
-    start_background_thread("jitkeep-warm-up", [state = state_] { state->serve(); }).detach();
-    --state_->spare_threads;
-  }
-  state_->waiting.push_back({.signature = signature, .work = std::move(job), .outcome = {}});
-  return state_->unfinished[std::move(signature)] = state_->waiting.back().outcome.get_future();
+  runner_.post([state = state_, signature, job] { state->run(signature, *job); });
+  return state_->unfinished[signature] = outcome;
 }
 
 std::optional<WarmUpQueue::Outcome> WarmUpQueue::unfinished(const Words& signature) const {
-  const std::scoped_lock lock(state_->mutex);
+  const MutexLock lock(state_->mutex);
   const auto found = state_->unfinished.find(signature);
   return found != state_->unfinished.end() ? std::optional(found->second) : std::nullopt;
 }
 
 std::size_t WarmUpQueue::unfinished_count() const {
-  const std::scoped_lock lock(state_->mutex);
+  const MutexLock lock(state_->mutex);
   return state_->unfinished.size();
 }
 
 void WarmUpQueue::throw_failure(const Words& signature) {
-  std::unique_lock lock(state_->mutex);
+  MutexLock lock(state_->mutex);
   const std::optional<Outcome> failure = state_->take_failure(signature);
   lock.unlock();
   if (failure) failure->get();

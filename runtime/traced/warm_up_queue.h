@@ -7,11 +7,12 @@
 #include <optional>
 #include <vector>
 
+#include "support/threads/background_runner.h"
+
 namespace jitkeep {
 
-/// Runs warm-ups in the order of their coming, on threads that last only while there is work. A job
-/// may hold the last handle to the queue's owner, so the queue never waits for its threads.
-/// Thread-safe.
+/// The warm-ups that are under way, one for each signature. A job may hold the last handle to the
+/// queue's owner. Thread-safe.
 class WarmUpQueue {
  public:
   using Words = std::vector<std::uint64_t>;
@@ -20,7 +21,7 @@ class WarmUpQueue {
   explicit WarmUpQueue(unsigned most_threads);
 
   /// If there is a job for the signature already, it gives that one's outcome instead.
-  Outcome add(Words signature, std::function<void()> job);
+  Outcome add(const Words& signature, std::function<void()> work);
 
   std::optional<Outcome> unfinished(const Words& signature) const;
   std::size_t unfinished_count() const;
@@ -31,7 +32,8 @@ class WarmUpQueue {
  private:
   struct State;
 
-  std::shared_ptr<State> state_;
+  std::shared_ptr<State> state_;  ///< Shared with the jobs.
+  BackgroundRunner runner_;
 };
 
 }  // namespace jitkeep

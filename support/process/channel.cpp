@@ -15,7 +15,7 @@
 namespace jitkeep {
 namespace {
 
-using Length = std::uint32_t;
+using FrameLength = std::uint32_t;
 
 /// Most messages fit, and so arrive in one system call.
 constexpr std::size_t kUsualBuffer = 8192;
@@ -32,7 +32,7 @@ void check_length(std::size_t length) {
 /// The start of a frame whose message has `length` bytes.
 Bytes frame_of(ByteView front, std::size_t length) {
   check_length(length);
-  const auto stated = static_cast<Length>(length);
+  const auto stated = static_cast<FrameLength>(length);
   Bytes frame(sizeof stated + front.size(), '\0');
   std::memcpy(frame.data(), &stated, sizeof stated);
   front.copy(frame.data() + sizeof stated, front.size());
@@ -87,7 +87,7 @@ void Channel::release_message() {
 
 std::optional<ByteView> Channel::receive() {
   release_message();
-  Length length = 0;
+  FrameLength length = 0;
   if (!fill(sizeof length)) return std::nullopt;
   std::memcpy(&length, buffer_.data(), sizeof length);
   check_length(length);

@@ -8,6 +8,8 @@
 #include <mutex>
 #include <utility>
 
+#include "support/threads/mutex.h"
+
 namespace jitkeep {
 
 /// While one lives on any other thread, `fork` waits, for 5 seconds at most: that thread may be
@@ -28,17 +30,18 @@ class NoForks {
 
 /// It holds off forks while it is locked. Unlike handlers that lock every mutex, that needs no
 /// order among them.
-class Mutex {
+class JITKEEP_LOCKING(capability("mutex")) Mutex {
  public:
-  void lock() {
+  void lock() JITKEEP_LOCKING(acquire_capability()) {
     NoForks::enter();
     mutex_.lock();
   }
-  bool try_lock();
-  void unlock() {
+  bool try_lock() JITKEEP_LOCKING(try_acquire_capability(true));
+  void unlock() JITKEEP_LOCKING(release_capability()) {
     mutex_.unlock();
     NoForks::leave();
   }
+  void assume_held() const JITKEEP_LOCKING(assert_capability(this)) {}
 
  private:
   std::mutex mutex_;
@@ -53,7 +56,7 @@ class NoDestructor {
   T& get(const auto& make) {
     if (T* const known = value_.load(std::memory_order_acquire)) [[likely]]
       return *known;
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (value_ == nullptr) value_ = make();
     return *value_;
   }

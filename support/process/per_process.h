@@ -19,8 +19,11 @@ class PerProcess {
   PerProcess() : PerProcess([] { return std::make_unique<T>(); }) {}
   PerProcess(const PerProcess&) = delete;
   PerProcess& operator=(const PerProcess&) = delete;
-  ~PerProcess() {
-    if (existing() != nullptr) delete current_.load();
+  ~PerProcess() { reset(); }
+
+  /// No other thread may be using it, but for those that its destructor waits for.
+  void reset() {
+    if (existing() != nullptr) delete current_.exchange(nullptr);
   }
 
   T& get() {

@@ -21,4 +21,16 @@ void throw_if_interrupted() {
   if (is_interruptible() && (*innermost_question)()) throw Interrupted();
 }
 
+void wait_interruptibly(CondVar& signal, PlainMutex& mutex) {
+  if (signal.wait(mutex, Clock::now() + (is_interruptible() ? kInterruptPoll : kForever))) return;
+  mutex.unlock();
+  try {
+    throw_if_interrupted();
+  } catch (...) {
+    mutex.lock();
+    throw;
+  }
+  mutex.lock();
+}
+
 }  // namespace jitkeep

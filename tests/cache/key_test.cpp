@@ -29,15 +29,15 @@ std::string explain(const ReadableKey& missed, const std::vector<ReadableKey>& e
 auto has_id_of(const ReadableKey& key) { return testing::Field(&ReadableKey::id, key.id); }
 
 TEST(Key, DigestsFieldsAsDocumented) {
-  EXPECT_EQ(digest_fields({{"tag", "xy"}, {"z", ""}}), digest_of({"\3tag\2xy\1z\0", 10}));
+  EXPECT_EQ(KeyEncoder({{"tag", "xy"}, {"z", ""}}).digest(), digest_of({"\3tag\2xy\1z\0", 10}));
 }
 
 TEST(Key, ChangesWhenBytesMoveBetweenFields) {
-  const Digest original = digest_fields({{"a", "bc"}, {"d", "e"}});
-  EXPECT_NE(digest_fields({{"ab", "c"}, {"d", "e"}}), original);
-  EXPECT_NE(digest_fields({{"a", "b"}, {"cd", "e"}}), original);
-  EXPECT_NE(digest_fields({{"a", "bcde"}}), original);
-  EXPECT_NE(digest_fields({{"d", "e"}, {"a", "bc"}}), original);
+  const Digest original = KeyEncoder({{"a", "bc"}, {"d", "e"}}).digest();
+  EXPECT_NE(KeyEncoder({{"ab", "c"}, {"d", "e"}}).digest(), original);
+  EXPECT_NE(KeyEncoder({{"a", "b"}, {"cd", "e"}}).digest(), original);
+  EXPECT_NE(KeyEncoder({{"a", "bcde"}}).digest(), original);
+  EXPECT_NE(KeyEncoder({{"d", "e"}, {"a", "bc"}}).digest(), original);
 }
 
 TEST(MissExplanation, NamesTheFieldWithItsOldAndNewValue) {

@@ -41,10 +41,18 @@ class Fleet : public Faulty {
             .secret = kSecret};
   }
   static RemoteTier tier_with(const RemoteTier::Options& options) {
-    return {options, Log(LogLevel::off), [](const Entry&) {}};
+    return {options, Log(LogLevel::off)};
   }
+  static std::uint64_t faults_of(const Tier& tier) {
+    Stats stats;
+    tier.add_totals(stats);
+    return stats.remote_faults;
+  }
+  static std::unique_ptr<Tier::Lease> lease_from(Tier& tier) {
+    return tier.claim({}, /*needs_slot=*/true).lease;
+  }
+  Bytes lease_holder() const { return redis->ask({"GET", redis->keys("lease").at(0)}).text; }
 
-  static constexpr Clock::time_point kNever = Clock::time_point::max();
   std::optional<RedisServer> redis;
 };
 
@@ -163,31 +171,29 @@ TEST_F(Fleet, ARestartCostsNothingAndAnOutageOnlyItsPause) {
   options.client.retry_pause = {};
   options.client.address.host = "localhost";
   RemoteTier tier = tier_with(options);
-  const auto shares = [&] {
-    const std::uint64_t writes = tier.writes();
-    tier.put({});
-    return tier.writes() > writes && tier.get({});
-  };
+  const auto shares = [&] { return tier.put({}, {}, "", nullptr) && tier.get({}); };
   EXPECT_TRUE(shares());
   ASSERT_TRUE(redis->start());
   EXPECT_TRUE(shares());
-  EXPECT_EQ(tier.faults(), 0U);
+  EXPECT_EQ(faults_of(tier), 0U);
   redis->stop();
   EXPECT_FALSE(tier.get({}));
   ASSERT_TRUE(redis->start());
   EXPECT_TRUE(shares());
-  EXPECT_EQ(tier.faults(), 1U);
+  EXPECT_EQ(faults_of(tier), 1U);
 }
 
 TEST_F(Fleet, ALeaseIsRenewedWhileItIsHeldAndAWaiterHasADeadline) {
   RemoteTier::Options options = tier_options();
   options.lease_term = std::chrono::seconds(2);
   RemoteTier holder = tier_with(options);
+  options.lease_patience = options.lease_term + milliseconds(500);
   RemoteTier waiter = tier_with(options);
-  RemoteTier::Lease lease = holder.lease({}, kNever).value();
-  ASSERT_TRUE(lease);
-  EXPECT_FALSE(waiter.lease({}, Clock::now() + options.lease_term + milliseconds(500)).value());
-  EXPECT_EQ(waiter.faults(), 1U);
+  auto lease = lease_from(holder);
+  const Bytes first_holder = lease_holder();
+  lease_from(waiter);
+  EXPECT_EQ(lease_holder(), first_holder);
+  EXPECT_EQ(faults_of(waiter), 1U);
 
   // One that has passed to another is not ours to end.
   const Bytes key = redis->keys("lease").at(0);
@@ -225,27 +231,30 @@ TEST_F(Fleet, TheLeaseOfAProcessThatEndsInMidCompileHoldsNobodyUp) {
   options.lease_term = std::chrono::minutes(1);
   status_of_fork([&]() -> bool {
     RemoteTier tier = tier_with(options);
-    const auto lease = tier.lease({}, kNever);
+    const auto lease = lease_from(tier);
     _exit(0);
   });
   ASSERT_THAT(redis->keys("lease"), SizeIs(1));
+  const Bytes dead_holder = lease_holder();
+  options.lease_patience = options.lease_term / 2;
   RemoteTier waiter = tier_with(options);
-  std::optional<RemoteTier::Lease> lease;
-  while (!lease) lease = waiter.lease({}, Clock::now() + options.lease_term / 2);
-  EXPECT_TRUE(*lease);
-  EXPECT_EQ(waiter.faults(), 0U);
+  const auto lease = lease_from(waiter);
+  EXPECT_NE(lease_holder(), dead_holder);
+  EXPECT_EQ(faults_of(waiter), 0U);
 }
 
 TEST_F(Fleet, AUserWhoMayNotSubscribeKeepsItsLeaseAndGetsNoWarning) {
   redis->ask({"ACL", "SETUSER", "plain", "on", ">hunter2", "~*", "+@read", "+@write"});
   RemoteTier::Options options = tier_options();
+  options.lease_patience = milliseconds(50);
   RemoteTier waiter = tier_with(options);
   options.client.address = remote::Address::parse(redis->url("plain:hunter2@"));
   RemoteTier holder = tier_with(options);
-  const RemoteTier::Lease lease = holder.lease({}, kNever).value();
-  EXPECT_TRUE(lease);
-  EXPECT_FALSE(waiter.lease({}, Clock::now() + milliseconds(50)).value());
-  EXPECT_EQ(holder.faults(), 0U);
+  const auto lease = lease_from(holder);
+  const Bytes first_holder = lease_holder();
+  lease_from(waiter);
+  EXPECT_EQ(lease_holder(), first_holder);
+  EXPECT_EQ(faults_of(holder), 0U);
 }
 
 TEST_F(Fleet, TheLeaseOfAKilledHostRunsOut) {

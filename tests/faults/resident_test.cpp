@@ -1,6 +1,7 @@
 // Memory as the operating system sees it, over long runs.
 #include <unistd.h>
 
+#include "cache/memory/memory_tier.h"
 #include "fixture.h"
 #include "helpers/blobs.h"
 #include "runtime/cpu/cpu_kernel.h"
@@ -33,7 +34,8 @@ TEST_F(LongRuns, AHundredThousandKernelsLevelOffAtTheLimitAndAddNoThreadsOrMappi
   const auto before = std::tuple(resident(), mappings(), files_in("/proc/self/task"));
   for (int number = 0; number < 100'000; ++number) {
     image.memory.resize(least + (std::size_t{100} << random() % 10), 'x');
-    const auto kernel = CpuKernel::load(image, memory, arena);
+    const auto kernel =
+        CpuKernel::load(image, std::bind_front(&MemoryTier::charge_entry, &memory), arena);
     memory.insert(digest_of(encode(number)), kernel, std::chrono::milliseconds(1 + random() % 100));
     std::array<int, 2> result{};
     std::array argument{1, 2};

@@ -6,6 +6,7 @@
 #include "helpers/eventually.h"
 #include "helpers/keys.h"
 #include "helpers/process.h"
+#include "runtime/cpu/scratch_pool.h"
 #include "runtime/limit_monitor.h"
 #include "support/files/temporary_directory.h"
 #include "support/system/machine.h"
@@ -36,11 +37,11 @@ class InCgroup : public testing::Test {
 
   TemporaryDirectory root;
   MemoryTier memory{{.policy = "adaptive"}};
-  ScratchPool scratch{memory};
+  std::vector<CacheListener*> listeners;
 };
 
 TEST_F(InCgroup, TheDefaultLimitFollowsTheCgroupsAndASetOneDoesNot) {
-  LimitMonitor limit_monitor(Settings({}), memory, scratch, root.path());
+  LimitMonitor limit_monitor(Settings({}), memory, listeners, root.path());
   EXPECT_EQ(memory.limit(), 50_MiB);
   set_cgroup(100_MiB, {});
   limit_monitor.tick();
@@ -52,21 +53,23 @@ TEST_F(InCgroup, TheDefaultLimitFollowsTheCgroupsAndASetOneDoesNot) {
 }
 
 TEST_F(InCgroup, TheDefaultForAdaptersGrowsToHalfOfTheMemoryAndASetLimitStays) {
-  LimitMonitor limit_monitor(Settings({}), memory, scratch, root.path());
+  LimitMonitor limit_monitor(Settings({}), memory, listeners, root.path());
   limit_monitor.use_default_for_adapters();
   const ByteCount first = memory.limit();
   EXPECT_EQ(first, std::min(2_GiB, usable_memory() / 4));
-  limit_monitor.raise_default(1_MiB);
-  EXPECT_EQ(memory.limit(), first + 1_MiB);
-  limit_monitor.raise_default(usable_memory());
+  limit_monitor.raise_default_for(1_MiB, /*was_pushed_out=*/false);
+  limit_monitor.raise_default_for(1_MiB, /*was_pushed_out=*/true);
+  EXPECT_EQ(memory.limit(), first + 2_MiB);
+  limit_monitor.raise_default_for(usable_memory(), /*was_pushed_out=*/false);
   EXPECT_EQ(memory.limit(), usable_memory() / 2);
   limit_monitor.configure({.memory_limit = (7_MiB).value});
-  limit_monitor.raise_default(1_MiB);
+  limit_monitor.raise_default_for(1_MiB, /*was_pushed_out=*/true);
   EXPECT_EQ(memory.limit(), 7_MiB);
 }
 
 TEST_F(InCgroup, TheCacheGivesWayWhenTheCgroupFillsAndGrowsBackAfterwards) {
-  LimitMonitor limit_monitor(Settings({.memory_limit = kUnlimited}), memory, scratch, root.path());
+  LimitMonitor limit_monitor(Settings({.memory_limit = kUnlimited}), memory, listeners,
+                             root.path());
   fill(40);
   set_cgroup(1000_MiB, 890_MiB);
   limit_monitor.tick();

@@ -9,6 +9,7 @@
 #include "cachectl/commands/run.h"
 #include "command.h"
 #include "runs.h"
+#include "runtime/cuda/driver/driver.h"
 #include "support/fail.h"
 #include "support/text/text.h"
 #include "support/text/units.h"
@@ -117,7 +118,7 @@ int run(int argc, char** argv) {
   if (!command_to_run.empty()) return exec_with_adapters(config, command_to_run);
   warn_once_of_unknown_variables(complain);
   try {
-    const Report report = actions.at(chosen.get_name())(Settings(config));
+    const Report report = actions.at(chosen.get_name())(Settings(config, gpu::smallest_memory));
     print(report, wants_json(chosen));
     return report.found_problem ? kFailed : 0;
   } catch (const CLI::ParseError& error) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,16 +11,6 @@
 #include <jitkeep/export.h>
 
 namespace jitkeep::detail {
-
-struct AdapterRecipe {
-  ForeignRecipe foreign;
-  /// Keeps loaded copies of one stored entry apart, such as those of two clients.
-  std::string instance{};
-  /// Its name, if a callback is why an equal copy that is loaded cannot serve.
-  std::string callback{};
-  bool is_reload = false;  ///< Without jitkeep, the framework would still have had it.
-  std::function<std::string()> print_ir{};
-};
 
 /// The entries of a framework that runs its compiled code by itself. The release of an entry's
 /// object tells the adapter of its eviction. Thread-safe.
@@ -37,8 +26,9 @@ class JITKEEP_API Adapter {
   Adapter& operator=(const Adapter&) = delete;
   ~Adapter();
 
-  /// From any tier, or else by a compile.
-  Obtained obtain(const AdapterRecipe& recipe) const;
+  /// From any tier, or else by a compile. `callback` names one that keeps a loaded copy of an equal
+  /// function from serving. A reload is of code that the framework would have kept without jitkeep.
+  Obtained obtain(const ObjectRecipe& recipe, std::string_view callback, bool is_reload) const;
 
   /// Counts a hit, if it is in memory.
   void touch(const Digest& key) const;

@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,8 +22,6 @@ namespace jitkeep {
 class SignatureOwner;
 
 namespace detail {
-
-using NamedTexts = std::vector<std::pair<std::string, std::string>>;
 
 /// Takes variables and their values as the environment would have them.
 JITKEEP_API void configure_by_name(const NamedTexts& settings);
@@ -51,42 +48,10 @@ JITKEEP_API Array owned_by(const Array& view, std::shared_ptr<const void> owner)
 
 JITKEEP_API void* address_of(const Array& array);
 
-/// The key of something that another compiler makes, and its description.
-struct ForeignKey {
-  std::string kind{};
-  std::string content{};
-  NamedTexts variant{};  ///< Such as "compiler" and "target".
-
-  // For people. These are not hashed.
-  std::string function{};
-  std::string signature{};
-  NamedTexts request{};
-  NamedTexts hints{};  ///< Named as a cause only where nothing in `request` differs.
-};
-
-struct ForeignRecipe {
-  struct Value {
-    std::shared_ptr<const void> object;
-    std::size_t bytes;
-  };
-
-  /// It may be large, so it is handed over and not copied.
-  struct Serialized {
-    std::string_view view;
-    std::shared_ptr<const void> owner;
-  };
-
-  ForeignKey key;
-  std::function<Value()> build{};
-  // Both or neither. The first may give nothing.
-  std::function<std::optional<Serialized>(const void* object)> serialize{};
-  std::function<Value(Serialized)> deserialize{};
-};
-
-/// Signatures that lead to foreign objects in the memory tier. Thread-safe.
-class JITKEEP_API ForeignFunction {
+/// Signatures that lead to another language's objects in the memory tier. Thread-safe.
+class JITKEEP_API ObjectTable {
  public:
-  /// The caller compares the rest of a signature, which it keeps in the note.
+  /// The caller compares the rest of a signature, which it keeps in its data.
   struct Probe {
     std::uint64_t hash;
     std::uint64_t attempt;
@@ -97,14 +62,14 @@ class JITKEEP_API ForeignFunction {
     std::shared_ptr<const void> data;
   };
 
-  explicit ForeignFunction(std::string name);
+  explicit ObjectTable(std::string name);
 
   /// It never waits.
   std::optional<Found> find(Probe probe) const;
 
-  /// Gets the object from any tier or has it built. Keeps the signature if its place is free.
+  /// Gets the object from any tier or has it built. Keeps the signature if that probe finds none.
   std::shared_ptr<const void> install(Probe probe, SignatureData data,
-                                      const ForeignRecipe& recipe) const;
+                                      const ObjectRecipe& recipe) const;
 
   void clear() const;
 
@@ -113,11 +78,11 @@ class JITKEEP_API ForeignFunction {
 };
 
 // Bytes in the tiers beyond memory, for a framework that keeps its own loaded code.
-JITKEEP_API std::optional<std::string> get_blob(const ForeignKey& key);
-JITKEEP_API void put_blob(const ForeignKey& key, std::string_view bytes,
+JITKEEP_API std::optional<std::string> get_blob(const ObjectKey& key);
+JITKEEP_API void put_blob(const ObjectKey& key, std::string_view bytes,
                           std::chrono::nanoseconds compile_time);
 // These see only the disk tier.
-JITKEEP_API bool erase_blob(const ForeignKey& key);
+JITKEEP_API bool erase_blob(const ObjectKey& key);
 JITKEEP_API std::size_t count_blobs(const std::string& kind);
 JITKEEP_API void erase_blobs(const std::string& kind);
 

@@ -57,23 +57,22 @@ std::shared_ptr<const gpu::CudaBinary> ProgramState::binary_for(const std::strin
   append_as_words(instance, words);
 
   const Request request{.architecture = architecture, .is_named = is_named, .instance = instance};
-  Engine& runtime = engine_or_default(engine());
   while (true) {
     std::optional<std::size_t> kept_before;  // Unless there is a signature.
-    auto binary = runtime.obtain<gpu::CudaBinary>(*this, SignatureKey(words.items()), [&] {
+    auto binary = get<gpu::CudaBinary>(SignatureKey(words.items()), [&] {
       worker::CudaSource source = source_for(request);
       kept_before = source.headers.kept.size();
       return recipe_for(request, std::move(source));
     });
     if (is_named) check_is_for(architecture, binary->image(), name());
     if (!kept_before || keep_headers_of(*binary, request, *kept_before)) return binary;
-    runtime.memory().unlink_all(index());
+    cache().memory().unlink_all(index());
   }
 }
 
 std::shared_ptr<const gpu::ModuleLease> ProgramState::load(
     gpu::Context& context, std::shared_ptr<const gpu::CudaBinary> binary) {
-  gpu::DeviceTiers& devices = engine_or_default(engine()).devices();
+  gpu::DeviceTiers& devices = engine_or_default(engine()).backends.devices;
   if (!binary->has_variables())
     return std::make_shared<const gpu::ModuleLease>(devices, context, std::move(binary));
 
@@ -95,7 +94,7 @@ worker::CudaSource ProgramState::source_for(const Request& request) const {
 
 gpu::SourceRecipe ProgramState::recipe_for(const Request& request,
                                            worker::CudaSource source) const {
-  return {engine_or_default(engine()), name(), std::move(source), request.architecture,
+  return {engine_or_default(engine()).backends, name(), std::move(source), request.architecture,
           !request.is_named};
 }
 
@@ -115,7 +114,7 @@ cuda::Binary ProgramState::compile(std::string_view architecture) {
   const Request request{.architecture = target, .is_named = is_named, .instance = {}};
   while (true) {
     gpu::SourceRecipe recipe = recipe_for(request, source_for(request));
-    const Loader::Obtained obtained = engine_or_default(engine()).supply(*this, recipe);
+    const Obtained obtained = cache().obtain(recipe, index());
     const auto& binary = static_cast<const gpu::CudaBinary&>(*obtained.object);
     if (is_named) check_is_for(target, binary.image(), name());
     if (!keep_headers_of(binary, request, recipe.kept_headers())) continue;

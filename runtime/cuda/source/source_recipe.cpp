@@ -6,29 +6,20 @@
 
 #include "jit/cuda/gpu_code.h"
 #include "jit/cuda/kernel_types.h"
-#include "runtime/describe.h"
-#include "runtime/engine.h"
 
 namespace jitkeep::gpu {
-namespace {
 
-Digest request_digest(const worker::CudaSource& source, const std::string& salt) {
-  return digest_fields({{"cuda", source.code},
-                        {"options", encode(source.options)},
-                        {"name expressions", encode(source.name_expressions)},
-                        {"salt", salt}});
-}
-
-}  // namespace
-
-SourceRecipe::SourceRecipe(Engine& engine, const std::string& name, worker::CudaSource source,
+SourceRecipe::SourceRecipe(Backends& backends, const std::string& name, worker::CudaSource source,
                            std::string_view architecture, bool is_for_device)
-    : KernelRecipe(name, request_digest(source, engine.settings().salt()), engine.compilers(),
-                   engine.compilers().gpu(architecture)),
-      engine_(engine),
+    : KernelRecipe(name,
+                   {{"cuda", source.code},
+                    {"options", encode(source.options)},
+                    {"name expressions", encode(source.name_expressions)}},
+                   backends, backends.compilers.gpu(architecture)),
       source_(std::move(source)),
       is_for_device_(is_for_device),
       scan_(source_.headers) {
+  flight = combined(flight, digest_of(encode(source_.headers)));
   const std::optional<CudaToolkit>& toolkit = compilers().toolkit();
   if (!toolkit || toolkit->include.empty()) return;
   source_.headers.folders.push_back({HeaderPlaces::kToolkit, toolkit->include});
@@ -39,20 +30,16 @@ bool SourceRecipe::leads_to(const CudaBinary& binary) {
   return memory_key(id_with(scan_.repeat(binary.lookups()))) == binary.key();
 }
 
-Digest SourceRecipe::flight() const {
-  return combined(memory_key(id()), digest_of(encode(source_.headers)));
-}
-
-std::vector<Digest> SourceRecipe::memory_keys() {
-  std::vector<Digest> keys{memory_key(id())};
-  for (const LookupIndex::List& lookups : engine_.lookups().of(id().request)) {
+std::vector<EntryId> SourceRecipe::other_ids_in_memory() {
+  std::vector<EntryId> ids;
+  for (const LookupIndex::List& lookups : backends().lookups.of(id().request)) {
     likeliest_ = scan_.repeat(*lookups);
-    keys.push_back(memory_key(id_with(likeliest_)));
+    ids.push_back(id_with(likeliest_));
   }
-  return keys;
+  return ids;
 }
 
-std::vector<EntryId> SourceRecipe::other_entries(Tier& tier) {
+std::vector<EntryId> SourceRecipe::other_ids_in(Tier& tier) {
   std::vector<EntryId> ids;
   const auto propose = [&](const EntryId& entry, Findings findings) {
     if (ids.empty()) likeliest_ = findings;
@@ -76,7 +63,7 @@ std::vector<EntryId> SourceRecipe::other_entries(Tier& tier) {
   return ids;
 }
 
-Recipe::Loaded SourceRecipe::load(const Artifact& artifact) {
+Recipe::Object SourceRecipe::load(Artifact artifact, const Reserve& reserve) {
   likeliest_ = findings_of_[artifact.id];
   const Digest key = memory_key(id_with(likeliest_));
   CudaImage image = open_cuda_image(artifact.payload);
@@ -84,10 +71,9 @@ Recipe::Loaded SourceRecipe::load(const Artifact& artifact) {
                                  .parameters = parameters_in(image),
                                  .has_variables = has_variables(image.code)};
   if (!likeliest_.empty())
-    of_source.lookups = engine_.lookups().add(id().request, lookups_of(likeliest_));
-  return {CudaBinary::load(std::move(image), key, engine_.memory(), engine_.devices(),
-                           std::move(of_source)),
-          key};
+    of_source.lookups = backends().lookups.add(id().request, lookups_of(likeliest_));
+  key_in_memory = key;
+  return CudaBinary::load(std::move(image), key, reserve, backends().devices, std::move(of_source));
 }
 
 std::vector<KernelParameters> SourceRecipe::parameters_in(const CudaImage& image) const {
@@ -109,23 +95,15 @@ std::vector<KernelParameters> SourceRecipe::parameters_in(const CudaImage& image
   return parameters;
 }
 
-ReadableKey SourceRecipe::key() const {
-  ReadableKey key = KernelRecipe::key();
-  if (likeliest_.empty()) return key;
-  key.id = id_with(likeliest_);
-  std::ranges::move(header_fields(source_.headers, likeliest_), std::back_inserter(key.variant));
-  return key;
-}
-
 Compilers::Compiled SourceRecipe::compile() {
   return compilers().ask_nvrtc(worker::CompileCuda{source_, toolchain().target(),
                                                    compilers().required_toolkit(), is_for_device_});
 }
 
-Recipe::Loaded SourceRecipe::load_compiled(const worker::Compiled& compiled) {
+EntryId SourceRecipe::id_of(const worker::Compiled& compiled) {
   const EntryId entry = id_with(compiled.headers);
   findings_of_[entry] = compiled.headers;
-  return load({.id = entry, .payload = compiled.image});
+  return entry;
 }
 
 std::string SourceRecipe::signature() const {
@@ -138,24 +116,27 @@ std::string SourceRecipe::signature() const {
   return fmt::format("({})", fmt::join(parts, ", "));
 }
 
-std::vector<Field> SourceRecipe::request_fields() const {
+void SourceRecipe::describe(ReadableKey& key) const {
   const auto listed = [](const std::vector<std::string>& words) {
-    return describe(fmt::format("{}", fmt::join(words, " ")));
+    return in_quotes(fmt::format("{}", fmt::join(words, " ")));
   };
-  std::vector<Field> fields{{"source", to_short_hex(digest_of(source_.code))},
-                            {"options", listed(source_.options)},
-                            {"name expressions", listed(source_.name_expressions)}};
-  add_salt_field(engine_.settings().salt(), fields);
-  return fields;
+  key.request = {{"source", to_short_hex(digest_of(source_.code))},
+                 {"options", listed(source_.options)},
+                 {"name expressions", listed(source_.name_expressions)}};
+  key.variant = toolchain().fields();
+  if (likeliest_.empty()) return;
+  key.id = id_with(likeliest_);
+  std::ranges::move(header_fields(source_.headers, likeliest_), std::back_inserter(key.variant));
 }
 
 EntryId SourceRecipe::id_with(const Findings& findings) const {
   if (findings.empty()) return id();
   const HeaderDigests headers(source_.headers, findings);
   return {.request = id().request,
-          .variant = digest_fields({{"toolchain", id().variant.view()},
-                                    {kOwnHeadersField, headers.own.view()},
-                                    {"toolkit headers", headers.toolkit.view()}})};
+          .variant = KeyEncoder({{"toolchain", id().variant.view()},
+                                 {kOwnHeadersField, headers.own.view()},
+                                 {"toolkit headers", headers.toolkit.view()}})
+                         .digest()};
 }
 
 }  // namespace jitkeep::gpu

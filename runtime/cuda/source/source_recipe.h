@@ -7,10 +7,6 @@
 #include "runtime/compilers/kernel_recipe.h"
 #include "runtime/cuda/cuda_binary.h"
 
-namespace jitkeep {
-class Engine;
-}
-
 namespace jitkeep::gpu {
 
 /// A user's CUDA C++, for one architecture.
@@ -21,7 +17,7 @@ namespace jitkeep::gpu {
 class SourceRecipe final : public KernelRecipe {
  public:
   /// A device's architecture may be newer than NVRTC; one that the user named may not.
-  SourceRecipe(Engine& engine, const std::string& name, worker::CudaSource source,
+  SourceRecipe(Backends& backends, const std::string& name, worker::CudaSource source,
                std::string_view architecture, bool is_for_device);
 
   std::size_t kept_headers() const { return source_.headers.kept.size(); }
@@ -29,24 +25,21 @@ class SourceRecipe final : public KernelRecipe {
   /// Whether the binary was made of the headers that this recipe finds.
   bool leads_to(const CudaBinary& binary);
 
-  Digest flight() const override;
-  std::vector<Digest> memory_keys() override;
-  std::vector<EntryId> other_entries(Tier& tier) override;
-  Loaded load(const Artifact& artifact) override;
-  ReadableKey key() const override;
+  Object load(Artifact artifact, const Reserve& reserve) override;
+  std::vector<EntryId> other_ids_in_memory() override;
+  std::vector<EntryId> other_ids_in(Tier& tier) override;
 
   std::string signature() const override;
 
  protected:
   Compilers::Compiled compile() override;
-  Loaded load_compiled(const worker::Compiled& compiled) override;
-  std::vector<Field> request_fields() const override;
+  EntryId id_of(const worker::Compiled& compiled) override;
+  void describe(ReadableKey& key) const override;
 
  private:
   EntryId id_with(const Findings& findings) const;
   std::vector<KernelParameters> parameters_in(const CudaImage& image) const;
 
-  Engine& engine_;
   worker::CudaSource source_;
   bool is_for_device_;
   HeaderScan scan_;

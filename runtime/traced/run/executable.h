@@ -26,7 +26,7 @@ class Executable {
              Captures captures);
 
   std::optional<int> device() const { return device_; }
-  const CachedObject& kernel() const { return *kernel_; }
+  const std::shared_ptr<const CachedObject>& kernel() const { return kernel_; }
   const Captures& captures() const { return captures_; }
 
   /// Null if there is no dynamic axis.

@@ -12,6 +12,7 @@
 #include <set>
 #include <thread>
 
+#include "cache/control/control_channel.h"
 #include "cache/disk/directory.h"
 #include "helpers/entries.h"
 #include "helpers/errors.h"
@@ -37,15 +38,45 @@ Artifact artifact_of(int number) {
   return {id_of(number), Duration(number), Bytes(3000, 'x') + std::to_string(number)};
 }
 
-/// What the runtime does for a kernel. Returns whether it had to compile.
-bool compiles(DiskTier& tier, int number) {
-  auto fetched = tier.fetch(id_of(number));
-  if (const auto* artifact = std::get_if<Artifact>(&fetched)) {
-    EXPECT_EQ(encode(*artifact), encode(artifact_of(number)));
+/// A disk tier with the client and the control channel that a cache would give it.
+struct Disk {
+  Disk(const store::Client::Options& options, Duration lease_patience)
+      : client(options, log),
+        tier(client, {.lease_patience = lease_patience}, log),
+        control(
+            client,
+            [](const store::Command&) { return store::Status{store::Counters{{"compiles", 7}}}; },
+            log) {}
+
+  bool put(const ReadableKey& key, const Artifact& artifact, const std::string& ir,
+           std::unique_ptr<Tier::Lease> lease = nullptr) {
+    return tier.put({key, artifact.compile_time, unix_time()}, artifact.payload, ir,
+                    std::move(lease));
+  }
+
+  Stats totals() const {
+    Stats stats;
+    client.add_totals(stats);
+    tier.add_totals(stats);
+    return stats;
+  }
+
+  Log log{LogLevel::warn};
+  store::Client client;
+  DiskTier tier;
+  ControlChannel control;
+};
+
+/// What the loader does for a kernel. Returns whether it had to compile.
+bool compiles(Disk& disk, int number) {
+  Tier::Claim claim{.found = disk.tier.get(id_of(number))};
+  if (!claim.found) claim = disk.tier.claim(id_of(number), /*needs_slot=*/true);
+  if (claim.found) {
+    EXPECT_EQ(encode(claim.found->artifact), encode(artifact_of(number)));
     return false;
   }
-  tier.put(std::get<DiskTier::Lease>(std::move(fetched)), test::key_of(id_of(number)),
-           artifact_of(number), "func.func @kernel");
+  disk.put(test::key_of(id_of(number)), artifact_of(number), "func.func @kernel",
+           std::move(claim.lease));
   return true;
 }
 
@@ -96,10 +127,7 @@ class Store : public testing::Test {
     return {lines.begin(), lines.end() - 1};
   }
 
-  DiskTier open_tier() const {
-    return {options, Log(LogLevel::warn),
-            [](const store::Command&) { return store::Status{store::Counters{{"compiles", 7}}}; }};
-  }
+  Disk open_tier() const { return {options, lease_patience}; }
   fs::path store_path() const { return store::store_path(options.directory); }
   Connection connect() const { return Connection::open({store_path(), options.helpers}); }
   store::DiskTotals totals() const { return connect().ask(store::GetTotals()); }
@@ -119,66 +147,67 @@ class Store : public testing::Test {
   }
 
   void expect_one_warning_and_no_hits(const std::string& reason) const {
-    DiskTier tier = open_tier();
+    Disk disk = open_tier();
     {
       std::vector<std::jthread> threads(8);
-      for (auto& thread : threads) thread = std::jthread([&] { EXPECT_TRUE(compiles(tier, 1)); });
+      for (auto& thread : threads) thread = std::jthread([&] { EXPECT_TRUE(compiles(disk, 1)); });
     }
-    EXPECT_TRUE(tier.related(id_of(1).request, "layer").empty());
-    EXPECT_EQ(tier.totals().faults, 1U);
+    EXPECT_TRUE(disk.tier.related(test::key_of(id_of(1))).empty());
+    EXPECT_EQ(disk.totals().disk_faults, 1U);
     EXPECT_THAT(take_warnings(),
                 ElementsAre(testing::AllOf(HasSubstr("memory only"), HasSubstr(reason))));
   }
 
   jitkeep::TemporaryDirectory folder;
-  DiskTier::Options options{
+  Duration lease_patience = kForever;
+  store::Client::Options options{
       .directory = folder / "missing/parents", .helpers = default_helper_directory(), .limit = {}};
 };
 
 TEST_F(Store, GivesOneClientWhatAnotherCompiled) {
-  DiskTier first = open_tier();
-  DiskTier second = open_tier();
+  Disk first = open_tier();
+  Disk second = open_tier();
   EXPECT_TRUE(compiles(first, 1));
   EXPECT_FALSE(compiles(second, 1));
-  EXPECT_TRUE(std::holds_alternative<DiskTier::Lease>(second.fetch(id_of(1, "another target"))));
-  EXPECT_EQ(first.totals().writes, 1U);
-  EXPECT_GT(first.totals().store_resident, ByteCount{});
+  EXPECT_TRUE(second.tier.claim(id_of(1, "another target"), /*needs_slot=*/true).lease);
+  EXPECT_EQ(first.totals().disk_writes, 1U);
+  EXPECT_GT(first.totals().store_bytes, 0U);
   EXPECT_EQ(status(store_path()).permissions(), fs::perms::owner_all);
 }
 
 TEST_F(Store, KeepsEntriesAndHitsAfterItExits) {
-  DiskTier tier = open_tier();
-  EXPECT_TRUE(compiles(tier, 1));
-  EXPECT_FALSE(compiles(tier, 1));
+  Disk disk = open_tier();
+  EXPECT_TRUE(compiles(disk, 1));
+  EXPECT_FALSE(compiles(disk, 1));
   const pid_t pid = connect().store_pid();
   remove(store_path() / store::kSocketFile);
   ASSERT_TRUE(eventually([&] { return has_ended(pid); }));
-  EXPECT_FALSE(compiles(tier, 1));
+  EXPECT_FALSE(compiles(disk, 1));
   EXPECT_EQ(connect().ask(store::List()).at(0).usage.hits, 2U);
 }
 
 TEST_F(Store, IsReplacedWithoutAWordWhenItIsKilled) {
-  DiskTier tier = open_tier();
-  EXPECT_TRUE(compiles(tier, 1));
-  auto lease = std::get<DiskTier::Lease>(tier.fetch(id_of(2)));
-  EXPECT_FALSE(compiles(tier, 1));
+  Disk disk = open_tier();
+  EXPECT_TRUE(compiles(disk, 1));
+  auto lease = disk.tier.claim(id_of(2), /*needs_slot=*/true).lease;
+  EXPECT_FALSE(compiles(disk, 1));
   kill_store();
-  tier.put(std::move(lease), test::key_of(id_of(2)), artifact_of(2), "");
+  disk.put(test::key_of(id_of(2)), artifact_of(2), "", std::move(lease));
   kill_store();
-  EXPECT_FALSE(compiles(tier, 1) || compiles(tier, 2));
-  EXPECT_EQ(tier.totals().faults, 0U);
+  EXPECT_FALSE(compiles(disk, 1) || compiles(disk, 2));
+  EXPECT_EQ(disk.totals().disk_faults, 0U);
 }
 
 TEST_F(Store, StaysConsistentWhenItIsKilledAmidWrites) {
   options.limit = 512_KiB;
   options.retry_pause = {};
-  DiskTier tier = open_tier();
+  Disk disk = open_tier();
   {
     const std::jthread writer([&](const std::stop_token& stop) {
-      for (int n = 0; !stop.stop_requested(); ++n) compiles(tier, n);
+      for (int n = 0; !stop.stop_requested(); ++n) compiles(disk, n);
     });
     for (const unsigned writes : {10, 70, 140}) {
-      ASSERT_TRUE(eventually([&] { return tier.totals().writes >= writes; }));
+      ASSERT_TRUE(eventually([&] { return disk.totals().disk_writes >= writes; }));
       kill_store();
     }
   }
@@ -186,7 +215,7 @@ TEST_F(Store, StaysConsistentWhenItIsKilledAmidWrites) {
   EXPECT_EQ(listed.size(), totals().entries);
   EXPECT_FALSE(listed.empty());
   for (const EntrySummary& entry : listed) {
-    EXPECT_TRUE(std::holds_alternative<Artifact>(tier.fetch(entry.label.key.id)));
+    EXPECT_TRUE(disk.tier.get(entry.label.key.id));
   }
   EXPECT_THAT(take_warnings(), testing::Each(testing::Not(HasSubstr("damaged"))));
 }
@@ -197,9 +226,9 @@ TEST_F(Store, StartsOnceAndHasOneCompileForManyColdClients) {
   std::vector<std::future<std::pair<bool, pid_t>>> clients(kClients);
   for (auto& client : clients) {
     client = std::async(std::launch::async, [&] {
-      DiskTier tier = open_tier();
+      Disk disk = open_tier();
       start.arrive_and_wait();
-      const bool compiled = compiles(tier, 1);
+      const bool compiled = compiles(disk, 1);
       return std::pair(compiled, connect().store_pid());
     });
   }
@@ -239,10 +268,10 @@ TEST_F(Store, EndsADroppedLeaseThoughAForkedChildHoldsItsSocket) {
 TEST_F(Store, LetsAWaiterCompileAfterItsPatienceEnds) {
   Connection stuck = connect();
   ASSERT_TRUE(is_leased(stuck.ask(Fetch{.id = id_of(1)})));
-  options.lease_patience = {};
-  DiskTier tier = open_tier();
-  EXPECT_TRUE(compiles(tier, 1));
-  EXPECT_FALSE(compiles(tier, 1));
+  lease_patience = {};
+  Disk disk = open_tier();
+  EXPECT_TRUE(compiles(disk, 1));
+  EXPECT_FALSE(compiles(disk, 1));
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("compiling here instead")));
 }
 
@@ -260,17 +289,17 @@ TEST_F(Store, GivesABuilderALeaseThatNeitherNeedsNorTakesASlot) {
 }
 
 TEST_F(Store, GivesEachValueOfAFieldOnceHoweverManyVariantsThereAre) {
-  DiskTier tier = open_tier();
+  Disk disk = open_tier();
   for (int variant = 0; variant < 100; ++variant) {
     ReadableKey key = test::key_of(id_of(1, std::to_string(variant)));
     key.variant = {{"lookups", variant < 99 ? "old" : "new"}};
-    tier.put({}, key, {.id = key.id, .payload = "code"}, "");
+    disk.put(key, {.id = key.id, .payload = "code"}, "");
   }
-  EXPECT_TRUE(compiles(tier, 2));
-  EXPECT_THAT(tier.values_of_field(id_of(1).request, "lookups"), ElementsAre("new", "old"));
-  EXPECT_THAT(tier.values_of_field(id_of(2).request, "lookups"), testing::IsEmpty());
-  EXPECT_EQ(tier.get(id_of(1, "7")).value().payload, "code");
-  EXPECT_FALSE(tier.get(id_of(3)));
+  EXPECT_TRUE(compiles(disk, 2));
+  EXPECT_THAT(disk.tier.values_of_field(id_of(1).request, "lookups"), ElementsAre("new", "old"));
+  EXPECT_THAT(disk.tier.values_of_field(id_of(2).request, "lookups"), testing::IsEmpty());
+  EXPECT_EQ(disk.tier.get(id_of(1, "7")).value().artifact.payload, "code");
+  EXPECT_FALSE(disk.tier.get(id_of(3)));
 }
 
 TEST_F(Store, LetsNoForkedChildKeepItsParentsConnections) {
@@ -287,12 +316,12 @@ TEST_F(Store, NeedsFewConnectionsHoweverManyThreadsMiss) {
     return std::distance(fs::directory_iterator("/proc/self/fd"), {});
   };
   const auto before = descriptors();
-  options.lease_patience = {};
-  DiskTier tier = open_tier();
+  lease_patience = {};
+  Disk disk = open_tier();
   std::vector<std::jthread> threads(64);
   for (int n = 0; n < 64; ++n) {
     threads[n] = std::jthread([&, n] {
-      const auto lease = tier.fetch(id_of(n));
+      const auto lease = disk.tier.claim(id_of(n), /*needs_slot=*/true);
       EXPECT_LE(descriptors(), before + 12);
     });
   }
@@ -303,16 +332,16 @@ TEST_F(Store, WarnsOnceOfDamagedEntriesAndRepairsThem) {
   Bytes flipped = seal_record(artifact_of(3));
   flipped[100] ^= 1;
   const std::vector<Bytes> damaged{good.substr(0, 100), Bytes(good.size(), '\0'), good, flipped};
-  DiskTier tier = open_tier();
+  Disk disk = open_tier();
   for (int n = 0; n < std::ssize(damaged); ++n) {
     connect().ask(store::Put{{.key = test::key_of(id_of(n))}, damaged[n], ""});
-    EXPECT_TRUE(compiles(tier, n));
-    EXPECT_FALSE(compiles(tier, n));
+    EXPECT_TRUE(compiles(disk, n));
+    EXPECT_FALSE(compiles(disk, n));
   }
   // A payload that only its loader can fault.
-  tier.replace_damaged(id_of(0), "bad image");
+  disk.tier.discard(id_of(0), "bad image");
   EXPECT_FALSE(connect().ask(store::Get{id_of(0)}));
-  EXPECT_EQ(tier.totals().faults, 5U);
+  EXPECT_EQ(disk.totals().disk_faults, 5U);
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("is damaged")));
 }
 
@@ -320,21 +349,21 @@ TEST_F(Store, WarnsOnceOfADamagedDatabaseAndKeepsItsEntries) {
   connect().ask(store::Put{{.key = test::key_of(id_of(1))}, seal_record(artifact_of(1)), ""});
   kill_store();
   replace_file(store_path() / "db/CURRENT", "garbage");
-  DiskTier tier = open_tier();
-  EXPECT_FALSE(compiles(tier, 1));
-  EXPECT_TRUE(compiles(tier, 2));
-  EXPECT_FALSE(compiles(tier, 2));
+  Disk disk = open_tier();
+  EXPECT_FALSE(compiles(disk, 1));
+  EXPECT_TRUE(compiles(disk, 2));
+  EXPECT_FALSE(compiles(disk, 2));
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("was damaged")));
 }
 
 TEST_F(Store, ChecksALargeEntryAndSaysWhenOneDoesNotFit) {
   options.limit = 16_MiB;
-  DiskTier tier = open_tier();
+  Disk disk = open_tier();
   const auto put = [&](int number, std::size_t size) {
-    return tier.put({}, test::key_of(id_of(number)), {id_of(number), {}, Bytes(size, 'x')}, "ir");
+    return disk.put(test::key_of(id_of(number)), {id_of(number), {}, Bytes(size, 'x')}, "ir");
   };
   ASSERT_TRUE(put(1, 3'500'000));
-  EXPECT_EQ(tier.get(id_of(1)).value().payload, Bytes(3'500'000, 'x'));
+  EXPECT_EQ(disk.tier.get(id_of(1)).value().artifact.payload, Bytes(3'500'000, 'x'));
   EXPECT_EQ(open_artifact(std::get<Bytes>(connect().ask(Fetch{.id = id_of(1)})), id_of(1)).id,
             id_of(1));
   EXPECT_EQ(connect().ask(store::Inspect{id_of(1)}).value().ir, "ir");
@@ -344,20 +373,20 @@ TEST_F(Store, ChecksALargeEntryAndSaysWhenOneDoesNotFit) {
 
   const fs::path file = *fs::directory_iterator(store_path() / store::kLargeFolder);
   replace_file(file, read_file(file).value().replace(2'000'000, 1, "y"));
-  EXPECT_FALSE(tier.get(id_of(1)));
+  EXPECT_FALSE(disk.tier.get(id_of(1)));
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("checksum mismatch")));
   EXPECT_FALSE(exists(file));
 }
 
 TEST_F(Store, LosesNothingToAFailedWriteAndResumes) {
-  DiskTier tier = open_tier();
-  EXPECT_TRUE(compiles(tier, 1));
+  Disk disk = open_tier();
+  EXPECT_TRUE(compiles(disk, 1));
   limit_store_files_to(1000);
-  EXPECT_TRUE(compiles(tier, 2) && compiles(tier, 2));
-  EXPECT_FALSE(compiles(tier, 1));
+  EXPECT_TRUE(compiles(disk, 2) && compiles(disk, 2));
+  EXPECT_FALSE(compiles(disk, 1));
   limit_store_files_to(RLIM_INFINITY);
-  EXPECT_TRUE(compiles(tier, 2));
-  EXPECT_FALSE(compiles(tier, 2));
+  EXPECT_TRUE(compiles(disk, 2));
+  EXPECT_FALSE(compiles(disk, 2));
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("File too large")));
 }
 
@@ -365,9 +394,9 @@ TEST_F(Store, ServesAndHoldsALimitThatItCannotRecord) {
   create_directories(store_path() / store::kLimitFile);
   permissions(store_path(), fs::perms::owner_all);
   options.limit = 8_MiB;
-  DiskTier tier = open_tier();
-  EXPECT_TRUE(compiles(tier, 1));
-  EXPECT_FALSE(compiles(tier, 1));
+  Disk disk = open_tier();
+  EXPECT_TRUE(compiles(disk, 1));
+  EXPECT_FALSE(compiles(disk, 1));
   EXPECT_EQ(totals().limit, 8_MiB);
 }
 
@@ -397,41 +426,41 @@ TEST_F(Store, IsTriedAgainAfterThePause) {
   options.directory = folder / "file";
   options.retry_pause = {};
   replace_file(options.directory, "");
-  DiskTier tier = open_tier();
-  EXPECT_TRUE(compiles(tier, 1));
+  Disk disk = open_tier();
+  EXPECT_TRUE(compiles(disk, 1));
   remove(options.directory);
-  EXPECT_TRUE(compiles(tier, 1));
-  EXPECT_FALSE(compiles(tier, 1));
+  EXPECT_TRUE(compiles(disk, 1));
+  EXPECT_FALSE(compiles(disk, 1));
   EXPECT_EQ(take_warnings().size(), 1U);
 }
 
 TEST_F(Store, WorksUnderAPathTooLongForASocket) {
   options.directory = folder / std::string(200, 'd') / "with spaces, größe";
-  DiskTier tier = open_tier();
-  EXPECT_TRUE(compiles(tier, 1));
-  EXPECT_FALSE(compiles(tier, 1));
+  Disk disk = open_tier();
+  EXPECT_TRUE(compiles(disk, 1));
+  EXPECT_FALSE(compiles(disk, 1));
 }
 
 TEST_F(Store, StaysWhereARelativePathFirstPointed) {
   const fs::path before = fs::current_path();
   current_path(folder.path());
   options.directory = "relative";
-  DiskTier tier = open_tier();
+  Disk disk = open_tier();
   create_directory(folder / "elsewhere");
   current_path(folder / "elsewhere");
-  EXPECT_TRUE(compiles(tier, 1));
+  EXPECT_TRUE(compiles(disk, 1));
   current_path(before);
   options.directory = folder / "relative";
   EXPECT_EQ(totals().entries, 1U);
 }
 
 TEST_F(Store, EvictsNothingOfOthersForASmallerLimit) {
-  DiskTier roomy = open_tier();
+  Disk roomy = open_tier();
   options.limit = 1_MiB;
-  DiskTier tight = open_tier();
+  Disk tight = open_tier();
   for (int n = 0; n < 50; ++n) compiles(roomy, n);
   for (int n = 1000; n < 1300; ++n) compiles(tight, n);
-  EXPECT_EQ(tight.totals().writes, 300U);
+  EXPECT_EQ(tight.totals().disk_writes, 300U);
   EXPECT_FALSE(compiles(tight, 1299));
   EXPECT_LT(totals().entries, 350U);
   EXPECT_THAT(take_warnings(), ElementsAre());
@@ -447,8 +476,8 @@ TEST_F(Store, HoldsOnlyALargerLimitForLaterRuns) {
        {std::pair(1_MiB, 2_GiB), {10_GiB, 10_GiB}, {1_MiB, 10_GiB}}) {
     for (const std::optional<ByteCount> limit : {std::optional(earlier), {}}) {
       options.limit = limit;
-      DiskTier tier = open_tier();
-      compiles(tier, ++number);
+      Disk disk = open_tier();
+      compiles(disk, ++number);
       kill_store();
     }
     EXPECT_EQ(totals().limit, later);
@@ -457,20 +486,20 @@ TEST_F(Store, HoldsOnlyALargerLimitForLaterRuns) {
 
 TEST_F(Store, HoldsItsLimitAgainAfterItsDirectoryIsTakenAway) {
   options.limit = 256_KiB;
-  DiskTier tier = open_tier();
-  compiles(tier, 0);
+  Disk disk = open_tier();
+  compiles(disk, 0);
   kill_store();
   remove_all(options.directory);
   for (int n = 0; n < 150; ++n) {
-    ASSERT_TRUE(compiles(tier, n));
+    ASSERT_TRUE(compiles(disk, n));
     ASSERT_LE(test::blocks_of(store_path()).value, options.limit->value);
   }
-  EXPECT_FALSE(compiles(tier, 149));
+  EXPECT_FALSE(compiles(disk, 149));
 }
 
 TEST_F(Store, ListsInspectsRelatesAndClearsWhileAClientRuns) {
-  DiskTier tier = open_tier();
-  for (int call = 0; call < 3; ++call) compiles(tier, 5);
+  Disk disk = open_tier();
+  for (int call = 0; call < 3; ++call) compiles(disk, 5);
   Connection tool = connect();
   const auto contents = tool.ask(store::Inspect{id_of(5)}).value();
   EXPECT_EQ(contents.artifact, seal_record(artifact_of(5)));
@@ -481,21 +510,21 @@ TEST_F(Store, ListsInspectsRelatesAndClearsWhileAClientRuns) {
   EXPECT_EQ(listed.label.compile_time, Duration(5));
   EXPECT_EQ(listed.usage.hits, 2U);
   EXPECT_EQ(listed.usage.size, totals().entry_bytes);
-  EXPECT_EQ(tier.related(id_of(6).request, "layer").at(0).id, id_of(5));
+  EXPECT_EQ(disk.tier.related(test::key_of(id_of(6))).at(0).id, id_of(5));
 
   EXPECT_EQ(tool.ask(store::Clear()).entries, 1U);
   EXPECT_EQ(totals().disk_bytes, ByteCount{});
-  EXPECT_TRUE(compiles(tier, 5));
-  EXPECT_FALSE(compiles(tier, 5));
+  EXPECT_TRUE(compiles(disk, 5));
+  EXPECT_FALSE(compiles(disk, 5));
 }
 
 TEST_F(Store, ListsAProcessWithItsCountersWhileItLives) {
   const auto processes = [&] { return connect().ask(store::SendCommand()); };
   {
-    DiskTier tier = open_tier();
-    compiles(tier, 1);
+    Disk disk = open_tier();
+    compiles(disk, 1);
     kill_store();
-    compiles(tier, 1);
+    compiles(disk, 1);
     ASSERT_EQ(processes().size(), 1U);
     EXPECT_EQ(processes()[0].identity.pid, getpid());
     ASSERT_TRUE(eventually([&] { return processes().at(0).status.has_value(); }));

@@ -79,7 +79,7 @@ class ModelledCache {
 
   void age() {
     for (int i = 0; i < 2; ++i) cache_.tier.tick();
-    cache_.tier.evict_idle(limits_.bytes / 2);
+    cache_.tier.evict_down_to(limits_.bytes / 2, EvictionCause::idle);
   }
 
   MemoryTier::Limits limits_{.bytes = 100_KiB};
@@ -148,12 +148,12 @@ TEST(MemoryTier, EvictsOnlyIdleEntriesForASoftLimit) {
     const auto borrowed = cache.tier.find(key(2));
     const MemoryTier::ReadGuard running = cache.tier.read(signature_key(3));
     for (int tick = 0; tick < 3; ++tick) {
-      EXPECT_EQ(cache.tier.evict_idle({}), 0U);
+      EXPECT_EQ(cache.tier.evict_down_to({}, EvictionCause::idle), 0U);
       EXPECT_TRUE(cache.holds(0));
       cache.tier.tick();
     }
-    EXPECT_EQ(cache.tier.evict_idle(250_KiB), 2U) << policy.name();
-    EXPECT_EQ(cache.tier.evict_idle({}), 4U) << policy.name();
+    EXPECT_EQ(cache.tier.evict_down_to(250_KiB, EvictionCause::idle), 2U) << policy.name();
+    EXPECT_EQ(cache.tier.evict_down_to({}, EvictionCause::idle), 4U) << policy.name();
     EXPECT_EQ(cache.tier.totals().entries, 4U);
     EXPECT_EQ(cache.tier.why_absent(key(9)), EvictionCause::idle);
     EXPECT_TRUE(cache.holds(0) && cache.holds(1) && cache.holds(2) && cache.holds(3));
@@ -164,7 +164,7 @@ TEST(MemoryTier, LetsThePolicyChooseAmongIdleEntries) {
   Cache cache({}, "adaptive");
   for (int n = 0; n < 10; ++n) cache.add(n, 30_KiB, n == 0 ? 10'000ms : 10ms);
   for (int tick = 0; tick < 3; ++tick) cache.tier.tick();
-  EXPECT_EQ(cache.tier.evict_idle(40_KiB), 9U);
+  EXPECT_EQ(cache.tier.evict_down_to(40_KiB, EvictionCause::idle), 9U);
   EXPECT_TRUE(cache.holds(0));
 }
 

@@ -134,7 +134,7 @@ TEST(MemoryTier, KeepsRunningObjectAliveAfterEviction) {
       EXPECT_FALSE(cache.hits(1));
     });
     EXPECT_FALSE(object.expired());
-    EXPECT_EQ(running.as<Signature>().kernel->number, 1U);
+    EXPECT_EQ(running.as<NumberedSignature>().kernel->number, 1U);
     EXPECT_GT(cache.used(), 60_KiB);
   }
   EXPECT_TRUE(object.expired());
@@ -233,7 +233,7 @@ void disturb(Cache& cache, OwnerIndex& owner, int step) {
   if (step % 1300 == 0) cache.tier.set_policy(built_in_policies().at(step / 1300 % 6));
   if (step % 700 == 0) cache.tier.set_limits({.bytes = 32_KiB * (1 + step / 700 % 8)});
   if (step % 100 == 0) cache.tier.tick();
-  if (step % 900 == 0) cache.tier.evict_idle(16_KiB);
+  if (step % 900 == 0) cache.tier.evict_down_to(16_KiB, EvictionCause::idle);
 }
 
 TEST(MemoryTier, GivesEachCallItsOwnKernelWhileOthersEvictAndClear) {
@@ -247,7 +247,7 @@ TEST(MemoryTier, GivesEachCallItsOwnKernelWhileOthersEvictAndClear) {
       const std::uint64_t number = random() % (step % 2 == 0 ? 4 : 600);
       if (const MemoryTier::ReadGuard pin = cache.tier.read(signature_key(number))) {
         if (step % 64 == 0) std::this_thread::yield();
-        EXPECT_EQ(pin.as<Signature>().kernel->number, number);
+        EXPECT_EQ(pin.as<NumberedSignature>().kernel->number, number);
         ++hits;
       } else {
         cache.link(number, cache.add(number, {256}), owner);

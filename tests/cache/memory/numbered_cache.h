@@ -20,8 +20,8 @@ struct Kernel final : CachedObject {
   std::function<void()> on_unload;
 };
 
-struct Signature final : Signature {
-  Signature(std::uint64_t word, std::shared_ptr<const Kernel> target)
+struct NumberedSignature final : Signature {
+  NumberedSignature(std::uint64_t word, std::shared_ptr<const Kernel> target)
       : Signature(signature_key(word), key(target->number)), kernel(std::move(target)) {}
 
   std::shared_ptr<const Kernel> kernel;
@@ -41,7 +41,7 @@ struct Cache {
     return kernel;
   }
   void link(std::uint64_t word, std::shared_ptr<const Kernel> kernel, OwnerIndex& to) {
-    tier.link(std::make_unique<Signature>(word, std::move(kernel)), to,
+    tier.link(std::make_unique<NumberedSignature>(word, std::move(kernel)), to,
               heap_cost(sizeof(Signature)));
   }
   void link(std::uint64_t word, std::shared_ptr<const Kernel> kernel) {

@@ -77,9 +77,10 @@ std::tuple<Array, Array> run_on(const CpuTarget& target, const RandomProgram& pr
   MemoryTier memory({.policy = "lru"});
   ScratchPool scratch(memory);
   OwnerIndex none;
-  const Executable executable(CpuKernel::load(open_image(compiled.reply.image), memory, arena),
-                              traced,
-                              CaptureKeeper().keep(std::move(traced.captures), memory, none));
+  const Executable executable(
+      CpuKernel::load(open_image(compiled.reply.image),
+                      std::bind_front(&MemoryTier::charge_entry, &memory), arena),
+      traced, CaptureKeeper().keep(std::move(traced.captures), memory, none));
   KernelHost host(scratch, 1);
   executable.run_plain(call, host);
   return {results[0], results[1]};

@@ -106,7 +106,7 @@ Report set(const Settings& settings, const SetOptions& options) {
   if (order.settings.empty())
     throw CLI::ValidationError("say what to set, such as --memory-limit 64MiB");
   try {
-    parse_tuning(order.settings);
+    Settings({}).parse_tuning(order.settings);
   } catch (const Error& error) {
     throw CLI::ValidationError(error.what());
   }

@@ -2,7 +2,7 @@
 // it refers to is alive; only the tiers and the compiler are left to the background.
 #include <utility>
 
-#include "runtime/engine.h"
+#include "runtime/traced/dispatcher.h"
 #include "runtime/traced/traced_request.h"
 
 namespace jitkeep {
@@ -17,17 +17,17 @@ WarmUpQueue::Words owned(const SignatureKey& signature) {
 
 }  // namespace
 
-WarmUp Engine::warm_up(FunctionState& function, const detail::Call& call) {
+WarmUp Dispatcher::warm_up(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
-  if (memory_.knows(words.key())) return {};
+  if (cache_.memory().knows(words.key())) return {};
   if (auto started = warm_ups_.get().unfinished(owned(words.key()))) return WarmUp(*started);
   std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, words.key());
-  request->recipe.mark_as_planned();
+  request->recipe.options.is_warm_up = true;
   return install_later(function, words.key(), std::move(request));
 }
 
-WarmUp Engine::install_later(FunctionState& function, const SignatureKey& signature,
-                             std::shared_ptr<TracedRequest> request) {
+WarmUp Dispatcher::install_later(FunctionState& function, const SignatureKey& signature,
+                                 std::shared_ptr<TracedRequest> request) {
   request->recipe.outlive_call();
   struct Job {
     std::shared_ptr<FunctionState> function;  ///< It holds the engine, and so goes last.
@@ -36,19 +36,20 @@ WarmUp Engine::install_later(FunctionState& function, const SignatureKey& signat
   };
   Job job{function.shared_from_this(), owned(signature), std::move(request)};
   return WarmUp(warm_ups_.get().add(owned(signature), [this, job = std::move(job)] {
-    install(*job.function, SignatureKey(job.words), *job.request, [](auto&&...) {});
+    const SignatureKey key(job.words);
+    install(*job.function, key, *job.request, prepare(*job.function, key, *job.request));
   }));
 }
 
-bool Engine::is_ready(FunctionState& function, const detail::Call& call) {
+bool Dispatcher::is_ready(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
-  if (memory_.knows(words.key())) return true;
+  if (cache_.memory().knows(words.key())) return true;
   if (warm_ups_.get().unfinished(owned(words.key()))) return false;
-  return memory_.weigh(memory_key(trace_or_recall(function, call, words.key())->recipe.id()))
-      .has_value();
+  const Digest key = trace_or_recall(function, call, words.key())->recipe.key_in_memory;
+  return cache_.memory().weigh(key).has_value();
 }
 
-bool Engine::try_call(FunctionState& function, const detail::Call& call) {
+bool Dispatcher::try_call(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   if (call_if_known(function, call, words.key())) return true;
   WarmUpQueue& queue = warm_ups_.get();
@@ -56,12 +57,10 @@ bool Engine::try_call(FunctionState& function, const detail::Call& call) {
   queue.throw_failure(owned(words.key()));
 
   std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, words.key());
-  const Digest key = memory_key(request->recipe.id());
-  if (std::shared_ptr<const CachedObject> kernel = memory_.find(key)) {
-    const auto use = [&](const Recipe::Loaded& /*kernel*/, const Executable& installed) {
-      run(installed, function, call);
-    };
-    install(function, words.key(), *request, use, Recipe::Loaded{std::move(kernel), key});
+  if (Recipe::Object kernel = cache_.memory().find(request->recipe.key_in_memory)) {
+    auto prepared = prepare(function, words.key(), *request, std::move(kernel));
+    run(prepared->executable, function, call);
+    install(function, words.key(), *request, std::move(prepared));
     return true;
   }
   if (queue.unfinished_count() < kMostStartedByCalls)
@@ -69,11 +68,12 @@ bool Engine::try_call(FunctionState& function, const detail::Call& call) {
   return false;
 }
 
-KernelPin Engine::pin(FunctionState& function, const detail::Call& call) {
+KernelPin Dispatcher::pin(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
-  KernelPin pin;
-  install(function, words.key(), *trace_or_recall(function, call, words.key()),
-          [&](const Recipe::Loaded& kernel, const Executable&) { pin = hold(function, kernel); });
+  const std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, words.key());
+  auto prepared = prepare(function, words.key(), *request);
+  KernelPin pin = function.pin(prepared->entry(), prepared->executable.kernel());
+  install(function, words.key(), *request, std::move(prepared));
   return pin;
 }
 

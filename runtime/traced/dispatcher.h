@@ -1,0 +1,68 @@
+#pragma once
+
+#include "runtime/compilers/backends.h"
+#include "runtime/supply/tiered_cache.h"
+#include "runtime/traced/function_state.h"
+#include "runtime/traced/traced_signature.h"
+#include "runtime/traced/warm_up_queue.h"
+
+namespace jitkeep {
+
+struct TracedRequest;
+
+/// Takes each call of a jitted function to its kernel, and runs that. Thread-safe.
+class Dispatcher final : public CacheListener {
+ public:
+  Dispatcher(TieredCache& cache, Backends& backends);
+
+  void call(FunctionState& function, const detail::Call& call);
+
+  // In warm_up.cpp.
+  bool try_call(FunctionState& function, const detail::Call& call);
+  WarmUp warm_up(FunctionState& function, const detail::Call& call);
+  bool is_ready(FunctionState& function, const detail::Call& call);
+  KernelPin pin(FunctionState& function, const detail::Call& call);
+
+  TraceHistory& history() { return history_; }
+  void add_totals(Stats& stats) override;
+
+ private:
+  bool call_if_known(FunctionState& function, const detail::Call& call,
+                     const SignatureKey& signature);
+  bool call_unguarded(FunctionState& function, const detail::Call& call,
+                      const SignatureKey& signature);
+  void call_with_new_signature(FunctionState& function, const detail::Call& call,
+                               const SignatureKey& signature);
+
+  std::unique_ptr<TracedRequest> trace_or_recall(const FunctionState& function,
+                                                 const detail::Call& call,
+                                                 const SignatureKey& signature);
+  std::unique_ptr<TracedRequest> trace(const FunctionState& function, const detail::Call& call);
+  Captures keep_captures(FunctionState& function, const SignatureKey& signature,
+                         TracedRequest& request);
+  /// Gets the kernel from the cache, unless one is given.
+  std::unique_ptr<TracedSignature> prepare(FunctionState& function, const SignatureKey& signature,
+                                           TracedRequest& request, Recipe::Object kernel = nullptr);
+  void install(FunctionState& function, const SignatureKey& signature, const TracedRequest& request,
+               std::unique_ptr<TracedSignature> prepared);
+  WarmUp install_later(FunctionState& function, const SignatureKey& signature,
+                       std::shared_ptr<TracedRequest> request);
+
+  void run(const Executable& executable, const FunctionState& function, const detail::Call& call);
+  void invoke(const Executable& executable, const FunctionState& function,
+              const detail::Call& call);
+  void verify(FunctionState& function, const detail::Call& call, const Digest& kernel,
+              const Captures& captures);
+
+  TieredCache& cache_;
+  Backends& backends_;
+  const bool calls_back_;  ///< Any call may run the user's code.
+  TraceHistory history_;
+  ScratchPool scratch_;
+  KernelHost host_;
+  std::atomic<std::uint64_t> traces_ = 0;
+  TotalDuration trace_time_;
+  PerProcess<WarmUpQueue> warm_ups_;
+};
+
+}  // namespace jitkeep
