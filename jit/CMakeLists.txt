@@ -1,4 +1,4 @@
-jitkeep_layer(jit EXCLUDE "^(mlir|nvrtc)/" USES jitkeep_cache jitkeep_support)
+jitkeep_layer(jit EXCLUDE "^(mlir|nvrtc)/" USES jitkeep_protocol)
 jitkeep_keep_small(jitkeep_jit
   HOT graph/canonicalize.cpp graph/extent.cpp graph/graph.cpp trace/operation.cpp trace/trace.cpp)
 # The benchmarks link this beside the shared library, and must not get a second tracer with it.

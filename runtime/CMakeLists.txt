@@ -1,13 +1,11 @@
-jitkeep_layer(runtime
-  USES jitkeep_jit jitkeep_remote
-  PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+jitkeep_layer(runtime USES jitkeep_cache jitkeep_jit PRIVATE ${CMAKE_DL_LIBS})
 jitkeep_keep_small(jitkeep_runtime
   HOT arrays/array.cpp arrays/array_data.cpp runtime.cpp traced/dispatcher.cpp traced/run/dynamic_form.cpp
       traced/run/executable.cpp traced/run/invocation.cpp)
 target_compile_definitions(jitkeep_runtime PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")
 
 # The one library that users link: all the layers, with only the public names exported.
-set(layers jitkeep_runtime jitkeep_jit jitkeep_cache jitkeep_policies jitkeep_support)
+set(layers jitkeep_runtime jitkeep_jit jitkeep_cache jitkeep_protocol jitkeep_policies jitkeep_support)
 add_library(jitkeep SHARED)
 add_library(jitkeep::jitkeep ALIAS jitkeep)
 foreach(layer IN LISTS layers)

@@ -4,10 +4,10 @@
 #include <jitkeep/detail/foreign.h>
 #include <jitkeep/runtime.h>
 
+#include "cache/control/counters.h"
+#include "cache/opaque_recipe.h"
+#include "cache/settings/settings.h"
 #include "runtime/engine.h"
-#include "runtime/observe/counters.h"
-#include "runtime/settings.h"
-#include "runtime/supply/opaque_recipe.h"
 
 namespace jitkeep::detail {
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "cache/tiered_cache.h"
 #include "runtime/compilers/backends.h"
-#include "runtime/supply/tiered_cache.h"
 #include "runtime/traced/dispatcher.h"
 
 namespace jitkeep {

@@ -7,7 +7,7 @@
 
 #include <jitkeep/pin.h>
 
-#include "runtime/supply/tiered_cache.h"
+#include "cache/tiered_cache.h"
 
 namespace jitkeep {
 

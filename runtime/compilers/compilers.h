@@ -8,9 +8,9 @@
 #include <jitkeep/stats.h>
 
 #include "cache/listener.h"
+#include "cache/settings/settings.h"
 #include "jit/toolchain.h"
 #include "jit/worker/pool.h"
-#include "runtime/settings.h"
 #include "support/process/fork_safety.h"
 #include "support/process/per_process.h"
 

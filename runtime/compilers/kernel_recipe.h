@@ -1,7 +1,7 @@
 #pragma once
 
+#include "cache/recipe.h"
 #include "runtime/compilers/backends.h"
-#include "runtime/supply/recipe.h"
 
 namespace jitkeep {
 

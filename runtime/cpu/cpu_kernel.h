@@ -2,10 +2,10 @@
 
 #include <memory>
 
+#include "cache/recipe.h"
 #include "jit/kernel_convention.h"
 #include "jit/kernel_image.h"
 #include "runtime/cpu/code_arena.h"
-#include "runtime/supply/recipe.h"
 
 namespace jitkeep {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "cache/recipe.h"
 #include "jit/cuda/cuda_image.h"
 #include "jit/cuda/parameter.h"
-#include "runtime/supply/recipe.h"
 
 namespace jitkeep::gpu {
 

@@ -4,8 +4,8 @@
 
 #include <jitkeep/detail/adapter.h>
 
+#include "cache/opaque_recipe.h"
 #include "runtime/engine.h"
-#include "runtime/supply/opaque_recipe.h"
 #include "support/text/units.h"
 
 namespace jitkeep::detail {

@@ -1,8 +1,8 @@
 // Bytes for a framework that asks first and stores later, and so cannot hand the cache its build.
 #include <jitkeep/detail/foreign.h>
 
+#include "cache/opaque_recipe.h"
 #include "runtime/engine.h"
-#include "runtime/supply/opaque_recipe.h"
 
 namespace jitkeep::detail {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <jitkeep/detail/object_cache.h>
 
+#include "cache/opaque_recipe.h"
 #include "runtime/describe.h"
 #include "runtime/objects/cache_scope.h"
-#include "runtime/supply/opaque_recipe.h"
 #include "support/fail.h"
 #include "support/text/text.h"
 

@@ -1,7 +1,7 @@
 #include <jitkeep/detail/foreign.h>
 
+#include "cache/opaque_recipe.h"
 #include "runtime/signature_owner.h"
-#include "runtime/supply/opaque_recipe.h"
 
 namespace jitkeep::detail {
 

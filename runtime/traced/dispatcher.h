@@ -1,7 +1,7 @@
 #pragma once
 
+#include "cache/tiered_cache.h"
 #include "runtime/compilers/backends.h"
-#include "runtime/supply/tiered_cache.h"
 #include "runtime/traced/function_state.h"
 #include "runtime/traced/traced_signature.h"
 #include "runtime/traced/warm_up_queue.h"

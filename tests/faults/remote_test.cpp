@@ -2,10 +2,10 @@
 #include <csignal>
 
 #include "cache/remote/remote_tier.h"
+#include "cache/settings/settings.h"
 #include "helpers/text_cache.h"
 #include "jit/cuda/toolkit.h"
 #include "redis_server.h"
-#include "runtime/settings.h"
 
 namespace jitkeep::test {
 namespace {

@@ -1,5 +1,5 @@
 add_library(jitkeep_fuzz_targets STATIC targets.cpp)
-target_link_libraries(jitkeep_fuzz_targets PUBLIC jitkeep_analysis jitkeep_jit jitkeep_remote)
+target_link_libraries(jitkeep_fuzz_targets PUBLIC jitkeep_analysis jitkeep_jit)
 
 # Every build compiles the driver, so that the linters see it. Only Clang has libFuzzer to link.
 add_library(jitkeep_fuzz_driver OBJECT main.cpp)

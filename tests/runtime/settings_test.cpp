@@ -1,4 +1,4 @@
-#include "runtime/settings.h"
+#include "cache/settings/settings.h"
 
 #include <fmt/core.h>
 

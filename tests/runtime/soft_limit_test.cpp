@@ -1,13 +1,13 @@
 // Soft limits, cgroups, and the scratch memory that follows them.
 #include <fstream>
 
+#include "cache/memory/limit_monitor.h"
 #include "helpers/arrays.h"
 #include "helpers/blobs.h"
 #include "helpers/eventually.h"
 #include "helpers/keys.h"
 #include "helpers/process.h"
 #include "runtime/cpu/scratch_pool.h"
-#include "runtime/limit_monitor.h"
 #include "support/files/temporary_directory.h"
 #include "support/system/machine.h"
 

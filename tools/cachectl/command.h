@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/settings.h"
+#include "cache/settings/settings.h"
 
 namespace jitkeep::cachectl {
 

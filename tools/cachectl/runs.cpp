@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/observe/advice.h"
+#include "cache/diagnostics/advice.h"
 #include "store_access.h"
 #include "support/fail.h"
 #include "support/text/text.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "cache/control/counters.h"
 #include "cachectl/output/progress_bar.h"
-#include "runtime/observe/counters.h"
 #include "store_access.h"
 #include "support/fail.h"
 #include "support/system/machine.h"

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "analysis/diagnosis.h"
+#include "cache/settings/settings.h"
 #include "frameworks.h"
-#include "runtime/settings.h"
 
 namespace jitkeep::cachectl {
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "runtime/observe/counters.h"
+#include "cache/control/counters.h"
 #include "support/text/text.h"
 
 namespace jitkeep::cachectl {

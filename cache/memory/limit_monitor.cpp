@@ -1,4 +1,4 @@
-#include "runtime/limit_monitor.h"
+#include "cache/memory/limit_monitor.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,10 +1,10 @@
-#include "runtime/observe/miss_reporter.h"
+#include "cache/diagnostics/miss_reporter.h"
 
 #include <algorithm>
 #include <iterator>
 #include <utility>
 
-#include "runtime/observe/advice.h"
+#include "cache/diagnostics/advice.h"
 #include "support/fail.h"
 #include "support/text/text.h"
 #include "support/text/units.h"

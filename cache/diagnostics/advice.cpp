@@ -1,4 +1,4 @@
-#include "runtime/observe/advice.h"
+#include "cache/diagnostics/advice.h"
 
 #include <fmt/format.h>
 

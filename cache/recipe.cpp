@@ -1,4 +1,4 @@
-#include "runtime/supply/recipe.h"
+#include "cache/recipe.h"
 
 #include "support/text/text.h"
 

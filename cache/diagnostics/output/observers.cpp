@@ -1,6 +1,6 @@
-#include "runtime/observe/observers.h"
+#include "cache/diagnostics/output/observers.h"
 
-#include "runtime/observe/perf_map.h"
+#include "cache/diagnostics/output/perf_map.h"
 
 namespace jitkeep {
 

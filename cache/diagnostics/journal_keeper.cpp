@@ -1,8 +1,8 @@
-#include "runtime/observe/journal_keeper.h"
+#include "cache/diagnostics/journal_keeper.h"
 
 #include <algorithm>
 
-#include "runtime/observe/advice.h"
+#include "cache/diagnostics/advice.h"
 #include "support/process/process_id.h"
 #include "support/text/units.h"
 

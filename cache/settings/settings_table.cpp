@@ -3,9 +3,9 @@
 #include <limits>
 
 #include "cache/disk/directory.h"
+#include "cache/settings/locations.h"
+#include "cache/settings/settings.h"
 #include "policies/built_in.h"
-#include "runtime/locations.h"
-#include "runtime/settings.h"
 #include "support/files/install_layout.h"
 #include "support/log.h"
 #include "support/system/machine.h"

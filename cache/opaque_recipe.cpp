@@ -1,4 +1,4 @@
-#include "runtime/supply/opaque_recipe.h"
+#include "cache/opaque_recipe.h"
 
 #include <jitkeep/interrupt.h>
 

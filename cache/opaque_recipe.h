@@ -2,7 +2,7 @@
 
 #include <jitkeep/detail/object_recipe.h>
 
-#include "runtime/supply/recipe.h"
+#include "cache/recipe.h"
 
 namespace jitkeep {
 

@@ -5,13 +5,13 @@
 
 #include <jitkeep/stats.h>
 
+#include "cache/diagnostics/journal_keeper.h"
 #include "cache/diagnostics/miss_history.h"
+#include "cache/diagnostics/output/observers.h"
 #include "cache/diagnostics/storm_watch.h"
-#include "runtime/observe/journal_keeper.h"
-#include "runtime/observe/observers.h"
-#include "runtime/settings.h"
-#include "runtime/supply/recipe.h"
-#include "runtime/supply/tiers.h"
+#include "cache/recipe.h"
+#include "cache/settings/settings.h"
+#include "cache/tiers.h"
 #include "support/log.h"
 #include "support/process/fork_safety.h"
 #include "support/rate_limit.h"

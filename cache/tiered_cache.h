@@ -4,7 +4,7 @@
 
 #include "cache/control/control_channel.h"
 #include "cache/diagnostics/output/access_log.h"
-#include "runtime/supply/loader.h"
+#include "cache/loader.h"
 
 namespace jitkeep {
 

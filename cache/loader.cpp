@@ -1,4 +1,4 @@
-#include "runtime/supply/loader.h"
+#include "cache/loader.h"
 
 #include "support/fail.h"
 

@@ -8,7 +8,7 @@
 
 #include "cache/listener.h"
 #include "cache/memory/memory_tier.h"
-#include "runtime/settings.h"
+#include "cache/settings/settings.h"
 #include "support/process/fork_safety.h"
 #include "support/process/per_process.h"
 #include "support/threads/background_runner.h"

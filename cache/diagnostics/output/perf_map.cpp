@@ -1,4 +1,4 @@
-#include "runtime/observe/perf_map.h"
+#include "cache/diagnostics/output/perf_map.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,9 +1,9 @@
-#include "runtime/supply/tiered_cache.h"
+#include "cache/tiered_cache.h"
 
 #include <malloc.h>
 
-#include "runtime/observe/advice.h"
-#include "runtime/observe/counters.h"
+#include "cache/control/counters.h"
+#include "cache/diagnostics/advice.h"
 #include "support/fail.h"
 #include "support/system/stack.h"
 #include "support/text/text.h"

@@ -2,10 +2,10 @@
 
 #include <jitkeep/events.h>
 
+#include "cache/diagnostics/output/timeline.h"
 #include "cache/faults.h"
 #include "cache/memory/memory_entry.h"
-#include "runtime/observe/timeline.h"
-#include "runtime/settings.h"
+#include "cache/settings/settings.h"
 #include "support/process/per_process.h"
 #include "support/threads/replaceable.h"
 

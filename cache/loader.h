@@ -1,11 +1,11 @@
 #pragma once
 
+#include "cache/diagnostics/miss_reporter.h"
 #include "cache/faults.h"
+#include "cache/memory/limit_monitor.h"
+#include "cache/recipe.h"
 #include "cache/single_flight.h"
-#include "runtime/limit_monitor.h"
-#include "runtime/observe/miss_reporter.h"
-#include "runtime/supply/recipe.h"
-#include "runtime/supply/tiers.h"
+#include "cache/tiers.h"
 
 namespace jitkeep {
 

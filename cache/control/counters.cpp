@@ -1,4 +1,4 @@
-#include "runtime/observe/counters.h"
+#include "cache/control/counters.h"
 
 #include <unistd.h>
 

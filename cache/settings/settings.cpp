@@ -1,4 +1,4 @@
-#include "runtime/settings.h"
+#include "cache/settings/settings.h"
 
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "runtime/locations.h"
+#include "cache/settings/locations.h"
 #include "support/fail.h"
 #include "support/system/cpu.h"
 #include "support/text/text.h"

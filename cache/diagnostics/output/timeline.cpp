@@ -1,4 +1,4 @@
-#include "runtime/observe/timeline.h"
+#include "cache/diagnostics/output/timeline.h"
 
 #include <nlohmann/json.hpp>
 #include <unistd.h>

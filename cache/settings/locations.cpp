@@ -1,4 +1,4 @@
-#include "runtime/locations.h"
+#include "cache/settings/locations.h"
 
 #include <fmt/core.h>
 #include <pwd.h>

@@ -1,9 +1,9 @@
-#include "runtime/supply/tiers.h"
+#include "cache/tiers.h"
 
 #include "cache/bundle/bundle_tier.h"
 #include "cache/disk/client/disk_tier.h"
 #include "cache/remote/remote_tier.h"
-#include "runtime/settings.h"
+#include "cache/settings/settings.h"
 
 namespace jitkeep {
 
