@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cache/diagnostics/reason.h"
+#include "cache/settings/settings.h"
 #include "support/fail.h"
 
 namespace jitkeep {
@@ -20,6 +21,12 @@ BundleTier::BundleTier(std::span<const std::filesystem::path> paths, Log log)
       log.warn(fmt::format("JITKEEP_BUNDLES: {} is left out: {}", path.string(), error.what()));
     }
   }
+}
+
+std::unique_ptr<Tier> BundleTier::make(const TierContext& context) {
+  const Settings& settings = context.settings;
+  if (settings.bundles().empty()) return nullptr;
+  return std::make_unique<BundleTier>(settings.bundles(), Log(settings.log_level()));
 }
 
 std::optional<Tier::Found> BundleTier::get(const EntryId& id) {

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "cache/settings/settings.h"
 #include "support/fail.h"
 #include "support/text/text.h"
 #include "support/text/units.h"
@@ -48,6 +49,18 @@ RemoteTier::RemoteTier(Options options, Log log)
       holder_(random_holder()),
       faults_(log),
       client_(options_.client, faults_) {}
+
+std::unique_ptr<Tier> RemoteTier::make(const TierContext& context) {
+  const Settings& settings = context.settings;
+  if (!settings.remote()) return nullptr;
+  const Options options{
+      .client = {.address = *settings.remote(), .timeout = settings.remote_timeout()},
+      .secret = settings.remote_secret(),
+      .read_only = settings.remote_read_only(),
+      .time_to_live = settings.remote_ttl(),
+      .lease_patience = settings.compile_timeout()};
+  return std::make_unique<RemoteTier>(options, Log(settings.log_level()));
+}
 
 std::optional<Tier::Found> RemoteTier::get(const EntryId& id) {
   const Bytes key = server_key("entry", id);

@@ -7,7 +7,9 @@
 
 #include <jitkeep/jitkeep.h>
 
+#include "cache/tiered_cache.h"
 #include "helpers/process.h"
+#include "helpers/text_recipe.h"
 #include "support/files/temporary_directory.h"
 #include "support/text/text.h"
 
@@ -170,6 +172,34 @@ TEST_F(Simulate, PredictsALiveCacheOfKernelsWithScratchMemory) {
   const double predicted = ask({"--policy", "s3fifo", "--limit", std::to_string(limit)})["misses"];
   fmt::print("{} compiles of {} calls; {} predicted\n", compiles, kEpochs * kKernels, predicted);
   EXPECT_LT(compiles, kEpochs * kKernels);
+  EXPECT_NEAR(compiles, predicted, 0.05 * predicted);
+}
+
+TEST_F(Simulate, PredictsALiveCacheWhichKeepsMostOfALoopThatLruLoses) {
+  constexpr int kEntries = 48;
+  constexpr int kCalls = 10 * kEntries;
+  constexpr std::uint64_t kLimit = 41'000 * kEntries * 5 / 6;
+  const auto compiles_under = [&](const char* policy, const std::filesystem::path& record) {
+    const Settings settings({.memory_limit = kLimit,
+                             .disk_limit = 0,
+                             .log_level = LogLevel::off,
+                             .policy = policy,
+                             .record = record});
+    TieredCache cache(settings);
+    OwnerIndex owner;
+    for (int call = 0; call < kCalls; ++call) {
+      TextRecipe recipe(std::to_string(10 + call % kEntries), 20'000);
+      cache.obtain(recipe, owner);
+    }
+    cache.memory().forget(owner);
+    return static_cast<double>(cache.stats().compiles);
+  };
+  EXPECT_EQ(compiles_under("lru", ""), kCalls);
+  const double compiles = compiles_under("adaptive", log);
+  const double predicted =
+      ask({"--policy", "adaptive", "--limit", std::to_string(kLimit)})["misses"];
+  fmt::print("{} compiles of {} calls; {} predicted\n", compiles, kCalls, predicted);
+  EXPECT_LE(compiles, 0.45 * kCalls);
   EXPECT_NEAR(compiles, predicted, 0.05 * predicted);
 }
 

@@ -1,5 +1,6 @@
 #include "cache/disk/client/disk_tier.h"
 
+#include "cache/settings/settings.h"
 #include "support/text/units.h"
 
 namespace jitkeep {
@@ -10,6 +11,13 @@ DiskTier::DiskTier(store::Client& store, Options options, Log log)
       options_(options),
       log_(log),
       jobs_(options.compile_jobs) {}
+
+std::unique_ptr<Tier> DiskTier::make(const TierContext& context) {
+  const Settings& settings = context.settings;
+  const Options options{.compile_jobs = settings.compile_jobs(),
+                        .lease_patience = settings.compile_timeout()};
+  return std::make_unique<DiskTier>(context.store, options, Log(settings.log_level()));
+}
 
 std::optional<Tier::Found> DiskTier::get(const EntryId& id) {
   const std::optional<Bytes> sealed = store_.ask(store::Get{id}).value_or(std::nullopt);

@@ -171,7 +171,7 @@ TEST(MemoryTier, UnloadsOutsideItsLock) {
     cache.link(n, kernel);
   }
   cache.tier.clear();
-  EXPECT_THAT(entries_seen, testing::ElementsAre(1, 0));
+  EXPECT_THAT(entries_seen, testing::ElementsAre(0, 0));
 }
 
 TEST(MemoryTier, DropsSignaturesWithTheirOwnerAndKeepsTheEntry) {

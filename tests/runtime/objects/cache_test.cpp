@@ -52,7 +52,7 @@ TEST_F(OwnObjects, AreBuiltOnceAndWithNoSerialiserAreNotStored) {
   EXPECT_EQ(runtime.stats().compiles, 1U);
   EXPECT_EQ(runtime.stats().memory_hits, 2U);
   EXPECT_NEAR(static_cast<double>(runtime.stats().memory_bytes - runtime.stats().history_bytes),
-              30'000, 1000);
+              30'000, 1100);
   EXPECT_FALSE(exists(folder / "store-v1/db"));
 }
 

@@ -1,4 +1,6 @@
 // set and trim: commands for live processes.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <memory>

@@ -2,14 +2,18 @@
 
 #include <fmt/core.h>
 
-#include "helpers/arrays.h"
+#include "cache/tiered_cache.h"
 #include "helpers/environment.h"
+#include "helpers/errors.h"
 #include "support/files/file.h"
 #include "support/system/machine.h"
 #include "support/text/text.h"
 
 namespace jitkeep::test {
 namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
 
 TEST(Settings, ReadSizesAsPeopleTypeThem) {
   const std::vector<std::pair<const char*, ByteCount>> cases{{"3.0GiB", 3_GiB},
@@ -51,9 +55,10 @@ TEST(Settings, NameTheVariableOfABadValueAndShowAGoodOne) {
       {"JITKEEP_MEMORY_SOFT_LIMIT", "half", "64M"}};
   for (const auto& entry : cases) {
     const ScopedVariable bad(entry[0], entry[1]);
-    EXPECT_THAT([] { Runtime(); }, fails_with(ErrorCode::bad_config, entry[0], entry[1], entry[2]));
+    EXPECT_THAT([] { Settings({}); },
+                fails_with(ErrorCode::bad_config, entry[0], entry[1], entry[2]));
   }
-  EXPECT_THAT([] { Runtime({.compile_jobs = 0}); },
+  EXPECT_THAT([] { Settings({.compile_jobs = 0}); },
               fails_with(ErrorCode::bad_config, "compile_jobs"));
 }
 
@@ -118,14 +123,15 @@ TEST(Settings, RefuseALimitThatIsTooSmallToBeMeant) {
                                      {"JITKEEP_DEVICE_LIMIT", "512B"}};
   for (const Field& limit : forgetful) {
     const auto refusal = fails_with(ErrorCode::bad_config, limit.name, "unit");
-    EXPECT_THAT([&] { parse_changes({&limit, 1}, "/"); }, refusal);
+    EXPECT_THAT([&] { Settings({}).parse_changes({&limit, 1}); }, refusal);
     const ScopedVariable variable(limit.name, limit.value);
     EXPECT_THAT([] { Settings({}); }, refusal);
   }
-  const Runtime runtime(without_disk());
+  const Settings settings({});
+  TieredCache cache(settings);
   for (const Config& config : {Config{.memory_limit = 512}, Config{.disk_limit = 1'000'000}}) {
     EXPECT_THAT([&] { Settings{config}; }, fails_with(ErrorCode::bad_config, "unit"));
-    EXPECT_THAT([&] { runtime.configure(config); }, fails_with(ErrorCode::bad_config, "unit"));
+    EXPECT_THAT([&] { cache.configure(config); }, fails_with(ErrorCode::bad_config, "unit"));
   }
   const ScopedVariable small("JITKEEP_MEMORY_LIMIT", "16K");
   EXPECT_EQ(Settings({.disk_limit = 1 << 20}).memory_limit(), 16_KiB);
