@@ -200,7 +200,7 @@ std::optional<std::size_t> Loader::store(Recipe& recipe, Duration compile_time, 
 Reserve Loader::reserve_for(const Recipe& recipe) {
   return [this, &recipe](ByteCount size) {
     if (recipe.options.front_end == FrontEnd::adapter) {
-      const std::optional<Reason> gone = reporter_.journal().why_gone(recipe.key_in_memory);
+      const std::optional<Reason> gone = reporter_.journal().why_absent(recipe.key_in_memory);
       limits_.raise_default_for(size, /*was_pushed_out=*/gone && was_pushed_out(gone->cause));
     }
     return memory_.charge_entry(size);

@@ -139,7 +139,7 @@ void TieredCache::clear(OwnerIndex& owner, std::string_view name) {
 }
 
 void TieredCache::write_access(const Digest& key) {
-  if (const auto access = memory_.weigh(key)) access_log_.get().write(*access);
+  if (const auto access = memory_.access_of(key)) access_log_.get().write(*access);
 }
 
 store::Status TieredCache::handle_command(const store::Command& command) {

@@ -8,13 +8,13 @@
 namespace jitkeep {
 namespace {
 
-struct Remedies {
+struct AdviceTexts {
   std::string_view shape;
   std::string_view static_argument;
 };
 
 /// By FrontEnd.
-constexpr auto kRemedies = std::to_array<Remedies>({
+constexpr auto kAdviceTexts = std::to_array<AdviceTexts>({
     {"Make {} dynamic, with jk::dynamic(array, axis).",
      "Pass {} at run time, as jk::Array::scalar(value), unless it decides a shape or an axis."},
     {"Make {} dynamic, with jitkeep.dynamic(array, axis).",
@@ -27,7 +27,7 @@ constexpr auto kRemedies = std::to_array<Remedies>({
 });
 
 /// "a, b and c"
-std::string in_prose(const std::vector<std::string>& items) {
+std::string join_with_and(const std::vector<std::string>& items) {
   if (items.size() < 2) return items.empty() ? "it" : items[0];
   return fmt::format("{} and {}", fmt::join(items.begin(), items.end() - 1, ", "), items.back());
 }
@@ -46,25 +46,24 @@ std::string limits_to_raise(const Journal::Tally& tally, const Journal& journal)
                      (variable == kCountLimit ? std::to_string(journal.entries_needed)
                                               : as_setting(journal.bytes_needed)));
   }
-  return fmt::format("Raise {}.", in_prose(limits));
+  return fmt::format("Raise {}.", join_with_and(limits));
 }
 
 }  // namespace
 
 std::string advice_for(const Journal::Tally& tally, FrontEnd front_end, const Journal& journal) {
-  const std::string subjects = in_prose(tally.subjects);
-  const Remedies& remedies =
-      kRemedies.at(std::min(static_cast<std::size_t>(front_end), kRemedies.size() - 1));
+  const std::string subjects = join_with_and(tally.subjects);
+  const AdviceTexts& texts =
+      kAdviceTexts.at(std::min(static_cast<std::size_t>(front_end), kAdviceTexts.size() - 1));
   switch (tally.cause) {
     case Cause::shape:
       if (tally.subjects.empty()) return "";
-      return fmt::format(fmt::runtime(remedies.shape), subjects);
+      return fmt::format(fmt::runtime(texts.shape), subjects);
     case Cause::type:
       return fmt::format("Give {} one dtype and rank before the call, if one will do.", subjects);
     case Cause::layout:
       return fmt::format("Give {} one layout: copy() makes a view contiguous.", subjects);
-    case Cause::static_argument:
-      return fmt::format(fmt::runtime(remedies.static_argument), subjects);
+    case Cause::static_argument: return fmt::format(fmt::runtime(texts.static_argument), subjects);
     case Cause::capture:
       if (front_end == FrontEnd::memoize) return "Memoize it once, not for each closure.";
       return fmt::format("Pass {} at run time, as an argument: the body bakes in what it captures.",

@@ -56,30 +56,30 @@ MissReporter::Build MissReporter::before_build(const Recipe& recipe, Tiers& tier
 }
 
 void MissReporter::after_failure(const Recipe& recipe, const Build& build) {
-  conclude(recipe, build.reason,
-           {.kind = Event::Kind::failed_compile,
-            .origin = Origin::compiled,
-            .start = build.start,
-            .duration = Clock::now() - build.start},
-           nullptr);
+  record_miss(recipe, build.reason,
+              {.kind = Event::Kind::failed_compile,
+               .origin = Origin::compiled,
+               .start = build.start,
+               .duration = Clock::now() - build.start},
+              nullptr);
 }
 
 void MissReporter::after_build(const Recipe& recipe, const Build& build,
                                const Recipe::Built& built) {
-  conclude(recipe, build.reason,
-           {.kind = Event::Kind::compile,
-            .origin = Origin::compiled,
-            .start = built.compiled_at - built.compile_time,
-            .duration = built.compile_time},
-           built.object.get());
+  record_miss(recipe, build.reason,
+              {.kind = Event::Kind::compile,
+               .origin = Origin::compiled,
+               .start = built.compiled_at - built.compile_time,
+               .duration = built.compile_time},
+              built.object.get());
   history_.record(recipe.key());
-  watch(recipe, memory_.why_absent(recipe.key_in_memory), built.compile_time);
+  detect_storm(recipe, memory_.why_absent(recipe.key_in_memory), built.compile_time);
 }
 
 void MissReporter::after_load(const Recipe& recipe, const CachedObject& object, Origin origin,
                               Duration time, Duration miss_cost) {
   const Clock::time_point end = Clock::now();
-  const Reason reason = journal_.why_gone(recipe.key_in_memory)
+  const Reason reason = journal_.why_absent(recipe.key_in_memory)
                             .value_or(recipe.options.reason.value_or(
                                 Reason{Cause::stored, "first use in this process"}));
   if (log_.enabled(LogLevel::info)) {
@@ -89,20 +89,20 @@ void MissReporter::after_load(const Recipe& recipe, const CachedObject& object, 
                                                      : "the remote cache",
                           reason.text));
   }
-  conclude(recipe, reason,
-           {.kind = Event::Kind::load, .origin = origin, .start = end - time, .duration = time},
-           &object);
+  record_miss(recipe, reason,
+              {.kind = Event::Kind::load, .origin = origin, .start = end - time, .duration = time},
+              &object);
   // Only the disk can be asked for a function's keys.
   if (origin != Origin::disk || verifying_) history_.record(recipe.key());
   if (const EvictionCause why = memory_.why_absent(recipe.key_in_memory);
       why != EvictionCause::unknown)
-    watch(recipe, why, miss_cost);
+    detect_storm(recipe, why, miss_cost);
 }
 
-void MissReporter::conclude(const Recipe& recipe, const Reason& reason, Event event,
-                            const CachedObject* object) {
+void MissReporter::record_miss(const Recipe& recipe, const Reason& reason, Event event,
+                               const CachedObject* object) {
   const std::string signature = recipe.signature();
-  std::optional<JournalKeeper::Obtained> obtained;
+  std::optional<JournalWriter::Obtained> obtained;
   if (object != nullptr) obtained = {recipe.key_in_memory, object->charged()};
   const std::string advice = journal_.add({.function = recipe.function(),
                                            .signature = signature,
@@ -153,7 +153,7 @@ void MissReporter::clear() {
 
 Reason MissReporter::reason_for(const Recipe& recipe, Tiers& tiers) {
   const auto stores = recipe.options.is_storable ? tiers.enabled() : std::vector<Tier*>();
-  if (std::optional<Reason> gone = journal_.why_gone(recipe.key_in_memory)) {
+  if (std::optional<Reason> gone = journal_.why_absent(recipe.key_in_memory)) {
     if (std::ranges::count(stores, Origin::disk, &Tier::origin) > 0)
       gone->text += ", and the disk tier has not kept it";
     return std::move(*gone);
@@ -193,13 +193,13 @@ void MissReporter::warn_once_of_thrashing(const Reason& reason) {
                              FrontEnd::adapter, journal_.journal())));
 }
 
-void MissReporter::watch(const Recipe& recipe, EvictionCause kind, Duration cost) {
+void MissReporter::detect_storm(const Recipe& recipe, EvictionCause kind, Duration cost) {
   // Most of a framework's functions are not the user's to change, and they thrash all together.
   if (recipe.options.front_end == FrontEnd::adapter) return;
   const bool expects_new_keys =
       recipe.options.is_warm_up || recipe.options.front_end == FrontEnd::memoize;
   if (!log_.enabled(LogLevel::warn) || (expects_new_keys && kind == EvictionCause::unknown)) return;
-  const StormWatch::Miss miss{
+  const StormDetector::Miss miss{
       .function = recipe.function(), .kind = kind, .cost = cost, .at = Clock::now()};
   if (const auto warning = storms_.note(miss, [&] { return recipe.key(); })) log_.warn(*warning);
 }

@@ -5,10 +5,10 @@
 
 #include <jitkeep/stats.h>
 
-#include "cache/diagnostics/journal_keeper.h"
+#include "cache/diagnostics/journal_writer.h"
 #include "cache/diagnostics/miss_history.h"
 #include "cache/diagnostics/output/observers.h"
-#include "cache/diagnostics/storm_watch.h"
+#include "cache/diagnostics/storm_detector.h"
 #include "cache/recipe.h"
 #include "cache/settings/settings.h"
 #include "cache/tiers.h"
@@ -49,24 +49,24 @@ class MissReporter {
   void clear();
   void clear(std::string_view function) { history_.clear(function); }
 
-  JournalKeeper& journal() { return journal_; }
+  JournalWriter& journal() { return journal_; }
   Observers& observers() { return observers_; }
 
  private:
   Reason reason_for(const Recipe& recipe, Tiers& tiers);
   /// Puts a miss in the journal, and tells the observers. `object` is null if it failed.
-  void conclude(const Recipe& recipe, const Reason& reason, Event event,
-                const CachedObject* object);
+  void record_miss(const Recipe& recipe, const Reason& reason, Event event,
+                   const CachedObject* object);
   void warn_of_build(const Recipe& recipe, const Reason& reason);
   void warn_once_of_thrashing(const Reason& reason);
-  void watch(const Recipe& recipe, EvictionCause kind, Duration cost);
+  void detect_storm(const Recipe& recipe, EvictionCause kind, Duration cost);
 
   const Log log_;
   const bool verifying_;
   MemoryTier& memory_;
   MissHistory history_;
-  StormWatch storms_;
-  JournalKeeper journal_;
+  StormDetector storms_;
+  JournalWriter journal_;
   Observers observers_;
   std::atomic<OnCompile> on_compile_;
   std::atomic<std::uint64_t> forbidden_ = 0;

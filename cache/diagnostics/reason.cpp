@@ -61,14 +61,14 @@ std::vector<Change> changes(const ReadableKey& before, const ReadableKey& after)
 }
 
 /// The parts of "f32[31, 16] with strides [1, 31]".
-struct ArrayWords {
-  static std::optional<ArrayWords> of(std::string_view words) {
+struct ArrayText {
+  static std::optional<ArrayText> of(std::string_view words) {
     const std::size_t open = words.find('[');
     const std::size_t close = words.find(']', open);
     if (open == 0 || close == std::string_view::npos || words[0] == '"') return std::nullopt;
     const std::string_view lengths = words.substr(open + 1, close - open - 1);
-    return ArrayWords{words.substr(0, open), lengths, words.substr(close + 1),
-                      lengths.empty() ? std::vector<std::string_view>() : split(lengths, ',')};
+    return ArrayText{words.substr(0, open), lengths, words.substr(close + 1),
+                     lengths.empty() ? std::vector<std::string_view>() : split(lengths, ',')};
   }
 
   std::string_view dtype;
@@ -81,8 +81,8 @@ struct ArrayWords {
 std::size_t count_differences(std::span<const Change> found) {
   std::size_t count = 0;
   for (const Change& change : found) {
-    const auto from = ArrayWords::of(change.from);
-    const auto to = ArrayWords::of(change.to);
+    const auto from = ArrayText::of(change.from);
+    const auto to = ArrayText::of(change.to);
     count += !from || !to
                  ? 1
                  : std::ranges::count(std::array{from->dtype == to->dtype, from->shape == to->shape,
@@ -92,7 +92,7 @@ std::size_t count_differences(std::span<const Change> found) {
   return count;
 }
 
-Reason plainly(Cause cause, const Change& change, std::string_view adjective = "") {
+Reason plain_reason(Cause cause, const Change& change, std::string_view adjective = "") {
   return {
       cause,
       fmt::format("{}{} changed from {} to {}", adjective, change.field, change.from, change.to),
@@ -100,13 +100,13 @@ Reason plainly(Cause cause, const Change& change, std::string_view adjective = "
 }
 
 Reason reason_of_argument(const Change& change) {
-  const auto from = ArrayWords::of(change.from);
-  const auto to = ArrayWords::of(change.to);
+  const auto from = ArrayText::of(change.from);
+  const auto to = ArrayText::of(change.to);
   if (!from && !to && change.from != kAbsent && change.to != kAbsent)
-    return plainly(Cause::static_argument, change, "static ");
+    return plain_reason(Cause::static_argument, change, "static ");
   if (!from || !to || from->dtype != to->dtype || from->lengths.size() != to->lengths.size())
-    return plainly(Cause::type, change);
-  if (from->shape == to->shape) return plainly(Cause::layout, change);
+    return plain_reason(Cause::type, change);
+  if (from->shape == to->shape) return plain_reason(Cause::layout, change);
 
   Reason reason{Cause::shape, fmt::format("{} changed shape from [{}] to [{}]", change.field,
                                           from->shape, to->shape)};
@@ -133,11 +133,12 @@ Reason reason_of(const Change& change) {
       {"target", Cause::target},
   });
   if (change.field.starts_with("argument")) return reason_of_argument(change);
-  if (change.field.starts_with("constant")) return plainly(Cause::capture, change, "captured ");
+  if (change.field.starts_with("constant"))
+    return plain_reason(Cause::capture, change, "captured ");
   for (const auto& [start, cause] : kCauseByStart) {
-    if (change.field.starts_with(start)) return plainly(cause, change);
+    if (change.field.starts_with(start)) return plain_reason(cause, change);
   }
-  return plainly(Cause::code, change);
+  return plain_reason(Cause::code, change);
 }
 
 /// For keys that differ in something that no field puts into words.
@@ -149,7 +150,7 @@ Reason changed_digest(const EntryId& before, const EntryId& after) {
                       to_short_hex(before.*level), to_short_hex(after.*level))};
 }
 
-std::string abridged(std::vector<std::string> found) {
+std::string join_first_few(std::vector<std::string> found) {
   if (found.size() > kChangesShown) {
     found[kChangesShown] = fmt::format("and {} more", found.size() - kChangesShown);
     found.resize(kChangesShown + 1);
@@ -158,7 +159,7 @@ std::string abridged(std::vector<std::string> found) {
 }
 
 /// The first cause may well have brought about the others, as a length does the divisor of a mean.
-Reason joined(const std::vector<Change>& found) {
+Reason joined_reason(const std::vector<Change>& found) {
   std::vector<Reason> parts;
   std::ranges::transform(found, std::back_inserter(parts), reason_of);
   std::ranges::stable_sort(parts, {}, [](const Reason& part) {
@@ -171,7 +172,7 @@ Reason joined(const std::vector<Change>& found) {
     if (part.cause == whole.cause)
       std::ranges::move(part.subjects, std::back_inserter(whole.subjects));
   }
-  whole.text = abridged(std::move(texts));
+  whole.text = join_first_few(std::move(texts));
   return whole;
 }
 
@@ -191,7 +192,7 @@ Reason explain_miss(const ReadableKey& missed, std::span<const ReadableKey> earl
     return {Cause::lost, "it was compiled before, but no tier holds it any more"};
 
   const std::vector<Change> found = changes(nearest, missed);
-  return found.empty() ? changed_digest(nearest.id, missed.id) : joined(found);
+  return found.empty() ? changed_digest(nearest.id, missed.id) : joined_reason(found);
 }
 
 std::string describe_variation(std::span<const ReadableKey> keys) {
@@ -210,7 +211,7 @@ std::string describe_variation(std::span<const ReadableKey> keys) {
                                  values.size() == keys.size() ? ", ..." : ""));
     }
   }
-  return abridged(plain.empty() ? derived : plain);
+  return join_first_few(plain.empty() ? derived : plain);
 }
 
 }  // namespace jitkeep

@@ -18,7 +18,7 @@ MemoryTier::MemoryTier(Options options)
           },
           [log = options.log](std::string_view fault) { log.warn(fault); }) {}
 
-bool MemoryTier::knows(const SignatureKey& key) {
+bool MemoryTier::has_signature(const SignatureKey& key) {
   const MutexLock lock(mutex_);
   return table_.contains(key);
 }
@@ -116,7 +116,7 @@ void MemoryTier::clear() {
   const MutexLock lock(mutex_);
   entries_.rehash(0);
   evicted_in_use_.forget_dead();
-  absent_ = {};
+  evicted_keys_ = {};
   ranking_.restart();
 }
 
@@ -140,7 +140,7 @@ void MemoryTier::clear(OwnerIndex& owner) {
   });
 }
 
-std::optional<EvictionPolicy::Entry> MemoryTier::weigh(const Digest& key) {
+std::optional<EvictionPolicy::Entry> MemoryTier::access_of(const Digest& key) {
   EvictedInUse::Found evicted;  // Outlives the lock.
   const MutexLock lock(mutex_);
   const MemoryEntry* const entry = entry_at(key);
@@ -149,10 +149,10 @@ std::optional<EvictionPolicy::Entry> MemoryTier::weigh(const Digest& key) {
     if (!evicted.object) return std::nullopt;
     return {{key, (evicted.object->charged() + history_per_entry()).value, evicted.miss_cost}};
   }
-  const ByteCount loose =
+  const ByteCount unowned =
       std::min(budget_.kept() - (object_bytes_ + history_bytes_ + signature_bytes_), limit() / 2);
-  const double share = static_cast<double>(loose.value) /
-                       static_cast<double>(std::max(limit() - loose, ByteCount{1}).value);
+  const double share = static_cast<double>(unowned.value) /
+                       static_cast<double>(std::max(limit() - unowned, ByteCount{1}).value);
   const std::uint64_t own = entry->bytes().value;
   return {
       {key, own + static_cast<std::uint64_t>(static_cast<double>(own) * share), entry->miss_cost}};
@@ -222,7 +222,7 @@ MemoryEntry* MemoryTier::entry_to_join(const Signature& signature, ByteCount siz
 MemoryEntry& MemoryTier::add(const Digest& key, std::shared_ptr<const CachedObject> object,
                              Duration miss_cost, Charge history) {
   evicted_in_use_.erase(key);
-  absent_.take(key);
+  evicted_keys_.take(key);
   auto& [stable_key, entry] = *entries_.try_emplace(key).first;
   entry.key = &stable_key;
   entry.size = object->charged();

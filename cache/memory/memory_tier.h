@@ -111,7 +111,7 @@ class MemoryTier {
   ReadGuard read(const SignatureKey& key) { return {*this, key}; }
 
   /// Whether `read` would find it. It counts no hit.
-  bool knows(const SignatureKey& key);
+  bool has_signature(const SignatureKey& key);
 
   /// An object that was evicted but is still in use becomes an entry again.
   std::shared_ptr<const CachedObject> find(const Digest& key);
@@ -168,7 +168,7 @@ class MemoryTier {
 
   /// What a key takes of the limit: its entry's bytes, and its share of those that belong to no
   /// entry. Nothing if its object is gone.
-  std::optional<EvictionPolicy::Entry> weigh(const Digest& key);
+  std::optional<EvictionPolicy::Entry> access_of(const Digest& key);
 
   ByteCount limit() const { return budget_.limit(); }
   ByteCount used() const { return budget_.used(); }
@@ -264,8 +264,8 @@ class MemoryTier {
   Entries entries_ GUARDED_BY(mutex_);
   Ranking ranking_ GUARDED_BY(mutex_);
   EvictedInUse evicted_in_use_ GUARDED_BY(mutex_);
-  GhostTable absent_ GUARDED_BY(mutex_);
-  GhostTable::Stamp departures_ GUARDED_BY(mutex_) = 0;
+  GhostTable evicted_keys_ GUARDED_BY(mutex_);
+  GhostTable::Stamp eviction_clock_ GUARDED_BY(mutex_) = 0;
   /// Owns them. Least recently used first.
   IntrusiveList<Signature, ByAge> signatures_ GUARDED_BY(mutex_);
   Garbage garbage_ GUARDED_BY(mutex_);

@@ -47,7 +47,7 @@ void MemoryTier::tick() {
 
 EvictionCause MemoryTier::why_absent(const Digest& key) {
   const MutexLock lock(mutex_);
-  return static_cast<EvictionCause>(absent_.stamp_of(key).value_or(0) % kEvictionCauses);
+  return static_cast<EvictionCause>(evicted_keys_.stamp_of(key).value_or(0) % kEvictionCauses);
 }
 
 std::optional<MemoryTier::Limits> MemoryTier::limits_that_evicted() {
@@ -195,8 +195,9 @@ void MemoryTier::reject(const Digest& key, const std::shared_ptr<const CachedObj
 }
 
 void MemoryTier::remember(const Digest& key, EvictionCause cause) {
-  absent_.make_room_for(std::max(entries_.size(), kFewestRemembered));
-  absent_.put(key, ++departures_ * kEvictionCauses + static_cast<GhostTable::Stamp>(cause));
+  evicted_keys_.make_room_for(std::max(entries_.size(), kFewestRemembered));
+  evicted_keys_.put(key,
+                    ++eviction_clock_ * kEvictionCauses + static_cast<GhostTable::Stamp>(cause));
 }
 
 }  // namespace jitkeep

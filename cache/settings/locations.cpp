@@ -41,7 +41,7 @@ fs::path expand_home(std::string_view path) {
   return home.empty() ? fs::path(path) : fs::path(home).concat(path.substr(1));
 }
 
-const char* doubt_about_path(std::string_view path) {
+const char* why_not_a_path(std::string_view path) {
   if (parse_switch(path) || is_one_of(path, "auto default")) return "it is no switch";
   if (is_one_of(path, "- stdout stderr")) return "it takes no stream";
   if (path.starts_with('$') || path.starts_with('~')) return "no shell has expanded that";
@@ -68,10 +68,10 @@ fs::path path_of_setting(std::string_view variable, const fs::path& given) {
   if (!text.starts_with('/') && text.find("://") != std::string::npos)
     fail(ErrorCode::bad_config, "{} takes a path, not a URL", variable);
   const fs::path path = expand_home(text);
-  if (const char* const doubt = doubt_about_path(path.native())) {
+  if (const char* const reason = why_not_a_path(path.native())) {
     fail(ErrorCode::bad_config,
          R"({0} cannot be "{1}", as {2}; write a path, or ./{1} if that is really its name)",
-         variable, printable(text), doubt);
+         variable, printable(text), reason);
   }
   return anchored(path);
 }

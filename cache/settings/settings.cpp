@@ -97,7 +97,7 @@ void check_fields(const Config& given) {
 }
 
 /// Gives `off`, `~` and the like their meaning, whether the program or the environment wrote them.
-void interpret_places(Config& config) {
+void resolve_paths(Config& config) {
   config.record = path_of_setting("JITKEEP_RECORD", *config.record);
   config.timeline = path_of_setting("JITKEEP_TIMELINE", *config.timeline);
   for (const auto& [variable, folder] : {std::pair("JITKEEP_HELPER_DIR", &*config.helper_directory),
@@ -138,7 +138,7 @@ Settings::Settings(Config given, GpuMemory gpu_memory)
     if (means_off(directory().native())) config_.disk_limit = 0;
     config_.directory = path_of_setting(setting.name, directory());
   }
-  interpret_places(config_);
+  resolve_paths(config_);
   for (auto* const time :
        {&config_.compile_timeout, &config_.remote_timeout, &config_.remote_ttl}) {
     *time = std::min(**time, kForever);

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "runtime/signature_owner.h"
-#include "runtime/traced/capture_keeper.h"
+#include "runtime/traced/capture_pool.h"
 #include "runtime/traced/trace_history.h"
 
 namespace jitkeep {
@@ -18,7 +18,7 @@ class FunctionState : public SignatureOwner, public std::enable_shared_from_this
 
   void forget_traces();
 
-  CaptureKeeper captures;
+  CapturePool captures;
   TraceHistory::Records traces;
 };
 

@@ -12,7 +12,7 @@
 
 #include "cache/listener.h"
 #include "cache/memory/memory_tier.h"
-#include "runtime/traced/capture_keeper.h"
+#include "runtime/traced/capture_pool.h"
 #include "runtime/traced/traced_call.h"
 #include "support/process/fork_safety.h"
 
@@ -50,7 +50,7 @@ class TraceHistory final : public CacheListener {
 
  private:
   /// A TracedCall, compact and in slabs.
-  struct Whole {
+  struct FullTrace {
     SlabVector<char> encoded_graph;
     Captures captures;
     std::optional<int> device;
@@ -69,27 +69,27 @@ class TraceHistory final : public CacheListener {
     const Digest* signature = nullptr;
     std::uint64_t fingerprint = 0;
     Charge charge;
-    std::unique_ptr<Whole> whole;
+    std::unique_ptr<FullTrace> full;
   };
 
   /// Their destructors may call the GPU's driver, so they go after the lock.
-  using Dropped = std::vector<std::unique_ptr<Whole>>;
+  using Dropped = std::vector<std::unique_ptr<FullTrace>>;
 
   void fit();
-  ByteCount room_for_wholes() const;
-  std::unique_ptr<Whole> make_whole(const Records& function, const TracedCall& traced,
-                                    const Captures& captures);
-  void shrink(ByteCount for_wholes, ByteCount for_records);
+  ByteCount room_for_full_traces() const;
+  std::unique_ptr<FullTrace> make_full_trace(const Records& function, const TracedCall& traced,
+                                             const Captures& captures);
+  void shrink(ByteCount for_full_traces, ByteCount for_records);
 
-  void drop_whole(Record& record, Dropped& dropped) REQUIRES(mutex_);
+  void drop_full_trace(Record& record, Dropped& dropped) REQUIRES(mutex_);
   void erase(Record& record, Dropped& dropped) REQUIRES(mutex_);
 
   MemoryTier& memory_;
   Mutex mutex_;
   SlabMap<Digest, Record> records_ GUARDED_BY(mutex_);
-  IntrusiveList<Record, ByAge> wholes_ GUARDED_BY(mutex_);
+  IntrusiveList<Record, ByAge> full_traces_ GUARDED_BY(mutex_);
   IntrusiveList<Record, ByAge> fingerprints_ GUARDED_BY(mutex_);  ///< Least recently traced first.
-  ByteCount whole_bytes_ GUARDED_BY(mutex_);
+  ByteCount full_trace_bytes_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep

@@ -3,7 +3,7 @@
 #include <optional>
 #include <utility>
 
-#include "runtime/traced/capture_keeper.h"
+#include "runtime/traced/capture_pool.h"
 #include "runtime/traced/graph_recipe.h"
 #include "runtime/traced/traced_call.h"
 

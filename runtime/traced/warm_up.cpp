@@ -19,7 +19,7 @@ WarmUpQueue::Words owned(const SignatureKey& signature) {
 
 WarmUp Dispatcher::warm_up(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
-  if (cache_.memory().knows(words.key())) return {};
+  if (cache_.memory().has_signature(words.key())) return {};
   if (auto started = warm_ups_.get().unfinished(owned(words.key()))) return WarmUp(*started);
   std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, words.key());
   request->recipe.options.is_warm_up = true;
@@ -43,10 +43,10 @@ WarmUp Dispatcher::install_later(FunctionState& function, const SignatureKey& si
 
 bool Dispatcher::is_ready(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
-  if (cache_.memory().knows(words.key())) return true;
+  if (cache_.memory().has_signature(words.key())) return true;
   if (warm_ups_.get().unfinished(owned(words.key()))) return false;
   const Digest key = trace_or_recall(function, call, words.key())->recipe.key_in_memory;
-  return cache_.memory().weigh(key).has_value();
+  return cache_.memory().access_of(key).has_value();
 }
 
 bool Dispatcher::try_call(FunctionState& function, const detail::Call& call) {

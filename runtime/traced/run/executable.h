@@ -11,7 +11,7 @@
 #include "runtime/arrays/array_data.h"
 #include "runtime/cpu/cpu_kernel.h"
 #include "runtime/cpu/kernel_host.h"
-#include "runtime/traced/capture_keeper.h"
+#include "runtime/traced/capture_pool.h"
 #include "runtime/traced/traced_call.h"
 #include "support/memory/small_buffer.h"
 

@@ -190,10 +190,10 @@ TEST(MemoryTier, WeighsEntriesSoThatThoseThatFitAddUpToTheLimit) {
   Cache cache({.bytes = 1_MiB}, "adaptive");
   const Charge scratch = cache.tier.charge(100_KiB);
   for (int n = 0; n < 500; ++n) cache.link(n, cache.add(n, 4_KiB, 5ms));
-  const auto weight = cache.tier.weigh(key(499)).value();
+  const auto weight = cache.tier.access_of(key(499)).value();
   EXPECT_EQ((1_MiB).value / weight.bytes, cache.tier.totals().entries);
   EXPECT_EQ(weight.miss_cost, 5ms);
-  EXPECT_FALSE(cache.tier.weigh(key(500)));
+  EXPECT_FALSE(cache.tier.access_of(key(500)));
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ std::tuple<Array, Array> run_on(const CpuTarget& target, const RandomProgram& pr
   const Executable executable(
       CpuKernel::load(open_image(compiled.reply.image),
                       std::bind_front(&MemoryTier::charge_entry, &memory), arena),
-      traced, CaptureKeeper().keep(std::move(traced.captures), memory, none));
+      traced, CapturePool().keep(std::move(traced.captures), memory, none));
   KernelHost host(scratch, 1);
   executable.run_plain(call, host);
   return {results[0], results[1]};

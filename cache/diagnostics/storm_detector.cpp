@@ -1,4 +1,4 @@
-#include "cache/diagnostics/storm_watch.h"
+#include "cache/diagnostics/storm_detector.h"
 
 #include <fmt/core.h>
 
@@ -14,7 +14,7 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-constexpr std::size_t kMostSuspects = 32;
+constexpr std::size_t kMostFunctions = 32;
 constexpr Seconds kWindow = std::chrono::minutes(1);
 // Both must be reached. Then the next few misses show what varies.
 constexpr double kManyMisses = 20;
@@ -33,7 +33,7 @@ std::string_view advice_for(EvictionCause kind) {
          "show how far.";
 }
 
-std::string warning(const StormWatch::Miss& miss, double count, Seconds time,
+std::string warning(const StormDetector::Miss& miss, double count, Seconds time,
                     const std::string& variation) {
   const bool is_storm = miss.kind == EvictionCause::unknown;
   return fmt::format(
@@ -47,41 +47,41 @@ std::string warning(const StormWatch::Miss& miss, double count, Seconds time,
 
 }  // namespace
 
-std::optional<std::string> StormWatch::note(const Miss& miss,
-                                            const std::function<ReadableKey()>& key) {
+std::optional<std::string> StormDetector::note(const Miss& miss,
+                                               const std::function<ReadableKey()>& key) {
   const MutexLock lock(mutex_);
-  Suspect& suspect = suspect_of(miss);
+  MissRate& rate = rate_of(miss);
   // The miss's own time does not count as passing, or slow compiles could never make a storm.
-  const double kept = suspect.fading(miss.at - miss.cost);
-  suspect.misses = suspect.misses * kept + 1;
-  suspect.seconds = suspect.seconds * kept + Seconds(miss.cost).count();
-  suspect.latest = miss.at;
+  const double kept = rate.decay(miss.at - miss.cost);
+  rate.misses = rate.misses * kept + 1;
+  rate.seconds = rate.seconds * kept + Seconds(miss.cost).count();
+  rate.latest = miss.at;
 
-  if (suspect.misses < kManyMisses || suspect.seconds < kMuchTime.count() ||
-      !suspect.warnings.would_allow(miss.at) || !all_warnings_.would_allow(miss.at)) {
-    suspect.samples.clear();
+  if (rate.misses < kManyMisses || rate.seconds < kMuchTime.count() ||
+      !rate.warnings.would_allow(miss.at) || !all_warnings_.would_allow(miss.at)) {
+    rate.samples.clear();
     return std::nullopt;
   }
-  suspect.samples.push_back(key());
-  if (suspect.samples.size() < kSamples) return std::nullopt;
-  suspect.warnings.allow(miss.at);
+  rate.samples.push_back(key());
+  if (rate.samples.size() < kSamples) return std::nullopt;
+  rate.warnings.allow(miss.at);
   all_warnings_.allow(miss.at);
-  return warning(miss, suspect.misses, Seconds(suspect.seconds),
-                 describe_variation(std::exchange(suspect.samples, {})));
+  return warning(miss, rate.misses, Seconds(rate.seconds),
+                 describe_variation(std::exchange(rate.samples, {})));
 }
 
-double StormWatch::Suspect::fading(Clock::time_point now) const {
+double StormDetector::MissRate::decay(Clock::time_point now) const {
   return std::exp(-std::max(Seconds(now - latest) / kWindow, 0.0));
 }
 
-StormWatch::Suspect& StormWatch::suspect_of(const Miss& miss) {
-  const Suspect fresh{.name = hash_of(miss.function), .kind = miss.kind, .latest = miss.at};
-  for (Suspect& suspect : suspects_) {
-    if (suspect.name == fresh.name && suspect.kind == fresh.kind) return suspect;
+StormDetector::MissRate& StormDetector::rate_of(const Miss& miss) {
+  const MissRate fresh{.name = hash_of(miss.function), .kind = miss.kind, .latest = miss.at};
+  for (MissRate& rate : rates_) {
+    if (rate.name == fresh.name && rate.kind == fresh.kind) return rate;
   }
-  if (suspects_.size() < kMostSuspects) return suspects_.emplace_back(fresh);
-  const auto weight = [&](const Suspect& other) { return other.misses * other.fading(miss.at); };
-  return *std::ranges::min_element(suspects_, {}, weight) = fresh;
+  if (rates_.size() < kMostFunctions) return rates_.emplace_back(fresh);
+  const auto weight = [&](const MissRate& other) { return other.misses * other.decay(miss.at); };
+  return *std::ranges::min_element(rates_, {}, weight) = fresh;
 }
 
 }  // namespace jitkeep

@@ -47,7 +47,7 @@ using Captures = SlabVector<std::shared_ptr<const Capture>>;
 std::optional<std::string> describe_change(const Captures& before, std::span<const Array> now);
 
 /// One for each function. Thread-safe.
-class CaptureKeeper {
+class CapturePool {
  public:
   /// Takes a new trace's captures. Those that equal the last trace's are shared with it, so that a
   /// thousand shapes do not keep a thousand copies of the same weights.

@@ -1,4 +1,4 @@
-#include "cache/diagnostics/storm_watch.h"
+#include "cache/diagnostics/storm_detector.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -16,7 +16,7 @@ class Storms : public testing::Test {
     std::vector<std::string> warnings;
     for (int i = 0; i < times; ++i) {
       now += cost + pause;
-      const auto warning = watch.note({function, kind, cost, now}, [&] {
+      const auto warning = detector.note({function, kind, cost, now}, [&] {
         ++keys_made;
         ReadableKey made;
         made.request = {{"argument 0", "f32[4]"},
@@ -29,7 +29,7 @@ class Storms : public testing::Test {
     return warnings;
   }
 
-  StormWatch watch;
+  StormDetector detector;
   Clock::time_point now;
   int keys_made = 0;
 };

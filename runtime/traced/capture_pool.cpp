@@ -1,4 +1,4 @@
-#include "runtime/traced/capture_keeper.h"
+#include "runtime/traced/capture_pool.h"
 
 #include <fmt/core.h>
 
@@ -36,8 +36,7 @@ std::optional<std::string> describe_change(const Captures& before, std::span<con
   return std::nullopt;
 }
 
-Captures CaptureKeeper::keep(std::vector<Array> arrays, MemoryTier& memory,
-                             OwnerIndex& signatures) {
+Captures CapturePool::keep(std::vector<Array> arrays, MemoryTier& memory, OwnerIndex& signatures) {
   Captures captures;
   if (arrays.empty()) return captures;
   ByteCount ours_alone;
@@ -60,8 +59,8 @@ Captures CaptureKeeper::keep(std::vector<Array> arrays, MemoryTier& memory,
   return captures;
 }
 
-std::shared_ptr<const Capture> CaptureKeeper::adopt(Array array, bool affordable,
-                                                    MemoryTier& memory) {
+std::shared_ptr<const Capture> CapturePool::adopt(Array array, bool affordable,
+                                                  MemoryTier& memory) {
   const ByteCount size = bytes_of(array);
   const bool charged = affordable && !ArrayData::of(array).is_shared() && !array.device();
   auto capture =
@@ -74,7 +73,7 @@ std::shared_ptr<const Capture> CaptureKeeper::adopt(Array array, bool affordable
   return capture;
 }
 
-bool CaptureKeeper::holds_abandoned_array(const Captures& in_use) {
+bool CapturePool::holds_abandoned_array(const Captures& in_use) {
   if (until_next_check_ > ByteCount{}) return false;
   std::erase_if(uncharged_, [](const auto& capture) { return capture.expired(); });
   ByteCount kept;

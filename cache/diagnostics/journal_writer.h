@@ -11,17 +11,17 @@ namespace jitkeep {
 
 /// Keeps a runtime's Journal, and knows which keys the runtime has had. It is a bounded, fixed cost
 /// outside the budget, as it must outlast `clear` and serve under the smallest limit. Thread-safe.
-class JournalKeeper {
+class JournalWriter {
  public:
   struct Obtained {
     Digest key;  ///< In the memory tier.
     ByteCount size;
   };
 
-  explicit JournalKeeper(MemoryTier& memory) : memory_(memory) {}
+  explicit JournalWriter(MemoryTier& memory) : memory_(memory) {}
 
   /// Nothing if the key is new, as far as that is remembered.
-  std::optional<Reason> why_gone(const Digest& key);
+  std::optional<Reason> why_absent(const Digest& key);
 
   void note_trace(std::string_view function);
   /// The next `add` of a compile ends it.

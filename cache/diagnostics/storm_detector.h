@@ -16,7 +16,7 @@ namespace jitkeep {
 /// Notices a function that keeps missing, which a bounded cache would otherwise hide. It follows
 /// the few functions that have lately missed most, by name, so fresh closures count as one.
 /// Thread-safe.
-class StormWatch {
+class StormDetector {
  public:
   struct Miss {
     std::string_view function;
@@ -30,7 +30,7 @@ class StormWatch {
 
  private:
   /// Sums over a window of about a minute, in which older misses fade.
-  struct Suspect {
+  struct MissRate {
     std::uint64_t name = 0;
     EvictionCause kind{};
     double misses = 0;
@@ -39,13 +39,13 @@ class StormWatch {
     std::vector<ReadableKey> samples{};
     RateLimit warnings{1, std::chrono::minutes(10)};
 
-    double fading(Clock::time_point now) const;
+    double decay(Clock::time_point now) const;
   };
 
-  Suspect& suspect_of(const Miss& miss) REQUIRES(mutex_);
+  MissRate& rate_of(const Miss& miss) REQUIRES(mutex_);
 
   Mutex mutex_;
-  std::vector<Suspect> suspects_ GUARDED_BY(mutex_);
+  std::vector<MissRate> rates_ GUARDED_BY(mutex_);
   RateLimit all_warnings_ GUARDED_BY(mutex_){8, std::chrono::minutes(1)};
 };
 

@@ -1,4 +1,4 @@
-#include "cache/diagnostics/journal_keeper.h"
+#include "cache/diagnostics/journal_writer.h"
 
 #include <algorithm>
 
@@ -32,7 +32,7 @@ bool is_power_of_ten(std::uint64_t number) {
 
 }  // namespace
 
-std::optional<Reason> JournalKeeper::why_gone(const Digest& key) {
+std::optional<Reason> JournalWriter::why_absent(const Digest& key) {
   const std::optional<MemoryTier::Limits> limits = memory_.limits_that_evicted();
   switch (memory_.why_absent(key)) {
     case EvictionCause::evicted: return evicted_under(limits.value_or(MemoryTier::Limits()));
@@ -52,17 +52,17 @@ std::optional<Reason> JournalKeeper::why_gone(const Digest& key) {
   return {{Cause::cleared, "it was cleared from memory"}};
 }
 
-void JournalKeeper::note_trace(std::string_view function) {
+void JournalWriter::note_trace(std::string_view function) {
   const MutexLock lock(mutex_);
   ++own_journal().function(function).traces;
 }
 
-void JournalKeeper::note_compile_start(std::string_view function) {
+void JournalWriter::note_compile_start(std::string_view function) {
   const MutexLock lock(mutex_);
   ++own_journal().function(function).compiles_in_flight;
 }
 
-std::string JournalKeeper::add(Journal::Miss miss, FrontEnd front_end,
+std::string JournalWriter::add(Journal::Miss miss, FrontEnd front_end,
                                std::span<const std::string> subjects,
                                const std::optional<Obtained>& obtained) {
   const MemoryTier::Limits limits =
@@ -77,7 +77,7 @@ std::string JournalKeeper::add(Journal::Miss miss, FrontEnd front_end,
   return is_power_of_ten(tally.misses) ? advice_for(tally, front_end, journal_) : "";
 }
 
-void JournalKeeper::count(const Obtained& obtained, const Journal::Miss& miss, FrontEnd front_end,
+void JournalWriter::count(const Obtained& obtained, const Journal::Miss& miss, FrontEnd front_end,
                           const MemoryTier::Limits& limits) {
   const ByteCount size = obtained.size + beside_an_entry(obtained.size, front_end);
   const std::optional<GhostTable::Stamp> stamp = seen_.stamp_of(obtained.key);
@@ -105,28 +105,28 @@ void JournalKeeper::count(const Obtained& obtained, const Journal::Miss& miss, F
       std::min(distinct_.entries, std::min(limits.entries, distinct_.entries) + returned_.entries);
 }
 
-void JournalKeeper::note_clear() {
+void JournalWriter::note_clear() {
   const MutexLock lock(mutex_);
   cleared_at_ = clock_;
 }
 
-bool JournalKeeper::is_thrashing() {
+bool JournalWriter::is_thrashing() {
   const MutexLock lock(mutex_);
   return returned_again_ >
          std::max(returned_.bytes, std::min(memory_.limit(), distinct_.bytes) / 2);
 }
 
-Journal JournalKeeper::journal() {
+Journal JournalWriter::journal() {
   const MutexLock lock(mutex_);
   return own_journal();
 }
 
-Bytes JournalKeeper::sealed_journal() {
+Bytes JournalWriter::sealed_journal() {
   const MutexLock lock(mutex_);
   return seal_record(own_journal());
 }
 
-std::uint64_t JournalKeeper::compiles_in_flight() {
+std::uint64_t JournalWriter::compiles_in_flight() {
   const MutexLock lock(mutex_);
   std::uint64_t count = 0;
   for (const Journal::Function& function : own_journal().functions)
@@ -135,7 +135,7 @@ std::uint64_t JournalKeeper::compiles_in_flight() {
 }
 
 // A forked child inherits the history, but none of the compiles under way.
-Journal& JournalKeeper::own_journal() {
+Journal& JournalWriter::own_journal() {
   if (std::exchange(pid_, process_id()) != process_id()) {
     for (Journal::Function& function : journal_.functions) function.compiles_in_flight = 0;
   }
