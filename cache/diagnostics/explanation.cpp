@@ -1,4 +1,4 @@
-// An Explanation in words.
+// An Explanation as text.
 #include <fmt/format.h>
 
 #include <algorithm>

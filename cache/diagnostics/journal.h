@@ -9,7 +9,7 @@
 
 namespace jitkeep {
 
-/// Whose words its advice is in.
+/// The API that a function is called through, which its advice is phrased for.
 enum class FrontEnd : std::uint8_t { cpp, python, memoize, adapter };
 
 /// What a runtime remembers of its misses: sums for each function, and the latest in full. Every

@@ -51,7 +51,7 @@ std::vector<Change> changes(std::span<const Field> before, std::span<const Field
 }
 
 std::vector<Change> changes(const ReadableKey& before, const ReadableKey& after) {
-  // Equal requests can differ in words, by a static argument that the graph does not depend on.
+  // Equal requests can read differently, by a static argument that the graph does not depend on.
   if (before.id.request == after.id.request) return changes(before.variant, after.variant);
   std::vector<Change> all = changes(before.request, after.request);
   // The headers of a new request are not known before it is compiled.
@@ -141,7 +141,7 @@ Reason reason_of(const Change& change) {
   return plain_reason(Cause::code, change);
 }
 
-/// For keys that differ in something that no field puts into words.
+/// For keys that differ in something that no field shows.
 Reason changed_digest(const EntryId& before, const EntryId& after) {
   const bool in_request = before.request != after.request;
   const auto level = in_request ? &EntryId::request : &EntryId::variant;

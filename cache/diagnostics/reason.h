@@ -1,4 +1,4 @@
-// Keys compared in words.
+// What differs between keys, as text for people.
 #pragma once
 
 #include <span>

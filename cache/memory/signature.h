@@ -10,7 +10,7 @@
 
 namespace jitkeep {
 
-/// The words that name a signature, such as the signature of a call. Borrows them.
+/// A signature as 64-bit words, which it borrows.
 class SignatureKey {
  public:
   explicit SignatureKey(std::span<const std::uint64_t> words) : words_(words) {

@@ -56,7 +56,7 @@ struct Stats {
 
   std::uint64_t stale_calls = 0;  ///< That JITKEEP_VERIFY found to have used a changed capture.
 
-  // Events in the bundles and the remote tier. Remote writes happen a moment after their calls.
+  // Events in the bundles and the remote tier.
   std::uint64_t bundle_hits = 0;
   std::uint64_t bundle_faults = 0;  ///< With entries that are for another target or compiler.
   std::uint64_t remote_hits = 0;

@@ -43,7 +43,7 @@ class Capture {
 
 using Captures = SlabVector<std::shared_ptr<const Capture>>;
 
-/// For JITKEEP_VERIFY: the first that differs, in words. Both must be of traces with one kernel.
+/// For JITKEEP_VERIFY: describes the first that differs. Both must be of traces with one kernel.
 std::optional<std::string> describe_change(const Captures& before, std::span<const Array> now);
 
 /// One for each function. Thread-safe.

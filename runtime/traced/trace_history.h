@@ -1,7 +1,7 @@
 // What a function traced to, kept beyond the eviction of its signature.
 //
 // A body may read variables that change, so tracing it again could give another answer, at a moment
-// that only memory pressure decides. So the first traces are kept whole, and are not made again.
+// that only memory pressure decides. So the first traces are kept in full, and are not made again.
 // Of the others, the latest leave a fingerprint, by which a trace that differs is refused. Each
 // kind has its share of the memory limit.
 #pragma once
