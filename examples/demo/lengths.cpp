@@ -113,7 +113,7 @@ Lengths find_lengths(const std::string& text, const std::string& column) {
 
 }  // namespace
 
-Lengths made_up_lengths() {
+Lengths synthetic_lengths() {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): both runs need one stream.
   Lengths lengths(5000);
   for (std::int64_t& length : lengths) {

@@ -12,7 +12,7 @@ using Lengths = std::vector<std::int64_t>;
 
 /// Like the prompts of a chat service: most are short, and new lengths keep coming. Always the
 /// same.
-Lengths made_up_lengths();
+Lengths synthetic_lengths();
 
 /// One column of a CSV file. With no name given, it is the column called ContextTokens, length or
 /// n, or else the only one of whole numbers. Errors name the file, the line and the value.

@@ -67,7 +67,7 @@ int run(int argc, char** argv) {
     return 0;
   }
 
-  const Comparison runs = compare(*from_file ? read_lengths(shapes, column) : made_up_lengths());
+  const Comparison runs = compare(*from_file ? read_lengths(shapes, column) : synthetic_lengths());
   fmt::print("{}", *as_json ? to_json(runs) : to_text(runs));
   return runs.limited.wrong_results + runs.unlimited.wrong_results == 0 ? 0 : 1;
 }

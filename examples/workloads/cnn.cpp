@@ -13,7 +13,8 @@ constexpr int kClasses = 4;
 constexpr int kBatchesInEpoch = 200;
 
 /// Gives the cross entropy, and the share of right answers.
-auto judge(const Tensors& parameters, const jk::Tensor& images, const jk::Tensor& labels) {
+auto loss_and_accuracy(const Tensors& parameters, const jk::Tensor& images,
+                       const jk::Tensor& labels) {
   const auto layer = [&](const jk::Tensor& x, int first) {
     return jk::maximum(jk::conv2d(x, parameters[first], {.padding = 1}) + parameters[first + 1], 0);
   };
@@ -25,8 +26,8 @@ auto judge(const Tensors& parameters, const jk::Tensor& images, const jk::Tensor
 }
 
 /// Images and their labels.
-std::pair<jk::Array, jk::Array> some_stripes(std::mt19937& random, int count, int height,
-                                             int width) {
+std::pair<jk::Array, jk::Array> random_stripes(std::mt19937& random, int count, int height,
+                                               int width) {
   std::vector<float> pixels;
   std::vector<int> labels;
   std::uniform_real_distribution noise(-2.0, 2.0);
@@ -45,12 +46,13 @@ std::pair<jk::Array, jk::Array> some_stripes(std::mt19937& random, int count, in
 }
 
 bool train(int epochs) {
-  const auto learn = jk::jit("learn", [](const Training<jk::Tensor>& state,
-                                         const jk::Tensor& images, const jk::Tensor& labels,
-                                         const jk::Tensor& step) {
-    const auto [verdict, gradients] = jk::value_and_grad(judge)(std::get<0>(state), images, labels);
-    return std::tuple(adam(state, gradients, step, 0.01), std::get<1>(verdict));
-  });
+  const auto learn =
+      jk::jit("learn", [](const Training<jk::Tensor>& state, const jk::Tensor& images,
+                          const jk::Tensor& labels, const jk::Tensor& step) {
+        const auto [metrics, gradients] =
+            jk::value_and_grad(loss_and_accuracy)(std::get<0>(state), images, labels);
+        return std::tuple(adam(state, gradients, step, 0.01), std::get<1>(metrics));
+      });
   auto state = start_training({{3, 3, 1, 8}, {8}, {3, 3, 8, 16}, {16}, {16, kClasses}}, 0.2F);
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): each run should be the same.
 
@@ -61,7 +63,7 @@ bool train(int epochs) {
     for (int batch = 0; batch < kBatchesInEpoch; ++batch, ++step) {
       // Each batch of an epoch has another shape.
       const auto [images, labels] =
-          some_stripes(random, 8 + batch % 20, 12 + batch % 13, 14 + batch % 11);
+          random_stripes(random, 8 + batch % 20, 12 + batch % 13, 14 + batch % 11);
       jk::Array share;
       std::tie(state, share) = learn(state, jk::dynamic(images, {0, 1, 2}), jk::dynamic(labels, 0),
                                      jk::Array::scalar(step));
@@ -69,9 +71,9 @@ bool train(int epochs) {
     }
     progress.row(epoch, accuracy);
   }
-  const bool installed = accuracy > 0.9;
-  std::printf("The CNN %s.\n", installed ? "has learned" : "has not yet learned");
-  return installed;
+  const bool has_learned = accuracy > 0.9;
+  std::printf("The CNN %s.\n", has_learned ? "has learned" : "has not yet learned");
+  return has_learned;
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ jk::Tensor squared_error(const Tensors& parameters, const jk::Tensor& waves) {
   return jk::mean(jk::pow(jk::matmul(last.first, parameters[2]) - jk::take(waves, -1, 0), 2));
 }
 
-jk::Array some_waves(std::mt19937& random) {
+jk::Array random_waves(std::mt19937& random) {
   std::vector<float> waves(std::size_t{kSequence + 1} * kBatch);
   for (int wave = 0; wave < kBatch; ++wave) {
     const double phase = std::uniform_real_distribution(0.0, 6.3)(random);
@@ -56,13 +56,13 @@ bool train(int batches) {
   Progress progress("batch", "error");
   jk::Array error;
   for (int batch = 1; batch <= batches; ++batch) {
-    std::tie(state, error) = learn(state, some_waves(random), jk::Array::scalar(batch));
+    std::tie(state, error) = learn(state, random_waves(random), jk::Array::scalar(batch));
     if (batch == 1 || batch % kBatchesInRow == 0 || batch == batches)
       progress.row(batch, error.item<float>());
   }
-  const bool installed = error.item<float>() < 0.02;  // Repeating the last value would give 0.27.
-  std::printf("The LSTM %s.\n", installed ? "has learned" : "has not yet learned");
-  return installed;
+  const bool has_learned = error.item<float>() < 0.02;  // Repeating the last value would give 0.27.
+  std::printf("The LSTM %s.\n", has_learned ? "has learned" : "has not yet learned");
+  return has_learned;
 }
 
 }  // namespace

@@ -18,9 +18,9 @@ using enum Trend::Kind;
 constexpr double kNegligible = 256 << 10;
 constexpr double kSmallestStep = 1 << 20;
 /// How far the cache's accounts may be from what it makes resident.
-constexpr double kErrorOfAccounts = 0.25;
+constexpr double kAccountingError = 0.25;
 /// Twice the most that a framework has been seen to keep for each mapping of its code.
-constexpr double kBytesForAMapping = 3 << 20;
+constexpr double kBytesPerMapping = 3 << 20;
 
 double real(ByteCount size) { return static_cast<double>(size.value); }
 ByteCount whole(double bytes) { return {static_cast<std::uint64_t>(std::max(bytes, 0.0))}; }
@@ -43,7 +43,7 @@ struct Trends {
     device = of_part(&Reading::device_arrays, kNegligible);
     const auto [least, most] = std::ranges::minmax(readings, {}, &Reading::cache);
     outside =
-        trend_in(readings, kNegligible + kErrorOfAccounts * real(most.cache - least.cache),
+        trend_in(readings, kNegligible + kAccountingError * real(most.cache - least.cache),
                  [](const Reading& reading) { return real(reading.own) - real(reading.cache); });
     if (outside.kind == step && outside.growth < kSmallestStep) {
       outside.kind = flat;
@@ -57,7 +57,7 @@ struct Trends {
 
   bool follows_generated_code() const {
     return outside.kind != flat && new_mappings > 1 &&
-           outside.growth < kBytesForAMapping * static_cast<double>(new_mappings);
+           outside.growth < kBytesPerMapping * static_cast<double>(new_mappings);
   }
 
   Trend cache;

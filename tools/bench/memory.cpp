@@ -47,20 +47,20 @@ int kernels(std::int64_t count) {
   const double returned = percent(before + growth - resident(), growth);
   const double reported = percent({stats.memory_bytes}, growth);
 
-  Scoreboard board;
-  Scoreboard::note("growth once, for the first call", format_size(before - at_start));
-  Scoreboard::note(fmt::format("growth for {} kernels of layer", format_count(count)),
-                   format_size(growth));
-  Scoreboard::note_helpers(stats);
-  board.target("growth for each kernel", format_size(growth / count), "at most 24 KiB",
-               std::cmp_equal(stats.entries, count) && growth / count <= 24_KiB);
-  board.target("memory_bytes / growth", fmt::format("{:.1f}%", reported), "75% to 125%",
-               std::abs(reported - 100) <= 25);
-  board.target("returned by clear / growth", fmt::format("{:.1f}%", returned), "at least 90%",
-               returned >= 90);
+  Results results;
+  Results::print("growth once, for the first call", format_size(before - at_start));
+  Results::print(fmt::format("growth for {} kernels of layer", format_count(count)),
+                 format_size(growth));
+  Results::print_helpers(stats);
+  results.check("growth for each kernel", format_size(growth / count), "at most 24 KiB",
+                std::cmp_equal(stats.entries, count) && growth / count <= 24_KiB);
+  results.check("memory_bytes / growth", fmt::format("{:.1f}%", reported), "75% to 125%",
+                std::abs(reported - 100) <= 25);
+  results.check("returned by clear / growth", fmt::format("{:.1f}%", returned), "at least 90%",
+                returned >= 90);
   const bool mapped = maps_a_helpers_library();
-  board.target("maps LLVM, MLIR or RocksDB", mapped ? "yes" : "no", "no", !mapped);
-  return board.exit_status();
+  results.check("maps LLVM, MLIR or RocksDB", mapped ? "yes" : "no", "no", !mapped);
+  return results.exit_status();
 }
 
 int closures(std::int64_t count) {
@@ -81,14 +81,14 @@ int closures(std::int64_t count) {
   call_fresh_closures(count);
   const ByteCount growth = resident() - before;
 
-  Scoreboard board;
+  Results results;
   const Stats stats = runtime.stats();
-  board.target(fmt::format("growth for {} fresh closures", format_count(count)),
-               format_size(growth), "at most 256 KiB", growth <= 256_KiB);
-  Scoreboard::note_helpers(stats);
-  board.target("compiles for their 8 shapes", format_count(stats.compiles), "8",
-               stats.compiles == 8);
-  return board.exit_status();
+  results.check(fmt::format("growth for {} fresh closures", format_count(count)),
+                format_size(growth), "at most 256 KiB", growth <= 256_KiB);
+  Results::print_helpers(stats);
+  results.check("compiles for their 8 shapes", format_count(stats.compiles), "8",
+                stats.compiles == 8);
+  return results.exit_status();
 }
 
 /// Every tenth source has an error.
@@ -112,20 +112,20 @@ int nvrtc(std::int64_t count) {
     workers_at_peak = std::max(workers_at_peak, runtime.stats().worker_bytes);
   }
 
-  Scoreboard board;
+  Results results;
   Stats stats = runtime.stats();
   stats.worker_bytes = workers_at_peak;
-  board.target(fmt::format("peak growth for {} NVRTC kernels under 2 MiB", format_count(count)),
-               format_size(peak), "at most 4 MiB", peak <= 4_MiB);
-  Scoreboard::note_helpers(stats);
-  Scoreboard::note("evictions", format_count(stats.evictions));
-  board.target("compiles; failed ones",
-               fmt::format("{}; {}", stats.compiles, stats.failed_compiles), "one in ten fails",
-               std::cmp_equal(stats.failed_compiles, count / 10) &&
-                   std::cmp_equal(stats.compiles, count - count / 10));
+  results.check(fmt::format("peak growth for {} NVRTC kernels under 2 MiB", format_count(count)),
+                format_size(peak), "at most 4 MiB", peak <= 4_MiB);
+  Results::print_helpers(stats);
+  Results::print("evictions", format_count(stats.evictions));
+  results.check("compiles; failed ones",
+                fmt::format("{}; {}", stats.compiles, stats.failed_compiles), "one in ten fails",
+                std::cmp_equal(stats.failed_compiles, count / 10) &&
+                    std::cmp_equal(stats.compiles, count - count / 10));
   const bool mapped = maps_a_helpers_library();
-  board.target("maps NVRTC", mapped ? "yes" : "no", "no", !mapped);
-  return board.exit_status();
+  results.check("maps NVRTC", mapped ? "yes" : "no", "no", !mapped);
+  return results.exit_status();
 }
 
 int run(std::span<char*> arguments) {

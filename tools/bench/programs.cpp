@@ -27,13 +27,13 @@ double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-void at_most(Scoreboard& board, std::string_view what, double measured, double most) {
-  board.target(what, fmt::format("{:.2f}", measured), fmt::format("at most {}", most),
-               measured <= most);
+void at_most(Results& results, std::string_view what, double measured, double most) {
+  results.check(what, fmt::format("{:.2f}", measured), fmt::format("at most {}", most),
+                measured <= most);
 }
 
 /// Warm calls, with their results allocated. The two take turns, so that both meet the same noise.
-void compare_dynamic_with_static(Scoreboard& board, const demo::Lengths& lengths) {
+void compare_dynamic_with_static(Results& results, const demo::Lengths& lengths) {
   const TemporaryDirectory cache;
   const LayerInputs inputs(std::ranges::max(lengths));
   const Array w = inputs.w();
@@ -57,17 +57,17 @@ void compare_dynamic_with_static(Scoreboard& board, const demo::Lengths& lengths
   };
   const double cold_static = serve(lengths, false);
   const double cold_dynamic = serve(lengths, true);
-  Scoreboard::note(
+  Results::print(
       fmt::format("{} requests, static: compiles in {:.1f} s", lengths.size(), cold_static),
       std::to_string(runtimes[0].stats().compiles));
   const std::uint64_t compiles = runtimes[1].stats().compiles;
-  board.target(fmt::format("with a dynamic axis: compiles in {:.1f} s", cold_dynamic),
-               std::to_string(compiles), "1", compiles == 1);
-  at_most(board, "time of warm calls, dynamic / static", warm_ratio(lengths), 1.25);
+  results.check(fmt::format("with a dynamic axis: compiles in {:.1f} s", cold_dynamic),
+                std::to_string(compiles), "1", compiles == 1);
+  at_most(results, "time of warm calls, dynamic / static", warm_ratio(lengths), 1.25);
   // One static kernel stays in the processor's caches, as thousands cannot.
   for (const std::int64_t rows : {std::ranges::min(lengths), std::ranges::max(lengths) / 16}) {
-    Scoreboard::note(fmt::format("  with every request of {} rows", rows),
-                     fmt::format("{:.2f}", warm_ratio(demo::Lengths(2000, rows))));
+    Results::print(fmt::format("  with every request of {} rows", rows),
+                   fmt::format("{:.2f}", warm_ratio(demo::Lengths(2000, rows))));
   }
 }
 
@@ -86,7 +86,7 @@ double seconds_to_compile(const auto& body) {
   return median(times);
 }
 
-void compare_compile_times(Scoreboard& board) {
+void compare_compile_times(Results& results) {
   const auto chain = [](int steps) {
     return seconds_to_compile([steps](Tensor x) {
       for (int i = 0; i < steps; ++i) x = tanh(x * 1.01 + i * 1e-4);
@@ -95,7 +95,7 @@ void compare_compile_times(Scoreboard& board) {
   };
   const double shorter = chain(400);
   const double longer = chain(4000);
-  at_most(board,
+  at_most(results,
           fmt::format("chain of 4,000 steps ({:.2f} s) / of 400 ({:.2f} s)", longer, shorter),
           longer / shorter, 15);
 
@@ -105,7 +105,7 @@ void compare_compile_times(Scoreboard& board) {
           0, rounds, [](const Tensor& i, const Tensor& y) { return tanh(y * 1.01 + i * 1e-4); }, x);
     });
   };
-  at_most(board, "loop of 4,000 rounds / of 4", loop(4000) / loop(4), 1.5);
+  at_most(results, "loop of 4,000 rounds / of 4", loop(4000) / loop(4), 1.5);
 }
 
 struct Row {
@@ -135,9 +135,9 @@ std::map<int, Row> rows_of(std::string_view example) {
   return rows;
 }
 
-void watch_examples(Scoreboard& board) {
+void watch_examples(Results& results) {
   const auto growth = [&](std::string_view what, const Row& early, const Row& late) {
-    at_most(board,
+    at_most(results,
             fmt::format("{}, MB (from {:.1f}; helpers {:.0f})", what, early.resident_megabytes,
                         early.helper_megabytes),
             late.resident_megabytes - early.resident_megabytes, 1);
@@ -153,7 +153,7 @@ void watch_examples(Scoreboard& board) {
     second = std::min(second, cnn.at(2).run_seconds);
     twentieth = std::min(twentieth, cnn.at(20).run_seconds);
   }
-  at_most(board, fmt::format("CNN, time of epoch 20 / of epoch 2 ({:.2f} s)", second),
+  at_most(results, fmt::format("CNN, time of epoch 20 / of epoch 2 ({:.2f} s)", second),
           twentieth / second, 1.1);
 }
 
@@ -163,12 +163,12 @@ void watch_examples(Scoreboard& board) {
 int main(int argc, char** argv) {
   using namespace jitkeep;
   try {
-    bench::Scoreboard board;
+    bench::Results results;
     bench::compare_dynamic_with_static(
-        board, argc > 1 ? demo::read_lengths(argv[1], "") : demo::made_up_lengths());
-    bench::compare_compile_times(board);
-    bench::watch_examples(board);
-    return board.exit_status();
+        results, argc > 1 ? demo::read_lengths(argv[1], "") : demo::synthetic_lengths());
+    bench::compare_compile_times(results);
+    bench::watch_examples(results);
+    return results.exit_status();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

@@ -46,18 +46,18 @@ int compare_lengths() {
   const std::vector<Access> shorter = log_of(100'000, 10'000);
   const std::vector<Access> longer = log_of(1'000'000, 10'000);
   const std::vector<Access> wider = log_of(1'000'000, 100'000);
-  Scoreboard board;
+  Results results;
   for (const Policy& policy : built_in_policies()) {
     const double before = nanoseconds_for_each_access(shorter, policy);
     const double after = nanoseconds_for_each_access(longer, policy);
-    board.target(
+    results.check(
         fmt::format("replay of {}: {:.0f} ns an access, then {:.0f}", policy.name(), before, after),
         fmt::format("{:.2f}", after / before), fmt::format("at most {}", kMostGrowth),
         after / before <= kMostGrowth);
-    Scoreboard::note("  with ten times the keys too",
-                     fmt::format("{:.2f}", nanoseconds_for_each_access(wider, policy) / before));
+    Results::print("  with ten times the keys too",
+                   fmt::format("{:.2f}", nanoseconds_for_each_access(wider, policy) / before));
   }
-  return board.exit_status();
+  return results.exit_status();
 }
 
 }  // namespace

@@ -86,17 +86,17 @@ struct Comparison {
 
   std::string times() const { return format_duration(small) + ", " + format_duration(large); }
 
-  void report(Scoreboard& board, std::string_view what) const {
+  void report(Results& results, std::string_view what) const {
     const double ratio = 1.0 * large / small;
-    board.target(fmt::format("{} ({})", what, times()), fmt::format("{:.2f}", ratio), "at most 1.5",
-                 ratio <= 1.5);
+    results.check(fmt::format("{} ({})", what, times()), fmt::format("{:.2f}", ratio),
+                  "at most 1.5", ratio <= 1.5);
   }
 
   Duration small{};
   Duration large{};
 };
 
-void many_entries(Scoreboard& board) {
+void many_entries(Results& results) {
   Store small(2_GiB);
   Store large(2_GiB);
   ByteCount peak;
@@ -107,19 +107,19 @@ void many_entries(Scoreboard& board) {
   }
   Comparison(
       2000, [&] { return small.get(); }, [&] { return large.get(); })
-      .report(board, "get, 100,000 / 1,000 entries");
+      .report(results, "get, 100,000 / 1,000 entries");
   Comparison(
       50, [&] { return small.put(); }, [&] { return large.put(); })
-      .report(board, "put, the same");
+      .report(results, "put, the same");
   peak = std::max(peak, large.resident());
-  board.target("the store's peak memory", format_size(peak), "under 128 MiB", peak < 128_MiB);
-  Scoreboard::note("its files and folders", format_count(large.files()));
-  Scoreboard::note(
+  results.check("the store's peak memory", format_size(peak), "under 128 MiB", peak < 128_MiB);
+  Results::print("its files and folders", format_count(large.files()));
+  Results::print(
       "start and first get, 1,000 and 100,000 entries",
       Comparison(1, [&] { return small.restart(); }, [&] { return large.restart(); }).times());
 }
 
-void overflow(Scoreboard& board, ByteCount limit, ByteCount entry) {
+void overflow(Results& results, ByteCount limit, ByteCount entry) {
   Store store(limit);
   ByteCount peak;
   while (entry * store.written() < limit * 10) {
@@ -127,7 +127,7 @@ void overflow(Scoreboard& board, ByteCount limit, ByteCount entry) {
     if (store.written() % 16 == 0) peak = std::max(peak, store.blocks());
   }
   const double ratio = static_cast<double>(peak.value) / static_cast<double>(limit.value);
-  board.target(
+  results.check(
       fmt::format("peak on disk / {}, in entries of {}", format_size(limit), format_size(entry)),
       fmt::format("{:.2f}", ratio), "at most 1.2", ratio <= 1.2);
 }
@@ -138,12 +138,12 @@ void overflow(Scoreboard& board, ByteCount limit, ByteCount entry) {
 int main() {
   using namespace jitkeep;
   try {
-    bench::Scoreboard board;
-    bench::many_entries(board);
-    bench::overflow(board, 64_MiB, 4_KiB);
-    bench::overflow(board, 64_MiB, 1_MiB);
-    bench::overflow(board, 256_MiB, 64_KiB);
-    return board.exit_status();
+    bench::Results results;
+    bench::many_entries(results);
+    bench::overflow(results, 64_MiB, 4_KiB);
+    bench::overflow(results, 64_MiB, 1_MiB);
+    bench::overflow(results, 256_MiB, 64_KiB);
+    return results.exit_status();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

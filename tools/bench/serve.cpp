@@ -34,7 +34,8 @@ void serve() {
 }
 
 void print_lengths(std::span<char*> files) {
-  for (const auto rows : files.empty() ? demo::made_up_lengths() : demo::read_lengths(files[0], ""))
+  for (const auto rows :
+       files.empty() ? demo::synthetic_lengths() : demo::read_lengths(files[0], ""))
     fmt::print("{}\n", rows);
 }
 

@@ -95,7 +95,7 @@ int run() {
                period.mappings, period.descriptors, period.latency);
   }
 
-  Scoreboard board;
+  Results results;
   const auto compare = [&](std::string_view what, double Period::* figure, double most) {
     const auto median_from = [&](std::ptrdiff_t first) {
       std::vector quarter(periods.begin() + first, periods.begin() + first + kPeriods / 4);
@@ -103,18 +103,18 @@ int run() {
       return quarter[quarter.size() / 2].*figure;
     };
     const double ratio = median_from(kPeriods * 3 / 4) / median_from(kPeriods / 4);
-    board.target(fmt::format("{}, last quarter / second", what), fmt::format("{:.2f}", ratio),
-                 fmt::format("at most {}", most), ratio <= most);
+    results.check(fmt::format("{}, last quarter / second", what), fmt::format("{:.2f}", ratio),
+                  fmt::format("at most {}", most), ratio <= most);
   };
   compare("resident memory", &Period::resident, 1.05);
   compare("mappings", &Period::mappings, 1.05);
   compare("descriptors", &Period::descriptors, 1.05);
   compare("median latency", &Period::latency, 1.2);
   const Stats stats = runtime.stats();
-  Scoreboard::note("builds and compiles; evictions",
-                   fmt::format("{}; {}", stats.compiles, stats.evictions));
-  Scoreboard::note_helpers(stats);
-  return board.exit_status();
+  Results::print("builds and compiles; evictions",
+                 fmt::format("{}; {}", stats.compiles, stats.evictions));
+  Results::print_helpers(stats);
+  return results.exit_status();
 }
 
 }  // namespace

@@ -49,17 +49,17 @@ void measure(const std::string& name, const Operation& operation, int threads = 
       ->Repetitions(15);
 }
 
-void score(Scoreboard& board, const Medians& medians, std::string_view what,
-           const std::string& measured, const std::string& baseline, double most) {
+void check_ratio(Results& results, const Medians& medians, std::string_view what,
+                 const std::string& measured, const std::string& baseline, double most) {
   if (!medians.nanoseconds.contains(measured) || !medians.nanoseconds.contains(baseline)) return;
   const double ratio = medians.nanoseconds.at(measured) / medians.nanoseconds.at(baseline);
-  board.target(what, fmt::format("{:.2g}", ratio), fmt::format("at most {}", most), ratio <= most);
+  results.check(what, fmt::format("{:.2g}", ratio), fmt::format("at most {}", most), ratio <= most);
 }
 
 /// Compiling one kernel with NVRTC in this process, beside getting it from the disk tier.
-class NvrtcRace {
+class NvrtcComparison {
  public:
-  NvrtcRace(const CudaToolkit& toolkit, const Runtime& with_room_for_one, std::string header)
+  NvrtcComparison(const CudaToolkit& toolkit, const Runtime& with_room_for_one, std::string header)
       : header_(std::move(header)) {
     const auto source =
         [include = header_.empty() ? "" : "#include <" + header_ + ">\n"](std::size_t number) {
@@ -175,9 +175,9 @@ int run() {
   const Array b = inputs.b();
 
   // With room for one kernel, each call traces, fetches, evicts, loads and runs.
-  Config cramped = config_for(cache);
-  cramped.max_entries = 1;
-  const Runtime cold(cramped);
+  Config one_entry = config_for(cache);
+  one_entry.max_entries = 1;
+  const Runtime cold(one_entry);
   const auto stored = cold.jit("layer", layer);
   std::size_t calls = 0;
   const auto call_next = [&](std::size_t) {
@@ -186,10 +186,10 @@ int run() {
   while (calls < 32) call_next(0);
   measure(kDiskHit, call_next);
 
-  std::vector<NvrtcRace> races;
+  std::vector<NvrtcComparison> comparisons;
   if (const auto toolkit = cuda_toolkit()) {
     for (const char* header : {"", "cuda_fp16.h", "cooperative_groups.h"})
-      races.emplace_back(*toolkit, Runtime(cramped), header);
+      comparisons.emplace_back(*toolkit, Runtime(one_entry), header);
   }
 
   Medians medians;
@@ -199,15 +199,16 @@ int run() {
   if (stats.disk_hits != calls - 32) fail(ErrorCode::system, "some timed calls were no disk hits");
 
   for (const auto& [name, time] : medians.nanoseconds) {
-    Scoreboard::note(
+    Results::print(
         name, time < 1000 ? fmt::format("{:.1f} ns", time) : fmt::format("{:.1f} us", time / 1000));
   }
-  Scoreboard board;
-  score(board, medians, "disk hit / round trip", kDiskHit, kRoundTrip, 4);
-  for (const NvrtcRace& race : races) {
-    score(board, medians, "disk hit / NVRTC, " + race.label(), race.hit(), race.baseline(), 0.01);
+  Results results;
+  check_ratio(results, medians, "disk hit / round trip", kDiskHit, kRoundTrip, 4);
+  for (const NvrtcComparison& comparison : comparisons) {
+    check_ratio(results, medians, "disk hit / NVRTC, " + comparison.label(), comparison.hit(),
+                comparison.baseline(), 0.01);
   }
-  return board.exit_status();
+  return results.exit_status();
 }
 
 }  // namespace

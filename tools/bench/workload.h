@@ -66,18 +66,18 @@ inline Config config_for(const TemporaryDirectory& cache) {
           .record = ""};
 }
 
-class Scoreboard {
+class Results {
  public:
-  static void note(std::string_view what, std::string_view measured) {
+  static void print(std::string_view what, std::string_view measured) {
     fmt::print("{:<52}{:>12}\n", what, measured);
   }
 
-  static void note_helpers(const Stats& stats) {
-    note("beside it: compile workers", format_size({stats.worker_bytes}));
-    note("beside it: the store", format_size({stats.store_bytes}));
+  static void print_helpers(const Stats& stats) {
+    print("beside it: compile workers", format_size({stats.worker_bytes}));
+    print("beside it: the store", format_size({stats.store_bytes}));
   }
 
-  void target(std::string_view what, std::string_view measured, std::string_view goal, bool met) {
+  void check(std::string_view what, std::string_view measured, std::string_view goal, bool met) {
     fmt::print("{:<52}{:>12}   {} ({})\n", what, measured, met ? "met" : "MISSED", goal);
     all_met_ = all_met_ && met;
   }

@@ -35,7 +35,7 @@ std::string json_text(const Json& json) {
   return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
-void complain(std::string_view message) {
+void print_error(std::string_view message) {
   fmt::print(stderr, "cachectl: {}\n", printable_lines(message));
 }
 

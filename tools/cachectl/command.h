@@ -31,7 +31,7 @@ void write_output(std::string_view text);
 std::string json_text(const Json& json);
 
 /// Prints a line to standard error, made safe for a terminal.
-void complain(std::string_view message);
+void print_error(std::string_view message);
 
 /// Once the command line is parsed.
 bool wants_json(const CLI::App& command);

@@ -63,9 +63,10 @@ std::string usage_problem(const CLI::App& app, const CLI::ParseError& error) {
 std::string first_screen(const CLI::App& app) {
   try {
     const Settings settings({});
-    if (!exists(store::store_path(settings.directory()))) return app.help() + first_steps(settings);
+    if (!exists(store::store_path(settings.directory())))
+      return app.help() + getting_started(settings);
   } catch (const std::exception& error) {
-    complain(error.what());
+    print_error(error.what());
   }
   return app.help();
 }
@@ -103,7 +104,7 @@ int run(int argc, char** argv) {
     app.parse(static_cast<int>(own_words.size()), argv);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    complain(usage_problem(app, error) + "\nRun cachectl --help for the commands and options.");
+    print_error(usage_problem(app, error) + "\nRun cachectl --help for the commands and options.");
     return kWrongUsage;
   }
 
@@ -112,17 +113,17 @@ int run(int argc, char** argv) {
   // An empty --dir is a script's unset variable, and must not fall back to clearing another cache.
   if (app.count("--dir") + chosen.count("--dir") > 0) config.directory = directory;
   if (config.directory && directory.empty()) {
-    complain("--dir is empty");
+    print_error("--dir is empty");
     return kWrongUsage;
   }
   if (!command_to_run.empty()) return exec_with_adapters(config, command_to_run);
-  warn_once_of_unknown_variables(complain);
+  warn_once_of_unknown_variables(print_error);
   try {
     const Report report = actions.at(chosen.get_name())(Settings(config, gpu::smallest_memory));
     print(report, wants_json(chosen));
     return report.found_problem ? kFailed : 0;
   } catch (const CLI::ParseError& error) {
-    complain(error.what());
+    print_error(error.what());
     return kWrongUsage;
   }
 }

@@ -33,8 +33,8 @@ bool Problems::unless_damaged(const ReadableKey& key, const std::function<void()
   }
 }
 
-void Problems::for_each_whole_entry(const std::string& file,
-                                    const std::function<void(Entry)>& visit) {
+void Problems::for_each_intact_entry(const std::string& file,
+                                     const std::function<void(Entry)>& visit) {
   const bundle::Reader reader = open_bundle(file);
   ProgressBar progress("Reading the bundle");
   for (std::uint64_t position = 0; position < reader.size(); ++position) {
@@ -49,12 +49,12 @@ void Problems::for_each_whole_entry(const std::string& file,
   }
 }
 
-Report Problems::added_to(Report report, std::string_view fate) const {
+Report Problems::added_to(Report report, std::string_view consequence) const {
   Json& listed = report.json["problems"] = Json::array();
   for (const auto& [what, why] : found_) {
     listed.push_back({{"what", what}, {"why", why}});
     if (listed.size() <= kProblemsShown)
-      report.text += printable(fmt::format("{}: {}; {}", what, why, fate)) + "\n";
+      report.text += printable(fmt::format("{}: {}; {}", what, why, consequence)) + "\n";
   }
   if (found_.size() > kProblemsShown) {
     report.text += fmt::format("and {} more; --json lists all\n",

@@ -16,14 +16,14 @@ class Problems {
   bool unless_damaged(const ReadableKey& key, const std::function<void()>& action);
 
   /// Visits each entry of a bundle that is whole, and notes the others.
-  void for_each_whole_entry(const std::string& file, const std::function<void(Entry)>& visit);
+  void for_each_intact_entry(const std::string& file, const std::function<void(Entry)>& visit);
 
   void add(std::string what, std::string why) {
     found_.push_back({std::move(what), std::move(why)});
   }
 
-  /// With the exit status of a problem, if there is any. `fate` is what became of them.
-  Report added_to(Report report, std::string_view fate) const;
+  /// With the exit status of a problem, if there is any. `consequence` is what became of them.
+  Report added_to(Report report, std::string_view consequence) const;
 
  private:
   struct Problem {

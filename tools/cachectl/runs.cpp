@@ -52,14 +52,14 @@ std::vector<KnownRun> live_runs(std::optional<store::Connection>& store) {
   return runs;
 }
 
-void RunChoice::add_options(CLI::App& command) {
+void RunFilter::add_options(CLI::App& command) {
   add_pid_option(command, pid_, "Only this process, live or ended");
   command.add_option("--runs", most_, "How many of the latest runs of programs; the default is 3")
       ->type_name("N")
       ->check(CLI::Range(1, INT32_MAX).description(""));
 }
 
-std::vector<KnownRun> RunChoice::from(std::vector<KnownRun> runs) const {
+std::vector<KnownRun> RunFilter::from(std::vector<KnownRun> runs) const {
   std::erase_if(runs, [&](const KnownRun& run) {
     return run.explanation.functions.empty() || (pid_ && run.id.pid != pid_);
   });
@@ -72,7 +72,7 @@ std::vector<KnownRun> RunChoice::from(std::vector<KnownRun> runs) const {
   return runs;
 }
 
-std::string first_steps(const Settings& settings) {
+std::string getting_started(const Settings& settings) {
   return fmt::format(R"(No program has used the cache in {} yet, or it was cleared.
 Run one that links jitkeep, or a Python program by cachectl run, with the same JITKEEP_DIR. Then:
   cachectl top               watch it

@@ -12,7 +12,7 @@
 namespace jitkeep::cachectl {
 
 /// What can serve a call, and its counter.
-inline constexpr auto kOutcomes =
+inline constexpr auto kCallCounters =
     std::to_array<std::pair<const char*, const char*>>({{"memory", "memory_hits"},
                                                         {"bundle", "bundle_hits"},
                                                         {"disk", "disk_hits"},
@@ -35,7 +35,7 @@ std::vector<KnownRun> known_runs(std::optional<store::Connection>& store);
 std::vector<KnownRun> live_runs(std::optional<store::Connection>& store);
 
 /// The options by which commands choose runs.
-class RunChoice {
+class RunFilter {
  public:
   /// It must outlive the command.
   void add_options(CLI::App& command);
@@ -49,6 +49,6 @@ class RunChoice {
 };
 
 /// For a cache that has nothing to show.
-std::string first_steps(const Settings& settings);
+std::string getting_started(const Settings& settings);
 
 }  // namespace jitkeep::cachectl

@@ -54,11 +54,12 @@ std::vector<EntrySummary> variants_named(std::optional<store::Connection>& store
   return found;
 }
 
-bool name_fits(std::string_view name, const std::string& pattern) {
-  const auto fits = [&](std::string_view text) {
+bool name_matches(std::string_view name, const std::string& pattern) {
+  const auto matches = [&](std::string_view text) {
     return pattern == text || fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
   };
-  return fits(name) || fits(name.substr(0, name.find(" at ")));  // As in "step at train.py:37".
+  return matches(name) ||
+         matches(name.substr(0, name.find(" at ")));  // As in "step at train.py:37".
 }
 
 void Selection::add_options(CLI::App& command) {
@@ -103,7 +104,7 @@ std::vector<EntrySummary> Selection::from(std::optional<store::Connection>& stor
 
 bool Selection::has_name(const std::string& name) const {
   return names_.empty() || std::ranges::any_of(names_, [&](const std::string& pattern) {
-           return name_fits(name, pattern) ||
+           return name_matches(name, pattern) ||
                   (parts_ == Parts::match && name.find(pattern) != std::string::npos);
          });
 }

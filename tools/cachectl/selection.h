@@ -16,7 +16,7 @@ std::string digest_problem(const std::string& text);
 std::vector<EntrySummary> variants_named(std::optional<store::Connection>& store,
                                          const std::string& given);
 
-bool name_fits(std::string_view name, const std::string& pattern);
+bool name_matches(std::string_view name, const std::string& pattern);
 
 /// The options by which commands choose entries. An entry must fit all that are given.
 class Selection {

@@ -47,7 +47,7 @@ class Watcher {
   /// Nothing once it has ended.
   std::optional<Reading> read(const store::Command& command) {
     ask(command);
-    Reading reading = accounts_;
+    Reading reading = reported_;
     const Bytes status = file_of(pid_, "status");
     const std::optional<ByteCount> anonymous = size_after(status, "\nRssAnon:");
     if (!anonymous) return std::nullopt;
@@ -82,7 +82,7 @@ class Watcher {
       const auto runtimes = store_->ask(store::SendCommand{command, pid_});
       if (!runtimes.empty() &&
           std::ranges::all_of(runtimes, [](const auto& one) { return one.status.has_value(); }))
-        accounts_ = sum_of(runtimes);
+        reported_ = sum_of(runtimes);
     } catch (const Error&) {
       store_.reset();
     }
@@ -132,7 +132,7 @@ class Watcher {
   const Settings settings_;
   const pid_t pid_;
   std::optional<store::Connection> store_;
-  Reading accounts_;
+  Reading reported_;
   bool links_jitkeep_ = false;
   std::optional<Framework> framework_;
 };

@@ -49,8 +49,8 @@ cuda::Binary compile_cuda(const Runtime& runtime, const CompileOptions& options)
     return program.compile(options.architecture);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::no_gpu) throw;
-    complain(fmt::format("there is no GPU here, so compiling for {}; choose with --arch",
-                         kFallbackArchitecture));
+    print_error(fmt::format("there is no GPU here, so compiling for {}; choose with --arch",
+                            kFallbackArchitecture));
     return program.compile(kFallbackArchitecture);
   }
 }

@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "cachectl/checkup.h"
+#include "cachectl/check_installation.h"
 #include "cachectl/output/table.h"
 #include "cachectl/runs.h"
 #include "cachectl/watch.h"
@@ -70,10 +70,10 @@ Report examine(const Settings& settings, pid_t pid, double seconds) {
             {"framework", seen.framework ? Json(seen.framework->name) : Json()},
             {"seconds", last.seconds},
             {"readings", seen.readings.size()}};
-  std::string text = fmt::format(
-      "{} (pid {}), watched for {:.1f} s\n\n{}\n{}: {}\n", printable(seen.program), pid,
-      last.seconds, table_of_parts(seen, json["memory"]),
-      emphasised(fmt::format("Verdict: {}", name_of(diagnosis.verdict))), diagnosis.summary);
+  std::string text =
+      fmt::format("{} (pid {}), watched for {:.1f} s\n\n{}\n{}: {}\n", printable(seen.program), pid,
+                  last.seconds, table_of_parts(seen, json["memory"]),
+                  bold(fmt::format("Verdict: {}", name_of(diagnosis.verdict))), diagnosis.summary);
   for (const std::string& line : diagnosis.evidence) text += "  " + line + "\n";
   if (!diagnosis.doubt.empty())
     text += fmt::format("This is too little to be sure: {}. Raise --seconds.\n", diagnosis.doubt);

@@ -13,7 +13,7 @@ namespace {
 
 struct ExplainOptions {
   std::string function;
-  RunChoice runs;
+  RunFilter runs;
   std::size_t misses = 10;
 };
 
@@ -57,17 +57,17 @@ void keep_function(std::vector<KnownRun>& runs, const std::string& wanted,
       known.push_back(function.name);
   }
   std::string pattern = wanted;
-  const auto fits = [&](std::string_view name) { return name_fits(name, pattern); };
+  const auto matches = [&](std::string_view name) { return name_matches(name, pattern); };
   if (known.empty()) return;
-  if (std::ranges::none_of(known, fits) && digest_problem(wanted).empty())
+  if (std::ranges::none_of(known, matches) && digest_problem(wanted).empty())
     pattern = variants_named(store, wanted).front().label.key.function;
-  if (std::ranges::none_of(known, fits)) {
+  if (std::ranges::none_of(known, matches)) {
     fail(ErrorCode::invalid_argument, "no run on record has a function {}; the nearest is {}",
          pattern, nearest(pattern, known));
   }
   for (KnownRun& run : runs)
     std::erase_if(run.explanation.functions,
-                  [&](const auto& function) { return !fits(function.name); });
+                  [&](const auto& function) { return !matches(function.name); });
 }
 
 Report explain_runs(const Settings& settings, const ExplainOptions& options) {
@@ -79,7 +79,7 @@ Report explain_runs(const Settings& settings, const ExplainOptions& options) {
   const std::vector<KnownRun> runs = options.runs.from(std::move(all));
 
   Report report{.json = {{"runs", Json::array()}},
-                .text = runs.empty() ? first_steps(settings) : ""};
+                .text = runs.empty() ? getting_started(settings) : ""};
   if (runs.size() < on_record) {
     report.text = fmt::format("{} of the {} runs on record; --runs and --pid choose others.\n",
                               runs.size(), on_record);
@@ -89,8 +89,8 @@ Report explain_runs(const Settings& settings, const ExplainOptions& options) {
     for (const Explanation::Function& function : run.explanation.functions)
       json["functions"].push_back(function_as_json(function));
     report.json["runs"].push_back(std::move(json));
-    report.text += fmt::format("{}{}\n\n{}", report.text.empty() ? "" : "\n",
-                               emphasised(run.title()), run.explanation.text(options.misses));
+    report.text += fmt::format("{}{}\n\n{}", report.text.empty() ? "" : "\n", bold(run.title()),
+                               run.explanation.text(options.misses));
   }
   return report;
 }

@@ -13,7 +13,7 @@
 namespace jitkeep::cachectl {
 namespace {
 
-bool holds_whole(store::Connection& store, const EntryId& id) {
+bool holds_intact(store::Connection& store, const EntryId& id) {
   const auto contents = store.ask(store::Inspect{id});
   try {
     return contents && open_artifact(contents->artifact, id).id == id;
@@ -30,8 +30,8 @@ Report import_bundles(const Settings& settings, const std::vector<std::string>& 
   std::size_t present = 0;
   Problems problems;
   for (const std::string& file : files) {
-    problems.for_each_whole_entry(file, [&](Entry entry) {
-      if (holds_whole(store, entry.artifact.id)) {
+    problems.for_each_intact_entry(file, [&](Entry entry) {
+      if (holds_intact(store, entry.artifact.id)) {
         ++present;
         return;
       }
@@ -43,7 +43,7 @@ Report import_bundles(const Settings& settings, const std::vector<std::string>& 
 
   // Counted last, as a later one may have evicted an earlier.
   const std::size_t kept =
-      std::ranges::count_if(offered, [&](const EntryId& id) { return holds_whole(store, id); });
+      std::ranges::count_if(offered, [&](const EntryId& id) { return holds_intact(store, id); });
   if (kept < offered.size()) {
     problems.add(count_entries(offered.size() - kept),
                  fmt::format("no room under the disk limit of {} (JITKEEP_DISK_LIMIT)",

@@ -94,7 +94,7 @@ void print_table(const std::deque<Listed>& entries) {
   Columns columns("llrrrrl");
   columns.fit(header);
   for (const Listed& entry : entries) columns.fit(entry.cells());
-  write_output(emphasised(columns.line(header)) + "\n");
+  write_output(bold(columns.line(header)) + "\n");
   for (const Listed& entry : entries) write_output(columns.line(entry.cells()) + "\n");
 }
 
@@ -114,7 +114,7 @@ Report list(const Settings& settings, const Options& options, bool as_json) {
   if (as_json) {
     print_json(entries);
   } else if (entries.empty()) {
-    write_output("No entries.\n" + (is_empty ? first_steps(settings) : ""));
+    write_output("No entries.\n" + (is_empty ? getting_started(settings) : ""));
   } else {
     print_table(entries);
   }

@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "analysis/read_log.h"
-#include "analysis/survey.h"
+#include "analysis/simulation.h"
 #include "cachectl/output/plot.h"
 #include "cachectl/output/progress_bar.h"
 #include "cachectl/output/table.h"
@@ -27,21 +27,21 @@ constexpr int kNotableShareOfTime = 10;  ///< A tenth.
 struct ReportOptions {
   std::string file = "jitkeep-report.html";
   std::optional<std::string> log;
-  RunChoice runs;
+  RunFilter runs;
 };
 
 double number(std::uint64_t value) { return static_cast<double>(value); }
 
-std::string bytes_mark(double bytes) {
+std::string bytes_label(double bytes) {
   return format_size({static_cast<std::uint64_t>(std::min(bytes, 1e18))});
 }
-std::string seconds_mark(double seconds) {
+std::string seconds_label(double seconds) {
   return format_duration(
       std::chrono::round<Duration>(std::chrono::duration<double>(std::min(seconds, 1e9))));
 }
 
-constexpr Axis kBytesAxis{.format = bytes_mark, .is_binary = true};
-constexpr Axis kTimeAxis{.format = seconds_mark};
+constexpr Axis kBytesAxis{.format = bytes_label, .is_binary = true};
+constexpr Axis kTimeAxis{.format = seconds_label};
 
 Line over_time(const KnownRun& run, std::string name, ByteCount store::Snapshot::* size) {
   Line line{std::move(name)};
@@ -65,27 +65,27 @@ std::string memory_plots(const KnownRun& run) {
 
 std::string hits_plot(const KnownRun& run) {
   std::vector<Bar> bars;
-  bars.reserve(kOutcomes.size());
-  for (const auto& [tier, counter] : kOutcomes)
+  bars.reserve(kCallCounters.size());
+  for (const auto& [tier, counter] : kCallCounters)
     bars.push_back({tier, number(run.value(counter)), format_count(run.value(counter))});
   return bar_plot("Hits by tier", bars);
 }
 
 std::string verdict_on(const KnownRun& run) {
-  Explanation::Tally returns;
+  Explanation::Tally reloads;
   for (const Explanation::Function& function : run.explanation.functions) {
     for (const Explanation::Tally& tally : function.causes) {
       if (!was_pushed_out(tally.cause)) continue;
-      returns.misses += tally.misses;
-      returns.time += tally.time;
-      returns.advice = tally.advice;
+      reloads.misses += tally.misses;
+      reloads.time += tally.time;
+      reloads.advice = tally.advice;
     }
   }
   const store::Snapshot last = run.snapshots.empty() ? store::Snapshot() : run.snapshots.back();
-  if (returns.misses > 0 && returns.time > (last.at - run.id.started) / kNotableShareOfTime) {
+  if (reloads.misses > 0 && reloads.time > (last.at - run.id.started) / kNotableShareOfTime) {
     return fmt::format("The limit is too low: {} took {} to get evicted code again. {}",
-                       counted(returns.misses, "miss", "misses"), format_duration(returns.time),
-                       returns.advice);
+                       counted(reloads.misses, "miss", "misses"), format_duration(reloads.time),
+                       reloads.advice);
   }
   if (run.value("evictions") > 0)
     return "The limit bounded the cache, and evicted code was seldom needed again.";
@@ -99,7 +99,7 @@ std::string summary_of(const KnownRun& run) {
   return fmt::format(
       "<p><b>Verdict:</b> {}</p>\n<p>Time saved: {}. It made {} in {}. The cache's peak was "
       "{}.</p>\n",
-      escaped(verdict_on(run)), time("saved_ns"), counted(run.value("compiles"), "compile"),
+      html_escaped(verdict_on(run)), time("saved_ns"), counted(run.value("compiles"), "compile"),
       time("compile_ns"), format_size({run.value("peak_memory_bytes")}));
 }
 
@@ -116,32 +116,32 @@ std::string section_of(const KnownRun& run) {
       rows.push_back({function.name, format_count(tally.misses), format_duration(tally.time),
                       tally.latest_reason, tally.advice});
   }
-  return fmt::format("<h2>{}</h2>\n{}<div class=\"plots\">{}{}{}</div>\n{}", escaped(run.title()),
-                     summary_of(run), memory_plots(run), hits_plot(run),
+  return fmt::format("<h2>{}</h2>\n{}<div class=\"plots\">{}{}{}</div>\n{}",
+                     html_escaped(run.title()), summary_of(run), memory_plots(run), hits_plot(run),
                      bar_plot("The costliest functions", costliest), html_table("lrrll", rows));
 }
 
 std::string policy_section(const std::string& log) {
   const std::vector<Access> accesses = read_access_log(log);
   ProgressBar progress("Replaying");
-  const Survey survey(accesses, built_in_policies(), limits_for(Demand(accesses)),
-                      std::bind_front(&ProgressBar::show, &progress));
+  const Simulation simulation(accesses, built_in_policies(), limits_for(WorkingSet(accesses)),
+                              std::bind_front(&ProgressBar::show, &progress));
   std::vector<Line> times;
-  times.reserve(survey.policies.size());
-  for (const Policy& policy : survey.policies) times.push_back({policy.name()});
+  times.reserve(simulation.policies.size());
+  for (const Policy& policy : simulation.policies) times.push_back({policy.name()});
   std::vector<Line> misses = times;
   times.push_back({.name = "lower bound", .is_bound = true});
-  for (const auto& [limit, lower_bound, replays] : survey.rows) {
+  for (const auto& [limit, lower_bound, replays] : simulation.rows) {
     for (std::size_t i = 0; i < replays.size(); ++i) {
       times[i].points.emplace_back(number(limit.value), in_seconds(replays[i].cost));
       misses[i].points.emplace_back(number(limit.value), number(replays[i].misses));
     }
     times.back().points.emplace_back(number(limit.value), in_seconds(lower_bound));
   }
-  constexpr Axis kLimits{.format = bytes_mark, .is_binary = true, .is_logarithmic = true};
+  constexpr Axis kLimits{.format = bytes_label, .is_binary = true, .is_logarithmic = true};
   constexpr Axis kCounts{.format = [](double count) { return fmt::format("{:g}", count); }};
   return fmt::format("<h2>Policies, replayed on {}</h2>\n<div class=\"plots\">{}{}</div>\n",
-                     escaped(log),
+                     html_escaped(log),
                      line_plot("Time of the misses, by limit", kLimits, kTimeAxis, times),
                      line_plot("Misses, by limit", kLimits, kCounts, misses));
 }
@@ -163,7 +163,7 @@ Report write_report(const Settings& settings, const ReportOptions& options) {
 
   std::string body =
       fmt::format("<p>{} had {} in {} on {:%Y-%m-%d at %H:%M} UTC.</p>\n",
-                  escaped(settings.directory().native()), count_entries(disk.entries),
+                  html_escaped(settings.directory().native()), count_entries(disk.entries),
                   format_size(disk.disk_bytes), fmt::gmtime(std::time(nullptr)));
   if (runs.empty()) body += "<p>No run of a program is on record.</p>\n";
   for (const KnownRun& run : std::views::reverse(runs)) body += section_of(run);

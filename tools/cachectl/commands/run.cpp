@@ -114,16 +114,16 @@ int exec_with_adapters(const Config& config, std::span<char*> command) {
 
   if (means_off(unquoted(std::getenv(kAdaptersVariable)))) {
     if (settings.log_level() <= LogLevel::warn)
-      complain("no adapter will run, as JITKEEP_ADAPTERS is off");
+      print_error("no adapter will run, as JITKEEP_ADAPTERS is off");
   } else if (const std::string python = python_of(command[0]);
              !python.empty() && lacks_jitkeep(python)) {
-    complain(fmt::format(
+    print_error(fmt::format(
         "no adapter will run, as jitkeep is not installed for {}; install its wheel there",
         python));
   }
   execvp(command[0], command.data());
   const int error = errno;
-  complain(fmt::format("cannot run {}: {}", command[0], std::strerror(error)));
+  print_error(fmt::format("cannot run {}: {}", command[0], std::strerror(error)));
   return error == ENOENT ? kNotFound : kCannotRun;
 }
 

@@ -78,7 +78,7 @@ Report show(const Settings& settings, const std::string& digits) {
   json["ir"] = ir;
   json["assembly"] = assembly;
   const auto section = [](std::string_view title, std::string_view body) {
-    return body.empty() ? "" : fmt::format("\n{}\n{}", emphasised(title), body);
+    return body.empty() ? "" : fmt::format("\n{}\n{}", bold(title), body);
   };
   return {.json = json,
           .text = summary.text() + section("KEY", key.text()) + section("IR", printable_lines(ir)) +

@@ -8,7 +8,7 @@
 #include <jitkeep/error.h>
 
 #include "analysis/read_log.h"
-#include "analysis/survey.h"
+#include "analysis/simulation.h"
 #include "cachectl/command.h"
 #include "cachectl/output/progress_bar.h"
 #include "cachectl/output/table.h"
@@ -39,11 +39,13 @@ std::vector<Policy> chosen_policies(const std::vector<std::string>& names) {
   return policies;
 }
 
-std::vector<ByteCount> chosen_limits(const std::vector<std::string>& sizes, const Demand& demand) {
-  if (sizes.empty()) return limits_for(demand);
+std::vector<ByteCount> chosen_limits(const std::vector<std::string>& sizes,
+                                     const WorkingSet& working_set) {
+  if (sizes.empty()) return limits_for(working_set);
   std::set<ByteCount> limits;
   for (const std::string& size : sizes) {
-    const std::optional<ByteCount> limit = parse_size(unquoted(size), [&] { return demand.bytes; });
+    const std::optional<ByteCount> limit =
+        parse_size(unquoted(size), [&] { return working_set.bytes; });
     if (!limit) {
       throw CLI::ValidationError(fmt::format(
           "--limit cannot be \"{}\"; write it like 512M, 1048576 or 25% (100% at most)", size));
@@ -62,24 +64,24 @@ Json limit_as_json(ByteCount limit) {
 }
 
 /// What to set: the simulated limit and the history that it left out, in a round number.
-ByteCount limit_to_set(const Survey::Row& row, std::size_t policy) {
+ByteCount limit_to_set(const Simulation::Row& row, std::size_t policy) {
   if (row.limit == ByteCount::unlimited()) return row.limit;
   const ByteCount needed = std::max(row.limit + row.replays[policy].history, kSmallestMemoryLimit);
   return {round_up(needed.value, (needed >= 32_MiB ? 1_MiB : 1_KiB).value)};
 }
 
-std::vector<std::string> shell_lines(const Survey& survey, Survey::Advice advice) {
-  const ByteCount limit = limit_to_set(survey.rows[advice.row], advice.policy);
+std::vector<std::string> shell_lines(const Simulation& simulation, Simulation::Advice advice) {
+  const ByteCount limit = limit_to_set(simulation.rows[advice.row], advice.policy);
   std::string size = limit >= 32_MiB ? fmt::format("{}MiB", limit.value >> 20U)
                                      : fmt::format("{}KiB", limit.value >> 10U);
   if (limit == ByteCount::unlimited()) size = "unlimited";
-  return {"export JITKEEP_POLICY=" + survey.policies[advice.policy].name(),
+  return {"export JITKEEP_POLICY=" + simulation.policies[advice.policy].name(),
           "export JITKEEP_MEMORY_LIMIT=" + size};
 }
 
-Json result_as_json(const Survey& survey, const Survey::Row& row, std::size_t policy) {
+Json result_as_json(const Simulation& simulation, const Simulation::Row& row, std::size_t policy) {
   const Replay& replay = row.replays[policy];
-  return {{"policy", survey.policies[policy].name()},
+  return {{"policy", simulation.policies[policy].name()},
           {"limit", limit_as_json(row.limit)},
           {"misses", replay.misses},
           {"compile_ms", in_milliseconds(replay.cost)},
@@ -87,33 +89,34 @@ Json result_as_json(const Survey& survey, const Survey::Row& row, std::size_t po
           {"history_bytes", replay.history.value}};
 }
 
-Json as_json(const Demand& demand, const Survey& survey, Survey::Advice advice) {
-  const bool single = survey.rows.size() == 1 && survey.policies.size() == 1;
-  Json json = single ? result_as_json(survey, survey.rows[0], 0) : Json::object();
-  json["log"] = {{"accesses", demand.uses},
-                 {"keys", demand.keys},
-                 {"bytes", demand.bytes.value},
-                 {"first_uses_ms", in_milliseconds(demand.first_uses)}};
-  for (const Survey::Row& row : survey.rows) {
-    for (std::size_t policy = 0; policy < survey.policies.size(); ++policy) {
-      json["results"].push_back(result_as_json(survey, row, policy));
+Json as_json(const WorkingSet& working_set, const Simulation& simulation,
+             Simulation::Advice advice) {
+  const bool single = simulation.rows.size() == 1 && simulation.policies.size() == 1;
+  Json json = single ? result_as_json(simulation, simulation.rows[0], 0) : Json::object();
+  json["log"] = {{"accesses", working_set.uses},
+                 {"keys", working_set.keys},
+                 {"bytes", working_set.bytes.value},
+                 {"first_uses_ms", in_milliseconds(working_set.first_uses)}};
+  for (const Simulation::Row& row : simulation.rows) {
+    for (std::size_t policy = 0; policy < simulation.policies.size(); ++policy) {
+      json["results"].push_back(result_as_json(simulation, row, policy));
     }
   }
   json["recommendation"] = {
-      {"policy", survey.policies[advice.policy].name()},
-      {"limit", limit_as_json(limit_to_set(survey.rows[advice.row], advice.policy))},
-      {"shell", shell_lines(survey, advice)}};
+      {"policy", simulation.policies[advice.policy].name()},
+      {"limit", limit_as_json(limit_to_set(simulation.rows[advice.row], advice.policy))},
+      {"shell", shell_lines(simulation, advice)}};
   return json;
 }
 
 /// A row for each limit, and a column for each policy.
-std::string policy_table(std::string_view title, const Survey& survey,
+std::string policy_table(std::string_view title, const Simulation& simulation,
                          std::string (*cell)(const Replay&), bool with_bound = false) {
   std::vector<std::string> header{"LIMIT"};
-  for (const Policy& policy : survey.policies) header.push_back(policy.name());
+  for (const Policy& policy : simulation.policies) header.push_back(policy.name());
   if (with_bound) header.emplace_back("lower bound");
   Table table(std::string(header.size(), 'r'), header);
-  for (const Survey::Row& row : survey.rows) {
+  for (const Simulation::Row& row : simulation.rows) {
     std::vector<std::string> cells{format_size(row.limit)};
     std::ranges::transform(row.replays, std::back_inserter(cells), cell);
     if (with_bound) cells.push_back(describe(row.lower_bound));
@@ -123,10 +126,10 @@ std::string policy_table(std::string_view title, const Survey& survey,
 }
 
 /// Compile time runs to the right. Each limit has a bar for the advised policy, over the bound's.
-std::string curve(const Survey& survey, std::size_t advised) {
+std::string curve(const Simulation& simulation, std::size_t advised) {
   constexpr double kWidth = 60;
   TotalTime longest{1};
-  for (const Survey::Row& row : survey.rows) {
+  for (const Simulation::Row& row : simulation.rows) {
     longest = std::max({longest, row.replays[advised].cost, row.replays[0].cost});
   }
   const auto width = [&](TotalTime time) {
@@ -134,57 +137,63 @@ std::string curve(const Survey& survey, std::size_t advised) {
   };
 
   Table table("rrl");
-  for (const Survey::Row& row : survey.rows) {
+  for (const Simulation::Row& row : simulation.rows) {
     std::string bar(width(row.lower_bound), '#');
     bar.resize(width(row.replays[advised].cost), '=');
     bar.resize(std::max(bar.size(), width(row.replays[0].cost)), '.');
     table.add({format_size(row.limit), describe(row.replays[advised].cost), bar});
   }
-  return fmt::format("\nCompile time by limit: # the lower bound, = what {} adds{}\n{}",
-                     survey.policies[advised].name(),
-                     advised > 0 ? ", . what " + survey.policies[0].name() + " adds to that" : "",
-                     table.text());
+  return fmt::format(
+      "\nCompile time by limit: # the lower bound, = what {} adds{}\n{}",
+      simulation.policies[advised].name(),
+      advised > 0 ? ", . what " + simulation.policies[0].name() + " adds to that" : "",
+      table.text());
 }
 
-std::string summary(const Demand& demand) {
+std::string summary(const WorkingSet& working_set) {
   Table table("ll");
-  table.add({"accesses", format_count(demand.uses)});
-  table.add({"entries", fmt::format("{}, of {} in all", format_count(demand.keys),
-                                    format_size(demand.bytes))});
-  table.add({"first uses", describe(demand.first_uses)});
+  table.add({"accesses", format_count(working_set.uses)});
+  table.add({"entries", fmt::format("{}, of {} in all", format_count(working_set.keys),
+                                    format_size(working_set.bytes))});
+  table.add({"first uses", describe(working_set.first_uses)});
   return table.text() +
          "Times are the log's: with the disk tier on, it records reloads, not compiles.\n" +
-         (demand.uses == demand.keys ? "No entry is used twice, so no limit or policy would help.\n"
-                                     : "");
+         (working_set.uses == working_set.keys
+              ? "No entry is used twice, so no limit or policy would help.\n"
+              : "");
 }
 
-std::string as_text(const Demand& demand, const Survey& survey, Survey::Advice advice) {
-  const Survey::Row& row = survey.rows[advice.row];
+std::string as_text(const WorkingSet& working_set, const Simulation& simulation,
+                    Simulation::Advice advice) {
+  const Simulation::Row& row = simulation.rows[advice.row];
   const Replay& advised = row.replays[advice.policy];
-  return summary(demand) +
+  return summary(working_set) +
          policy_table(
-             "Compile time", survey, [](const Replay& at) { return describe(at.cost); },
+             "Compile time", simulation, [](const Replay& at) { return describe(at.cost); },
              /*with_bound=*/true) +
-         policy_table("Misses", survey, [](const Replay& at) { return format_count(at.misses); }) +
-         policy_table("History, which is not charged above", survey,
+         policy_table("Misses", simulation,
+                      [](const Replay& at) { return format_count(at.misses); }) +
+         policy_table("History, which is not charged above", simulation,
                       [](const Replay& at) { return format_size(at.history); }) +
-         curve(survey, advice.policy) +
+         curve(simulation, advice.policy) +
          fmt::format(
              "\n# Recommended: {} of compiling, in {} for entries and {} for history.\n{}\n",
              describe(advised.cost), format_size(row.limit), format_size(advised.history),
-             fmt::join(shell_lines(survey, advice), "\n"));
+             fmt::join(shell_lines(simulation, advice), "\n"));
 }
 
 Report simulate(const SimulateOptions& options) {
   std::vector<Policy> policies = chosen_policies(options.policies);
-  chosen_limits(options.limits, Demand({}));  // Wrong usage is told before a long log is read.
+  chosen_limits(options.limits, WorkingSet({}));  // Wrong usage is told before a long log is read.
   const std::vector<Access> accesses = read_access_log(options.log);
-  const Demand demand(accesses);
+  const WorkingSet working_set(accesses);
   ProgressBar progress("Replaying");
-  const Survey survey(accesses, std::move(policies), chosen_limits(options.limits, demand),
-                      std::bind_front(&ProgressBar::show, &progress));
-  const Survey::Advice advice = survey.advice();
-  return {.json = as_json(demand, survey, advice), .text = as_text(demand, survey, advice)};
+  const Simulation simulation(accesses, std::move(policies),
+                              chosen_limits(options.limits, working_set),
+                              std::bind_front(&ProgressBar::show, &progress));
+  const Simulation::Advice advice = simulation.advice();
+  return {.json = as_json(working_set, simulation, advice),
+          .text = as_text(working_set, simulation, advice)};
 }
 
 }  // namespace

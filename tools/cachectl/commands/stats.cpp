@@ -105,7 +105,7 @@ Report stats(const Settings& settings, bool for_prometheus) {
                    {"store", {{"resident_bytes", store_memory.value}}},
                    {"processes", processes}},
           .text = summary.text() + "\n" +
-                  (is_unused ? first_steps(settings) : process_table(processes)) +
+                  (is_unused ? getting_started(settings) : process_table(processes)) +
                   sharing_table(processes) + device_table(processes)};
 }
 

@@ -44,7 +44,7 @@ void add_process(const KnownRun& run, const std::vector<KnownRun>& earlier, Tabl
     return run.value(counter) - (before != earlier.end() ? before->value(counter) : 0);
   };
   std::uint64_t calls = 0;
-  for (const auto& [tier, counter] : kOutcomes) calls += since(counter);
+  for (const auto& [tier, counter] : kCallCounters) calls += since(counter);
 
   Json json = run.identity();
   json.update({{"answered", run.answered}, {"policy", run.policy}, {"calls", calls}});
@@ -58,7 +58,7 @@ void add_process(const KnownRun& run, const std::vector<KnownRun>& earlier, Tabl
       format_size({used}),        gauge(used, limit),
       format_size({limit}),       format_count(run.value("compiles_in_flight")),
       format_count(calls)};
-  for (const auto& [tier, counter] : kOutcomes) {
+  for (const auto& [tier, counter] : kCallCounters) {
     cells.push_back(percentage(since(counter), calls));
     json["rates"][tier] = static_cast<double>(since(counter)) /
                           static_cast<double>(std::max<std::uint64_t>(calls, 1));
@@ -109,7 +109,7 @@ Report view(const Settings& settings, std::vector<KnownRun>& earlier) {
                           count_entries(disk.entries), format_size(disk.disk_bytes))};
   if (runs.empty()) {
     report.text +=
-        disk.entries == 0 ? first_steps(settings) : "No program is using this cache now.\n";
+        disk.entries == 0 ? getting_started(settings) : "No program is using this cache now.\n";
     return report;
   }
   Table table("rlrlrrrrrrrrrl",

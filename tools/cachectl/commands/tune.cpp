@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::string_view kVariablePrefix = "JITKEEP_";
 
-struct Audience {
+struct ProcessFilter {
   void add_options(CLI::App& command) {
     CLI::Option* const one = add_pid_option(command, pid, "The process, from cachectl top");
     command.add_flag("--all", everyone, "Every process that uses this cache")->excludes(one);
@@ -28,23 +28,23 @@ struct Audience {
 };
 
 struct SetOptions {
-  Audience audience;
+  ProcessFilter processes;
   std::map<std::string_view, std::optional<std::string>> values;  ///< By variable.
   std::vector<std::string> assignments;
 };
 
-Report give_order(const Settings& settings, const Audience& audience,
-                  const store::Command& command) {
-  if (!audience.pid && !audience.everyone)
+Report send_command(const Settings& settings, const ProcessFilter& processes,
+                    const store::Command& command) {
+  if (!processes.pid && !processes.everyone)
     throw CLI::ValidationError("name a process with --pid, or give --all");
-  const pid_t pid = audience.pid.value_or(store::SendCommand::kEveryone);
+  const pid_t pid = processes.pid.value_or(store::SendCommand::kEveryone);
   auto store = open_store(settings);
   const auto before =
       store ? store->ask(store::SendCommand{store::Report(), pid}) : store::SendCommand::Reply();
   if (before.empty()) {
     fail(ErrorCode::invalid_argument,
          "{} the cache in {}; see cachectl top, or name its directory with --dir",
-         audience.pid ? fmt::format("process {} is not using", pid) : "no process is using",
+         processes.pid ? fmt::format("process {} is not using", pid) : "no process is using",
          settings.directory().native());
   }
 
@@ -94,32 +94,32 @@ std::string variable_named(std::string_view name) {
 }
 
 Report set(const Settings& settings, const SetOptions& options) {
-  store::Configure order;
+  store::Configure request;
   for (const auto& [variable, value] : options.values) {
-    if (value) order.settings.push_back({std::string(variable), *value});
+    if (value) request.settings.push_back({std::string(variable), *value});
   }
   for (const std::string& assignment : options.assignments) {
     const std::size_t equals = assignment.find('=');
     if (equals == std::string::npos)
       throw CLI::ValidationError(fmt::format("write {} as NAME=VALUE", assignment));
-    order.settings.push_back(
+    request.settings.push_back(
         {variable_named(assignment.substr(0, equals)), assignment.substr(equals + 1)});
   }
-  if (order.settings.empty())
+  if (request.settings.empty())
     throw CLI::ValidationError("say what to set, such as --memory-limit 64MiB");
   try {
-    Settings({}).parse_tuning(order.settings);
+    Settings({}).parse_tuning(request.settings);
   } catch (const Error& error) {
     throw CLI::ValidationError(error.what());
   }
-  return give_order(settings, options.audience, order);
+  return send_command(settings, options.processes, request);
 }
 
 }  // namespace
 
 Action define_set(CLI::App& command) {
   const auto options = std::make_shared<SetOptions>();
-  options->audience.add_options(command);
+  options->processes.add_options(command);
   for (const Setting& setting : settings_table()) {
     if (!is_tunable(setting)) continue;
     std::string flag = "--" + lowercase(setting.name.substr(kVariablePrefix.size()));
@@ -135,10 +135,10 @@ Action define_set(CLI::App& command) {
 }
 
 Action define_trim(CLI::App& command) {
-  const auto audience = std::make_shared<Audience>();
-  audience->add_options(command);
-  return [audience](const Settings& settings) {
-    return give_order(settings, *audience, store::Trim());
+  const auto processes = std::make_shared<ProcessFilter>();
+  processes->add_options(command);
+  return [processes](const Settings& settings) {
+    return send_command(settings, *processes, store::Trim());
   };
 }
 

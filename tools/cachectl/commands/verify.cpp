@@ -34,7 +34,7 @@ Report verify_bundles(const std::vector<std::string>& files) {
   std::size_t count = 0;
   for (const std::string& file : files) {
     count += open_bundle(file).size();
-    problems.for_each_whole_entry(file, [&](const Entry& entry) {
+    problems.for_each_intact_entry(file, [&](const Entry& entry) {
       problems.unless_damaged(entry.label.key, [&] { check_payload(entry.artifact.payload); });
     });
   }

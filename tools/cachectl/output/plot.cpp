@@ -48,45 +48,46 @@ class Scale {
     if (axis.is_logarithmic) {
       const double low = std::floor(std::log2(std::clamp(least, 1.0, std::max(most, 1.0))));
       const double octaves = std::max(std::ceil(std::log2(most)) - low, 1.0);
-      add_marks(low, std::ceil(octaves / 6), octaves);
+      add_ticks(low, std::ceil(octaves / 6), octaves);
       return;
     }
     const double base = axis.is_binary ? 2 : 10;
     double step = std::pow(base, std::floor(std::log(most / 4) / std::log(base)));
     for (const double factor : {2.0, axis.is_binary ? 2.0 : 2.5, 2.0})
       step *= most / step > 5 ? factor : 1;
-    add_marks(0, step, most);
+    add_ticks(0, step, most);
   }
 
-  const std::vector<double>& marks() const { return marks_; }
-  std::string text(double mark) const { return mark == 0 ? "0" : escaped(axis_.format(mark)); }
+  const std::vector<double>& ticks() const { return ticks_; }
+  std::string text(double tick) const { return tick == 0 ? "0" : html_escaped(axis_.format(tick)); }
 
   double position(double value, double from, double to) const {
     const auto measure = [&](double at) {
       return axis_.is_logarithmic ? std::log2(std::max(at, 1.0)) : at;
     };
-    const double low = measure(marks_.front());
+    const double low = measure(ticks_.front());
     return from + (to - from) *
-                      std::clamp((measure(value) - low) / (measure(marks_.back()) - low), 0.0, 1.1);
+                      std::clamp((measure(value) - low) / (measure(ticks_.back()) - low), 0.0, 1.1);
   }
 
  private:
-  void add_marks(double first, double step, double span) {
+  void add_ticks(double first, double step, double span) {
     for (int i = 0; i <= std::ceil(span / step); ++i)
-      marks_.push_back(axis_.is_logarithmic ? std::exp2(first + i * step) : first + i * step);
+      ticks_.push_back(axis_.is_logarithmic ? std::exp2(first + i * step) : first + i * step);
   }
 
   const Axis& axis_;
-  std::vector<double> marks_;
+  std::vector<double> ticks_;
 };
 
 std::string figure(std::string_view title, std::string_view content) {
-  return fmt::format("<figure><figcaption>{}</figcaption>{}</figure>\n", escaped(title), content);
+  return fmt::format("<figure><figcaption>{}</figcaption>{}</figure>\n", html_escaped(title),
+                     content);
 }
 
 }  // namespace
 
-std::string escaped(std::string_view text) {
+std::string html_escaped(std::string_view text) {
   std::string safe;
   for (const char letter : printable(text)) {
     switch (letter) {
@@ -120,15 +121,15 @@ std::string line_plot(std::string_view title, const Axis& x, const Axis& y,
   const Scale vertical(y, 0, most_y);
 
   std::string svg;
-  for (const double mark : vertical.marks()) {
+  for (const double tick : vertical.ticks()) {
     svg += fmt::format(
         R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/><text x="{3}" y="{2:.1f}" dy="4" text-anchor="end">{4}</text>)",
-        kLeft, kRight, vertical.position(mark, kBottom, kTop), kLeft - 6, vertical.text(mark));
+        kLeft, kRight, vertical.position(tick, kBottom, kTop), kLeft - 6, vertical.text(tick));
   }
-  for (const double mark : horizontal.marks()) {
+  for (const double tick : horizontal.ticks()) {
     svg +=
         fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{}</text>)",
-                    horizontal.position(mark, kLeft, kRight), kBottom + 18, horizontal.text(mark));
+                    horizontal.position(tick, kLeft, kRight), kBottom + 18, horizontal.text(tick));
   }
   std::string legend;
   for (std::size_t i = 0; i < lines.size(); ++i) {
@@ -142,13 +143,13 @@ std::string line_plot(std::string_view title, const Axis& x, const Axis& y,
     svg += fmt::format(R"(<polyline points="{}" stroke="{}" stroke-dasharray="{}"/>)", points,
                        colour, lines[i].is_bound ? "6 4" : "none");
     legend += fmt::format(R"(<span><i style="background:{}"></i>{}</span>)", colour,
-                          escaped(lines[i].name));
+                          html_escaped(lines[i].name));
   }
   return figure(
       title,
       fmt::format(
           R"(<svg viewBox="0 0 520 230" role="img" aria-label="{}">{}</svg><div class="legend">{}</div>)",
-          escaped(title), svg, legend));
+          html_escaped(title), svg, legend));
 }
 
 std::string bar_plot(std::string_view title, std::span<const Bar> bars) {
@@ -158,7 +159,7 @@ std::string bar_plot(std::string_view title, std::span<const Bar> bars) {
   for (const Bar& bar : bars) {
     rows += fmt::format(
         R"(<span>{}</span><i style="width:{:.1f}%;background:{}"></i><span class="r">{}</span>)",
-        escaped(bar.name), 100 * (bar.length / longest), kColours[0], escaped(bar.label));
+        html_escaped(bar.name), 100 * (bar.length / longest), kColours[0], html_escaped(bar.label));
   }
   return figure(title, R"(<div class="bars">)" + rows + "</div>");
 }
@@ -169,7 +170,7 @@ std::string html_table(std::string_view alignment, std::span<const std::vector<s
     html += "<tr>";
     for (std::size_t i = 0; i < row.size(); ++i)
       html += fmt::format(R"(<{0} class="{1}">{2}</{0}>)", &row == rows.data() ? "th" : "td",
-                          alignment[i], escaped(row[i]));
+                          alignment[i], html_escaped(row[i]));
     html += "</tr>\n";
   }
   return html + "</table>\n";
@@ -183,7 +184,7 @@ std::string html_page(std::string_view title, std::string_view body) {
 <body><h1>{1}</h1>
 {3}</body></html>
 )",
-                     kStartOfPage, escaped(title), kStyle, body);
+                     kStartOfPage, html_escaped(title), kStyle, body);
 }
 
 }  // namespace jitkeep::cachectl

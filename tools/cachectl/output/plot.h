@@ -8,7 +8,7 @@
 
 namespace jitkeep::cachectl {
 
-std::string escaped(std::string_view text);
+std::string html_escaped(std::string_view text);
 
 struct Axis {
   std::string (*format)(double value);

@@ -52,12 +52,12 @@ std::string Table::text() const {
   std::string text;
   for (const auto& row : rows_) {
     const std::string line = columns_.line(row);
-    text += (has_header_ && text.empty() ? emphasised(line) : line) + "\n";
+    text += (has_header_ && text.empty() ? bold(line) : line) + "\n";
   }
   return text;
 }
 
-std::string emphasised(std::string_view text) {
+std::string bold(std::string_view text) {
   const char* const no_colour = secure_getenv("NO_COLOR");
   const bool plain = isatty(STDOUT_FILENO) == 0 || (no_colour != nullptr && *no_colour != '\0');
   return plain ? std::string(text) : fmt::format("\x1b[1m{}\x1b[0m", text);

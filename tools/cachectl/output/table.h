@@ -42,7 +42,7 @@ class Table {
 inline bool starts_code_point(unsigned char byte) { return (byte & 0xC0U) != 0x80U; }
 
 /// Bold on a terminal, unless NO_COLOR is set.
-std::string emphasised(std::string_view text);
+std::string bold(std::string_view text);
 
 /// "1 entry", "2,339 entries"
 std::string count_entries(std::uint64_t count);

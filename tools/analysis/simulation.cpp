@@ -1,4 +1,4 @@
-#include "analysis/survey.h"
+#include "analysis/simulation.h"
 
 #include <algorithm>
 #include <atomic>
@@ -11,17 +11,17 @@
 namespace jitkeep::cachectl {
 namespace {
 
-constexpr double kNearEnough = 1.05;
+constexpr double kNearOptimal = 1.05;
 constexpr double kClearlyBetter = 0.97;
 constexpr unsigned kMostThreads = 4;
 
-TotalTime least_cost(const Survey::Row& row) {
+TotalTime least_cost(const Simulation::Row& row) {
   return std::ranges::min_element(row.replays, {}, &Replay::cost)->cost;
 }
 
 }  // namespace
 
-Demand::Demand(std::span<const Access> accesses)
+WorkingSet::WorkingSet(std::span<const Access> accesses)
     : uses(accesses.size()), keys(count_keys(accesses)) {
   std::vector<bool> seen(keys);
   for (const auto& [key, size, miss_cost] : accesses) {
@@ -33,19 +33,19 @@ Demand::Demand(std::span<const Access> accesses)
   }
 }
 
-std::vector<ByteCount> limits_for(const Demand& demand) {
+std::vector<ByteCount> limits_for(const WorkingSet& working_set) {
   std::vector<ByteCount> limits;
   for (const unsigned percent : {1, 2, 5, 10, 25, 50, 75, 100}) {
-    const ByteCount part = std::max(demand.bytes * percent / 100, demand.largest_entry);
+    const ByteCount part = std::max(working_set.bytes * percent / 100, working_set.largest_entry);
     limits.push_back({round_up_in_steps(part.value, 8)});
   }
   limits.erase(std::ranges::unique(limits).begin(), limits.end());
   return limits;
 }
 
-Survey::Survey(std::span<const Access> accesses, std::vector<Policy> to_try,
-               std::span<const ByteCount> limits,
-               const std::function<void(std::size_t done, std::size_t total)>& progress)
+Simulation::Simulation(std::span<const Access> accesses, std::vector<Policy> to_try,
+                       std::span<const ByteCount> limits,
+                       const std::function<void(std::size_t done, std::size_t total)>& progress)
     : policies(std::move(to_try)) {
   const LowerBound bound(accesses);
   for (const ByteCount limit : limits) {
@@ -66,10 +66,10 @@ Survey::Survey(std::span<const Access> accesses, std::vector<Policy> to_try,
   for (auto& thread : threads) thread.get();
 }
 
-Survey::Advice Survey::advice() const {
+Simulation::Advice Simulation::advice() const {
   const TotalTime least = least_cost(*std::ranges::min_element(rows, {}, least_cost));
   const auto row = std::ranges::find_if(
-      rows, [&](const Row& at) { return least_cost(at) <= least * kNearEnough; });
+      rows, [&](const Row& at) { return least_cost(at) <= least * kNearOptimal; });
   std::size_t policy =
       std::ranges::find(policies, kDefaultPolicy, &Policy::name) - policies.begin();
   if (policy == policies.size() || least_cost(*row) < row->replays[policy].cost * kClearlyBetter) {

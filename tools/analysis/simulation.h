@@ -10,8 +10,8 @@
 namespace jitkeep::cachectl {
 
 /// What a log needs with no limit.
-struct Demand {
-  explicit Demand(std::span<const Access> accesses);
+struct WorkingSet {
+  explicit WorkingSet(std::span<const Access> accesses);
 
   std::size_t uses;
   std::size_t keys;
@@ -21,9 +21,9 @@ struct Demand {
 };
 
 /// Round sizes, from a small part of its bytes to all of them. Each has room for any one entry.
-std::vector<ByteCount> limits_for(const Demand& demand);
+std::vector<ByteCount> limits_for(const WorkingSet& working_set);
 
-struct Survey {
+struct Simulation {
   struct Row {
     ByteCount limit;
     TotalTime lower_bound{};
@@ -36,9 +36,9 @@ struct Survey {
   };
 
   /// The limits must rise. `progress` is called on several threads.
-  Survey(std::span<const Access> accesses, std::vector<Policy> to_try,
-         std::span<const ByteCount> limits,
-         const std::function<void(std::size_t done, std::size_t total)>& progress);
+  Simulation(std::span<const Access> accesses, std::vector<Policy> to_try,
+             std::span<const ByteCount> limits,
+             const std::function<void(std::size_t done, std::size_t total)>& progress);
 
   /// The smallest limit that comes within 5% of the least cost that any reaches. There, the default
   /// policy, unless another is clearly better: a log shows only the past.

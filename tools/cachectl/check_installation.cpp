@@ -1,4 +1,4 @@
-#include "checkup.h"
+#include "check_installation.h"
 
 #include <unistd.h>
 
