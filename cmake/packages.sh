@@ -20,6 +20,7 @@ readonly build_packages=(
   'libcli11-dev header CLI/Version.hpp'
   'nlohmann-json3-dev header nlohmann/json_fwd.hpp'
   'libcsv-dev header csv.h'
+  'libicu-dev header unicode/ucnv.h'
   'libdnnl-dev header oneapi/dnnl/dnnl_version.h'
   'libgtest-dev header gtest/gtest.h'
   'libgmock-dev header gmock/gmock.h'

@@ -5,6 +5,7 @@ target_compile_definitions(jitkeep_support PRIVATE JITKEEP_HELPER_SUBDIR="${JITK
 
 if(JITKEEP_BUILD_TOOLS OR JITKEEP_BUILD_EXAMPLES)
   find_library(JITKEEP_CSV_LIBRARY csv REQUIRED)
+  pkg_check_modules(icu REQUIRED IMPORTED_TARGET icu-uc)
   add_library(jitkeep_csv STATIC text/csv.cpp)
-  target_link_libraries(jitkeep_csv PUBLIC jitkeep_support PRIVATE ${JITKEEP_CSV_LIBRARY})
+  target_link_libraries(jitkeep_csv PUBLIC jitkeep_support PRIVATE ${JITKEEP_CSV_LIBRARY} PkgConfig::icu)
 endif()

@@ -16,12 +16,10 @@ std::string read_source(const std::filesystem::path& file) {
 }
 
 std::string checked_source(std::string_view name, std::string code) {
-  if (code.starts_with("\xFF\xFE") || code.starts_with("\xFE\xFF")) {
-    fail(ErrorCode::invalid_argument, "{} is in UTF-16; save it as UTF-8", printable(name));
-  }
   if (const auto zero = std::ranges::find(code, '\0'); zero != code.end()) {
-    fail(ErrorCode::invalid_argument, "{} is not UTF-8 text: line {} has a zero byte",
-         printable(name), 1 + std::count(code.begin(), zero, '\n'));
+    fail(ErrorCode::invalid_argument,
+         "{}: line {} has a zero byte, as UTF-16 text does; save it as UTF-8", printable(name),
+         1 + std::count(code.begin(), zero, '\n'));
   }
   code = as_unix_text(std::move(code));
   if (trimmed(code).empty()) fail(ErrorCode::invalid_argument, "{} is empty", printable(name));

@@ -1,13 +1,12 @@
 #include "support/text/csv.h"
 
 #include <csv.h>
-#include <iconv.h>
+#include <unicode/ucnv.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
-#include <utility>
+#include <memory>
 
 #include "support/fail.h"
 #include "support/files/file.h"
@@ -17,73 +16,136 @@
 namespace jitkeep::csv {
 namespace {
 
-std::string from_utf16(Bytes bytes) {
-  std::string text(2 * bytes.size(), '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) fail_errno("read", "UTF-16");
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  if (in_left > 0) fail(ErrorCode::invalid_argument, "it is not valid UTF-16");
-  text.resize(text.size() - out_left);
-  return text;
+constexpr ByteCount kLargestFile = 1_GiB;
+constexpr std::size_t kMostTitleRows = 100;
+
+/// From the encoding of its byte-order mark, or else UTF-8. A byte that is invalid there becomes
+/// text such as `%XE9`, so cells that differ still do.
+std::string to_utf8(ByteView bytes) {
+  const auto size = static_cast<std::int32_t>(bytes.size());
+  const auto room = static_cast<std::int32_t>(std::min<std::size_t>(4 * bytes.size(), INT32_MAX));
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): a string would touch every page of it.
+  const auto text = std::make_unique_for_overwrite<char[]>(room);
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::LocalUConverterPointer from(
+      ucnv_open(ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status), &status));
+  ucnv_setToUCallBack(from.getAlias(), UCNV_TO_U_CALLBACK_ESCAPE, nullptr, nullptr, nullptr,
+                      &status);
+  const std::size_t length =
+      ucnv_toAlgorithmic(UCNV_UTF8, from.getAlias(), text.get(), room, bytes.data(), size, &status);
+  if (status > U_ZERO_ERROR || std::string_view(text.get(), length).find('\0') != ByteView::npos)
+    fail(ErrorCode::invalid_argument, "it is not text; unpack it, or save it as CSV in UTF-8");
+  return {text.get(), length};
 }
 
-/// libcsv's parser, which hands over rows without calling code that may throw.
-class Parser {
+/// Every line ends in a line feed.
+std::string read_text(const std::filesystem::path& path) {
+  std::optional<Bytes> text = read_file(path, kLargestFile);
+  if (!text && errno == EFBIG) {
+    fail(ErrorCode::invalid_argument, "it is above the limit of {}; take a part of it",
+         format_size(kLargestFile));
+  }
+  if (!text) fail_errno("read", "it");
+  text = as_unix_text(to_utf8(*text));
+  if (text->ends_with('\x1A')) text->pop_back();  // The end-of-file mark of DOS.
+  if (!text->ends_with('\n')) *text += '\n';
+  return *std::move(text);
+}
+
+/// Feeds libcsv a line at a time, so that each row knows where it is.
+class RowReader {
  public:
-  explicit Parser(char separator) {
-    csv_init(&parser_, 0);
+  RowReader(std::string_view text, char separator) : text_(text) {
+    csv_init(&parser_, CSV_REPALL_NL);
     csv_set_delim(&parser_, separator);
   }
-  Parser(const Parser&) = delete;
-  Parser& operator=(const Parser&) = delete;
-  ~Parser() { csv_free(&parser_); }
+  RowReader(const RowReader&) = delete;
+  RowReader& operator=(const RowReader&) = delete;
+  ~RowReader() { csv_free(&parser_); }
 
-  /// Gives the row that this line ends, if any.
-  const Row* read_line(std::string_view line) {
-    start_row();
-    ++row_.line;
-    csv_parse(&parser_, line.data(), line.size(), add_cell, end_row, this);
-    return filled_row();
+  /// The next row that is not empty, or null.
+  const Row* next() {
+    while (!text_.empty()) {
+      ++line_;
+      if (!std::exchange(in_quotes_, true)) {
+        row_.line = line_;
+        row_.cells.clear();
+      }
+      const std::size_t length = text_.find('\n') + 1;
+      csv_parse(&parser_, text_.data(), length, add_cell, end_row, this);
+      text_.remove_prefix(length);
+      if (!in_quotes_ && !std::ranges::all_of(row_.cells, &std::string::empty)) return &row_;
+    }
+    return nullptr;
   }
 
-  /// Gives a last row that has no line end.
-  const Row* finish() {
-    start_row();
-    // Otherwise a quote that is never closed would swallow the remaining rows in silence.
-    csv_set_opts(&parser_, CSV_STRICT | CSV_STRICT_FINI);
-    if (csv_fini(&parser_, add_cell, end_row, this) == 0) return filled_row();
-    row_ = {.line = last_whole_line_, .cells = {""}, .unclosed = true};
-    return &row_;
+  /// Or a stray quote would swallow the remaining rows in silence.
+  void check_end() const {
+    if (in_quotes_)
+      fail(ErrorCode::invalid_argument, "line {}: a quote is never closed", row_.line);
   }
 
  private:
   static void add_cell(void* data, std::size_t size, void* self) {
     const std::string_view cell(static_cast<const char*>(data), size);
-    static_cast<Parser*>(self)->row_.cells.emplace_back(trimmed(cell));
+    // Files that were joined have a byte-order mark each.
+    static_cast<RowReader*>(self)->row_.cells.emplace_back(trimmed(without_byte_order_mark(cell)));
   }
 
-  static void end_row(int /*ending*/, void* self) { static_cast<Parser*>(self)->ended_ = true; }
-
-  void start_row() {
-    if (std::exchange(ended_, false)) row_.cells.clear();
-  }
-
-  const Row* filled_row() {
-    if (!ended_ || std::ranges::all_of(row_.cells, &std::string::empty)) return nullptr;
-    last_whole_line_ = row_.line;
-    return &row_;
+  static void end_row(int /*ending*/, void* self) {
+    static_cast<RowReader*>(self)->in_quotes_ = false;
   }
 
   csv_parser parser_{};
+  std::string_view text_;
+  std::size_t line_ = 0;
   Row row_;
-  bool ended_ = false;
-  std::size_t last_whole_line_ = 0;
+  bool in_quotes_ = false;
 };
+
+/// A number in any spelling, or what a program writes in place of one. No column is called so.
+bool is_numeric(std::string_view cell) {
+  constexpr std::string_view kFullWidthDigit = "\xEF\xBC";
+  return (!cell.empty() && cell.find_first_not_of("+-0123456789.,eE ") == std::string_view::npos) ||
+         cell.starts_with(kFullWidthDigit) || (cell.starts_with('#') && cell.ends_with('!')) ||
+         is_one_of(simplified(cell), "nan inf infinity na null none");
+}
+
+/// Between one empty row that stands for no header, and one that stands for the end.
+std::vector<Row> first_rows(std::string_view text, char separator) {
+  std::vector<Row> rows(1);
+  RowReader reader(text, separator);
+  for (const Row* row = nullptr; rows.size() <= kMostTitleRows && (row = reader.next()) != nullptr;)
+    rows.push_back(*row);
+  rows.emplace_back();
+  rows[0].cells.resize(rows[1].cells.size());
+  return rows;
+}
+
+/// Of rows that score the same, the widest and then the first wins.
+Table find_header(std::string_view text, std::span<const std::string> names) {
+  Table best;
+  std::tuple<std::ptrdiff_t, bool, std::size_t> best_score;
+  for (const char separator : {',', ';', '\t', '|'}) {
+    const std::vector<Row> rows = first_rows(text, separator);
+    bool in_data = false;
+    for (std::size_t at = 0; at + 1 < rows.size(); ++at) {
+      const std::vector<std::string>& cells = rows[at].cells;
+      const bool has_numbers = std::ranges::any_of(cells, is_numeric);
+      if (has_numbers && std::exchange(in_data, true)) continue;
+      const auto named = std::ranges::count_if(names, [&](const std::string& name) {
+        return std::ranges::count(cells, simplified(name), simplified) > 0;
+      });
+      if (in_data && named <= std::get<0>(best_score)) continue;
+      const std::tuple score(named, std::ranges::any_of(rows[at + 1].cells, is_numeric),
+                             cells.size());
+      if (score <= best_score) continue;
+      best = {text, separator, rows[at], rows[at + 1]};
+      best_score = score;
+    }
+  }
+  return best;
+}
 
 }  // namespace
 
@@ -91,48 +153,49 @@ std::string_view Row::cell(std::size_t column) const {
   return column < cells.size() ? cells[column] : std::string_view();
 }
 
-bool Row::is_called_total() const {
+bool Row::is_labelled_total() const {
   return is_one_of(simplified(cells[0]), "total grandtotal sum");
 }
 
-void Row::check_against(const Row& header) const {
-  if (unclosed) fail(ErrorCode::invalid_argument, "a quote after line {} is never closed", line);
-  const std::size_t width =
-      cells.rend() - std::ranges::find_if_not(cells.rbegin(), cells.rend(), &std::string::empty);
-  if (width > header.cells.size()) {
-    fail(ErrorCode::invalid_argument, "line {} has {} cells, but line {} has {}", line, width,
-         header.line, header.cells.size());
+std::optional<std::size_t> Table::column(std::string_view name) const {
+  const auto count = std::ranges::count(header.cells, simplified(name), simplified);
+  if (count == 0) return std::nullopt;
+  if (count > 1) {
+    fail(ErrorCode::invalid_argument, "line {}: {} columns are called {}", header.line, count,
+         printable(name));
   }
+  return std::ranges::find(header.cells, simplified(name), simplified) - header.cells.begin();
 }
 
-std::string read_text(const std::filesystem::path& path) {
-  std::optional<Bytes> bytes = read_file(path, kLargestFile);
-  if (!bytes && errno == EFBIG) {
-    fail(ErrorCode::invalid_argument, "it is above the limit of {}; take a part of it",
-         format_size(kLargestFile));
+void Table::for_each_row(const std::function<void(const Row&)>& visit) const {
+  RowReader reader(text, separator);
+  while (const Row* const row = reader.next()) {
+    const std::span cells = row->cells;
+    if (row->line <= header.line || cells[0].starts_with("# ")) continue;
+    if (header.line > 0 && std::ranges::equal(cells, header.cells, {}, simplified, simplified))
+      continue;
+    const std::size_t columns = std::min(cells.size(), header.cells.size());
+    if (!std::ranges::all_of(cells.subspan(columns), &std::string::empty)) {
+      fail(ErrorCode::invalid_argument, "line {} has {} cells, but the table has {}", row->line,
+           cells.size(), counted(columns, "column"));
+    }
+    visit(*row);
   }
-  if (!bytes) fail_errno("read", "it");
-  if (bytes->starts_with("\xFF\xFE") || bytes->starts_with("\xFE\xFF")) bytes = from_utf16(*bytes);
-  *bytes = std::string(without_byte_order_mark(*bytes));
-  if (bytes->ends_with('\x1A')) bytes->pop_back();  // The end-of-file mark of DOS.
-  if (bytes->find('\0') != Bytes::npos) {
-    fail(ErrorCode::invalid_argument, "it is not text; unpack it, or save it as CSV in UTF-8");
-  }
-  return *std::move(bytes);
+  reader.check_end();
 }
 
-void for_each_row(const std::string& text, char separator,
-                  const std::function<bool(const Row&)>& visit) {
-  Parser parser(separator);
-  // A line at a time, so that each row knows where it is.
-  for (std::size_t start = 0; start < text.size();) {
-    std::size_t end = std::min(text.find_first_of("\r\n", start), text.size() - 1) + 1;
-    if (text[end - 1] == '\r' && text[end] == '\n') ++end;
-    const Row* const row = parser.read_line({&text[start], end - start});
-    if (row != nullptr && !visit(*row)) return;
-    start = end;
+void read_table(const std::filesystem::path& path, std::span<const std::string> names,
+                const std::function<void(const Table&)>& use) {
+  try {
+    const std::string text = read_text(path);
+    if (trimmed(text).empty()) fail(ErrorCode::invalid_argument, "it is empty");
+    const Table table = find_header(text, names);
+    if (table.header.cells.empty())
+      fail(ErrorCode::invalid_argument, "its first quote is never closed");
+    use(table);
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", printable(path.native()), error.what());
   }
-  if (const Row* const row = parser.finish()) visit(*row);
 }
 
 std::optional<double> parse_number(std::string_view text) {

@@ -1,10 +1,7 @@
 #include "support/text/text.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cctype>
-#include <cstdint>
+#include <locale>
 #include <numeric>
 
 #include "support/encoding/digest.h"
@@ -14,24 +11,18 @@ namespace {
 
 /// Length of the well-formed, printable UTF-8 character that `text` starts with, or 0.
 std::size_t printable_prefix(std::string_view text) {
-  const auto byte = [&](std::size_t i) -> unsigned {
-    return i < text.size() ? static_cast<std::uint8_t>(text[i]) : 0;
-  };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-
-  const std::size_t length = std::countl_one(static_cast<std::uint8_t>(lead));
-  unsigned code = lead & (0x7FU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80) return 0;
-    code = (code << 6U) | (byte(i) & 0x3FU);
-  }
-  // Below these lie overlong forms and, for two bytes, control characters.
-  const unsigned lowest = std::array{0xA0U, 0x800U, 0x10000U}.at(length - 2);
+  const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto* const start = reinterpret_cast<const char8_t*>(text.data());
+  const char8_t* end = start;
+  std::mbstate_t state{};
+  char32_t code = 0;
+  char32_t* written = nullptr;
+  utf8.in(state, start, start + text.size(), end, &code, &code + 1, written);
+  const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
   const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
   const bool reorders = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  return code >= lowest && code <= 0x10FFFF && !surrogate && !reorders ? length : 0;
+  return control || surrogate || reorders ? 0 : end - start;
 }
 
 std::string escape(std::string_view text, std::string_view kept) {

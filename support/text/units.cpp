@@ -1,6 +1,6 @@
 #include "support/text/units.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -155,9 +155,7 @@ std::string format_size(ByteCount size) {
 
 std::string format_count(std::uint64_t count) {
   if (count == kLargestNumber) return "unlimited";
-  std::string digits = std::to_string(count);
-  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
-  return digits;
+  return fmt::format("{}", fmt::group_digits(count));
 }
 
 std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural) {

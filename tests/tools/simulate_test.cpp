@@ -99,6 +99,11 @@ TEST_F(Simulate, ReadsALogThatWentThroughASpreadsheet) {
   }
 }
 
+TEST_F(Simulate, KeepsKeysApartThatAreNotUtf8) {
+  write("key,bytes,compile_ms\ncaf\xE9,1,1\ncaf\xE8,1,1\ncaf\xE9,1,1\n");
+  EXPECT_EQ(ask()["log"]["keys"], 2);
+}
+
 TEST_F(Simulate, TellsAKeyCalledSumFromARowOfTotals) {
   write("key,bytes,compile_ms\nsum,100,1\nmax,200,2\nsum,100,1\nSum,400,4\n");
   EXPECT_EQ(ask()["log"]["accesses"], 3);
@@ -110,9 +115,9 @@ TEST_F(Simulate, NamesTheLineAndTheCauseOfWhatItCannotRead) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "it is empty"},
       {header, "no access after line 1"},
-      {"a,1,2\n", "line 1 is not the header"},
+      {"a,1,2\n", "line 1 has no column key"},
       {"title\nkey;size;compile_ms\n", "line 2 has no column bytes"},
-      {"key,bytes,bytes,compile_ms\n", "line 1: two columns are called bytes"},
+      {"key,bytes,bytes,compile_ms\n", "line 1: 2 columns are called bytes"},
       {header + "a,1,2\n\nb,1\n", "line 4: compile_ms is missing"},
       {header + ",1,2\n", "line 2: key is missing"},
       {header + "a,-1,2\n", "line 2: bytes cannot be \"-1\""},
@@ -125,7 +130,7 @@ TEST_F(Simulate, NamesTheLineAndTheCauseOfWhatItCannotRead) {
       {"key;bytes;compile_ms\na;1;1.234\nb;1;2,5\n", "line 3 has \"2,5\""},
       {"key;bytes;compile_ms\na;1;1.234\nb;1;30\n", "line 2: \"1.234\" can be read in two ways"},
       {header + "1.23457E+15,1,2\n", "line 2: key cannot be"},
-      {header + "a,1,2\n\"b,1,2\nc,1,2\n", "a quote after line 2"},
+      {header + "a,1,2\n\"b,1,2\nc,1,2\n", "line 3: a quote is never closed"},
       {"key,bytes,compile_ms,version\na,1,2,2\n", "reads only version 1"}};
   for (const auto& [text, message] : cases) {
     write(text);

@@ -1,8 +1,6 @@
 #include "analysis/read_log.h"
 
-#include <algorithm>
 #include <cmath>
-#include <optional>
 #include <unordered_map>
 
 #include "support/fail.h"
@@ -12,55 +10,9 @@
 namespace jitkeep::cachectl {
 namespace {
 
-constexpr std::size_t kMostTitleRows = 100;
 // Far above any real figure, and far from overflow.
 constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 40U;
 constexpr double kMostMilliseconds = 1e12;
-
-struct Header {
-  csv::Row row;
-  char separator;
-  std::size_t key;
-  std::size_t bytes;
-  std::size_t cost;
-  std::optional<std::size_t> version;
-};
-
-std::optional<std::size_t> column_named(std::string_view name, const csv::Row& row) {
-  const std::string wanted = simplified(name);
-  if (std::ranges::count(row.cells, wanted, simplified) > 1) {
-    fail(ErrorCode::invalid_argument, "line {}: two columns are called {}", row.line, name);
-  }
-  const auto found = std::ranges::find(row.cells, wanted, simplified);
-  if (found == row.cells.end()) return std::nullopt;
-  return found - row.cells.begin();
-}
-
-/// Whatever stands above it is a title.
-Header find_header(const std::string& text) {
-  std::optional<Header> header;
-  std::string problem;
-  for (const char separator : csv::kSeparators) {
-    std::size_t rows = 0;
-    csv::for_each_row(text, separator, [&](const csv::Row& row) {
-      const auto key = column_named("key", row);
-      const auto bytes = column_named("bytes", row);
-      const auto cost = column_named("compile_ms", row);
-      if (key && bytes && cost) {
-        header = {row, separator, *key, *bytes, *cost, column_named("version", row)};
-      } else if ((key && bytes) || (key && cost) || (bytes && cost)) {
-        problem = fmt::format("line {} has no column {}", row.line,
-                              !key ? "key" : (!bytes ? "bytes" : "compile_ms"));
-      } else if (problem.empty()) {
-        problem = fmt::format("line {} is not the header", std::max<std::size_t>(row.line, 1));
-      }
-      return !header && ++rows < kMostTitleRows;
-    });
-    if (header) return *header;
-  }
-  fail(ErrorCode::invalid_argument, "{}; an access log starts with key,bytes,compile_ms",
-       problem.empty() ? "it is empty" : problem);
-}
 
 /// Makes sure that no point or comma in a column's numbers stands for thousands.
 class DecimalMarks {
@@ -99,23 +51,13 @@ bool is_rounded(std::string_view key) {
 
 class LogReader {
  public:
-  explicit LogReader(const Header& header) : header_(header) {}
+  explicit LogReader(const csv::Table& table) : table_(table) {}
 
-  void add(const csv::Row& row) {
-    if (row.is_comment() || is_total(row) || repeats_header(row)) return;
-    row.check_against(header_.row);
-    if (header_.version && row.cell(*header_.version) != "1") {
-      refuse(row, "version", *header_.version, "this cachectl reads only version 1");
-    }
-    accesses_.push_back({.key = key_in(row), .size = size_in(row), .miss_cost = cost_in(row)});
-    total_ += accesses_.back().size;
-  }
-
-  std::vector<Access> finish() && {
-    marks_.check(header_.separator);
-    if (accesses_.empty()) {
-      fail(ErrorCode::invalid_argument, "there is no access after line {}", header_.row.line);
-    }
+  std::vector<Access> read() && {
+    table_.for_each_row([this](const csv::Row& row) { add(row); });
+    marks_.check(table_.separator);
+    if (accesses_.empty())
+      fail(ErrorCode::invalid_argument, "there is no access after line {}", table_.header.line);
     // A size settles only once the program has made its signatures and scratch memory.
     std::vector<ByteCount> last_size(numbers_.size());
     for (const Access& access : accesses_) last_size[access.key] = access.size;
@@ -124,52 +66,46 @@ class LogReader {
   }
 
  private:
-  [[noreturn]] static void refuse(const csv::Row& row, std::string_view name, std::size_t column,
-                                  std::string_view advice) {
-    constexpr std::size_t kLongestShown = 60;
-    const std::string_view cell = row.cell(column);
-    if (cell.empty()) fail(ErrorCode::invalid_argument, "line {}: {} is missing", row.line, name);
-    fail(ErrorCode::invalid_argument, "line {}: {} cannot be \"{}\"; {}", row.line, name,
-         printable(cell.substr(0, kLongestShown)), advice);
+  std::size_t required_column(std::string_view name) const {
+    if (const auto column = table_.column(name)) return *column;
+    fail(ErrorCode::invalid_argument,
+         "line {} has no column {}; an access log starts with key,bytes,compile_ms",
+         table_.header.line > 0 ? table_.header.line : table_.first_row.line, name);
   }
 
-  /// A key may be called "sum" too, so the row must also add up.
-  bool is_total(const csv::Row& row) const {
-    if (!row.is_called_total()) return false;
-    if (row.cell(header_.key).empty()) return true;
-    const std::optional<double> bytes = csv::parse_number(row.cell(header_.bytes));
-    return !bytes || *bytes == static_cast<double>(total_.value);
+  void add(const csv::Row& row) {
+    const auto require = [&](bool is_valid, std::size_t column, std::string_view advice) {
+      if (is_valid) return;
+      const std::string name = printable(table_.header.cell(column));
+      if (row.cell(column).empty())
+        fail(ErrorCode::invalid_argument, "line {}: {} is missing", row.line, name);
+      fail(ErrorCode::invalid_argument, "line {}: {} cannot be \"{:.60}\"; {}", row.line, name,
+           printable(row.cell(column)), advice);
+    };
+    const std::string_view key = row.cell(key_);
+    const auto size = csv::parse_whole_number(row.cell(bytes_), kMostBytes);
+    const auto milliseconds = csv::parse_number(row.cell(cost_));
+    // A key may be called "sum" too, so a row of totals must also add up.
+    if (row.is_labelled_total() && (key.empty() || !size || size == total_.value)) return;
+    if (version_)
+      require(row.cell(*version_) == "1", *version_, "this cachectl reads only version 1");
+    require(!key.empty() && !is_rounded(key), key_,
+            "a spreadsheet has rounded it, so keys may have merged");
+    require(size.has_value(), bytes_, "write a whole number in plain digits, up to 1 TiB");
+    require(milliseconds && *milliseconds <= kMostMilliseconds, cost_,
+            "write milliseconds as a plain number, such as 30.5");
+    marks_.add(row.cell(cost_), row.line);
+    accesses_.push_back({.key = numbers_.try_emplace(lowercase(key), numbers_.size()).first->second,
+                         .size = {*size},
+                         .miss_cost = Duration(std::llround(*milliseconds * 1e6))});
+    total_ += {*size};
   }
 
-  /// As where two logs were joined.
-  bool repeats_header(const csv::Row& row) const {
-    return simplified(row.cell(header_.bytes)) == "bytes";
-  }
-
-  std::uint32_t key_in(const csv::Row& row) {
-    const std::string_view key = row.cell(header_.key);
-    if (key.empty() || is_rounded(key)) {
-      refuse(row, "key", header_.key, "a spreadsheet has rounded it, so keys may have merged");
-    }
-    return numbers_.try_emplace(lowercase(key), numbers_.size()).first->second;
-  }
-
-  ByteCount size_in(const csv::Row& row) const {
-    if (const auto size = csv::parse_whole_number(row.cell(header_.bytes), kMostBytes))
-      return {*size};
-    refuse(row, "bytes", header_.bytes, "write a whole number in plain digits, up to 1 TiB");
-  }
-
-  Duration cost_in(const csv::Row& row) {
-    const std::optional<double> milliseconds = csv::parse_number(row.cell(header_.cost));
-    if (!milliseconds || *milliseconds > kMostMilliseconds) {
-      refuse(row, "compile_ms", header_.cost, "write milliseconds as a plain number, such as 30.5");
-    }
-    marks_.add(row.cell(header_.cost), row.line);
-    return Duration(std::llround(*milliseconds * 1e6));
-  }
-
-  const Header& header_;
+  const csv::Table& table_;
+  const std::size_t key_ = required_column("key");
+  const std::size_t bytes_ = required_column("bytes");
+  const std::size_t cost_ = required_column("compile_ms");
+  const std::optional<std::size_t> version_ = table_.column("version");
   std::unordered_map<std::string, std::uint32_t> numbers_;
   DecimalMarks marks_;
   std::vector<Access> accesses_;
@@ -179,18 +115,10 @@ class LogReader {
 }  // namespace
 
 std::vector<Access> read_access_log(const std::filesystem::path& path) {
-  try {
-    const std::string text = csv::read_text(path);
-    const Header header = find_header(text);
-    LogReader reader(header);
-    csv::for_each_row(text, header.separator, [&](const csv::Row& row) {
-      if (row.line > header.row.line || row.unclosed) reader.add(row);
-      return true;
-    });
-    return std::move(reader).finish();
-  } catch (const Error& error) {
-    fail(error.code(), "{}: {}", printable(path.native()), error.what());
-  }
+  std::vector<Access> accesses;
+  csv::read_table(path, std::vector<std::string>{"key", "bytes", "compile_ms"},
+                  [&](const csv::Table& table) { accesses = LogReader(table).read(); });
+  return accesses;
 }
 
 }  // namespace jitkeep::cachectl
