@@ -1,17 +1,14 @@
-// Measures this process's resident memory as the operating system counts it, and exits 1 if a
-// target is missed. Each scenario needs a fresh process.
+// Measures this process's resident memory as the operating system counts it. Each scenario
+// needs a fresh process.
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
-#include <exception>
 #include <span>
 #include <string_view>
 
 #include "support/files/file.h"
 #include "support/system/machine.h"
-#include "support/text/units.h"
 #include "workload.h"
 
 namespace jitkeep::bench {
@@ -23,13 +20,15 @@ double percent(ByteCount part, ByteCount whole) {
   return 100 * static_cast<double>(part.value) / static_cast<double>(whole.value);
 }
 
-bool maps_a_helpers_library() {
+void check_unmapped(Results& results, std::string_view what) {
   const Bytes maps = read_file("/proc/self/maps").value();
-  return std::ranges::any_of(std::array{"/libLLVM", "/libMLIR", "/librocksdb", "/libnvrtc"},
-                             [&](const char* name) { return maps.find(name) != Bytes::npos; });
+  const bool mapped =
+      std::ranges::any_of(std::array{"/libLLVM", "/libMLIR", "/librocksdb", "/libnvrtc"},
+                          [&](const char* name) { return maps.find(name) != Bytes::npos; });
+  results.check(what, mapped ? "yes" : "no", "no", !mapped);
 }
 
-int kernels(std::int64_t count) {
+void kernels(Results& results, std::int64_t count) {
   const TemporaryDirectory cache;
   const LayerInputs inputs(count + 1);
   const ByteCount at_start = resident();
@@ -47,23 +46,20 @@ int kernels(std::int64_t count) {
   const double returned = percent(before + growth - resident(), growth);
   const double reported = percent({stats.memory_bytes}, growth);
 
-  Results results;
-  Results::print("growth once, for the first call", format_size(before - at_start));
-  Results::print(fmt::format("growth for {} kernels of layer", format_count(count)),
-                 format_size(growth));
-  Results::print_helpers(stats);
+  print_figure("growth once, for the first call", format_size(before - at_start));
+  print_figure(fmt::format("growth for {} kernels of layer", format_count(count)),
+               format_size(growth));
+  print_helpers(stats);
   results.check("growth for each kernel", format_size(growth / count), "at most 24 KiB",
                 std::cmp_equal(stats.entries, count) && growth / count <= 24_KiB);
   results.check("memory_bytes / growth", fmt::format("{:.1f}%", reported), "75% to 125%",
                 std::abs(reported - 100) <= 25);
   results.check("returned by clear / growth", fmt::format("{:.1f}%", returned), "at least 90%",
                 returned >= 90);
-  const bool mapped = maps_a_helpers_library();
-  results.check("maps LLVM, MLIR or RocksDB", mapped ? "yes" : "no", "no", !mapped);
-  return results.exit_status();
+  check_unmapped(results, "maps LLVM, MLIR or RocksDB");
 }
 
-int closures(std::int64_t count) {
+void closures(Results& results, std::int64_t count) {
   const TemporaryDirectory cache;
   const Runtime runtime(config_for(cache));
   const LayerInputs inputs(8);
@@ -81,18 +77,16 @@ int closures(std::int64_t count) {
   call_fresh_closures(count);
   const ByteCount growth = resident() - before;
 
-  Results results;
   const Stats stats = runtime.stats();
   results.check(fmt::format("growth for {} fresh closures", format_count(count)),
                 format_size(growth), "at most 256 KiB", growth <= 256_KiB);
-  Results::print_helpers(stats);
+  print_helpers(stats);
   results.check("compiles for their 8 shapes", format_count(stats.compiles), "8",
                 stats.compiles == 8);
-  return results.exit_status();
 }
 
 /// Every tenth source has an error.
-int nvrtc(std::int64_t count) {
+void nvrtc(Results& results, std::int64_t count) {
   const TemporaryDirectory cache;
   Config config = config_for(cache);
   config.memory_limit = (2_MiB).value;
@@ -112,40 +106,33 @@ int nvrtc(std::int64_t count) {
     workers_at_peak = std::max(workers_at_peak, runtime.stats().worker_bytes);
   }
 
-  Results results;
   Stats stats = runtime.stats();
   stats.worker_bytes = workers_at_peak;
   results.check(fmt::format("peak growth for {} NVRTC kernels under 2 MiB", format_count(count)),
                 format_size(peak), "at most 4 MiB", peak <= 4_MiB);
-  Results::print_helpers(stats);
-  Results::print("evictions", format_count(stats.evictions));
+  print_helpers(stats);
+  print_figure("evictions", format_count(stats.evictions));
   results.check("compiles; failed ones",
                 fmt::format("{}; {}", stats.compiles, stats.failed_compiles), "one in ten fails",
                 std::cmp_equal(stats.failed_compiles, count / 10) &&
                     std::cmp_equal(stats.compiles, count - count / 10));
-  const bool mapped = maps_a_helpers_library();
-  results.check("maps NVRTC", mapped ? "yes" : "no", "no", !mapped);
-  return results.exit_status();
-}
-
-int run(std::span<char*> arguments) {
-  const std::string_view scenario = arguments.size() == 3 ? arguments[1] : "";
-  const auto count = static_cast<std::int64_t>(parse_count(arguments.back()).value_or(0));
-  if (scenario == "kernels" && count > 0) return kernels(count);
-  if (scenario == "closures" && count > 0) return closures(count);
-  if (scenario == "nvrtc" && count > 0) return cuda_toolkit() ? nvrtc(count) : 0;
-  std::fputs("usage: jitkeep-bench-memory kernels|closures|nvrtc COUNT\n", stderr);
-  return 2;
+  check_unmapped(results, "maps NVRTC");
 }
 
 }  // namespace
-}  // namespace jitkeep::bench
 
-int main(int argc, char** argv) {
-  try {
-    return jitkeep::bench::run({argv, argv + argc});
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
+void run(Results& results, std::span<char*> arguments) {
+  const std::string_view scenario = arguments.size() == 3 ? arguments[1] : "";
+  const auto count = static_cast<std::int64_t>(parse_count(arguments.back()).value_or(0));
+  if (scenario == "kernels" && count > 0) {
+    kernels(results, count);
+  } else if (scenario == "closures" && count > 0) {
+    closures(results, count);
+  } else if (scenario != "nvrtc" || count == 0) {
+    throw std::invalid_argument("usage: jitkeep-bench-memory kernels|closures|nvrtc COUNT");
+  } else if (cuda_toolkit()) {
+    nvrtc(results, count);
   }
 }
+
+}  // namespace jitkeep::bench

@@ -1,4 +1,4 @@
-// Measures what docs/performance.md says of whole programs, and exits 1 if a target is missed.
+// Measures what docs/performance.md says of whole programs.
 //
 //   jitkeep-bench-programs [LENGTHS.csv]
 #include <unistd.h>
@@ -7,7 +7,6 @@
 #include <array>
 #include <cmath>
 #include <cstdio>
-#include <exception>
 #include <map>
 #include <memory>
 #include <sstream>
@@ -21,16 +20,6 @@ namespace jitkeep::bench {
 namespace {
 
 double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
-void at_most(Results& results, std::string_view what, double measured, double most) {
-  results.check(what, fmt::format("{:.2f}", measured), fmt::format("at most {}", most),
-                measured <= most);
-}
 
 /// Warm calls, with their results allocated. The two take turns, so that both meet the same noise.
 void compare_dynamic_with_static(Results& results, const demo::Lengths& lengths) {
@@ -57,17 +46,17 @@ void compare_dynamic_with_static(Results& results, const demo::Lengths& lengths)
   };
   const double cold_static = serve(lengths, false);
   const double cold_dynamic = serve(lengths, true);
-  Results::print(
+  print_figure(
       fmt::format("{} requests, static: compiles in {:.1f} s", lengths.size(), cold_static),
       std::to_string(runtimes[0].stats().compiles));
   const std::uint64_t compiles = runtimes[1].stats().compiles;
   results.check(fmt::format("with a dynamic axis: compiles in {:.1f} s", cold_dynamic),
                 std::to_string(compiles), "1", compiles == 1);
-  at_most(results, "time of warm calls, dynamic / static", warm_ratio(lengths), 1.25);
+  results.at_most("time of warm calls, dynamic / static", warm_ratio(lengths), 1.25);
   // One static kernel stays in the processor's caches, as thousands cannot.
   for (const std::int64_t rows : {std::ranges::min(lengths), std::ranges::max(lengths) / 16}) {
-    Results::print(fmt::format("  with every request of {} rows", rows),
-                   fmt::format("{:.2f}", warm_ratio(demo::Lengths(2000, rows))));
+    print_figure(fmt::format("  with every request of {} rows", rows),
+                 fmt::format("{:.2f}", warm_ratio(demo::Lengths(2000, rows))));
   }
 }
 
@@ -95,9 +84,9 @@ void compare_compile_times(Results& results) {
   };
   const double shorter = chain(400);
   const double longer = chain(4000);
-  at_most(results,
-          fmt::format("chain of 4,000 steps ({:.2f} s) / of 400 ({:.2f} s)", longer, shorter),
-          longer / shorter, 15);
+  results.at_most(
+      fmt::format("chain of 4,000 steps ({:.2f} s) / of 400 ({:.2f} s)", longer, shorter),
+      longer / shorter, 15);
 
   const auto loop = [](int rounds) {
     return seconds_to_compile([rounds](const Tensor& x) {
@@ -105,7 +94,7 @@ void compare_compile_times(Results& results) {
           0, rounds, [](const Tensor& i, const Tensor& y) { return tanh(y * 1.01 + i * 1e-4); }, x);
     });
   };
-  at_most(results, "loop of 4,000 rounds / of 4", loop(4000) / loop(4), 1.5);
+  results.at_most("loop of 4,000 rounds / of 4", loop(4000) / loop(4), 1.5);
 }
 
 struct Row {
@@ -135,16 +124,15 @@ std::map<int, Row> rows_of(std::string_view example) {
   return rows;
 }
 
-void watch_examples(Results& results) {
+void measure_examples(Results& results) {
   const auto growth = [&](std::string_view what, const Row& early, const Row& late) {
-    at_most(results,
-            fmt::format("{}, MB (from {:.1f}; helpers {:.0f})", what, early.resident_megabytes,
-                        early.helper_megabytes),
-            late.resident_megabytes - early.resident_megabytes, 1);
+    results.at_most(fmt::format("{}, MB (from {:.1f}; helpers {:.0f})", what,
+                                early.resident_megabytes, early.helper_megabytes),
+                    late.resident_megabytes - early.resident_megabytes, 1);
   };
   const auto lstm = rows_of("lstm");
   growth("LSTM, batch 100 to 5,000", lstm.at(100), lstm.at(5000));
-  // An epoch is short beside a shared machine's moods, so each counts at its best.
+  // An epoch is short and a shared machine is noisy, so the fastest run counts.
   double second = HUGE_VAL;
   double twentieth = HUGE_VAL;
   for (int run = 0; run < 7; ++run) {
@@ -153,24 +141,17 @@ void watch_examples(Results& results) {
     second = std::min(second, cnn.at(2).run_seconds);
     twentieth = std::min(twentieth, cnn.at(20).run_seconds);
   }
-  at_most(results, fmt::format("CNN, time of epoch 20 / of epoch 2 ({:.2f} s)", second),
-          twentieth / second, 1.1);
+  results.at_most(fmt::format("CNN, time of epoch 20 / of epoch 2 ({:.2f} s)", second),
+                  twentieth / second, 1.1);
 }
 
 }  // namespace
-}  // namespace jitkeep::bench
 
-int main(int argc, char** argv) {
-  using namespace jitkeep;
-  try {
-    bench::Results results;
-    bench::compare_dynamic_with_static(
-        results, argc > 1 ? demo::read_lengths(argv[1], "") : demo::synthetic_lengths());
-    bench::compare_compile_times(results);
-    bench::watch_examples(results);
-    return results.exit_status();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
+void run(Results& results, std::span<char*> arguments) {
+  compare_dynamic_with_static(results, arguments.size() > 1 ? demo::read_lengths(arguments[1], "")
+                                                            : demo::synthetic_lengths());
+  compare_compile_times(results);
+  measure_examples(results);
 }
+
+}  // namespace jitkeep::bench

@@ -4,8 +4,6 @@
 #include "policies/replay.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <exception>
 #include <random>
 
 #include "policies/built_in.h"
@@ -42,32 +40,21 @@ double nanoseconds_for_each_access(const std::vector<Access>& log, const Policy&
   return static_cast<double>(least.count()) / static_cast<double>(log.size());
 }
 
-int compare_lengths() {
+}  // namespace
+
+void run(Results& results, std::span<char*> /*arguments*/) {
   const std::vector<Access> shorter = log_of(100'000, 10'000);
   const std::vector<Access> longer = log_of(1'000'000, 10'000);
   const std::vector<Access> wider = log_of(1'000'000, 100'000);
-  Results results;
   for (const Policy& policy : built_in_policies()) {
     const double before = nanoseconds_for_each_access(shorter, policy);
     const double after = nanoseconds_for_each_access(longer, policy);
-    results.check(
+    results.at_most(
         fmt::format("replay of {}: {:.0f} ns an access, then {:.0f}", policy.name(), before, after),
-        fmt::format("{:.2f}", after / before), fmt::format("at most {}", kMostGrowth),
-        after / before <= kMostGrowth);
-    Results::print("  with ten times the keys too",
-                   fmt::format("{:.2f}", nanoseconds_for_each_access(wider, policy) / before));
+        after / before, kMostGrowth);
+    print_figure("  with ten times the keys too",
+                 fmt::format("{:.2f}", nanoseconds_for_each_access(wider, policy) / before));
   }
-  return results.exit_status();
 }
 
-}  // namespace
 }  // namespace jitkeep::bench
-
-int main() {
-  try {
-    return jitkeep::bench::compare_lengths();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
-}

@@ -1,14 +1,12 @@
-// Shows that the store costs the same however much it holds, and exits 1 if a target is missed.
+// Shows that the store costs the same however much it holds.
 #include <algorithm>
 #include <csignal>
-#include <cstdio>
 #include <random>
 #include <thread>
 
 #include "cache/disk/client/connection.h"
 #include "support/files/install_layout.h"
 #include "support/system/machine.h"
-#include "support/text/units.h"
 #include "workload.h"
 
 namespace jitkeep::bench {
@@ -79,17 +77,16 @@ struct Comparison {
       for (int i = 0; i < repeats; ++i) first += once_small();
       for (int i = 0; i < repeats; ++i) second += once_large();
     }
-    std::ranges::sort(turns, {}, [](const auto& turn) { return 1.0 * turn.second / turn.first; });
-    small = turns[turns.size() / 2].first / repeats;
-    large = turns[turns.size() / 2].second / repeats;
+    const auto middle =
+        median(turns, [](const auto& turn) { return 1.0 * turn.second / turn.first; });
+    small = middle.first / repeats;
+    large = middle.second / repeats;
   }
 
   std::string times() const { return format_duration(small) + ", " + format_duration(large); }
 
   void report(Results& results, std::string_view what) const {
-    const double ratio = 1.0 * large / small;
-    results.check(fmt::format("{} ({})", what, times()), fmt::format("{:.2f}", ratio),
-                  "at most 1.5", ratio <= 1.5);
+    results.at_most(fmt::format("{} ({})", what, times()), 1.0 * large / small, 1.5);
   }
 
   Duration small{};
@@ -113,8 +110,8 @@ void many_entries(Results& results) {
       .report(results, "put, the same");
   peak = std::max(peak, large.resident());
   results.check("the store's peak memory", format_size(peak), "under 128 MiB", peak < 128_MiB);
-  Results::print("its files and folders", format_count(large.files()));
-  Results::print(
+  print_figure("its files and folders", format_count(large.files()));
+  print_figure(
       "start and first get, 1,000 and 100,000 entries",
       Comparison(1, [&] { return small.restart(); }, [&] { return large.restart(); }).times());
 }
@@ -127,25 +124,18 @@ void overflow(Results& results, ByteCount limit, ByteCount entry) {
     if (store.written() % 16 == 0) peak = std::max(peak, store.blocks());
   }
   const double ratio = static_cast<double>(peak.value) / static_cast<double>(limit.value);
-  results.check(
+  results.at_most(
       fmt::format("peak on disk / {}, in entries of {}", format_size(limit), format_size(entry)),
-      fmt::format("{:.2f}", ratio), "at most 1.2", ratio <= 1.2);
+      ratio, 1.2);
 }
 
 }  // namespace
-}  // namespace jitkeep::bench
 
-int main() {
-  using namespace jitkeep;
-  try {
-    bench::Results results;
-    bench::many_entries(results);
-    bench::overflow(results, 64_MiB, 4_KiB);
-    bench::overflow(results, 64_MiB, 1_MiB);
-    bench::overflow(results, 256_MiB, 64_KiB);
-    return results.exit_status();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
+void run(Results& results, std::span<char*> /*arguments*/) {
+  many_entries(results);
+  overflow(results, 64_MiB, 4_KiB);
+  overflow(results, 64_MiB, 1_MiB);
+  overflow(results, 256_MiB, 64_KiB);
 }
+
+}  // namespace jitkeep::bench

@@ -40,13 +40,9 @@ void print_lengths(std::span<char*> files) {
 }
 
 }  // namespace
-}  // namespace jitkeep::bench
 
-int main(int argc, char** argv) {
-  try {
-    argc == 1 ? jitkeep::bench::serve() : jitkeep::bench::print_lengths({argv + 2, argv + argc});
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
+void run(Results& /*results*/, std::span<char*> arguments) {
+  arguments.size() == 1 ? serve() : print_lengths(arguments.subspan(2));
 }
+
+}  // namespace jitkeep::bench

@@ -1,15 +1,13 @@
-// A million calls on 8 threads, over far more entries than fit. Exits 1 if anything has a slope.
+// A million calls on 8 threads, over far more entries than fit. Nothing may keep growing.
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <future>
 #include <random>
 
 #include "support/fail.h"
 #include "support/files/file.h"
 #include "support/system/machine.h"
-#include "support/text/units.h"
 #include "workload.h"
 
 namespace jitkeep::bench {
@@ -78,7 +76,9 @@ Period run_period(const Traffic& traffic, int first, std::vector<Duration>& time
           static_cast<double>(times[times.size() / 2].count())};
 }
 
-int run() {
+}  // namespace
+
+void run(Results& results, std::span<char*> /*arguments*/) {
   const TemporaryDirectory cache;
   Config config = config_for(cache);
   config.memory_limit = (8_MiB).value;
@@ -95,36 +95,22 @@ int run() {
                period.mappings, period.descriptors, period.latency);
   }
 
-  Results results;
   const auto compare = [&](std::string_view what, double Period::* figure, double most) {
     const auto median_from = [&](std::ptrdiff_t first) {
-      std::vector quarter(periods.begin() + first, periods.begin() + first + kPeriods / 4);
-      std::ranges::sort(quarter, {}, figure);
-      return quarter[quarter.size() / 2].*figure;
+      const auto start = periods.begin() + first;
+      return median(std::vector(start, start + kPeriods / 4), figure).*figure;
     };
     const double ratio = median_from(kPeriods * 3 / 4) / median_from(kPeriods / 4);
-    results.check(fmt::format("{}, last quarter / second", what), fmt::format("{:.2f}", ratio),
-                  fmt::format("at most {}", most), ratio <= most);
+    results.at_most(fmt::format("{}, last quarter / second", what), ratio, most);
   };
   compare("resident memory", &Period::resident, 1.05);
   compare("mappings", &Period::mappings, 1.05);
   compare("descriptors", &Period::descriptors, 1.05);
   compare("median latency", &Period::latency, 1.2);
   const Stats stats = runtime.stats();
-  Results::print("builds and compiles; evictions",
-                 fmt::format("{}; {}", stats.compiles, stats.evictions));
-  Results::print_helpers(stats);
-  return results.exit_status();
+  print_figure("builds and compiles; evictions",
+               fmt::format("{}; {}", stats.compiles, stats.evictions));
+  print_helpers(stats);
 }
 
-}  // namespace
 }  // namespace jitkeep::bench
-
-int main() {
-  try {
-    return jitkeep::bench::run();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
-}

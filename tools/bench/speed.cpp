@@ -3,7 +3,6 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
-#include <exception>
 #include <map>
 #include <thread>
 
@@ -162,7 +161,19 @@ void measure_variants(const Config& config, std::size_t count) {
   });
 }
 
-int run() {
+void parse_options(std::vector<char*> arguments) {
+  // Interleaved, so that a noisy moment falls on a figure and its baseline alike.
+  std::string interleave = "--benchmark_enable_random_interleaving=true";
+  arguments.insert(arguments.begin() + 1, interleave.data());
+  int count = static_cast<int>(arguments.size());
+  benchmark::Initialize(&count, arguments.data());
+  if (count > 1) fail(ErrorCode::invalid_argument, "there is no option {}", arguments[1]);
+}
+
+}  // namespace
+
+void run(Results& results, std::span<char*> arguments) {
+  parse_options({arguments.begin(), arguments.end()});
   const Echo echo;
   measure(kRoundTrip, [&](std::size_t) { echo.round_trip(); });
   measure_baseline();
@@ -199,33 +210,14 @@ int run() {
   if (stats.disk_hits != calls - 32) fail(ErrorCode::system, "some timed calls were no disk hits");
 
   for (const auto& [name, time] : medians.nanoseconds) {
-    Results::print(
+    print_figure(
         name, time < 1000 ? fmt::format("{:.1f} ns", time) : fmt::format("{:.1f} us", time / 1000));
   }
-  Results results;
   check_ratio(results, medians, "disk hit / round trip", kDiskHit, kRoundTrip, 4);
   for (const NvrtcComparison& comparison : comparisons) {
     check_ratio(results, medians, "disk hit / NVRTC, " + comparison.label(), comparison.hit(),
                 comparison.baseline(), 0.01);
   }
-  return results.exit_status();
 }
 
-}  // namespace
 }  // namespace jitkeep::bench
-
-int main(int argc, char** argv) {
-  try {
-    // Interleaved, so that a noisy moment falls on a figure and its baseline alike.
-    std::string interleave = "--benchmark_enable_random_interleaving=true";
-    std::vector<char*> arguments(argv, argv + argc);
-    arguments.insert(arguments.begin() + 1, interleave.data());
-    int count = static_cast<int>(arguments.size());
-    benchmark::Initialize(&count, arguments.data());
-    if (benchmark::ReportUnrecognizedArguments(count, arguments.data())) return 2;
-    return jitkeep::bench::run();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
-}

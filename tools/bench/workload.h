@@ -3,8 +3,9 @@
 
 #include <fmt/core.h>
 
-#include <cstdint>
+#include <algorithm>
 #include <cstdlib>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -66,26 +67,35 @@ inline Config config_for(const TemporaryDirectory& cache) {
           .record = ""};
 }
 
-class Results {
- public:
-  static void print(std::string_view what, std::string_view measured) {
-    fmt::print("{:<52}{:>12}\n", what, measured);
-  }
+inline void print_figure(std::string_view what, std::string_view measured) {
+  fmt::print("{:<52}{:>12}\n", what, measured);
+}
 
-  static void print_helpers(const Stats& stats) {
-    print("beside it: compile workers", format_size({stats.worker_bytes}));
-    print("beside it: the store", format_size({stats.store_bytes}));
-  }
+inline void print_helpers(const Stats& stats) {
+  print_figure("beside it: compile workers", format_size({stats.worker_bytes}));
+  print_figure("beside it: the store", format_size({stats.store_bytes}));
+}
 
+template <class Value, class Rank = std::identity>
+Value median(std::vector<Value> values, Rank rank = {}) {
+  std::ranges::sort(values, {}, rank);
+  return values[values.size() / 2];
+}
+
+struct Results {
   void check(std::string_view what, std::string_view measured, std::string_view goal, bool met) {
     fmt::print("{:<52}{:>12}   {} ({})\n", what, measured, met ? "met" : "MISSED", goal);
-    all_met_ = all_met_ && met;
+    all_met = all_met && met;
   }
 
-  int exit_status() const { return all_met_ ? 0 : 1; }
+  void at_most(std::string_view what, double measured, double most) {
+    check(what, fmt::format("{:.2f}", measured), fmt::format("at most {}", most), measured <= most);
+  }
 
- private:
-  bool all_met_ = true;
+  bool all_met = true;
 };
+
+/// Each benchmark defines it, and exits 1 if a target is missed.
+void run(Results& results, std::span<char*> arguments);
 
 }  // namespace jitkeep::bench
