@@ -28,7 +28,7 @@ Comparison compare(Lengths lengths) {
   if (!is_set("JITKEEP_DIR")) set("JITKEEP_DIR", cache.emplace().path());
   if (!is_set("JITKEEP_MEMORY_LIMIT")) set("JITKEEP_MEMORY_LIMIT", "1MiB");
 
-  fmt::print(stderr, "Serving {} under a memory limit, which may earn it a warning or two:\n",
+  fmt::print(stderr, "Serving {} under a memory limit, which may cause warnings:\n",
              describe(lengths));
   const Outcome limited = serve_in_fresh_process(lengths);
 

@@ -17,7 +17,7 @@ using enum Trend::Kind;
 // The kernel's counts lag by some pages for each thread.
 constexpr double kNegligible = 256 << 10;
 constexpr double kSmallestStep = 1 << 20;
-/// How far the cache's accounts may be from what it makes resident.
+/// How far the cache's own count may be from what it makes resident.
 constexpr double kAccountingError = 0.25;
 /// Twice the most that a framework has been seen to keep for each mapping of its code.
 constexpr double kBytesPerMapping = 3 << 20;

@@ -33,14 +33,38 @@ std::string json_text(const Json& json);
 /// Prints a line to standard error, made safe for a terminal.
 void print_error(std::string_view message);
 
+/// Throws unless the file is absent, empty or starts as a `kind` does.
+void check_overwrite(const std::filesystem::path& file, std::string_view kind, ByteView start);
+
 /// Once the command line is parsed.
 bool wants_json(const CLI::App& command);
 
+/// Throws a usage error that says how to write it.
+[[noreturn]] void refuse_value(std::string_view option, std::string_view text,
+                               std::string_view advice);
+
 /// It takes a number, or a time such as 5min.
-CLI::Option* add_seconds_option(CLI::App& command, const std::string& name, double& seconds,
+CLI::Option* add_seconds_option(CLI::App& command, const char* name, Duration& time,
                                 const char* meaning);
 
+CLI::Option* add_number_option(CLI::App& command, const char* name, auto& number, int least,
+                               const char* meaning) {
+  return command.add_option(name, number, meaning)
+      ->type_name("N")
+      ->check(CLI::Range(least, INT32_MAX).description(""));
+}
+
 CLI::Option* add_pid_option(CLI::App& command, std::optional<pid_t>& pid, const char* meaning);
+
+/// Each use of it takes one value.
+CLI::Option* add_repeatable_option(CLI::App& command, const char* name,
+                                   std::vector<std::string>& values, const char* type,
+                                   const char* meaning);
+
+/// No limit is null, which every JSON reader can hold.
+inline Json limit_as_json(std::uint64_t limit) {
+  return limit == kUnlimited ? Json() : Json(limit);
+}
 
 inline double in_seconds(std::chrono::duration<double> time) { return time.count(); }
 inline double in_milliseconds(std::chrono::duration<double, std::milli> time) {

@@ -9,13 +9,13 @@
 
 namespace jitkeep::cachectl {
 
-/// The damage that a command met and went past.
+/// The damage that a command found and skipped.
 class Problems {
  public:
   /// Notes it if the action throws ErrorCode::corrupt_data. Says whether it did not.
   bool unless_damaged(const ReadableKey& key, const std::function<void()>& action);
 
-  /// Visits each entry of a bundle that is whole, and notes the others.
+  /// Visits each entry of a bundle that is intact, and notes the others.
   void for_each_intact_entry(const std::string& file, const std::function<void(Entry)>& visit);
 
   void add(std::string what, std::string why) {

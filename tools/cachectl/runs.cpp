@@ -36,10 +36,9 @@ Json KnownRun::identity() const {
 }
 
 std::vector<KnownRun> known_runs(std::optional<store::Connection>& store) {
-  if (!store) return {};
-  const std::vector<store::LiveProcess> live = store->ask(store::SendCommand());
+  const std::vector<store::LiveProcess> live = ask(store, store::SendCommand());
   std::vector<KnownRun> runs;
-  for (const store::Run& run : store->ask(store::GetRuns())) {
+  for (const store::Run& run : ask(store, store::GetRuns())) {
     const auto process = std::ranges::find(live, run.id, &store::LiveProcess::identity);
     runs.push_back({run, process != live.end() && process->status, explanation_in(run.journal)});
   }
@@ -54,9 +53,8 @@ std::vector<KnownRun> live_runs(std::optional<store::Connection>& store) {
 
 void RunFilter::add_options(CLI::App& command) {
   add_pid_option(command, pid_, "Only this process, live or ended");
-  command.add_option("--runs", most_, "How many of the latest runs of programs; the default is 3")
-      ->type_name("N")
-      ->check(CLI::Range(1, INT32_MAX).description(""));
+  add_number_option(command, "--runs", most_, 1,
+                    "How many of the latest runs of programs; the default is 3");
 }
 
 std::vector<KnownRun> RunFilter::from(std::vector<KnownRun> runs) const {

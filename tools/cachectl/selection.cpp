@@ -18,9 +18,7 @@ void add_age(CLI::App& command, const std::string& name, std::optional<Duration>
              const char* meaning) {
   const auto read = [name, &age](const std::string& text) {
     age = parse_age(unquoted(text));
-    if (age) return;
-    throw CLI::ValidationError(fmt::format(
-        "{} cannot be \"{}\"; write it with a unit, like 30d, 12h or 10min", name, text));
+    if (!age) refuse_value(name, text, "with a unit, like 30d, 12h or 10min");
   };
   command.add_option_function<std::string>(name, read, meaning)->type_name("AGE");
 }
@@ -38,11 +36,9 @@ std::vector<EntrySummary> variants_named(std::optional<store::Connection>& store
                                          const std::string& given) {
   const std::string digits = lowercase(given);
   std::vector<EntrySummary> found;
-  if (store) {
-    for_each_entry(*store, [&](EntrySummary& entry) {
-      if (to_hex(entry.label.key.id.request).starts_with(digits)) found.push_back(std::move(entry));
-    });
-  }
+  for_each_entry(store, [&](EntrySummary& entry) {
+    if (to_hex(entry.label.key.id.request).starts_with(digits)) found.push_back(std::move(entry));
+  });
   if (found.empty()) fail(ErrorCode::invalid_argument, "no entry's digest starts with {}", digits);
   const Digest& first = found.front().label.key.id.request;
   if (const Digest& last = found.back().label.key.id.request; last != first) {
@@ -65,11 +61,8 @@ bool name_matches(std::string_view name, const std::string& pattern) {
 void Selection::add_options(CLI::App& command) {
   command.add_option("DIGEST", digests_, "Only these entries; the first digits of each are enough")
       ->check(digest_problem);
-  command
-      .add_option("--name,--function", names_,
-                  "Only this function; it may have * and ?, and be repeated")
-      ->type_name("NAME")
-      ->allow_extra_args(false);
+  add_repeatable_option(command, "--name,--function", names_, "NAME",
+                        "Only this function; it may have * and ?, and be repeated");
   command.add_option("--target", target_, "Only for this target, such as sm_90 or x86-64-v3")
       ->type_name("TARGET");
   add_age(command, "--older-than", older_than_, "Only what has not been used for this long");
@@ -81,9 +74,8 @@ void Selection::for_each(std::optional<store::Connection>& store,
   std::set<Digest> named;
   for (const std::string& digits : digests_)
     named.insert(variants_named(store, digits).front().label.key.id.request);
-  if (!store) return;
   const Duration now = unix_time();
-  for_each_entry(*store, [&](EntrySummary& entry) {
+  for_each_entry(store, [&](EntrySummary& entry) {
     const ReadableKey& key = entry.label.key;
     const Duration age = now - entry.usage.last_used;
     if ((older_than_ && age < *older_than_) || (newer_than_ && age > *newer_than_)) return;

@@ -43,14 +43,15 @@ store::Connection create_store(const Settings& settings) {
   return store;
 }
 
-void for_each_entry(store::Connection& store, const std::function<void(EntrySummary&)>& visit) {
+void for_each_entry(std::optional<store::Connection>& store,
+                    const std::function<void(EntrySummary&)>& visit) {
   ProgressBar progress("Listing");
   for (store::List request;;) {
-    std::vector<EntrySummary> page = store.ask(request);
+    std::vector<EntrySummary> page = ask(store, request);
     if (page.empty()) return;
     request.after = page.back().label.key.id;
-    progress.show(static_cast<std::uint8_t>(request.after->request.bytes[0]),
-                  256);  // They come in order.
+    // They come in order.
+    progress.show(static_cast<std::uint8_t>(request.after->request.bytes[0]), 256);
     for (EntrySummary& entry : page) visit(entry);
   }
 }

@@ -14,8 +14,15 @@ std::optional<store::Connection> open_store(const Settings& settings);
 /// As a program would: it makes the directory, and keeps to the limit that the settings name.
 store::Connection create_store(const Settings& settings);
 
+/// The reply is empty if there is no store.
+template <class Message>
+Message::Reply ask(std::optional<store::Connection>& store, Message message) {
+  return store ? store->ask(std::move(message)) : typename Message::Reply();
+}
+
 /// In the order of their IDs, with one page of them in memory.
-void for_each_entry(store::Connection& store, const std::function<void(EntrySummary&)>& visit);
+void for_each_entry(std::optional<store::Connection>& store,
+                    const std::function<void(EntrySummary&)>& visit);
 
 /// The fields that `list` and `show` share.
 Json to_json(const EntrySummary& entry);

@@ -74,7 +74,7 @@ class Watcher {
     return ours;
   }
 
-  /// If the process is silent, its last accounts stand.
+  /// If the process is silent, what it last reported stands.
   void ask(const store::Command& command) {
     try {
       if (!store_) store_ = open_store(settings_);
@@ -155,7 +155,7 @@ Observation watch_process(const Settings& settings, pid_t pid, Duration time) {
     reading->seconds = in_seconds(watching.elapsed());
     seen.readings.push_back(*reading);
     progress.show(watching.elapsed().count(), time.count());
-    // A reading can hold up a large process, so a slow one earns it a longer rest.
+    // A reading can hold up a large process, so a slow one is followed by a longer pause.
     const Duration cost = reading->limit ? Duration() : reading_time.elapsed();
     const Duration rest = std::max({kShortestInterval, time / kMostReadings, 4 * cost});
     std::this_thread::sleep_for(std::min(rest, time - watching.elapsed()));

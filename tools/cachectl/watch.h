@@ -19,7 +19,7 @@ struct Observation {
   std::optional<Framework> framework{};
 };
 
-/// Reads a process's memory for a time, from the kernel and from the process's own accounts.
+/// Reads a process's memory for a time, from the kernel and from the process's own counters.
 Observation watch_process(const Settings& settings, pid_t pid, Duration time);
 
 }  // namespace jitkeep::cachectl

@@ -11,7 +11,7 @@ namespace {
 
 Report clear(const Settings& settings) {
   auto store = open_store(settings);
-  const store::DiskTotals removed = store ? store->ask(store::Clear()) : store::DiskTotals();
+  const store::DiskTotals removed = ask(store, store::Clear());
   return {
       .json = {{"removed", {{"entries", removed.entries}, {"bytes", removed.disk_bytes.value}}}},
       .text =

@@ -111,16 +111,12 @@ Action define_compile(CLI::App& command) {
       .add_option("--arch", options->architecture,
                   "Such as sm_90 or x86-64-v3; the default is this machine's")
       ->type_name("A");
-  const auto add_list = [&](const char* name, std::vector<std::string>& list, const char* type,
-                            const char* meaning) {
-    command.add_option(name, list, meaning)->type_name(type)->allow_extra_args(false);
-  };
-  add_list("-I", options->include_paths, "DIR", "An include path");
-  add_list("-D", options->defines, "X=Y", "A macro");
-  add_list("--name", options->name_expressions, "EXPRESSION",
-           "A template to instantiate, such as 'scale<float>'");
-  add_list("--option", options->nvrtc_options, "OPTION",
-           "For NVRTC, as in --option=--use_fast_math");
+  add_repeatable_option(command, "-I", options->include_paths, "DIR", "An include path");
+  add_repeatable_option(command, "-D", options->defines, "X=Y", "A macro");
+  add_repeatable_option(command, "--name", options->name_expressions, "EXPRESSION",
+                        "A template to instantiate, such as 'scale<float>'");
+  add_repeatable_option(command, "--option", options->nvrtc_options, "OPTION",
+                        "For NVRTC, as in --option=--use_fast_math");
   return [options](const Settings& settings) { return compile(settings, *options); };
 }
 

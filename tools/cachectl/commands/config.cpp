@@ -4,13 +4,10 @@
 namespace jitkeep::cachectl {
 namespace {
 
-/// Sizes in bytes and times in seconds. No limit is null, which every JSON reader can hold.
+/// Sizes in bytes and times in seconds.
 Json value_as_json(const SettingValue& value) {
-  const auto limit = [](std::uint64_t number) {
-    return number == kUnlimited ? Json() : Json(number);
-  };
-  if (const auto* size = std::get_if<ByteCount>(&value)) return limit(size->value);
-  if (const auto* count = std::get_if<std::uint64_t>(&value)) return limit(*count);
+  if (const auto* size = std::get_if<ByteCount>(&value)) return limit_as_json(size->value);
+  if (const auto* count = std::get_if<std::uint64_t>(&value)) return limit_as_json(*count);
   if (const auto* time = std::get_if<Duration>(&value)) {
     return *time >= kForever ? Json() : Json(in_seconds(*time));
   }

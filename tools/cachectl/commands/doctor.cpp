@@ -12,7 +12,7 @@ namespace {
 
 struct DoctorOptions {
   std::optional<pid_t> pid;
-  double seconds = 10;
+  Duration time = std::chrono::seconds(10);
 };
 
 /// Also puts them into `json`.
@@ -40,9 +40,8 @@ std::string table_of_parts(const Observation& seen, Json& json) {
   return table.text();
 }
 
-Report examine(const Settings& settings, pid_t pid, double seconds) {
-  const Observation seen = watch_process(
-      settings, pid, std::chrono::round<Duration>(std::chrono::duration<double>(seconds)));
+Report examine(const Settings& settings, pid_t pid, Duration time) {
+  const Observation seen = watch_process(settings, pid, time);
   const Reading& last = seen.readings.back();
   Diagnosis diagnosis = diagnose(seen.readings, seen.framework ? seen.framework->title : "");
   if (!last.limit) {
@@ -60,8 +59,7 @@ Report examine(const Settings& settings, pid_t pid, double seconds) {
             {"doubt", diagnosis.doubt},
             {"growth_bytes", diagnosis.growth.value},
             {"leak_bytes_per_second", diagnosis.rate.value},
-            {"memory_limit",
-             last.limit && last.limit != ByteCount::unlimited() ? Json(last.limit->value) : Json()},
+            {"memory_limit", last.limit ? limit_as_json(last.limit->value) : Json()},
             {"evidence", diagnosis.evidence},
             {"advice", diagnosis.advice},
             {"pid", pid},
@@ -88,10 +86,10 @@ Action define_doctor(CLI::App& command) {
   const auto options = std::make_shared<DoctorOptions>();
   CLI::Option* const pid = add_pid_option(
       command, options->pid, "The process to watch. Without it, the installation is checked");
-  add_seconds_option(command, "--seconds", options->seconds, "How long to watch; the default is 10")
+  add_seconds_option(command, "--seconds", options->time, "How long to watch; the default is 10")
       ->needs(pid);
   return [options](const Settings& settings) {
-    return options->pid ? examine(settings, *options->pid, options->seconds)
+    return options->pid ? examine(settings, *options->pid, options->time)
                         : check_installation(settings);
   };
 }

@@ -103,11 +103,8 @@ Action define_explain(CLI::App& command) {
       "FUNCTION", options->function,
       "Only this one: a name, which may have * and ?, or the first digits of a digest");
   options->runs.add_options(command);
-  command
-      .add_option("--misses", options->misses,
-                  "How many of each function's latest to list; the default is 10")
-      ->type_name("N")
-      ->check(CLI::Range(0, INT32_MAX).description(""));
+  add_number_option(command, "--misses", options->misses, 0,
+                    "How many of each function's latest to list; the default is 10");
   return [options](const Settings& settings) { return explain_runs(settings, *options); };
 }
 

@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <map>
@@ -22,20 +21,10 @@ struct ExportOptions {
   Selection selection;
 };
 
-/// Follows links, so that the bundle is replaced and not the link to it.
-std::filesystem::path replaceable(const std::filesystem::path& path) {
-  if (!exists(path)) return path;
-  if (is_regular_file(path)) {
-    const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    const std::string_view magic = bundle::Header::kFormat.magic;
-    if (is_empty(path) || read_at(file, 0, magic.size()) == magic) return canonical(path);
-  }
-  fail(ErrorCode::invalid_argument, "{} exists and is not a bundle; name another file",
-       path.native());
-}
-
 Report export_bundle(const Settings& settings, const ExportOptions& options) {
-  const std::filesystem::path path = replaceable(options.file);
+  std::filesystem::path path = options.file;
+  check_overwrite(path, "bundle", bundle::Header::kFormat.magic);
+  if (exists(path)) path = canonical(path);  // To replace the bundle, and not a link to it.
   auto store = open_store(settings);
   const std::vector<EntrySummary> chosen = options.selection.from(store);
   // A mistyped name or directory must not replace a good bundle.

@@ -28,8 +28,7 @@ ByteCount size_in(const char* option, const std::string& text, const Settings& s
   const auto size =
       parse_size(unquoted(text), [&] { return filesystem_size(settings.directory()); });
   if (size && !lacks_unit(unquoted(text), kSmallestDiskLimit.value)) return *size;
-  throw CLI::ValidationError(
-      fmt::format("{} cannot be \"{}\"; write it with a unit, like 500MB or 1GiB", option, text));
+  refuse_value(option, text, "with a unit, like 500MB or 1GiB");
 }
 
 std::optional<ByteCount> size_to_reach(const Settings& settings, const PruneOptions& options) {
@@ -83,7 +82,7 @@ Report prune(const Settings& settings, const PruneOptions& options) {
   const std::optional<ByteCount> size = size_to_reach(settings, options);
   auto store = open_store(settings);
   const std::vector<EntrySummary> chosen = options.selection.from(store);
-  const store::DiskTotals before = store ? store->ask(store::GetTotals()) : store::DiskTotals();
+  const store::DiskTotals before = ask(store, store::GetTotals());
 
   std::size_t removed = size ? enough_for(chosen, before.entry_bytes - *size) : chosen.size();
   store::DiskTotals after = before;

@@ -146,20 +146,12 @@ std::string policy_section(const std::string& log) {
                      line_plot("Misses, by limit", kLimits, kCounts, misses));
 }
 
-void refuse_to_overwrite(const std::filesystem::path& file) {
-  if (!is_regular_file(file) || is_empty(file)) return;
-  std::string start(kStartOfPage.size(), '\0');
-  std::ifstream(file).read(start.data(), std::ssize(start));
-  if (start != kStartOfPage)
-    fail(ErrorCode::invalid_argument, "{} exists and is not a report; name another file",
-         file.native());
-}
-
 Report write_report(const Settings& settings, const ReportOptions& options) {
-  refuse_to_overwrite(options.file);
+  if (std::filesystem::is_regular_file(options.file))
+    check_overwrite(options.file, "report", kStartOfPage);
   auto store = open_store(settings);
   const std::vector<KnownRun> runs = options.runs.from(known_runs(store));
-  const store::DiskTotals disk = store ? store->ask(store::GetTotals()) : store::DiskTotals();
+  const store::DiskTotals disk = ask(store, store::GetTotals());
 
   std::string body =
       fmt::format("<p>{} had {} in {} on {:%Y-%m-%d at %H:%M} UTC.</p>\n",

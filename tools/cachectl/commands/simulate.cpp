@@ -46,10 +46,7 @@ std::vector<ByteCount> chosen_limits(const std::vector<std::string>& sizes,
   for (const std::string& size : sizes) {
     const std::optional<ByteCount> limit =
         parse_size(unquoted(size), [&] { return working_set.bytes; });
-    if (!limit) {
-      throw CLI::ValidationError(fmt::format(
-          "--limit cannot be \"{}\"; write it like 512M, 1048576 or 25% (100% at most)", size));
-    }
+    if (!limit) refuse_value("--limit", size, "like 512M, 1048576 or 25% (100% at most)");
     limits.insert(*limit);
   }
   return {limits.begin(), limits.end()};
@@ -57,10 +54,6 @@ std::vector<ByteCount> chosen_limits(const std::vector<std::string>& sizes,
 
 std::string describe(TotalTime time) {
   return format_duration(std::chrono::round<Duration>(std::min<TotalTime>(time, kForever)));
-}
-
-Json limit_as_json(ByteCount limit) {
-  return limit == ByteCount::unlimited() ? Json() : Json(limit.value);
 }
 
 /// What to set: the simulated limit and the history that it left out, in a round number.
@@ -82,7 +75,7 @@ std::vector<std::string> shell_lines(const Simulation& simulation, Simulation::A
 Json result_as_json(const Simulation& simulation, const Simulation::Row& row, std::size_t policy) {
   const Replay& replay = row.replays[policy];
   return {{"policy", simulation.policies[policy].name()},
-          {"limit", limit_as_json(row.limit)},
+          {"limit", limit_as_json(row.limit.value)},
           {"misses", replay.misses},
           {"compile_ms", in_milliseconds(replay.cost)},
           {"lower_bound_ms", in_milliseconds(row.lower_bound)},
@@ -104,7 +97,7 @@ Json as_json(const WorkingSet& working_set, const Simulation& simulation,
   }
   json["recommendation"] = {
       {"policy", simulation.policies[advice.policy].name()},
-      {"limit", limit_as_json(limit_to_set(simulation.rows[advice.row], advice.policy))},
+      {"limit", limit_as_json(limit_to_set(simulation.rows[advice.row], advice.policy).value)},
       {"shell", shell_lines(simulation, advice)}};
   return json;
 }
@@ -203,15 +196,12 @@ Action define_simulate(CLI::App& command) {
   command
       .add_option("LOG", options->log, "From JITKEEP_RECORD, or any CSV of key,bytes,compile_ms")
       ->required();
-  command.add_option("--policy", options->policies, "Only this policy; may be repeated")
-      ->type_name("NAME")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  command
-      .add_option("--limit", options->limits,
-                  "Only this limit; may be repeated. A percentage is of all the log's entries")
-      ->type_name("SIZE")
-      ->allow_extra_args(false);
+  add_repeatable_option(command, "--policy", options->policies, "NAME",
+                        "Only this policy; may be repeated")
+      ->delimiter(',');
+  add_repeatable_option(
+      command, "--limit", options->limits, "SIZE",
+      "Only this limit; may be repeated. A percentage is of all the log's entries");
   return [options](const Settings& /*settings*/) { return simulate(*options); };
 }
 

@@ -3,6 +3,7 @@
 #include "cachectl/output/table.h"
 #include "cachectl/store_access.h"
 #include "support/system/machine.h"
+#include "support/text/text.h"
 #include "support/text/units.h"
 
 namespace jitkeep::cachectl {
@@ -18,62 +19,47 @@ Json process_as_json(const store::LiveProcess& process) {
   return json;
 }
 
-std::string count_in(const Json& process, const char* name) {
-  return process.contains(name) ? format_count(process[name].get<std::uint64_t>()) : "?";
-}
-
-std::string size_in(const Json& process, const char* name) {
-  return process.contains(name) ? format_size({process[name].get<std::uint64_t>()}) : "?";
-}
-
-/// Empty unless a program has used a GPU.
-std::string device_table(const Json& processes) {
-  Table table("rrrrrrrr",
-              {"PID", "GPU KERNELS", "GPU CODE", "LIMIT", "LOADED", "LOADS", "UNLOADS", "ARRAYS"});
-  bool any = false;
-  for (const Json& process : processes) {
-    if (process.value("module_loads", 0ULL) + process.value("device_array_bytes", 0ULL) == 0)
-      continue;
-    any = true;
-    table.add({process["pid"].dump(), count_in(process, "device_entries"),
-               size_in(process, "device_bytes"), size_in(process, "device_limit"),
-               size_in(process, "module_bytes"), count_in(process, "module_loads"),
-               count_in(process, "module_unloads"), size_in(process, "device_array_bytes")});
+/// A process that has not answered has no counters.
+std::vector<std::string> cells_of(const Json& process, std::string_view counters) {
+  std::vector<std::string> cells{process["pid"].dump()};
+  for (const std::string_view name : split(counters, ' ')) {
+    const Json value = process.value(std::string(name), Json("?"));
+    const bool is_size = name.ends_with("_bytes") || name.ends_with("_limit");
+    cells.push_back(value.is_string() ? value.get<std::string>()
+                    : is_size         ? format_size({value.get<std::uint64_t>()})
+                                      : format_count(value.get<std::uint64_t>()));
   }
-  return any ? "\n" + table.text() : "";
+  return cells;
 }
 
-/// Empty unless a program has met a bundle or a remote tier.
-std::string sharing_table(const Json& processes) {
-  Table table("rrrrrr", {"PID", "BUNDLE HITS", "FAULTS", "REMOTE HITS", "WRITES", "FAULTS"});
-  bool any = false;
-  for (const Json& process : processes) {
-    std::vector<std::string> cells{process["pid"].dump()};
-    std::uint64_t events = 0;
-    for (const char* const name :
-         {"bundle_hits", "bundle_faults", "remote_hits", "remote_writes", "remote_faults"}) {
-      cells.push_back(count_in(process, name));
-      events += process.value(name, 0ULL);
-    }
-    if (events > 0) table.add(std::move(cells));
-    any = any || events > 0;
-  }
-  return any ? "\n" + table.text() : "";
-}
-
-std::string process_table(const Json& processes) {
+/// The second and third list only the programs that have used another tier, or a GPU.
+std::string process_tables(const Json& processes) {
   if (processes.empty()) return "No program is using this cache now.\n";
-  Table table("rlrrrrrrrrr", {"PID", "PROGRAM", "ENTRIES", "MEMORY", "LIMIT", "COMPILES",
-                              "MEMORY HITS", "DISK HITS", "EVICTIONS", "RESIDENT", "WORKERS"});
+  Table all("rlrrrrrrrrr", {"PID", "PROGRAM", "ENTRIES", "MEMORY", "LIMIT", "COMPILES",
+                            "MEMORY HITS", "DISK HITS", "EVICTIONS", "RESIDENT", "WORKERS"});
+  Table sharing("rrrrrr", {"PID", "BUNDLE HITS", "FAULTS", "REMOTE HITS", "WRITES", "FAULTS"});
+  Table devices("rrrrrrrr", {"PID", "GPU KERNELS", "GPU CODE", "LIMIT", "LOADED", "LOADS",
+                             "UNLOADS", "ARRAYS"});
   for (const Json& process : processes) {
-    const auto count = [&](const char* name) { return count_in(process, name); };
-    const auto size = [&](const char* name) { return size_in(process, name); };
-    table.add({process["pid"].dump(), process["program"].get<std::string>(), count("entries"),
-               size("memory_bytes"), size("memory_limit"), count("compiles"), count("memory_hits"),
-               count("disk_hits"), count("evictions"), size("resident_bytes"),
-               size("worker_bytes")});
+    const auto has_any = [&](std::string_view counters) {
+      return std::ranges::any_of(split(counters, ' '), [&](std::string_view name) {
+        return process.value(std::string(name), 0ULL) > 0;
+      });
+    };
+    all.add(cells_of(process,
+                     "program entries memory_bytes memory_limit compiles memory_hits disk_hits "
+                     "evictions resident_bytes worker_bytes"));
+    const char* const shared = "bundle_hits bundle_faults remote_hits remote_writes remote_faults";
+    if (has_any(shared)) sharing.add(cells_of(process, shared));
+    if (has_any("module_loads device_array_bytes"))
+      devices.add(cells_of(process,
+                           "device_entries device_bytes device_limit module_bytes module_loads "
+                           "module_unloads device_array_bytes"));
   }
-  return table.text();
+  const auto unless_empty = [](const Table& table) {
+    return table.rows() > 1 ? "\n" + table.text() : "";
+  };
+  return all.text() + unless_empty(sharing) + unless_empty(devices);
 }
 
 Report stats(const Settings& settings, bool for_prometheus) {
@@ -87,7 +73,7 @@ Report stats(const Settings& settings, bool for_prometheus) {
   }
   if (for_prometheus)
     return {.json = {}, .text = as_prometheus(disk, store_memory, live_runs(store))};
-  for (const auto& process : store ? store->ask(store::SendCommand()) : store::SendCommand::Reply())
+  for (const auto& process : ask(store, store::SendCommand()))
     processes.push_back(process_as_json(process));
   const bool is_unused = disk.entries == 0 && processes.empty();
 
@@ -105,8 +91,7 @@ Report stats(const Settings& settings, bool for_prometheus) {
                    {"store", {{"resident_bytes", store_memory.value}}},
                    {"processes", processes}},
           .text = summary.text() + "\n" +
-                  (is_unused ? getting_started(settings) : process_table(processes)) +
-                  sharing_table(processes) + device_table(processes)};
+                  (is_unused ? getting_started(settings) : process_tables(processes))};
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ constexpr std::size_t kFunctionsShown = 40;
 
 struct TopOptions {
   bool once = false;
-  double interval = 1;
+  Duration interval = std::chrono::seconds(1);
 };
 
 std::string gauge(std::uint64_t used, std::uint64_t limit) {
@@ -102,7 +102,7 @@ std::string function_table(const std::vector<KnownRun>& runs, Json& list) {
 Report view(const Settings& settings, std::vector<KnownRun>& earlier) {
   auto store = open_store(settings);
   std::vector<KnownRun> runs = live_runs(store);
-  const store::DiskTotals disk = store ? store->ask(store::GetTotals()) : store::DiskTotals();
+  const store::DiskTotals disk = ask(store, store::GetTotals());
   Report report{
       .json = {{"processes", Json::array()}, {"functions", Json::array()}},
       .text = fmt::format("{}: {}, {} on disk\n\n", printable(settings.directory().native()),
@@ -128,8 +128,7 @@ Report top(const Settings& settings, const TopOptions& options, bool as_json) {
   Screen screen;
   for (;; report = view(settings, earlier)) {
     Screen::show("q quits. Calls are those since the last view.\n" + report.text);
-    if (!screen.wait(std::chrono::round<Duration>(std::chrono::duration<double>(options.interval))))
-      return {};
+    if (!screen.wait(options.interval)) return {};
   }
 }
 

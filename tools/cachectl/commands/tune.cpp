@@ -39,8 +39,7 @@ Report send_command(const Settings& settings, const ProcessFilter& processes,
     throw CLI::ValidationError("name a process with --pid, or give --all");
   const pid_t pid = processes.pid.value_or(store::SendCommand::kEveryone);
   auto store = open_store(settings);
-  const auto before =
-      store ? store->ask(store::SendCommand{store::Report(), pid}) : store::SendCommand::Reply();
+  const auto before = ask(store, store::SendCommand{store::Report(), pid});
   if (before.empty()) {
     fail(ErrorCode::invalid_argument,
          "{} the cache in {}; see cachectl top, or name its directory with --dir",
@@ -54,7 +53,7 @@ Report send_command(const Settings& settings, const ProcessFilter& processes,
     Json& json = report.json["processes"].emplace_back(
         Json{{"pid", identity.pid}, {"program", identity.program}});
     const std::string problem =
-        status ? status->complaint : "it has not answered, and may still obey";
+        status ? status->complaint : "it has not answered, and may still apply it";
     if (!problem.empty()) {
       json["problem"] = problem;
       report.text += fmt::format("process {}: {}\n", identity.pid, printable(problem));

@@ -40,7 +40,7 @@ th, td { padding: .3em .6em; border-bottom: 1px solid var(--faint); vertical-ali
 .l { text-align: left; overflow-wrap: anywhere; min-width: 7em; } .r { text-align: right; white-space: nowrap; }
 )";
 
-/// Maps values to positions, between round marks.
+/// Maps values to positions, between round ticks.
 class Scale {
  public:
   Scale(const Axis& axis, double least, double most) : axis_(axis) {

@@ -12,7 +12,7 @@ std::string html_escaped(std::string_view text);
 
 struct Axis {
   std::string (*format)(double value);
-  bool is_binary = false;  ///< Its marks are round in powers of two.
+  bool is_binary = false;  ///< Its ticks are round in powers of two.
   bool is_logarithmic = false;
 };
 

@@ -31,6 +31,7 @@ class Table {
   Table(std::string_view alignment, std::vector<std::string> header);
 
   void add(std::vector<std::string> cells);
+  std::size_t rows() const { return rows_.size(); }  ///< With the header.
   std::string text() const;
 
  private:
