@@ -2,7 +2,6 @@
 // exits 1 if a target is missed. python/peers.py judges the hits.
 #include <benchmark/benchmark.h>
 
-#include <algorithm>
 #include <map>
 #include <thread>
 

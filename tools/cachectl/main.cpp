@@ -12,7 +12,6 @@
 #include "runtime/cuda/driver/driver.h"
 #include "support/fail.h"
 #include "support/text/text.h"
-#include "support/text/units.h"
 
 namespace jitkeep::cachectl {
 namespace {

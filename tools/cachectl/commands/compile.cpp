@@ -6,7 +6,6 @@
 
 #include "cachectl/command.h"
 #include "cachectl/output/table.h"
-#include "support/fail.h"
 #include "support/text/text.h"
 #include "support/text/units.h"
 

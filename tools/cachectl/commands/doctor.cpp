@@ -2,7 +2,6 @@
 
 #include "cachectl/check_installation.h"
 #include "cachectl/output/table.h"
-#include "cachectl/runs.h"
 #include "cachectl/watch.h"
 #include "support/text/text.h"
 #include "support/text/units.h"

@@ -6,7 +6,6 @@
 #include "cachectl/store_access.h"
 #include "support/fail.h"
 #include "support/text/text.h"
-#include "support/text/units.h"
 
 namespace jitkeep::cachectl {
 namespace {

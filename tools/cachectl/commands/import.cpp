@@ -6,7 +6,6 @@
 #include "cachectl/output/table.h"
 #include "cachectl/problems.h"
 #include "cachectl/store_access.h"
-#include "support/fail.h"
 #include "support/text/text.h"
 #include "support/text/units.h"
 

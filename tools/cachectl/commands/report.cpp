@@ -1,7 +1,6 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
 #include <memory>
 #include <ranges>

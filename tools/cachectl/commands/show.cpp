@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <memory>
 
 #include "cachectl/command.h"

@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "cachectl/output/table.h"
-#include "cachectl/runs.h"
 #include "cachectl/store_access.h"
 #include "support/fail.h"
 #include "support/text/text.h"
