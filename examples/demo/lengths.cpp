@@ -21,8 +21,10 @@ std::size_t column_of_lengths(const csv::Table& table, std::span<const std::stri
   }
   std::vector<std::size_t> numeric;
   for (std::size_t column = 0; column < table.header.cells.size(); ++column) {
+    // A column with no name is an index, or its first length is missing.
+    if (table.header.line > 0 && table.header.cells[column].empty()) continue;
     if (table.header.cells.size() == 1 ||
-        csv::parse_whole_number(table.first_row.cell(column), kLongest))
+        csv::parse_whole_number(table.first_numbers.cell(column), kLongest))
       numeric.push_back(column);
   }
   if (may_guess && numeric.size() == 1) return numeric[0];

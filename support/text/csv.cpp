@@ -106,41 +106,42 @@ class RowReader {
 /// A number in any spelling, or what a program writes in place of one. No column is called so.
 bool is_numeric(std::string_view cell) {
   constexpr std::string_view kFullWidthDigit = "\xEF\xBC";
-  return (!cell.empty() && cell.find_first_not_of("+-0123456789.,eE ") == std::string_view::npos) ||
+  return (cell.find_first_of("+-0123456789.,") == 0 &&
+          cell.find_first_not_of("+-0123456789.,eE ") == std::string_view::npos) ||
          cell.starts_with(kFullWidthDigit) || (cell.starts_with('#') && cell.ends_with('!')) ||
          is_one_of(simplified(cell), "nan inf infinity na null none");
 }
 
-/// Between one empty row that stands for no header, and one that stands for the end.
+bool has_numbers(const Row& row) { return std::ranges::any_of(row.cells, is_numeric); }
+
+/// The rows that may be the header, after an empty one that stands for none.
 std::vector<Row> first_rows(std::string_view text, char separator) {
   std::vector<Row> rows(1);
   RowReader reader(text, separator);
-  for (const Row* row = nullptr; rows.size() <= kMostTitleRows && (row = reader.next()) != nullptr;)
+  while (const Row* const row = rows.size() <= kMostTitleRows ? reader.next() : nullptr)
     rows.push_back(*row);
-  rows.emplace_back();
-  rows[0].cells.resize(rows[1].cells.size());
+  if (rows.size() > 1) rows[0].cells.resize(rows[1].cells.size());
   return rows;
 }
 
-/// Of rows that score the same, the widest and then the first wins.
+/// Scores the first rows under each separator. Of equals, the first wins.
 Table find_header(std::string_view text, std::span<const std::string> names) {
   Table best;
-  std::tuple<std::ptrdiff_t, bool, std::size_t> best_score;
+  std::tuple<std::ptrdiff_t, bool, std::ptrdiff_t, std::size_t> best_score;
   for (const char separator : {',', ';', '\t', '|'}) {
     const std::vector<Row> rows = first_rows(text, separator);
-    bool in_data = false;
-    for (std::size_t at = 0; at + 1 < rows.size(); ++at) {
-      const std::vector<std::string>& cells = rows[at].cells;
-      const bool has_numbers = std::ranges::any_of(cells, is_numeric);
-      if (has_numbers && std::exchange(in_data, true)) continue;
+    const auto numbers = std::ranges::find_if(rows, has_numbers);
+    for (auto row = rows.begin(); row != rows.end(); ++row) {
       const auto named = std::ranges::count_if(names, [&](const std::string& name) {
-        return std::ranges::count(cells, simplified(name), simplified) > 0;
+        return std::ranges::count(row->cells, simplified(name), simplified) > 0;
       });
-      if (in_data && named <= std::get<0>(best_score)) continue;
-      const std::tuple score(named, std::ranges::any_of(rows[at + 1].cells, is_numeric),
-                             cells.size());
+      // Those numbers may have been in a title, but only names can show that.
+      if (row >= numbers && named <= std::get<0>(best_score)) continue;
+      if (row > numbers && has_numbers(*row)) continue;
+      const auto filled = std::ranges::count(row->cells, false, &std::string::empty);
+      const std::tuple score(named, numbers != rows.end(), filled, row->cells.size());
       if (score <= best_score) continue;
-      best = {text, separator, rows[at], rows[at + 1]};
+      best = {text, separator, *row, numbers != rows.end() ? *numbers : Row()};
       best_score = score;
     }
   }

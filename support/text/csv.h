@@ -30,11 +30,11 @@ struct Table {
 
   std::string_view text;
   char separator = ',';
-  Row header;  ///< If the file has none, it is on line 0 and its cells are empty.
-  Row first_row;
+  Row header;         ///< If the file has none, it is on line 0 and its cells are empty.
+  Row first_numbers;  ///< The first row that has any.
 };
 
-/// The header is the row that has most of the `names`, or else the row above the first numbers.
+/// The header is the row that has most of the `names`, or else the fullest above any numbers.
 /// Errors, also those of `use`, name the file.
 void read_table(const std::filesystem::path& path, std::span<const std::string> names,
                 const std::function<void(const Table&)>& use);

@@ -11,6 +11,7 @@ namespace {
 
 /// Length of the well-formed, printable UTF-8 character that `text` starts with, or 0.
 std::size_t printable_prefix(std::string_view text) {
+  if (text[0] >= ' ' && text[0] <= '~') return 1;
   const auto& utf8 =
       std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
   const auto* const start = reinterpret_cast<const char8_t*>(text.data());

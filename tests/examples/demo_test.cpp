@@ -38,11 +38,21 @@ TEST_F(Demo, ReadsLengthsAsSpreadsheetsAndPeopleSaveThem) {
         "7\0\n\0"
         "3\0"
         "0\0"s,
-        "rows\n7\n30\n"s, "# n\n7.000000e+00\n3.000000e+01\n"s, "day,n\na,7\nb,30\nTotal,37\n"s,
-        "n;note\n7;a,\"b\n30;c\n"s, "Requests of May\n\nday;rows\na;7\nb;30\n"s,
-        "length\ntime,length\na,7\nb,30\n"s, "Year,2024\nday,n\na,7\nb,30\n"s,
-        "cached,rows\ny,7\nn,30\n"s, "Gr\xF6\xDF,n\na,7\nb,30\n"s,
-        "\xFE\xFF\0n\0\r\0\n\0007\0\r\0\n\0003\0000"s, "n\n7\n\xEF\xBB\xBFn\n30\n\x1A"s, "7\n30\n"s,
+        "n\n# a note\n7\nn\n30\n"s,
+        ",rows\n0,7\n1,30\n"s,
+        "e,rows\na,7\nb,30\n"s,
+        "rows\n7\n30\n"s,
+        "# n\n7.000000e+00\n3.000000e+01\n"s,
+        "day,n\na,7\nb,30\nTotal,37\n"s,
+        "n;note\n7;a,\"b\n30;c\n"s,
+        "Requests of May\n\nday;rows\na;7\nb;30\n"s,
+        "length\ntime,length\na,7\nb,30\n"s,
+        "Year,2024\nday,n\na,7\nb,30\n"s,
+        "cached,rows\ny,7\nn,30\n"s,
+        "Gr\xF6\xDF,n\na,7\nb,30\n"s,
+        "\xFE\xFF\0n\0\r\0\n\0007\0\r\0\n\0003\0000"s,
+        "n\n7\n\xEF\xBB\xBFn\n30\n\x1A"s,
+        "7\n30\n"s,
         "7.00E+00\n3.00E+01\n"s}) {
     EXPECT_THAT(demo::read_lengths(file_of(content), ""), ElementsAre(7, 30)) << content;
   }
@@ -55,6 +65,8 @@ TEST_F(Demo, SaysWhatIsWrongWithAFile) {
       {"n\n", "no rows"},
       {"a,b\n1,2\n", "choose one of: a, b"},
       {"1,2\n3,4\n", "give it a header"},
+      {"day,rows\na,\nb,7\n", "line 2: \"\""},
+      {"day,rows\na,about 7\nb,7\n", "line 2: \"about 7\""},
       {"n,n\n1,2\n", "2 columns are called n"},
       {"n,b\n1,1\n\n-5,1\n", "line 4: \"-5\" is not a length"},
       {"n,b\n1,1\n,1\n", "line 3: \"\""},

@@ -70,7 +70,7 @@ class LogReader {
     if (const auto column = table_.column(name)) return *column;
     fail(ErrorCode::invalid_argument,
          "line {} has no column {}; an access log starts with key,bytes,compile_ms",
-         table_.header.line > 0 ? table_.header.line : table_.first_row.line, name);
+         table_.header.line > 0 ? table_.header.line : table_.first_numbers.line, name);
   }
 
   void add(const csv::Row& row) {
