@@ -26,8 +26,11 @@ def advice_on_missing_libraries() -> str | None:
     missing = sorted(set(re.findall(r"(\S+) => not found", listing)))
     if not missing:
         return None
-    # Debian names a library's package after its file.
-    packages = ["zlib1g" if file == "libz.so.1" else file.replace(".so.", "") for file in missing]
+    # Debian names a library's package after its file, with exceptions.
+    packages = [
+        "zlib1g" if file == "libz.so.1" else file.replace(".so.", "").replace("icuuc", "icu")
+        for file in missing
+    ]
     return (
         f"jitkeep needs {', '.join(missing)}, which this system lacks. "
         f"On Debian: apt-get install {' '.join(packages)}"
