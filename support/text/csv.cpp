@@ -21,7 +21,7 @@ constexpr std::size_t kMostTitleRows = 100;
 
 /// From the encoding of its byte-order mark, or else UTF-8. A byte that is invalid there becomes
 /// text such as `%XE9`, so cells that differ still do.
-std::string to_utf8(ByteView bytes) {
+std::string to_utf8(const Bytes& bytes) {
   const auto size = static_cast<std::int32_t>(bytes.size());
   const auto room = static_cast<std::int32_t>(std::min<std::size_t>(4 * bytes.size(), INT32_MAX));
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): a string would touch every page of it.
