@@ -12,7 +12,7 @@ except ImportError as error:
 
     raise ImportError(advice_on_missing_libraries() or str(error)) from error
 
-from . import _numpy, _operations, cuda  # noqa: F401 (_numpy gives operators their meaning.)
+from . import _operations, cuda
 from ._control import cond, fori_loop, scan, while_loop
 from ._errors import Error
 from ._gradients import grad, value_and_grad
@@ -23,7 +23,8 @@ from ._mlir import MlirModule, Writable
 from ._operations import *  # noqa: F403
 from ._provenance import Provenance
 from ._report import Explanation, Stats, clear, configure, explain, stats
-from ._tensor import Length, Tensor
+from ._tracing import numpy_functions  # noqa: F401 (It gives operators their meaning.)
+from ._tracing.tensor import Length, Tensor
 
 _core.set_program_name(program_name())
 

@@ -7,9 +7,10 @@ fault of its scope.
 from collections.abc import Callable
 from typing import Any
 
-from . import _core, _tree
-from ._scope import Scope, current_scope
-from ._tensor import Operand, Tensor, unwrap
+from . import _core
+from ._tracing import tree as _tree
+from ._tracing.scope import Scope, current_scope
+from ._tracing.tensor import Operand, Tensor, unwrap
 
 
 def values_of(tree: Any) -> list[Any]:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _tree
+from . import _core
 from ._control import fill, values_of
 from ._jit import Jitted
-from ._scope import is_tracing
+from ._tracing import tree
+from ._tracing.scope import is_tracing
 
 
 def value_and_grad(
@@ -29,16 +30,16 @@ def value_and_grad(
     @functools.wraps(function)
     def differentiate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         point = tuple(args[position] for position in chosen)
-        form = _tree.Form(point)
+        form = tree.Form(point)
         result_forms = []
 
         def evaluate(values: list[_core.Value]) -> list[Any]:
             result = function(*with_chosen(args, fill(form, values)), **kwargs)
             is_pair = isinstance(result, (tuple, list)) and len(result) == 2
             value = result[0] if has_aux and is_pair else result
-            if (has_aux and not is_pair) or _tree.Form(value).quickest_fill() is not None:
+            if (has_aux and not is_pair) or tree.Form(value).quickest_fill() is not None:
                 raise TypeError("a gradient is of one tensor; with has_aux, of a pair's first")
-            result_forms.append(_tree.Form(result))
+            result_forms.append(tree.Form(result))
             return values_of(result)
 
         results, gradients = _core.gradient(evaluate, values_of(point))
@@ -56,7 +57,7 @@ def value_and_grad(
         if is_tracing():
             return differentiate(*args, **kwargs)
         # A float would be static, and each new point a new kernel.
-        point = _tree.map_leaves(
+        point = tree.map_leaves(
             lambda leaf: np.float64(leaf) if type(leaf) is float else leaf,
             [args[position] for position in chosen],
         )

@@ -5,9 +5,10 @@ from typing import Any, overload
 
 import numpy as np
 
-from . import _core, _effects, _refusals, _release, _tree
-from ._scope import Scope
-from ._tensor import Tensor, as_tensor, refuse_subclass, stand_in_for
+from . import _core, _release
+from ._tracing import effects, refusals, tree
+from ._tracing.scope import Scope
+from ._tracing.tensor import Tensor, as_tensor, refuse_subclass, stand_in_for
 from ._wrapper import Wrapper, name_of
 
 
@@ -44,7 +45,7 @@ class Jitted(_core.Function, Wrapper):
 
     def _call_and_copy_into(self, out: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """Nothing may be written before the checks have passed."""
-        results = _tree.leaves(self(*args, **kwargs))
+        results = tree.leaves(self(*args, **kwargs))
         return _copier().call_into(out, [dynamic(x, range(len(x.shape))) for x in results])
 
     def _trace(
@@ -57,32 +58,32 @@ class Jitted(_core.Function, Wrapper):
         def stand_in(leaf: Any) -> Any:
             return stand_in_for(*pending.pop()) if pending and leaf is pending[-1][0] else leaf
 
-        args, kwargs = _tree.map_leaves(stand_in, (args, kwargs))
-        scope, result = _effects.without_draws(self, lambda: self._run_body(args, kwargs))
-        outputs = [as_tensor(leaf)._value for leaf in _tree.leaves(result)]
+        args, kwargs = tree.map_leaves(stand_in, (args, kwargs))
+        scope, result = effects.without_draws(self, lambda: self._run_body(args, kwargs))
+        outputs = [as_tensor(leaf)._value for leaf in tree.leaves(result)]
         if scope.has_checks:
             self._has_checks = True
-        outputs, fill = scope.with_fault(outputs, _tree.Form(result).quickest_fill())
-        return outputs, fill, repr((_tree.outline(result), scope.complaints()))
+        outputs, fill = scope.with_fault(outputs, tree.Form(result).quickest_fill())
+        return outputs, fill, repr((tree.outline(result), scope.complaints()))
 
     def _inline(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        @_refusals.noting_refusals
+        @refusals.noting_refusals
         def as_traced(leaf: Any) -> Any:
             is_array = isinstance(leaf, (np.generic, _core.Dynamic)) or hasattr(
                 type(leaf), "__dlpack__"
             )
             return stand_in_for(leaf, as_tensor(leaf)._value) if is_array else leaf
 
-        args, kwargs = _tree.map_leaves(as_traced, (args, kwargs))
-        with _tree.kept_unchanged((args, kwargs)):
+        args, kwargs = tree.map_leaves(as_traced, (args, kwargs))
+        with tree.kept_unchanged((args, kwargs)):
             return self.__wrapped__(*args, **kwargs)
 
     def _run_body(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[Scope, Any]:
         scope = Scope()
         with (
-            _effects.statics_unchanged(_tree.leaves((args, kwargs))),
-            _tree.kept_unchanged((args, kwargs)),
-            _refusals.none_caught(),
+            effects.statics_unchanged(tree.leaves((args, kwargs))),
+            tree.kept_unchanged((args, kwargs)),
+            refusals.none_caught(),
             scope.entered(),
         ):
             return scope, self.__wrapped__(*args, **kwargs)

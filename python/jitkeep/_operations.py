@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _dtypes
-from ._tensor import (
+from ._tracing.tensor import (
     Axes,
     Length,
     Operand,

@@ -13,8 +13,9 @@ from typing import Any
 
 from triton.runtime import cache
 
-from . import _core, _scratch
+from . import _core
 from ._entries import Key
+from .adapters import _scratch
 
 # Triton stores these alone. Any other file is a stage of a kernel, and waits for its group.
 _STANDALONE = (".so", ".autotune.json")

@@ -98,7 +98,7 @@ void CallArguments::add_uncommon(nb::handle object) {
 
 void CallArguments::add_array(nb::handle given, Borrowed borrowed, std::uint8_t dynamic_axes) {
   if (is_numpy_subclass(given))
-    call_python(nb::module_::import_("jitkeep._tensor").attr("refuse_subclass"), given);
+    call_python(nb::module_::import_("jitkeep._tracing.tensor").attr("refuse_subclass"), given);
   add_tag(is_numpy_scalar(given) ? Tag::scalar : Tag::array);  // `x += 1` tells them apart.
   described_.push_back({detail::Argument::Kind::array, dynamic_axes, nullptr});
   inputs_.push_back({nb::borrow(given), std::move(borrowed)});
@@ -149,7 +149,7 @@ void CallArguments::add_key(nb::handle key) {
 
 nb::object CallArguments::add_static(nb::handle object) {
   const nb::object found =
-      call_python(nb::module_::import_("jitkeep._content").attr("describe_static"), object);
+      call_python(nb::module_::import_("jitkeep._keys.encoder").attr("describe_static"), object);
   std::array<std::uint64_t, 2> digest{};
   to_text(found[0]).copy(reinterpret_cast<char*>(digest.data()), sizeof digest);
   add_tag(Tag::object);

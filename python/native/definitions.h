@@ -7,7 +7,7 @@ namespace jitkeep::python {
 
 void define_function(nb::module_& module);
 void define_tracing(nb::module_& module);
-void define_foreign(nb::module_& module);
+void define_entries(nb::module_& module);
 void define_mlir(nb::module_& module);
 void define_cuda(nb::module_& module);
 

@@ -30,7 +30,7 @@ void check_errstate() {
   if (PyContextVar_Get(errstate_variable.ptr(), Py_None, &found) != 0) throw nb::python_error();
   nb::object state = nb::steal(found);
   if (state.is_none() || state.is(approved)) return;
-  call_python(nb::module_::import_("jitkeep._refusals").attr("check_errstate"));
+  call_python(nb::module_::import_("jitkeep._tracing.refusals").attr("check_errstate"));
   std::exchange(approved, state.release()).dec_ref();
 }
 

@@ -74,7 +74,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   define_arrays(module);
   define_tracing(module);
   define_function(module);
-  define_foreign(module);
+  define_entries(module);
   define_mlir(module);
   define_cuda(module);
   define_runtime(module);

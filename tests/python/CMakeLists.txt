@@ -1,4 +1,4 @@
-file(GLOB suites CONFIGURE_DEPENDS test_*.py)
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS test_*.py)
 foreach(suite IN LISTS suites)
   cmake_path(GET suite STEM name)
   add_test(NAME Python.${name} COMMAND ${JITKEEP_PYTHON} -m pytest -q ${suite})

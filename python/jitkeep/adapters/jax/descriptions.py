@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._content import Encoder, without_value
 from ..._dtypes import in_words
+from ..._keys.encoder import Encoder, without_value
 from . import jaxprs
 from .private import open_jaxpr, user_frames
 

@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _state
-from ._content import Watcher
-from ._packages import is_installed_class
-from ._sizes import size_of
+from .. import _core
+from .._keys import state
+from .._keys.encoder import Watcher
+from .._keys.packages import is_installed_class
+from .._sizes import size_of
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _CONTAINERS = frozenset({tuple, list, dict, set, frozenset})
@@ -33,21 +34,21 @@ def _is_array(value: Any) -> bool:
     kind = type(value)
     if isinstance(value, np.ndarray):
         return kind is not np.memmap and not value.dtype.hasobject and is_installed_class(kind)
-    return _state.is_foreign_array(value) and hasattr(kind, "__deepcopy__")
+    return state.is_foreign_array(value) and hasattr(kind, "__deepcopy__")
 
 
 def _is_value(value: Any) -> bool:
     """Whether pickle makes a copy that can take its place."""
     kind = type(value)
-    if _state.is_foreign_array(value):
+    if state.is_foreign_array(value):
         return kind is np.ndarray  # Of objects, which may have to be shared.
-    if callable(value) or hasattr(kind, "__del__") or _state.is_compared_by_identity(kind):
+    if callable(value) or hasattr(kind, "__del__") or state.is_compared_by_identity(kind):
         return False
     if is_installed_class(kind):
-        reduced = _state.reduce(value) if getattr(value, "__dict__", None) else None
-        return not (reduced and _state.attributes_left_out(value, reduced))
+        reduced = state.reduce(value) if getattr(value, "__dict__", None) else None
+        return not (reduced and state.attributes_left_out(value, reduced))
     has_finalizer = weakref.getweakrefcount(value) > 0
-    return not _state.has_own_pickling(kind) and not has_finalizer
+    return not state.has_own_pickling(kind) and not has_finalizer
 
 
 class _Pickler(pickle.Pickler):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ._refusals import refusal
-from ._tensor import Length, Tensor, apply, as_tensor, check, refuse_subclass, unwrap
+from .refusals import refusal
+from .tensor import Length, Tensor, apply, as_tensor, check, refuse_subclass, unwrap
 
 
 def as_indices(given: Any) -> Any:

@@ -384,7 +384,7 @@ def test_clear_cache_drops_only_its_own_entries():
 
 def test_the_numpyro_example_finds_its_weights_both_ways(host):
     pytest.importorskip("numpyro", reason="only the suite's own environment has NumPyro")
-    example = Path(__file__).parents[2] / "examples" / "python" / "numpyro_svi.py"
+    example = Path(__file__).parents[3] / "examples" / "python" / "numpyro_svi.py"
     output = subprocess.check_output(
         [sys.executable, example, "4"], env=host.environment, text=True
     )

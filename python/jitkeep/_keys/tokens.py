@@ -3,7 +3,7 @@
 import itertools
 import weakref
 
-from ._sizes import size_of
+from .._sizes import size_of
 
 _BYTES_OF_A_TOKEN = 400
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _operations as operations
-from ._errors import Error
-from ._indexing import as_indices, as_int64, take_checked
-from ._tensor import NUMPY_FUNCTIONS, Axes, Length, Operand, Tensor, apply, as_tensor, unwrap
+from .. import _operations as operations
+from .._errors import Error
+from .indexing import as_indices, as_int64, take_checked
+from .tensor import NUMPY_FUNCTIONS, Axes, Length, Operand, Tensor, apply, as_tensor, unwrap
 
 _signature_of = functools.cache(inspect.signature)
 

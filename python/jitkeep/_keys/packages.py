@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import _core
+from .. import _core
 
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
@@ -69,7 +69,7 @@ def is_installed(module: str) -> bool:
     package = top_level(module)
     if package in ("", "__main__", "__mp_main__"):
         return False
-    return package == __package__ or _is_standard(package) or bool(_distributions_of(package))
+    return package == "jitkeep" or _is_standard(package) or bool(_distributions_of(package))
 
 
 def is_importable(thing: Any) -> bool:
@@ -107,7 +107,7 @@ def versions_of(package: str) -> bytes:
     """A digest of those of an installed package, and of all that it requires."""
     from importlib import metadata
 
-    if package == __package__:
+    if package == "jitkeep":
         return _core.version.encode()
     pending: list[metadata.Distribution] = [
         metadata.PathDistribution(folder) for folder in _distributions_of(package)

@@ -11,9 +11,9 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ._dependencies import digest_of_code
-from ._inputs import Input, content_of, stamp_of
-from ._packages import is_installed
+from .._keys.inputs import Input, content_of, stamp_of
+from .._keys.packages import is_installed
+from .._keys.stable import digest_of_code
 
 _MOST_READS_OF_A_FUNCTION = 1024
 _EVENTS = {

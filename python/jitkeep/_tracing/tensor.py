@@ -12,10 +12,10 @@ from typing import Any, NoReturn, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _core, _dtypes
-from ._errors import Error
-from ._refusals import check_errstate, noting_refusals, refusal
-from ._scope import current_scope, is_tracing
+from .. import _core, _dtypes
+from .._errors import Error
+from .refusals import check_errstate, noting_refusals, refusal
+from .scope import current_scope, is_tracing
 
 Operand: TypeAlias = "Tensor | Length | bool | int | float | np.generic | np.ndarray[Any, Any]"
 Shape: TypeAlias = "int | Length | Sequence[int | Length]"
@@ -172,12 +172,12 @@ class _Traced:
         return apply("not_equal", unwrap(self), unwrap(other))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        from ._numpy import call_ufunc
+        from .numpy_functions import call_ufunc
 
         return call_ufunc(ufunc, method, args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        from ._numpy import call_function
+        from .numpy_functions import call_function
 
         return call_function(function, args, kwargs)
 
@@ -371,7 +371,7 @@ class Tensor(_Traced):
     __ipow__, __imatmul__ = _in_place(operator.pow, "**="), _in_place(np.matmul, "@=")
 
     def __getitem__(self, index: Any) -> Tensor:
-        from ._indexing import select
+        from .indexing import select
 
         return select(self, index if isinstance(index, tuple) else (index,))
 

@@ -5,8 +5,8 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ._errors import Error
-from ._refusals import refusal
+from .._errors import Error
+from .refusals import refusal
 
 _LEAF = object()
 

@@ -146,7 +146,7 @@ void define_blobs(nb::module_& module) {
 
 }  // namespace
 
-void define_foreign(nb::module_& module) {
+void define_entries(nb::module_& module) {
   define_adapter(module);
   define_blobs(module);
   nb::class_<ObjectTable>(module, "Table")

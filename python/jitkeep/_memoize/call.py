@@ -10,15 +10,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _core, _dtypes, _recording, _release
-from ._content import ArgumentWatcher, Encoder, without_value
-from ._dependencies import LastingEncoder
-from ._entries import Key, Recipe
-from ._inputs import Input
-from ._sizes import size_of
-from ._snapshots import Snapshot, UnkeepableError, is_immutable
-from ._tokens import Token
-from ._wrapper import name_of
+from .. import _core, _dtypes, _release
+from .._entries import Key, Recipe
+from .._keys.encoder import ArgumentWatcher, Encoder, without_value
+from .._keys.inputs import Input
+from .._keys.stable import LastingEncoder
+from .._keys.tokens import Token
+from .._sizes import size_of
+from .._wrapper import name_of
+from . import recording as _recording
+from .snapshots import Snapshot, UnkeepableError, is_immutable
 
 BYTES_OF_A_SIGNATURE = 400
 _START_OF_INPUTS = b"jitkeep: the result depends on these inputs\n"

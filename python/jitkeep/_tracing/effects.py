@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._content import ArgumentWatcher, bindings_of
-from ._tensor import Length, Tensor
-from ._wrapper import Wrapper
+from .._keys.encoder import ArgumentWatcher, bindings_of
+from .._wrapper import Wrapper
+from .tensor import Length, Tensor
 
 _Result = TypeVar("_Result")
 

@@ -13,8 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _state, _tokens
-from ._packages import is_importable, is_installed, is_installed_class
+from .. import _core
+from . import state as _state
+from . import tokens
+from .packages import is_importable, is_installed, is_installed_class
 
 _SECRET = os.urandom(16)
 
@@ -26,7 +28,7 @@ class Encoder:
     """
 
     def __init__(self) -> None:
-        self.tokens: list[_tokens.Token] = []  # The digest comes again only while these live.
+        self.tokens: list[tokens.Token] = []  # The digest comes again only while these live.
         self._parts: list[bytes] = []
         self._seen: dict[int, tuple[int, Any]] = {}
         # Objects are read in turn, not by recursion, as a graph of them may be of any depth.
@@ -172,12 +174,12 @@ class Encoder:
 
     def _add_identity(self, value: Any) -> None:
         if type(value).__weakrefoffset__:
-            self._parts.append(b"#%x;" % _tokens.serial_of(value))
+            self._parts.append(b"#%x;" % tokens.serial_of(value))
         else:
             self._add_token(value, id(value))
 
     def _add_token(self, value: Any, key: object) -> None:
-        self.tokens.append(_tokens.token_of(value, key))
+        self.tokens.append(tokens.token_of(value, key))
         self._parts.append(b"#%x;" % self.tokens[-1].serial)
 
     def _add_global(self, value: Any, name: str) -> None:
@@ -270,7 +272,7 @@ def bindings_of(function: types.FunctionType) -> tuple[Any, ...]:
     return captured, function.__defaults__, function.__kwdefaults__, function.__dict__
 
 
-def describe_static(value: Any) -> tuple[bytes, list[_tokens.Token], str]:
+def describe_static(value: Any) -> tuple[bytes, list[tokens.Token], str]:
     """For the native code: of a static argument of a jitted function."""
     encoder = Encoder()
     digest = encoder.digest(value)

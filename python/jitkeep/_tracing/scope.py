@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _core
+from .. import _core
 
 NO_FAULT = 2**31
 

@@ -12,8 +12,8 @@ import types
 from collections.abc import Collection
 from typing import Any
 
-from . import _bytecode, _inputs, _packages
-from ._content import Encoder, bindings_of, is_output_stream
+from . import bytecode, inputs, packages
+from .encoder import Encoder, bindings_of, is_output_stream
 
 # All that bears on a result. Where the code stands in its file does not.
 _PARTS_OF_CODE = (
@@ -97,7 +97,7 @@ class LastingEncoder(Encoder):
         # The name of a variable or of a file is nearly always a constant or an argument.
         files = sorted(filter(os.path.isfile, self._texts)) if self._looks_at_files else []
         variables = [(name, os.environ[name]) for name in sorted(self._variables_named())]
-        return self.digest((variables, [(file, _inputs.stamp_of(file)) for file in files]))
+        return self.digest((variables, [(file, inputs.stamp_of(file)) for file in files]))
 
     def _variables_named(self) -> set[str]:
         expanded = [text for text in self._texts if "$" in text]
@@ -123,7 +123,7 @@ class LastingEncoder(Encoder):
         elif id(value) in _REFLECTION:
             self._need_version(f"it uses {_REFLECTION[id(value)]}")
             self._add(_REFLECTION[id(value)])
-        elif isinstance(value, pathlib.PurePath) and _packages.is_installed_class(type(value)):
+        elif isinstance(value, pathlib.PurePath) and packages.is_installed_class(type(value)):
             self._add((type(value), str(value)))
         elif isinstance(value, types.CodeType):
             self._add_all(b"C", [getattr(value, f"co_{part}") for part in _PARTS_OF_CODE])
@@ -145,19 +145,19 @@ class LastingEncoder(Encoder):
             self.caches.append(wrapper)
 
     def _add_global(self, value: Any, name: str) -> None:
-        self._add_name(_packages.home_of(value, name), name)
+        self._add_name(packages.home_of(value, name), name)
 
     def _add_name(self, module: str, name: str) -> None:
-        if _packages.is_installed(module):
-            origin: Any = _packages.versions_of(_packages.top_level(module))
+        if packages.is_installed(module):
+            origin: Any = packages.versions_of(packages.top_level(module))
         else:
             file = getattr(sys.modules.get(module), "__file__", None) or ""
-            origin = _inputs.content_of(file) if file.endswith(".so") else None
+            origin = inputs.content_of(file) if file.endswith(".so") else None
         self._add_all(b"n", (_stable(module), name, origin))
 
     def _add_module(self, module: types.ModuleType) -> None:
         self._add_name(module.__name__, "")
-        if not _packages.is_installed(module.__name__):
+        if not packages.is_installed(module.__name__):
             # It is passed around, so any of it may be used.
             for name, value in list(vars(module).items()):
                 if name == "__getattr__" or not name.startswith("__"):
@@ -165,19 +165,19 @@ class LastingEncoder(Encoder):
 
     def _add_class(self, kind: type) -> None:
         self._add_name(str(kind.__module__), kind.__qualname__)
-        if not _packages.is_installed_class(kind):
+        if not packages.is_installed_class(kind):
             members = [item for item in vars(kind).items() if item[0] not in _NOT_OF_A_CLASS]
             self._add_within(kind.__name__, (type(kind), kind.__bases__, members))
 
     def _add_function(self, function: types.FunctionType) -> None:
         module = function.__globals__.get("__name__", "")
         self._add_name(module, function.__qualname__)
-        if _packages.is_installed(module) and _packages.is_importable(function):
+        if packages.is_installed(module) and packages.is_importable(function):
             return
         self._add_within(function.__name__, (function.__code__, bindings_of(function)))
-        if _packages.is_installed(module):
+        if packages.is_installed(module):
             return
-        references = _bytecode.references_of(function.__code__)
+        references = bytecode.references_of(function.__code__)
         self._looks_at_files |= not references.names.isdisjoint(_NAMES_THAT_STAT)
         for name in references.names & _REFLECTIVE_NAMES:
             self._need_version(f"it uses {name}")
@@ -192,20 +192,20 @@ class LastingEncoder(Encoder):
         """Of a module, only the attribute that the code takes."""
         if isinstance(value, types.ModuleType) and attributes and attributes[0] in vars(value):
             taken = vars(value)[attributes[0]]
-            if _leads_outside(taken) or not _packages.is_installed(value.__name__):
+            if _leads_outside(taken) or not packages.is_installed(value.__name__):
                 self._add_reached(attributes[0], taken, attributes[1:])
                 return
         home = str(type(value).__module__)
         is_at_home = getattr(sys.modules.get(home), "__dict__", {}).get(name) is value
-        if is_at_home and _packages.is_installed(home) and not _leads_outside(value):
+        if is_at_home and packages.is_installed(home) and not _leads_outside(value):
             self._add_name(home, name)  # Such as scipy.stats.norm.
         else:
             self._add_within(name, value)
 
-    def _add_import(self, statement: _bytecode.Import, package: str | None) -> None:
+    def _add_import(self, statement: bytecode.Import, package: str | None) -> None:
         """An installed module is not imported, as that may take seconds."""
         name = importlib.util.resolve_name(statement.module, package)
-        if _packages.is_installed(name):
+        if packages.is_installed(name):
             self._add_name(name, "")
             self._reads_environment |= name == "os"
             if name == "importlib":

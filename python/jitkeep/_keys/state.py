@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._packages import for_each_class, is_installed_class
+from .. import _core
+from .packages import for_each_class, is_installed_class
 
 _PICKLING = ("__reduce_ex__", "__reduce__", "__getstate__")
 

@@ -4,11 +4,12 @@ import pickle
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from . import _core, _recording
-from ._content import Encoder
-from ._dependencies import LastingEncoder
-from ._memoized_call import BYTES_OF_A_SIGNATURE, Call, Inputs, Options, Result, Unkept
-from ._wrapper import Wrapper, name_of
+from .. import _core
+from .._keys.encoder import Encoder
+from .._keys.stable import LastingEncoder
+from .._wrapper import Wrapper, name_of
+from . import recording
+from .call import BYTES_OF_A_SIGNATURE, Call, Inputs, Options, Result, Unkept
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -39,7 +40,7 @@ class Memoized(Wrapper, Generic[P, T]):
         self._table = _core.Table(name_of(function))
         self.persist, self.version = persist, version  # For the stored keys of its callers.
         if persist:
-            _recording.listen()
+            recording.listen()
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> T:
         options = self._options

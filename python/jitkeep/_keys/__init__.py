@@ -1,0 +1,1 @@
+"""Turns Python values into keys. Nothing else in the package does."""

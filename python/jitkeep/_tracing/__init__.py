@@ -1,0 +1,1 @@
+"""What runs while the body of a jitted function is traced."""
