@@ -34,31 +34,31 @@ def fori_loop(lo: Operand, hi: Operand, body: Callable[[Tensor, Any], Any], init
             return [*_carried(form, body(Tensor(index), fill(form, carry))), scope.fault]
 
     last = _core.fori_loop(unwrap(lo), unwrap(hi), [*values_of(init), scope.fault], step)
-    return fill(form, scope.pass_on(last))
+    return fill(form, scope.propagate(last))
 
 
 def while_loop(condition: Callable[[Any], Operand], body: Callable[[Any], Any], init: Any) -> Any:
     """`while condition(carry): carry = body(carry)`. It has no gradient."""
     form = _tree.Form(init)
 
-    def goes_on(carry: list[Any]) -> Any:
+    def continues(carry: list[Any]) -> Any:
         tensors = [_core.apply("tensor", (value,)) for value in carry]
         holds = unwrap(condition(fill(form, tensors)))
         return current_scope().unless_failed(holds)
 
     # The condition is traced with the body, so that the fault which that passes on covers both.
-    latest = goes_on(values_of(init))
+    latest = continues(values_of(init))
     scope = Scope(current_scope())
 
     def step(carry: list[_core.Value]) -> list[Any]:
         nonlocal latest
         with scope.entered(carry.pop()):
             following = _carried(form, body(fill(form, carry)))
-            latest = goes_on(following)
+            latest = continues(following)
             return [*following, scope.fault]
 
     last = _core.while_loop(lambda _: [latest], step, [*values_of(init), scope.fault])
-    return fill(form, scope.pass_on(last))
+    return fill(form, scope.propagate(last))
 
 
 def scan(
@@ -78,7 +78,7 @@ def scan(
         return [*_carried(carry_form, both[0]), scope.fault], values_of(both[1])
 
     last, ys = _core.scan(step, [*values_of(init), scope.fault], values_of(xs), bool(reverse))
-    return fill(carry_form, scope.pass_on(last)), fill(y_forms[-1], ys)
+    return fill(carry_form, scope.propagate(last)), fill(y_forms[-1], ys)
 
 
 def _copy_if_traced(leaf: Any) -> Any:
@@ -100,4 +100,4 @@ def cond(
         return [*values_of(leaves), scope.fault]
 
     results = _core.cond(unwrap(predicate), lambda: trace(if_true), lambda: trace(if_false))
-    return fill(forms[0], scope.pass_on(results))
+    return fill(forms[0], scope.propagate(results))

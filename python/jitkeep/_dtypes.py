@@ -17,7 +17,7 @@ def name_of(dtype: DTypeLike) -> str:
     return "bfloat16" if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype).name
 
 
-def in_words(dtype: object, shape: tuple[int, ...]) -> str:
+def describe(dtype: object, shape: tuple[int, ...]) -> str:
     """As the library writes an array: "f32[32, 16]"."""
     short = str(dtype).replace("float", "f").replace("uint", "u").replace("int", "i")
     return f"{short}{list(shape)}"

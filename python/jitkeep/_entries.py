@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-_MOST_LISTED = 16
+_MAX_LISTED = 16
 LONGEST_IR = 1 << 20
 
 
@@ -22,14 +22,14 @@ class Key:
 
     @property
     def signature(self) -> str:
-        more = ["..."] if len(self.arguments) > _MOST_LISTED else []
-        return f"({', '.join([*self.arguments[:_MOST_LISTED], *more])})"
+        more = ["..."] if len(self.arguments) > _MAX_LISTED else []
+        return f"({', '.join([*self.arguments[:_MAX_LISTED], *more])})"
 
     @property
     def request(self) -> Mapping[str, str]:
         if self.parts is not None:
             return self.parts
-        return {f"argument {i}": words for i, words in enumerate(self.arguments)}
+        return {f"argument {i}": text for i, text in enumerate(self.arguments)}
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def value_and_grad(
             result = function(*with_chosen(args, fill(form, values)), **kwargs)
             is_pair = isinstance(result, (tuple, list)) and len(result) == 2
             value = result[0] if has_aux and is_pair else result
-            if (has_aux and not is_pair) or tree.Form(value).quickest_fill() is not None:
+            if (has_aux and not is_pair) or tree.Form(value).fastest_fill() is not None:
                 raise TypeError("a gradient is of one tensor; with has_aux, of a pair's first")
             result_forms.append(tree.Form(result))
             return values_of(result)

@@ -8,7 +8,7 @@ import numpy as np
 from . import _core, _release
 from ._tracing import effects, refusals, tree
 from ._tracing.scope import Scope
-from ._tracing.tensor import Tensor, as_tensor, refuse_subclass, stand_in_for
+from ._tracing.tensor import Tensor, argument_tensor, as_tensor, refuse_subclass
 from ._wrapper import Wrapper, name_of
 
 
@@ -34,7 +34,7 @@ class Jitted(_core.Function, Wrapper):
     _has_checks = False
 
     def __init__(self, function: Callable[..., Any], name: str | None = None) -> None:
-        self._stand_for(function, functools.partial(Jitted, name=name))
+        self._wrap(function, functools.partial(Jitted, name=name))
         super().__init__(name or name_of(function))
 
     def warm_up(self, /, *args: Any, **kwargs: Any) -> WarmUp:
@@ -51,20 +51,20 @@ class Jitted(_core.Function, Wrapper):
     def _trace(
         self, args: list[Any], kwargs: dict[str, Any], arrays: list[Any], inputs: list[_core.Value]
     ) -> tuple[list[_core.Value], Callable[[list[Any]], Any] | None, str]:
-        """Gives the outputs, what makes the result of them, and that in words."""
+        """Gives the outputs, what makes the result of them, and a description of that."""
         _release.start()
         pending = list(zip(arrays, inputs, strict=True))[::-1]
 
-        def stand_in(leaf: Any) -> Any:
-            return stand_in_for(*pending.pop()) if pending and leaf is pending[-1][0] else leaf
+        def as_traced(leaf: Any) -> Any:
+            return argument_tensor(*pending.pop()) if pending and leaf is pending[-1][0] else leaf
 
-        args, kwargs = tree.map_leaves(stand_in, (args, kwargs))
-        scope, result = effects.without_draws(self, lambda: self._run_body(args, kwargs))
+        args, kwargs = tree.map_leaves(as_traced, (args, kwargs))
+        scope, result = effects.forbid_random(self, lambda: self._run_body(args, kwargs))
         outputs = [as_tensor(leaf)._value for leaf in tree.leaves(result)]
         if scope.has_checks:
             self._has_checks = True
-        outputs, fill = scope.with_fault(outputs, tree.Form(result).quickest_fill())
-        return outputs, fill, repr((tree.outline(result), scope.complaints()))
+        outputs, fill = scope.with_fault(outputs, tree.Form(result).fastest_fill())
+        return outputs, fill, repr((tree.outline(result), scope.errors()))
 
     def _inline(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         @refusals.noting_refusals
@@ -72,7 +72,7 @@ class Jitted(_core.Function, Wrapper):
             is_array = isinstance(leaf, (np.generic, _core.Dynamic)) or hasattr(
                 type(leaf), "__dlpack__"
             )
-            return stand_in_for(leaf, as_tensor(leaf)._value) if is_array else leaf
+            return argument_tensor(leaf, as_tensor(leaf)._value) if is_array else leaf
 
         args, kwargs = tree.map_leaves(as_traced, (args, kwargs))
         with tree.kept_unchanged((args, kwargs)):
@@ -83,7 +83,7 @@ class Jitted(_core.Function, Wrapper):
         with (
             effects.statics_unchanged(tree.leaves((args, kwargs))),
             tree.kept_unchanged((args, kwargs)),
-            refusals.none_caught(),
+            refusals.forbid_catching(),
             scope.entered(),
         ):
             return scope, self.__wrapped__(*args, **kwargs)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from . import _core
 
-_WORTH_RETURNING = 2 << 20
+_MIN_BYTES_TO_RETURN = 2 << 20
 _LONGEST_WAIT_AT_EXIT = 5
 _started_in: dict[int, threading.Thread] = {}  # By process, as a fork leaves threads behind.
 _releasing: dict[int, threading.RLock] = {}
@@ -45,7 +45,7 @@ def _serve() -> None:
     while True:
         _core.wait_for_drops()
         released += release()
-        if released >= _WORTH_RETURNING:
+        if released >= _MIN_BYTES_TO_RETURN:
             released = 0
             start = time.monotonic()
             _core.return_free_memory()

@@ -1,4 +1,4 @@
-"""The accounts of the cache, and its limits."""
+"""The statistics of the cache, and its limits."""
 
 from __future__ import annotations
 

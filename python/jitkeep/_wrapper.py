@@ -12,12 +12,12 @@ def name_of(function: Callable[..., Any]) -> str:
 
 
 class Wrapper:
-    """Makes a callable object behave as the function that it stands for."""
+    """Makes a callable object behave as the function that it wraps."""
 
     __wrapped__: Callable[..., Any]
     _remake: Callable[[Callable[..., Any]], Any]
 
-    def _stand_for(
+    def _wrap(
         self, function: Callable[..., Any], remake: Callable[[Callable[..., Any]], Any]
     ) -> None:
         """`remake(function)` gives another such wrapper, in a process that unpickles this one."""

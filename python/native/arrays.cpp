@@ -165,12 +165,12 @@ void define_arrays(nb::module_& module) {
            })
       .def("__dlpack_device__",
            [](const Array& array) { return nb::make_tuple(kCudaInDlpack, array.device().value()); })
-      .def("__dlpack__", offer_by_dlpack);
+      .def("__dlpack__", export_by_dlpack);
 
-  const nb::class_<Marked> marked(module, "Dynamic");
+  const nb::class_<DynamicArgument> marked(module, "Dynamic");
   module.def("dynamic", [](nb::handle object, nb::handle axes) {
     const Borrowed given = borrow(object);
-    return Marked{dynamic(given.array, to_dims(axes)), given.owner};
+    return DynamicArgument{dynamic(given.array, to_dims(axes)), given.owner};
   });
 }
 

@@ -16,7 +16,7 @@ struct Borrowed {
 };
 
 /// What `jitkeep.dynamic` gives.
-struct Marked {
+struct DynamicArgument {
   DynamicArray array;
   nb::object owner;
 };

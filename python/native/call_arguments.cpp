@@ -8,16 +8,16 @@
 namespace jitkeep::python {
 namespace {
 
-class Descent {
+class RecursionGuard {
  public:
-  Descent() {
+  RecursionGuard() {
     check_stack();
     if (Py_EnterRecursiveCall(" in the arguments of a jitted function") != 0)
       throw nb::python_error();
   }
-  Descent(const Descent&) = delete;
-  Descent& operator=(const Descent&) = delete;
-  ~Descent() { Py_LeaveRecursiveCall(); }
+  RecursionGuard(const RecursionGuard&) = delete;
+  RecursionGuard& operator=(const RecursionGuard&) = delete;
+  ~RecursionGuard() { Py_LeaveRecursiveCall(); }
 };
 
 /// Nothing if it has a lone surrogate.
@@ -81,8 +81,8 @@ void CallArguments::add(nb::handle object) {
 }
 
 void CallArguments::add_uncommon(nb::handle object) {
-  if (nb::isinstance<Marked>(object)) {
-    const auto& [array, owner] = nb::cast<const Marked&>(object);
+  if (nb::isinstance<DynamicArgument>(object)) {
+    const auto& [array, owner] = nb::cast<const DynamicArgument&>(object);
     add_array(object, {array.array(), owner}, array.marks());
   } else if (PyTuple_Check(object.ptr()) && nb::hasattr(object.type(), "_fields")) {
     add_static(object.type());
@@ -90,8 +90,8 @@ void CallArguments::add_uncommon(nb::handle object) {
   } else if (nb::hasattr(object.type(), "_is_traced")) {
     has_tensor_ = true;
   } else {
-    const nb::object& words = texts_.emplace_back(add_static(object));
-    described_.push_back(detail::to_argument(utf8_of(words).value()));
+    const nb::object& text = texts_.emplace_back(add_static(object));
+    described_.push_back(detail::to_argument(utf8_of(text).value()));
     described_.back().kind = detail::Argument::Kind::object;
   }
 }
@@ -114,14 +114,14 @@ bool CallArguments::add_text(nb::handle object) {
 }
 
 void CallArguments::add_members(Tag tag, nb::handle sequence) {
-  const Descent descent;
+  const RecursionGuard guard;
   const nb::tuple members(sequence);  // A list could change meanwhile.
   add_tag(tag, members.size());
   for (const nb::handle member : members) add(member);
 }
 
 void CallArguments::add_dict(nb::handle dict) {
-  const Descent descent;
+  const RecursionGuard guard;
   add_tag(Tag::dict, PyDict_GET_SIZE(dict.ptr()));
   PyObject* key = nullptr;
   PyObject* value = nullptr;

@@ -60,7 +60,7 @@ class CallArguments {
   void add_members(Tag tag, nb::handle sequence);
   void add_dict(nb::handle dict);
   void add_key(nb::handle key);
-  nb::object add_static(nb::handle object);  ///< Gives its words.
+  nb::object add_static(nb::handle object);  ///< Gives its description.
   void add_tag(Tag tag, std::uint64_t number = 0) {
     add_word(static_cast<std::uint64_t>(tag) | number << 8U);
   }
@@ -68,8 +68,8 @@ class CallArguments {
     described_.push_back({detail::Argument::Kind::list, word, nullptr});
   }
 
-  std::array<std::byte, 1024> room_;  // Not zeroed: that would show in a warm call.
-  std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
+  std::array<std::byte, 1024> storage_;  // Not zeroed: that would show in a warm call.
+  std::pmr::monotonic_buffer_resource memory_{storage_.data(), storage_.size()};
   std::pmr::vector<detail::Argument> described_{&memory_};
   std::pmr::vector<Input> inputs_{&memory_};
   std::vector<nb::object> texts_;  ///< Another thread may empty the list that they were in.

@@ -35,8 +35,8 @@ nb::tuple compile_cuda(const cuda::Program& program, nb::handle architecture) {
     lowered_names[to_str(expression)] = to_str(symbol);
   nb::list kernels;
   for (const std::string& kernel : binary.kernels) kernels.append(to_str(kernel));
-  return nb::make_tuple(in_python(binary.provenance), to_bytes(binary.code), lowered_names, kernels,
-                        to_str(binary.log));
+  return nb::make_tuple(to_python_object(binary.provenance), to_bytes(binary.code), lowered_names,
+                        kernels, to_str(binary.log));
 }
 
 cuda::Dim3 to_dim3(nb::handle lengths) {

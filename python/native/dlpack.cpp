@@ -21,14 +21,14 @@ using Code = nb::dlpack::dtype_code;
 constexpr auto kCodes = std::to_array(
     {Code::Bool, Code::Int, Code::Int, Code::Float, Code::Float, Code::Float, Code::Bfloat});
 
-nb::dlpack::dtype in_dlpack(DType dtype) {
+nb::dlpack::dtype to_dlpack(DType dtype) {
   return {static_cast<std::uint8_t>(kCodes.at(static_cast<std::size_t>(dtype))),
           static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
 DType from_dlpack(nb::dlpack::dtype given) {
   for (std::size_t i = 0; i < kCodes.size(); ++i) {
-    if (in_dlpack(static_cast<DType>(i)) == given) return static_cast<DType>(i);
+    if (to_dlpack(static_cast<DType>(i)) == given) return static_cast<DType>(i);
   }
   raise(PyExc_TypeError, "jitkeep has no dtype with DLPack's code %d and %d bits; %s",
         int{given.code}, int{given.bits}, kKnownDtypes);
@@ -55,7 +55,7 @@ bool has_streams(int device_type) {
 }
 
 /// A producer makes the stream that it is given wait for the array. With none, it need not.
-nb::object ask_for_capsule(nb::handle object, bool names_stream) {
+nb::object request_capsule(nb::handle object, bool names_stream) {
   const nb::object method = object.attr("__dlpack__");
   const nb::dict options;
   if (names_stream) options["stream"] = kLegacyStream;
@@ -85,11 +85,11 @@ const nb::dlpack::dltensor& tensor_in(nb::handle capsule, Access access) {
 nb::object capsule_of(nb::handle object) {
   if (nb::hasattr(object, "__dlpack_device__")) {
     const nb::object device_type = object.attr("__dlpack_device__")()[0];
-    return ask_for_capsule(object, has_streams(nb::cast<int>(nb::int_(device_type))));
+    return request_capsule(object, has_streams(nb::cast<int>(nb::int_(device_type))));
   }
-  const nb::object capsule = ask_for_capsule(object, /*names_stream=*/false);
+  const nb::object capsule = request_capsule(object, /*names_stream=*/false);
   const bool is_on_gpu = has_streams(tensor_in(capsule, Access::read).device.device_type);
-  return is_on_gpu ? ask_for_capsule(object, /*names_stream=*/true) : capsule;
+  return is_on_gpu ? request_capsule(object, /*names_stream=*/true) : capsule;
 }
 
 }  // namespace
@@ -114,7 +114,7 @@ Borrowed borrow_by_dlpack(nb::handle object, Access access) {
     case nb::device::cuda_managed::value: {
       const Array view = detail::view_on_gpu(
           dtype, first, shape, strides.empty() ? std::nullopt : std::optional<Strides>(strides));
-      return {detail::owned_by(view, hold(capsule)), capsule};  // Work on it outlasts the call.
+      return {detail::owned_by(view, to_ref(capsule)), capsule};  // Work on it outlasts the call.
     }
     default:
       raise(PyExc_TypeError, "the array is on DLPack's device type %d, not on the host or CUDA",
@@ -122,7 +122,7 @@ Borrowed borrow_by_dlpack(nb::handle object, Access access) {
   }
 }
 
-nb::object offer_by_dlpack(const Array& array, const nb::kwargs& options) {
+nb::object export_by_dlpack(const Array& array, const nb::kwargs& options) {
   auto exported = std::make_unique<PyRef>(without_gil([&] {
     // It is then ready for whichever stream the consumer names.
     cuda::synchronize(nullptr, array.device());
@@ -130,14 +130,14 @@ nb::object offer_by_dlpack(const Array& array, const nb::kwargs& options) {
   }));
   if (options.contains("stream")) nb::del(options["stream"]);
   const nb::capsule owner(exported.get(),
-                          [](void* held) noexcept { delete static_cast<PyRef*>(held); });
+                          [](void* ref) noexcept { delete static_cast<PyRef*>(ref); });
   std::ignore = exported.release();
 
   std::array<std::size_t, kMaxRank> shape{};
   const Shape lengths = array.shape();
   std::ranges::copy(lengths, shape.begin());
   return nb::cast(nb::ndarray<nb::array_api>(detail::address_of(array), array.rank(), shape.data(),
-                                             owner, nullptr, in_dlpack(array.dtype()),
+                                             owner, nullptr, to_dlpack(array.dtype()),
                                              nb::device::cuda::value, array.device().value()),
                   nb::rv_policy::reference)
       .attr("__dlpack__")(**options);

@@ -32,12 +32,12 @@ detail::ObjectKey to_key(nb::handle key) {
 
 ObjectRecipe::Value to_value(const nb::object& sized) {
   const auto bytes = nb::cast<std::size_t>(sized[1]);
-  return {hold(sized[0], bytes), bytes};
+  return {to_ref(sized[0], bytes), bytes};
 }
 
 ObjectRecipe::Serialized to_serialized(const nb::object& object) {
   const auto bytes = nb::cast<nb::bytes>(object);
-  return {{bytes.c_str(), bytes.size()}, hold(bytes, bytes.size())};
+  return {{bytes.c_str(), bytes.size()}, to_ref(bytes, bytes.size())};
 }
 
 /// Of a jitkeep._entries.Recipe.
@@ -49,7 +49,7 @@ ObjectRecipe to_recipe(nb::handle given, GilScope& gil) {
   if (given.attr("serialize").is_none()) return recipe;
   recipe.serialize = [given, &gil](const void* object) {
     return gil.with_gil([&] {
-      const nb::object bytes = call_python(given.attr("serialize"), object_in(object));
+      const nb::object bytes = call_python(given.attr("serialize"), from_ref(object));
       return bytes.is_none() ? std::nullopt : std::optional(to_serialized(bytes));
     });
   };
@@ -71,9 +71,9 @@ struct Search {
 Search search(const ObjectTable& table, nb::handle signature) {
   ObjectTable::Probe probe{static_cast<std::uint64_t>(nb::hash(signature)), 0};
   for (; const auto known = table.find(probe); ++probe.attempt) {
-    const nb::handle data = object_in(known->data.get());
+    const nb::handle data = from_ref(known->data.get());
     if (data[0].equal(signature))
-      return {probe, nb::make_tuple(object_in(known->object.get()), data[1])};
+      return {probe, nb::make_tuple(from_ref(known->object.get()), data[1])};
   }
   return {probe, nb::none()};
 }
@@ -83,11 +83,11 @@ nb::object install(const ObjectTable& table, nb::handle signature, nb::handle ex
   GilScope gil;
   const ObjectTable::Probe probe = search(table, signature).probe;
   const ObjectRecipe made = to_recipe(recipe, gil);
-  detail::SignatureData data{hold(nb::make_tuple(signature, extra), bytes), bytes};
-  gil.begin();
+  detail::SignatureData data{to_ref(nb::make_tuple(signature, extra), bytes), bytes};
+  gil.release();
   const PyRef object = table.install(probe, std::move(data), made);
-  gil.end();
-  return nb::borrow(object_in(object.get()));
+  gil.acquire();
+  return nb::borrow(from_ref(object.get()));
 }
 
 nb::tuple obtain(const Adapter& adapter, nb::handle given) {
@@ -99,10 +99,10 @@ nb::tuple obtain(const Adapter& adapter, nb::handle given) {
   };
   const std::string callback = to_text(given.attr("callback"));
   const bool is_reload = nb::cast<bool>(given.attr("is_reload"));
-  gil.begin();
+  gil.release();
   const Adapter::Obtained obtained = adapter.obtain(recipe, callback, is_reload);
-  gil.end();
-  return nb::make_tuple(object_in(obtained.object.get()), obtained.key);
+  gil.acquire();
+  return nb::make_tuple(from_ref(obtained.object.get()), obtained.key);
 }
 
 void define_adapter(nb::module_& module) {

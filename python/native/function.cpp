@@ -67,11 +67,11 @@ class Request final : public detail::Caller {
                                                        .caller = this});
   }
 
-  void before_waiting() override { gil_->begin(); }
+  void before_waiting() override { gil_->release(); }
 
   /// In the form that the body returned.
   nb::object results(std::vector<Array>& leaves) const {
-    const nb::handle rebuild = data.value ? members_of(object_in(data.value.get()))[0] : Py_None;
+    const nb::handle rebuild = data.value ? members_of(from_ref(data.value.get()))[0] : Py_None;
     if (rebuild.is_none()) return to_python(std::move(leaves.at(0)));
     nb::list all;
     for (Array& leaf : leaves) all.append(to_python(std::move(leaf)));
@@ -100,7 +100,7 @@ class Request final : public detail::Caller {
       constexpr std::size_t kBytesOfAPart = 400;
       std::size_t size = kBytesOfAPart * (1 + outputs.leaves.size() / 2);
       for (const nb::handle token : tokens) size += nb::cast<std::size_t>(token.attr("size"));
-      data = {hold(nb::make_tuple(rebuild, tokens)), size};
+      data = {to_ref(nb::make_tuple(rebuild, tokens)), size};
     }
     return outputs;
   }
@@ -173,7 +173,7 @@ PyObject* call_into(PyObject* self, PyObject* const* values, Py_ssize_t count, P
 }
 
 template <auto kRequest>
-auto ask(nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
+auto query(nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
   return Request(self, members_of(args), kwargs).submit<kRequest>();
 }
 
@@ -196,8 +196,8 @@ void define_function(nb::module_& module) {
   nb::class_<Function>(module, "Function", nb::type_slots(slots.data()))
       .def("__init__",
            [](Function* self, nb::handle name) { new (self) Function(to_text(name), nullptr); })
-      .def("_warm_up", ask<&Function::warm_up>)
-      .def("is_ready", ask<&Function::is_ready>, "Whether the kernel of this call is in memory.")
+      .def("_warm_up", query<&Function::warm_up>)
+      .def("is_ready", query<&Function::is_ready>, "Whether the kernel of this call is in memory.")
       .def(
           "clear", [](const Function& function) { without_gil([&] { function.clear(); }); },
           "Removes its kernels from memory.");

@@ -10,15 +10,15 @@ namespace jitkeep::python {
 namespace {
 
 /// Reaches every thread that waited for the builder.
-struct Raised : std::runtime_error {
-  Raised(const std::string& message, PyRef raised)
+struct PythonException : std::runtime_error {
+  PythonException(const std::string& message, PyRef raised)
       : runtime_error(message), exception(std::move(raised)) {}
   PyRef exception;
 };
 
 /// Ends only its own thread's call.
-struct RaisedToStop : Interrupted {
-  explicit RaisedToStop(PyRef raised) : exception(std::move(raised)) {}
+struct PythonInterrupt : Interrupted {
+  explicit PythonInterrupt(PyRef raised) : exception(std::move(raised)) {}
   PyRef exception;
 };
 
@@ -28,21 +28,21 @@ void set_error(nb::handle exception) { PyErr_SetObject(exception.type().ptr(), e
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
-  } catch (const Raised& raised) {
-    set_error(object_in(raised.exception.get()));
-  } catch (const RaisedToStop& raised) {
-    set_error(object_in(raised.exception.get()));
+  } catch (const PythonException& raised) {
+    set_error(from_ref(raised.exception.get()));
+  } catch (const PythonInterrupt& raised) {
+    set_error(from_ref(raised.exception.get()));
   } catch (const Error& error) {
     const nb::object type = nb::module_::import_("jitkeep._errors").attr("Error");
-    const nb::tuple words =
+    const nb::tuple text =
         nb::make_tuple(to_str(error.what()), to_str(detail::name_of_code(error.code())));
-    unless_exiting([&] { PyErr_SetObject(type.ptr(), words.ptr()); });
+    unless_exiting([&] { PyErr_SetObject(type.ptr(), text.ptr()); });
   }
 }
 
 }  // namespace
 
-void GilScope::begin() {
+void GilScope::release() {
   if (saved_ != nullptr) return;
   interrupts_.emplace([this] {
     run_signal_handlers();
@@ -51,7 +51,7 @@ void GilScope::begin() {
   saved_ = PyEval_SaveThread();
 }
 
-void GilScope::take_gil() {
+void GilScope::restore_thread() {
   unless_exiting([this] { PyEval_RestoreThread(std::exchange(saved_, nullptr)); });
   interrupts_.reset();
 }
@@ -61,18 +61,19 @@ void GilScope::run_signal_handlers() {
   unless_exiting([this] { PyEval_RestoreThread(saved_); });
   std::exception_ptr raised;
   if (unless_exiting(PyErr_CheckSignals) != 0)
-    raised = std::make_exception_ptr(RaisedToStop(hold(nb::borrow(nb::python_error().value()))));
+    raised =
+        std::make_exception_ptr(PythonInterrupt(to_ref(nb::borrow(nb::python_error().value()))));
   PyEval_SaveThread();
   if (raised) std::rethrow_exception(raised);
 }
 
 void GilScope::throw_without_gil(const nb::python_error& error) {
-  PyRef exception = hold(nb::borrow(error.value()));
-  if (!error.matches(PyExc_Exception)) throw RaisedToStop(std::move(exception));
-  const nb::object words =
+  PyRef exception = to_ref(nb::borrow(error.value()));
+  if (!error.matches(PyExc_Exception)) throw PythonInterrupt(std::move(exception));
+  const nb::object text =
       nb::steal(unless_exiting([&] { return PyObject_Repr(error.value().ptr()); }));
   PyErr_Clear();
-  throw Raised(words.is_valid() ? to_text(words) : "an exception", std::move(exception));
+  throw PythonException(text.is_valid() ? to_text(text) : "an exception", std::move(exception));
 }
 
 void raise_in_python() noexcept {

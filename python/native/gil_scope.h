@@ -48,23 +48,23 @@ inline nb::object attribute(nb::handle object, const char* name) {
   return nb::steal(found);
 }
 
-/// One call into the library. It starts and ends with the GIL, and lets go of it from `begin` on.
+/// One call into the library. It starts and ends with the GIL, and is without it after `release`.
 class GilScope {
  public:
   GilScope() = default;
   GilScope(const GilScope&) = delete;
   GilScope& operator=(const GilScope&) = delete;
-  ~GilScope() { end(); }
+  ~GilScope() { acquire(); }
 
-  void begin();
-  void end() {
-    if (saved_ != nullptr) take_gil();
+  void release();
+  void acquire() {
+    if (saved_ != nullptr) restore_thread();
     release_dropped();
   }
 
   /// For a callback from the library. What Python raises becomes an exception that needs no GIL.
   auto with_gil(const auto& action) {
-    const Visit visit(*this);
+    const Reacquire reacquire(*this);
     try {
       return action();
     } catch (const nb::python_error& error) {
@@ -73,20 +73,20 @@ class GilScope {
   }
 
  private:
-  class Visit {
+  class Reacquire {
    public:
-    explicit Visit(GilScope& gil) : gil_(gil) {
-      if (gil_.saved_ != nullptr) gil_.take_gil();
+    explicit Reacquire(GilScope& gil) : gil_(gil) {
+      if (gil_.saved_ != nullptr) gil_.restore_thread();
     }
-    Visit(const Visit&) = delete;
-    Visit& operator=(const Visit&) = delete;
-    ~Visit() { gil_.begin(); }
+    Reacquire(const Reacquire&) = delete;
+    Reacquire& operator=(const Reacquire&) = delete;
+    ~Reacquire() { gil_.release(); }
 
    private:
     GilScope& gil_;
   };
 
-  void take_gil();
+  void restore_thread();
   void run_signal_handlers();
   [[noreturn]] static void throw_without_gil(const nb::python_error& error);
 
@@ -96,7 +96,7 @@ class GilScope {
 
 auto without_gil(const auto& action) {
   GilScope gil;
-  gil.begin();
+  gil.release();
   return action();
 }
 

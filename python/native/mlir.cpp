@@ -49,7 +49,7 @@ void define_mlir(nb::module_& module) {
       .def("call", call_mlir)
       .def("compile",
            [](const MlirModule& source, nb::handle target) {
-             return in_python(
+             return to_python_object(
                  without_gil([&, level = to_text(target)] { return source.compile(level); }));
            })
       .def("clear", [](const MlirModule& source) { without_gil([&] { source.clear(); }); });

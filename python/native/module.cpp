@@ -15,7 +15,7 @@ double in_seconds(std::chrono::nanoseconds time) {
 }
 
 /// The fields of each class of jitkeep._report, in their order.
-nb::tuple in_python(const Explanation::Function& function) {
+nb::tuple to_python_object(const Explanation::Function& function) {
   nb::list causes;
   for (const auto& [cause, misses, time, latest_reason, advice] : function.causes) {
     causes.append(nb::make_tuple(to_str(name_of(cause)), misses, in_seconds(time),
@@ -50,7 +50,7 @@ void define_runtime(nb::module_& module) {
   module.def("explain", [] {
     const Explanation explanation = without_gil([] { return explain(); });
     nb::list functions;
-    for (const auto& function : explanation.functions) functions.append(in_python(function));
+    for (const auto& function : explanation.functions) functions.append(to_python_object(function));
     return nb::make_tuple(functions, to_str(explanation.text()));
   });
   module.def("clear", [] { without_gil([] { clear(); }); });

@@ -31,7 +31,7 @@ void drop(Dropped* one) {
 
 }  // namespace
 
-PyRef hold(nb::object object, std::size_t bytes) {
+PyRef to_ref(nb::object object, std::size_t bytes) {
   const std::shared_ptr<Dropped> owner(new Dropped{object.ptr(), bytes}, drop);
   return {owner, object.release().ptr()};
 }

@@ -14,10 +14,10 @@ namespace nb = nanobind;
 using PyRef = std::shared_ptr<const void>;
 
 /// `bytes` is what its release will free.
-PyRef hold(nb::object object, std::size_t bytes = 0);
+PyRef to_ref(nb::object object, std::size_t bytes = 0);
 
-inline nb::handle object_in(const void* held) {
-  return static_cast<PyObject*>(const_cast<void*>(held));
+inline nb::handle from_ref(const void* ref) {
+  return static_cast<PyObject*>(const_cast<void*>(ref));
 }
 
 /// Needs the GIL.

@@ -164,7 +164,7 @@ detail::Transform as_transform(nb::handle function) {
       [function](const Tensors& given) { return from_list(call_python(function, to_list(given))); };
 }
 
-nb::object length_in_python(const Length& length) {
+nb::object from_length(const Length& length) {
   return length.is_dynamic() ? nb::cast(Length(length)) : nb::int_(length.value());
 }
 
@@ -174,7 +174,7 @@ void define_length(nb::module_& module) {
     const Length x = to_length(a);
     const Length y = to_length(b);
     const std::string operation = to_text(sign);
-    return length_in_python(operation == "+" ? x + y : operation == "-" ? x - y : x * y);
+    return from_length(operation == "+" ? x + y : operation == "-" ? x - y : x * y);
   });
 }
 
@@ -217,7 +217,7 @@ void define_tracing(nb::module_& module) {
       .def("shape", [](const Tensor& tensor) {
         nb::list lengths;
         for (std::int64_t axis = 0; std::cmp_less(axis, tensor.rank()); ++axis)
-          lengths.append(length_in_python(tensor.length(axis)));
+          lengths.append(from_length(tensor.length(axis)));
         return lengths;
       });
   module.def("apply", [](nb::handle name, const nb::tuple& operands) {
@@ -225,9 +225,10 @@ void define_tracing(nb::module_& module) {
     return operations.at(to_text(name))(operands);
   });
   module.def("constant", [](nb::handle object) {
-    const Borrowed given = nb::isinstance<Marked>(object)
-                               ? Borrowed{nb::cast<const Marked&>(object).array.array(), {}}
-                               : borrow(object);
+    const Borrowed given =
+        nb::isinstance<DynamicArgument>(object)
+            ? Borrowed{nb::cast<const DynamicArgument&>(object).array.array(), {}}
+            : borrow(object);
     // A borrowed array on a GPU counts as owned, so `constant` would not copy it.
     return constant(given.array.device() ? given.array.copy() : given.array);
   });

@@ -222,7 +222,7 @@ class Encoder:
             self._refuse(value, "it is used up as it is read; pass its items")
         elif not _state.has_own_equality(kind):
             self._add_identity(value)
-            self._add(_state.signs_of_change(value))
+            self._add(_state.visible_state(value))
         elif kind.__hash__ is None:
             self._refuse(value, "it can be neither pickled nor hashed")
         else:
@@ -243,7 +243,7 @@ class Watcher(Encoder):
 
 
 class ArgumentWatcher(Watcher):
-    """Overlooks what objects note for themselves as they are read."""
+    """Ignores what objects cache as they are read."""
 
     def _attributes_of(self, value: Any) -> dict[str, Any]:
         kind = type(value)
@@ -280,6 +280,6 @@ def describe_static(value: Any) -> tuple[bytes, list[tokens.Token], str]:
 
 
 def without_value(value: Any, digest: bytes) -> str:
-    """As the library's function of this name: the words are stored, and a value may be secret."""
+    """As the library's function of this name: the text is stored, and a value may be secret."""
     name = type(value).__name__.encode(errors="replace").decode()
     return f"{name} #{_core.digest(_SECRET)[:1].hex()}{_core.digest(_SECRET + digest)[:2].hex()}"

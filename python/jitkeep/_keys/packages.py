@@ -15,7 +15,7 @@ from .. import _core
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
-def for_each_class(test: Callable[[type], bool]) -> Callable[[type], bool]:
+def cache_by_class(test: Callable[[type], bool]) -> Callable[[type], bool]:
     """Like functools.cache, but it keeps no class alive."""
     answers: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
 
@@ -83,23 +83,23 @@ def is_importable(thing: Any) -> bool:
     return found is thing
 
 
-@for_each_class
+@cache_by_class
 def is_installed_class(kind: type) -> bool:
     """Not one that a library made at the user's request, such as a named tuple."""
     is_native = kind.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) != _HEAP_TYPE
     return is_native or is_importable(kind)
 
 
-def home_of(thing: Any, name: str) -> str:
+def module_of(thing: Any, name: str) -> str:
     """The module of something that has a global name, such as a ufunc."""
     if isinstance(module := getattr(thing, "__module__", None), str):
         return module
-    homes = [
-        home
-        for home, module in list(sys.modules.items())
+    owners = [
+        owner
+        for owner, module in list(sys.modules.items())
         if isinstance(module, types.ModuleType) and vars(module).get(name) is thing
     ]
-    return min(filter(is_installed, homes), default=type(thing).__module__)
+    return min(filter(is_installed, owners), default=type(thing).__module__)
 
 
 @functools.lru_cache(maxsize=4096)

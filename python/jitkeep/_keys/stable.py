@@ -31,7 +31,7 @@ _PARTS_OF_CODE = (
     "exceptiontable",
 )
 
-# Notes on a class that follow from the rest of it. Pydantic's have addresses in them.
+# Attributes of a class that follow from the rest of it. Pydantic's have addresses in them.
 _NOT_OF_A_CLASS = {
     "__dict__",
     "__doc__",
@@ -73,16 +73,16 @@ def _is_environment(value: Any) -> bool:
     return value is os.environ or value is os.getenv
 
 
-def _leads_outside(value: Any) -> bool:
+def _is_unversioned(value: Any) -> bool:
     """Whether it is installed, and yet no version says what it gives."""
     return _is_environment(value) or value is sys.argv or id(value) in _REFLECTION
 
 
-class LastingEncoder(Encoder):
+class StableEncoder(Encoder):
     """The user's own code counts by its content, and installed code by its name and version."""
 
     def __init__(self, *, has_version: bool) -> None:
-        """With a version, the user answers for what the code reaches that cannot be read."""
+        """With a version, the user is responsible for what the code reaches that cannot be read."""
         super().__init__()
         self._has_version = has_version
         self.caches: list[Any] = []  # The functions in reach that a library has decorated.
@@ -145,7 +145,7 @@ class LastingEncoder(Encoder):
             self.caches.append(wrapper)
 
     def _add_global(self, value: Any, name: str) -> None:
-        self._add_name(packages.home_of(value, name), name)
+        self._add_name(packages.module_of(value, name), name)
 
     def _add_name(self, module: str, name: str) -> None:
         if packages.is_installed(module):
@@ -192,13 +192,13 @@ class LastingEncoder(Encoder):
         """Of a module, only the attribute that the code takes."""
         if isinstance(value, types.ModuleType) and attributes and attributes[0] in vars(value):
             taken = vars(value)[attributes[0]]
-            if _leads_outside(taken) or not packages.is_installed(value.__name__):
+            if _is_unversioned(taken) or not packages.is_installed(value.__name__):
                 self._add_reached(attributes[0], taken, attributes[1:])
                 return
-        home = str(type(value).__module__)
-        is_at_home = getattr(sys.modules.get(home), "__dict__", {}).get(name) is value
-        if is_at_home and packages.is_installed(home) and not _leads_outside(value):
-            self._add_name(home, name)  # Such as scipy.stats.norm.
+        module = str(type(value).__module__)
+        is_exported = getattr(sys.modules.get(module), "__dict__", {}).get(name) is value
+        if is_exported and packages.is_installed(module) and not _is_unversioned(value):
+            self._add_name(module, name)  # Such as scipy.stats.norm.
         else:
             self._add_within(name, value)
 
@@ -239,4 +239,4 @@ class LastingEncoder(Encoder):
 
 def digest_of_code(code: Any) -> bytes:
     """Of all that it reaches, as far as that can be read."""
-    return LastingEncoder(has_version=True).digest_of_call("code", code, ())
+    return StableEncoder(has_version=True).digest_of_call("code", code, ())

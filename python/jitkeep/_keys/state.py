@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .packages import for_each_class, is_installed_class
+from .packages import cache_by_class, is_installed_class
 
 _PICKLING = ("__reduce_ex__", "__reduce__", "__getstate__")
 
@@ -38,12 +38,12 @@ PARTS: dict[type, Callable[[Any], Any]] = {
 }
 
 
-@for_each_class
+@cache_by_class
 def has_own_pickling(kind: type) -> bool:
     return any(getattr(kind, name) is not getattr(object, name) for name in _PICKLING)
 
 
-@for_each_class
+@cache_by_class
 def is_only_attributes(kind: type) -> bool:
     """An ordinary class of the user's, with no base that could keep state elsewhere."""
     is_the_users = not any(map(is_installed_class, kind.__mro__[:-1] or [kind]))
@@ -51,7 +51,7 @@ def is_only_attributes(kind: type) -> bool:
 
 
 def is_what_it_pickles(kind: type) -> bool:
-    """A library's class that says how to pickle itself is taken at its word."""
+    """A library's class that says how to pickle itself is trusted to include all its state."""
     return is_installed_class(kind) and has_own_pickling(kind)
 
 
@@ -79,7 +79,7 @@ def attributes_left_out(value: Any, reduced: tuple[Any, ...] | str) -> dict[str,
     return {name: one for name, one in attributes if name not in state and name[0] != "_"}
 
 
-def signs_of_change(handle: Any) -> Any:
+def visible_state(handle: Any) -> Any:
     """What the standard library's own handles show of their state."""
     with contextlib.suppress(OSError, ValueError):  # It is closed, or a terminal.
         if isinstance(handle, mmap.mmap):

@@ -6,10 +6,10 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from .. import _core
 from .._keys.encoder import Encoder
-from .._keys.stable import LastingEncoder
+from .._keys.stable import StableEncoder
 from .._wrapper import Wrapper, name_of
 from . import recording
-from .call import BYTES_OF_A_SIGNATURE, Call, Inputs, Options, Result, Unkept
+from .call import BYTES_OF_A_SIGNATURE, Call, Inputs, Options, Result, Uncacheable
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class Memoized(Wrapper, Generic[P, T]):
     ) -> None:
         options: dict[str, Any] = {"share": share, "persist": persist, "version": version}
         options |= {"size": size, "dumps": dumps, "loads": loads}
-        self._stand_for(function, functools.partial(Memoized, **options))
+        self._wrap(function, functools.partial(Memoized, **options))
         self._options = Options(function, secret=b"" if persist else os.urandom(16), **options)
         self._table = _core.Table(name_of(function))
         self.persist, self.version = persist, version  # For the stored keys of its callers.
@@ -44,10 +44,8 @@ class Memoized(Wrapper, Generic[P, T]):
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> T:
         options = self._options
-        encoder = (
-            LastingEncoder(has_version=bool(options.version)) if options.persist else Encoder()
-        )
-        if isinstance(encoder, LastingEncoder):
+        encoder = StableEncoder(has_version=bool(options.version)) if options.persist else Encoder()
+        if isinstance(encoder, StableEncoder):
             code = (options.function, options.dumps, options.loads)
             signature = encoder.digest_of_call(name_of(options.function), code, (args, kwargs))
         else:
@@ -59,7 +57,7 @@ class Memoized(Wrapper, Generic[P, T]):
         # The function runs only two frames from here, as a recursive one has few to spare.
         with Call(options, args, kwargs, encoder) as call:
             while True:
-                entry: Result | Inputs | Unkept = (
+                entry: Result | Inputs | Uncacheable = (
                     found[0]
                     if found
                     else self._table.install(

@@ -14,12 +14,12 @@ from .. import _core, _dtypes, _release
 from .._entries import Key, Recipe
 from .._keys.encoder import ArgumentWatcher, Encoder, without_value
 from .._keys.inputs import Input
-from .._keys.stable import LastingEncoder
+from .._keys.stable import StableEncoder
 from .._keys.tokens import Token
 from .._sizes import size_of
 from .._wrapper import name_of
 from . import recording as _recording
-from .snapshots import Snapshot, UnkeepableError, is_immutable
+from .snapshots import Snapshot, UncacheableError, is_immutable
 
 BYTES_OF_A_SIGNATURE = 400
 _START_OF_INPUTS = b"jitkeep: the result depends on these inputs\n"
@@ -56,7 +56,7 @@ class Inputs:
 
 
 @dataclass(slots=True)
-class Unkept:
+class Uncacheable:
     """Each call has to run the function."""
 
     why: str
@@ -71,7 +71,7 @@ class Call:
         self._borrowing: Snapshot | None = None
         # From the function, once it has run.
         self._has_run = False
-        self._why_unkept = ""
+        self._why_uncacheable = ""
         self._value: Any = None
         self._read: dict[Input, str] = {}
 
@@ -89,7 +89,7 @@ class Call:
             options.secret + signature,
             {"version": f"{options.version} on {sys.implementation.cache_tag}"},
             function=name_of(options.function),
-            arguments=[self._in_words(value) for value in (*self._args, *self._kwargs.values())],
+            arguments=[self._describe(value) for value in (*self._args, *self._kwargs.values())],
         )
         _release.start()
         return Recipe(key, self._build, self._dump if options.persist else None, self._load)
@@ -101,10 +101,10 @@ class Call:
         states = [self._read.get(source) or _recording.state_of(source) for source in sources]
         return _core.digest(signature + repr(states).encode())
 
-    def answer(self, entry: Result | Unkept) -> Any:
+    def answer(self, entry: Result | Uncacheable) -> Any:
         if self._has_run:
             return self._value
-        if isinstance(entry, Unkept):
+        if isinstance(entry, Uncacheable):
             self._warn_once(entry.why)
             return self._options.function(*self._args, **self._kwargs)
         if entry.snapshot is None:
@@ -120,8 +120,8 @@ class Call:
         if not self._has_run:
             with self._observing():
                 self._value = self._options.function(*self._args, **self._kwargs)
-        if self._why_unkept:
-            return self._unkept(self._why_unkept)
+        if self._why_uncacheable:
+            return self._uncacheable(self._why_uncacheable)
         if sources := [source for source in self._read if source not in self._in_key]:
             return Inputs(sources), size_of(sources)
         entry, size = self._entry_for(self._value)
@@ -132,24 +132,26 @@ class Call:
     def _observing(self) -> Iterator[None]:
         arguments, watcher = (self._args, self._kwargs), ArgumentWatcher()
         as_given = watcher.digest(arguments)
-        if isinstance(self._encoder, LastingEncoder):
+        if isinstance(self._encoder, StableEncoder):
             with _recording.recorded(self._encoder.caches) as recording:
                 yield
             self._read = recording.inputs
             if recording.is_out_of_date:
-                self._why_unkept = "a function that it calls has a cache that may be out of date"
+                self._why_uncacheable = (
+                    "a function that it calls has a cache that may be out of date"
+                )
         else:
             yield
         self._has_run = True
         if ArgumentWatcher().digest(arguments) != as_given:
-            self._why_unkept = "it changes its arguments"
+            self._why_uncacheable = "it changes its arguments"
 
-    def _entry_for(self, value: Any) -> tuple[Result | Unkept, int]:
+    def _entry_for(self, value: Any) -> tuple[Result | Uncacheable, int]:
         options = self._options
         try:
             snapshot = None if options.share or is_immutable(value) else Snapshot(value)
-        except UnkeepableError as error:
-            return self._unkept(str(error))
+        except UncacheableError as error:
+            return self._uncacheable(str(error))
         if options.size is None:
             size = snapshot.size() if snapshot else size_of(value)
         elif (size := operator.index(options.size(value))) < 0:
@@ -157,12 +159,12 @@ class Call:
         entry = Result(None if snapshot else value, snapshot, self._encoder.tokens)
         return entry, size + sum(token.size for token in entry.tokens)
 
-    def _unkept(self, why: str) -> tuple[Unkept, int]:
+    def _uncacheable(self, why: str) -> tuple[Uncacheable, int]:
         if self._options.persist:  # The next call may be in another process.
             self._warn_once(why)
-        return Unkept(why), size_of(why)
+        return Uncacheable(why), size_of(why)
 
-    def _dump(self, entry: Result | Inputs | Unkept) -> bytes | None:
+    def _dump(self, entry: Result | Inputs | Uncacheable) -> bytes | None:
         if isinstance(entry, Inputs):
             return _START_OF_INPUTS + json.dumps(entry.sources).encode()
         return bytes(self._options.dumps(self._value)) if isinstance(entry, Result) else None
@@ -173,9 +175,9 @@ class Call:
             return Inputs(sources), size_of(sources)
         return self._entry_for(self._options.loads(stored))
 
-    def _in_words(self, value: Any) -> str:
+    def _describe(self, value: Any) -> str:
         if isinstance(value, np.ndarray):
-            return _dtypes.in_words(value.dtype, value.shape)
+            return _dtypes.describe(value.dtype, value.shape)
         if not is_immutable(value):
             return type(value).__name__
         return without_value(value, Encoder().digest(value))

@@ -1,4 +1,4 @@
-"""Learns a running function's inputs from Python's audit events."""
+"""Finds a running function's inputs from Python's audit events."""
 
 import contextlib
 import functools
@@ -15,7 +15,7 @@ from .._keys.inputs import Input, content_of, stamp_of
 from .._keys.packages import is_installed
 from .._keys.stable import digest_of_code
 
-_MOST_READS_OF_A_FUNCTION = 1024
+_MAX_READS_OF_A_FUNCTION = 1024
 _EVENTS = {
     "open",
     "os.listdir",
@@ -105,12 +105,12 @@ def _note_read(source: Input, frame: types.FrameType | None) -> None:
     while frame is not None:
         if not is_installed(frame.f_globals.get("__name__", "")):
             reads = _reads.setdefault(frame.f_code, {})
-            if len(reads) < _MOST_READS_OF_A_FUNCTION:
+            if len(reads) < _MAX_READS_OF_A_FUNCTION:
                 reads.setdefault(source, stamp)
         frame = frame.f_back
 
 
-def _is_the_systems(path: str, frame: types.FrameType | None) -> bool:
+def _is_system_read(path: str, frame: types.FrameType | None) -> bool:
     reader = frame.f_globals.get("__name__", "") if frame else ""
     if reader.startswith(("importlib._bootstrap", "_frozen_importlib", content_of.__module__)):
         return True
@@ -135,7 +135,7 @@ def _observe(event: str, subject: Any, details: tuple[Any, ...]) -> None:
                 recording._made.add(path)
         elif event == "sqlite3.connect":
             _note_read(Input("database", path.removeprefix("file:").partition("?")[0]), frame)
-        elif not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL) and not _is_the_systems(
+        elif not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL) and not _is_system_read(
             path, frame
         ):
             _note_read(Input("file", path), frame)

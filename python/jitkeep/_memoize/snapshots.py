@@ -26,7 +26,7 @@ _LONGEST_PICKLED_TEXT = 256
 _BYTES_OF_AN_ARRAY = 200
 
 
-class UnkeepableError(Exception):
+class UncacheableError(Exception):
     """Its message says why a result cannot be given a second time."""
 
 
@@ -67,7 +67,7 @@ class _Pickler(pickle.Pickler):
             if kind not in (str, bytes) or len(value) <= _LONGEST_PICKLED_TEXT:
                 return None
         elif isinstance(value, (Iterator, AsyncIterator, types.CoroutineType)):
-            raise UnkeepableError(f"its result has a {kind.__name__}, which serves only once")
+            raise UncacheableError(f"its result has a {kind.__name__}, which can be used only once")
         elif not _is_array(value) and _is_value(value):
             return None
         self.aside[id(value)] = value
@@ -94,7 +94,7 @@ class Snapshot:
     """It borrows the result's arrays until `detach`."""
 
     def __init__(self, value: Any) -> None:
-        """Raises UnkeepableError."""
+        """Raises UncacheableError."""
         self._pickled: bytes | None = None
         self._arrays: dict[int, Any] = {}
         self._shared = {0: value}
@@ -104,7 +104,7 @@ class Snapshot:
             self._digest = watcher.digest(self._watched())
             self._tokens = watcher.tokens
         except RecursionError:
-            raise UnkeepableError("its result nests too deep to be copied") from None
+            raise UncacheableError("its result nests too deep to be copied") from None
 
     def _take_apart(self, value: Any) -> None:
         file = io.BytesIO()
@@ -112,7 +112,7 @@ class Snapshot:
         try:
             pickler.dump(value)
             _Unpickler(file.getvalue(), pickler.aside).load()
-        except (UnkeepableError, RecursionError):
+        except (UncacheableError, RecursionError):
             raise
         except Exception:
             return  # Then all of it is shared.

@@ -40,21 +40,21 @@ def statics_unchanged(arguments: list[Any]) -> Iterator[None]:
             )
 
 
-def _near(function: Any) -> Iterator[Any]:
+def _references(function: Any) -> Iterator[Any]:
     """What it names or captures itself, and the attributes of its object."""
     if isinstance(function, Wrapper):
-        yield from _near(function.__wrapped__)
+        yield from _references(function.__wrapped__)
     elif isinstance(function, functools.partial):
-        yield from (*function.args, *function.keywords.values(), *_near(function.func))
+        yield from (*function.args, *function.keywords.values(), *_references(function.func))
     elif isinstance(function, types.MethodType):
-        yield from (*_near(function.__self__), *_near(function.__func__))
+        yield from (*_references(function.__self__), *_references(function.__func__))
     elif isinstance(function, types.FunctionType):
         cells, defaults, keyword_defaults, attributes = bindings_of(function)
         yield from (value for cell in cells for value in cell)
         yield from (*(defaults or ()), *(keyword_defaults or {}).values())
         yield from map(function.__globals__.get, function.__code__.co_names)
         if "__wrapped__" in attributes:
-            yield from _near(attributes["__wrapped__"])
+            yield from _references(attributes["__wrapped__"])
     else:
         yield from list(getattr(function, "__dict__", {}).values())
 
@@ -70,10 +70,10 @@ def _generator_states(candidates: list[Any]) -> dict[str, Any]:
     return states
 
 
-def without_draws(function: Any, trace: Callable[[], _Result]) -> _Result:
+def forbid_random(function: Any, trace: Callable[[], _Result]) -> _Result:
     """Another thread or an import may have drawn, but only the body does so at each attempt."""
     for _ in range(_ATTEMPTS):
-        candidates = list(_near(function))
+        candidates = list(_references(function))
         before = _generator_states(candidates)
         result = trace()
         after = _generator_states(candidates)

@@ -11,17 +11,17 @@ import numpy as np
 _Error = TypeVar("_Error", bound=Exception)
 
 
-class _Noted(threading.local):
+class _Thread(threading.local):
     refusals: list[Exception] | None = None
 
 
-_noted = _Noted()
+_thread = _Thread()
 
 
 def refusal(error: _Error) -> _Error:
     """Notes it for the trace that is under way."""
-    if _noted.refusals is not None:
-        _noted.refusals[:] = [error]
+    if _thread.refusals is not None:
+        _thread.refusals[:] = [error]
     return error
 
 
@@ -42,9 +42,9 @@ def noting_refusals(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @contextlib.contextmanager
-def none_caught() -> Iterator[None]:
+def forbid_catching() -> Iterator[None]:
     refusals: list[Exception] = []
-    outer, _noted.refusals = _noted.refusals, refusals
+    outer, _thread.refusals = _thread.refusals, refusals
     try:
         yield
         if refusals:
@@ -53,7 +53,7 @@ def none_caught() -> Iterator[None]:
                 f"instead cannot be traced: {refusals[0]}"
             ) from refusals[0]
     finally:
-        _noted.refusals = outer
+        _thread.refusals = outer
         refusals.clear()  # Its traceback holds the body's variables.
 
 

@@ -20,40 +20,40 @@ from .. import _core
 NO_FAULT = 2**31
 
 _Fill: TypeAlias = Callable[[list[Any]], Any] | None
-_Complaint: TypeAlias = tuple[type[Exception], str]
+_Failure: TypeAlias = tuple[type[Exception], str]
 
 
-class _Open(threading.local):
+class _Thread(threading.local):
     scope: Scope | None = None
 
 
-_open = _Open()
+_thread = _Thread()
 
 
 def is_tracing() -> bool:
-    return _open.scope is not None
+    return _thread.scope is not None
 
 
 def current_scope() -> Scope:
     """Outside a trace, one that nothing sees; the operation that follows refuses to run."""
-    return _open.scope or _OUTSIDE
+    return _thread.scope or _OUTSIDE
 
 
 class Scope:
     def __init__(self, outer: Scope | None = None) -> None:
         self._outer = outer
-        self._faults: dict[_Complaint, int] = outer._faults if outer else {}
+        self._faults: dict[_Failure, int] = outer._faults if outer else {}
         self.has_checks = False
         self.fault: Any = outer.fault if outer else NO_FAULT
 
     @contextlib.contextmanager
     def entered(self, fault: Any = NO_FAULT) -> Iterator[None]:
-        before, _open.scope = _open.scope, self
+        before, _thread.scope = _thread.scope, self
         self.fault = fault
         try:
             yield
         finally:
-            _open.scope = before
+            _thread.scope = before
 
     def check(self, failed: _core.Value, error: type[Exception], message: str) -> None:
         """Makes the call raise if `failed`, a bool of rank 0, turns out true."""
@@ -68,13 +68,13 @@ class Scope:
             return condition
         return _core.apply("logical_and", (condition, _core.apply("equal", (self.fault, NO_FAULT))))
 
-    def pass_on(self, results: list[_core.Value]) -> list[_core.Value]:
+    def propagate(self, results: list[_core.Value]) -> list[_core.Value]:
         """Takes the fault from the end of a loop's or branch's results."""
         if self._outer and self.has_checks:
             self._outer.fault, self._outer.has_checks = results[-1], True
         return results[:-1]
 
-    def complaints(self) -> list[_Complaint]:
+    def errors(self) -> list[_Failure]:
         """By the numbers of their faults."""
         return [*self._faults]
 
@@ -82,16 +82,16 @@ class Scope:
         """Adds the fault to a function's results, if it can have one."""
         if not self.has_checks:
             return outputs, fill
-        return [*outputs, self.fault], functools.partial(_fill_or_raise, self.complaints(), fill)
+        return [*outputs, self.fault], functools.partial(_fill_or_raise, self.errors(), fill)
 
 
 _OUTSIDE = Scope()
 
 
-def _fill_or_raise(complaints: list[_Complaint], fill: _Fill, results: list[Any]) -> Any:
+def _fill_or_raise(errors: list[_Failure], fill: _Fill, results: list[Any]) -> Any:
     last = results.pop()
     fault = int(last if isinstance(last, np.ndarray) else last.to_host())
     if fault != NO_FAULT:
-        error, message = complaints[fault]
+        error, message = errors[fault]
         raise error(message)
     return fill(results) if fill else results[0]

@@ -107,7 +107,7 @@ def _untraced(name: str) -> Callable[..., NoReturn]:
 _ALSO_FAILING_IN_NUMPY = ("__getattr__", "__getattribute__", "__index__", "__iter__", "__len__")
 
 
-def _facing_numpy_code(kind: _Class) -> _Class:
+def _note_refusals(kind: _Class) -> _Class:
     """Whatever its operators and public methods raise counts as a refusal."""
     for name, method in list(vars(kind).items()):
         is_public = name.endswith("__") or not name.startswith("_")
@@ -117,7 +117,7 @@ def _facing_numpy_code(kind: _Class) -> _Class:
     return kind
 
 
-@_facing_numpy_code
+@_note_refusals
 class _Traced:
     __slots__ = ()
     _is_traced = True  # The native code looks for this.
@@ -132,9 +132,9 @@ class _Traced:
         Native code reads the true type, and so never takes a tensor for an array.
         """
         depth = 2 if type(self) is _Scalar else 1  # Past its __getattribute__.
-        asker = sys._getframe(depth).f_globals.get("__name__", "")
-        poses = is_tracing() and not asker.startswith("jitkeep.")
-        return self._type_in_numpy() if poses else type(self)
+        caller = sys._getframe(depth).f_globals.get("__name__", "")
+        pretends = is_tracing() and not caller.startswith("jitkeep.")
+        return self._type_in_numpy() if pretends else type(self)
 
     def __getattr__(self, name: str) -> Any:
         """A method is refused only when it is called, so that hasattr gives NumPy's answer."""
@@ -182,7 +182,7 @@ class _Traced:
         return call_function(function, args, kwargs)
 
 
-@_facing_numpy_code
+@_note_refusals
 class Length(_Traced):
     """The length of a dynamic axis. It can stand in shapes and bounds, and beside tensors."""
 
@@ -247,7 +247,7 @@ class _Memory:
         self.writes = 0
 
 
-@_facing_numpy_code
+@_note_refusals
 class Tensor(_Traced):
     """Stands for an array while a function is traced. It has a dtype and a shape, but no values.
 
@@ -409,7 +409,7 @@ class Tensor(_Traced):
         return self.copy()
 
     def __repr__(self) -> str:
-        return f"Tensor({_dtypes.in_words(self._node.dtype(), self.shape)})"
+        return f"Tensor({_dtypes.describe(self._node.dtype(), self.shape)})"
 
 
 class _Scalar(Tensor):
@@ -427,6 +427,6 @@ class _Scalar(Tensor):
         return object.__getattribute__(self, name)
 
 
-def stand_in_for(array: Any, value: _core.Value) -> Tensor:
+def argument_tensor(array: Any, value: _core.Value) -> Tensor:
     """For an argument. A change in place could not reach the caller's array."""
     return Tensor(value, is_array=not isinstance(array, np.generic), read_only="an argument")

@@ -64,7 +64,7 @@ class Form:
         remaining = iter(values)
         return map_leaves(lambda _: next(remaining), self._skeleton)
 
-    def quickest_fill(self) -> Callable[[list[Any]], Any] | None:
+    def fastest_fill(self) -> Callable[[list[Any]], Any] | None:
         """None stands for taking the only leaf."""
         if self._skeleton is _LEAF:
             return None
@@ -72,7 +72,7 @@ class Form:
         is_flat = kind in (tuple, list) and all(member is _LEAF for member in self._skeleton)
         return kind if is_flat else self.fill
 
-    def leaves_of(self, tree: Any, complaint: str) -> list[Any]:
+    def leaves_of(self, tree: Any, message: str) -> list[Any]:
         """In this form's order, whatever the order of the tree's keys."""
 
         def collect(skeleton: Any, node: Any) -> list[Any]:
@@ -84,7 +84,7 @@ class Form:
                 ]
             if skeleton is Form(node)._skeleton:
                 return leaves(node)
-            raise Error(f"{complaint}: expected {self}, but got {Form(tree)}", "shape_mismatch")
+            raise Error(f"{message}: expected {self}, but got {Form(tree)}", "shape_mismatch")
 
         return collect(self._skeleton, tree)
 

@@ -23,7 +23,7 @@ _roots: dict[int, _Root] = {}  # By process.
 
 def _root() -> _Root:
     root = _roots.get(os.getpid())
-    if root is None or not Path(root.path).is_dir():  # A cleaner of /tmp may have been by.
+    if root is None or not Path(root.path).is_dir():  # A cleaner of /tmp may have removed it.
         root = _roots[os.getpid()] = _Root()
     return root
 

@@ -29,13 +29,13 @@ class Jitted(Wrapper, functools.partial[Any]):
 
         # JAX shares traces by function, and jax.jit of the same one must keep its constants.
         @functools.wraps(function, updated=())
-        def stand_in(*args: Any, **kwargs: Any) -> Any:
+        def forward(*args: Any, **kwargs: Any) -> Any:
             return function(*args, **kwargs)
 
-        stand_in.__name__ = name_of(function)
-        passing_captures.add(stand_in)
-        self = super().__new__(cls, _jax_jit(stand_in, **options))
-        self._stand_for(function, functools.partial(Jitted, **options))
+        forward.__name__ = name_of(function)
+        passing_captures.add(forward)
+        self = super().__new__(cls, _jax_jit(forward, **options))
+        self._wrap(function, functools.partial(Jitted, **options))
         return self
 
     def __getattr__(self, name: str) -> Any:

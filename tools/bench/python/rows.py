@@ -15,7 +15,7 @@ def _summary(samples: list[float]) -> dict[str, float]:
     }
 
 
-def _in_words(samples: list[float], unit: str) -> str:
+def _describe(samples: list[float], unit: str) -> str:
     summary = _summary(samples)
     median = summary["median"]
     prefixes = [(1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""), (1e-3, "m"), (1e-6, "u")]
@@ -44,7 +44,7 @@ class Row:
         return self.most is None or self.ratio <= self.most
 
     def __str__(self) -> str:
-        figures = "".join(f"{_in_words(side, self.unit):>16}" for side in (self.ours, self.peer))
+        figures = "".join(f"{_describe(side, self.unit):>16}" for side in (self.ours, self.peer))
         verdict = f"   {'met' if self.is_met else 'MISSED'} (at most {self.most or 0:.3g})"
         return f"{self.name:<48}{figures}{self.ratio:>9.3g}{verdict if self.most else ''}"
 

@@ -26,7 +26,7 @@ from .fingerprints import ChangedError
 
 
 class Call(Record):
-    """Stands in for JAX's MeshComputation."""
+    """Replaces JAX's MeshComputation."""
 
     __slots__ = ("_compilation", "_loaded", "_unloaded", "const_args")
 
@@ -64,7 +64,7 @@ class Call(Record):
     def fingerprint(self) -> bytes | None:
         return self._compilation.key.content if self._compilation else None
 
-    def leave_fingerprint(self, table: Table, key: Hashable) -> None:
+    def save_fingerprint(self, table: Table, key: Hashable) -> None:
         if self.author is jaxprs.Author.USER:
             table.fingerprints.add(key, self.fingerprint())
 
@@ -140,7 +140,7 @@ def _lower(original: Callable[..., Any], jaxpr: Any, *args: Any, **kwargs: Any) 
     computation = original(jaxpr, *args, **kwargs)
     source = jaxpr if called is None else called
     executables.jaxpr_by_module[computation.stablehlo()] = weakref.ref(source)
-    collector.pile_up(sizes.EMPTY_MODULE)
+    collector.note_garbage(sizes.EMPTY_MODULE)
     if table is not None and (wrapper := computation.compile()) in executables.by_wrapper:
         try:
             call = Call(called, computation.const_args, wrapper)

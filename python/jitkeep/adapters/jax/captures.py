@@ -12,7 +12,7 @@ from .._common import note_fault
 from . import collector, jaxprs
 from .private import UNSPECIFIED, config, core, open_jaxpr
 
-_LARGEST_BAKED = 64  # Bytes. XLA may make use of the value of so small a capture.
+_LARGEST_INLINED = 64  # Bytes. XLA may make use of the value of so small a capture.
 _ANY_DEVICE = object()
 
 
@@ -95,7 +95,7 @@ def _make_program(jaxpr: Any) -> _Program | bool:
     passed = [at for at, capture in enumerate(jaxpr.consts) if _is_passed(capture, avals[at])]
     if not passed:
         return False
-    collector.pile_up(sum(jaxprs.parts_of_arrays(jaxpr.consts).values()))
+    collector.note_garbage(sum(jaxprs.parts_of_arrays(jaxpr.consts).values()))
     return _Program(jaxpr, passed)
 
 
@@ -103,7 +103,7 @@ def _is_passed(capture: Any, aval: Any) -> bool:
     """A committed array would decide where the program runs, if it were an argument."""
     if not isinstance(aval.dtype, np.dtype) or getattr(capture, "committed", False):
         return False
-    return bool(aval.size * aval.dtype.itemsize > _LARGEST_BAKED)
+    return bool(aval.size * aval.dtype.itemsize > _LARGEST_INLINED)
 
 
 def _place_of(args: Sequence[Any], params: dict[str, Any]) -> Any:

@@ -1,7 +1,7 @@
 """Makes JAX let go of what the cache has evicted, and bounds what is kept beside the entries.
 
 JAX's own caches hold executables and MLIR modules, and its C++ path hides calls from us. So they
-are emptied each time that enough has piled up in them: a sweep. What must outlast that is in our
+are emptied each time that they hold enough garbage: a sweep. What must outlast that is in our
 records, from which JAX refills its caches at the next call. That tells which records are in use.
 """
 
@@ -42,9 +42,9 @@ class Table(dict[Hashable, Any]):
     def __init__(self) -> None:
         self.fingerprints = Fingerprints()
 
-    def leave_all_fingerprints(self) -> Fingerprints:
+    def save_fingerprints(self) -> Fingerprints:
         for key, record in list(self.items()):
-            record.leave_fingerprint(self, key)
+            record.save_fingerprint(self, key)
         return self.fingerprints
 
 
@@ -66,7 +66,7 @@ class Record:
         _state.counted.update(self.parts)
         _state.kept += size
         adapter.expect(size)
-        pile_up(size)
+        note_garbage(size)
 
     def size_without(self, counted: set[int]) -> int:
         return sum(size for part, size in self.parts.items() if part not in counted)
@@ -77,18 +77,18 @@ class Record:
     def update(self) -> None:
         """At each sweep."""
 
-    def leave_fingerprint(self, table: Table, key: Hashable) -> None:
+    def save_fingerprint(self, table: Table, key: Hashable) -> None:
         """For a record that might not come out the same again."""
 
     def drop(self) -> None:
         if (table := self._table()) is not None and table.pop(self._key, None) is not None:
-            self.leave_fingerprint(table, self._key)
+            self.save_fingerprint(table, self._key)
 
 
 @dataclass
 class _State:
-    piled_up: int = 0  # Bytes since the last sweep.
-    most_piled_up: int = 0
+    garbage: int = 0  # Bytes since the last sweep.
+    peak_garbage: int = 0
     compile_seconds: float = 0  # Since the heap was trimmed.
     loaded: int = 0  # Bytes of executables, since mappings were counted.
     kept: int = 0  # Bytes of records. Between sweeps, of dead ones too.
@@ -133,9 +133,9 @@ def keep_all_records() -> None:
     _state.may_drop_records = False
 
 
-def pile_up(size: int) -> None:
+def note_garbage(size: int) -> None:
     """Counts memory that a sweep may free."""
-    _state.piled_up += size
+    _state.garbage += size
 
 
 def note_compile(seconds: float) -> None:
@@ -153,7 +153,7 @@ def note_load(size: int) -> None:
 
 def note_eviction(size: int) -> None:
     """Any thread may call this, at any moment."""
-    pile_up(size)
+    note_garbage(size)
     if _state.misses == 0:
         _state.was_evicted_from_outside = True
 
@@ -166,7 +166,7 @@ def miss() -> Iterator[None]:
         _release.start()
         yield
         _reserve()
-        if _state.piled_up > _interval():
+        if _state.garbage > _interval():
             _sweep()
         elif _state.compile_seconds > _COMPILE_SECONDS_BETWEEN_TRIMS:
             _trim_heap()
@@ -191,8 +191,8 @@ def _interval() -> int:
 
 def _reserve() -> None:
     # The highest level, since entries would else take the room that each sweep frees.
-    _state.most_piled_up = min(max(_state.most_piled_up, _state.piled_up), _interval())
-    adapter.reserve(min(_state.kept, int(adapter.limit() * _SHARE)) + _state.most_piled_up)
+    _state.peak_garbage = min(max(_state.peak_garbage, _state.garbage), _interval())
+    adapter.reserve(min(_state.kept, int(adapter.limit() * _SHARE)) + _state.peak_garbage)
 
 
 def _sweep_after_trim() -> None:
@@ -200,15 +200,15 @@ def _sweep_after_trim() -> None:
     while is_due and _state.misses == 0:
         with miss():
             _sweep()
-            _state.most_piled_up = 0
-        is_due = _state.piled_up > 0  # More of the trim's evictions may have arrived meanwhile.
+            _state.peak_garbage = 0
+        is_due = _state.garbage > 0  # More of the trim's evictions may have arrived meanwhile.
 
 
 def _clear() -> None:
     with miss():
         adapter.clear()
         _release.release()  # Else its thread might still be at it when the caller goes on.
-        _state.piled_up = _state.most_piled_up = _state.kept = 0
+        _state.garbage = _state.peak_garbage = _state.kept = 0
         _state.counted = set()
 
 
@@ -216,7 +216,7 @@ def _sweep() -> None:
     if not _sweeping.acquire(blocking=False):
         return
     try:
-        _state.piled_up, _state.was_evicted_from_outside = 0, False
+        _state.garbage, _state.was_evicted_from_outside = 0, False
         in_use_since = _state.sweep_times[0]
         _state.sweep_times = (_state.sweep_times[1], next(_clock))
         _update_records()

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._dtypes import in_words
+from ... import _dtypes
 from ..._keys.encoder import Encoder, without_value
 from . import jaxprs
 from .private import open_jaxpr, user_frames
 
-_MOST_ARGUMENTS = 512  # The last ones, as the data usually follows the parameters.
-_MOST_NESTED = 4
+_MAX_ARGUMENTS = 512  # The last ones, as the data usually follows the parameters.
+_MAX_NESTED = 4
 _SOURCE = re.compile(r"(.*?) at (.*):(\d+)")
 
 _statics: weakref.WeakKeyDictionary[Any, dict[str, str]] = weakref.WeakKeyDictionary()
@@ -32,7 +32,7 @@ class Description:
 
 
 def hash_seed() -> str:
-    """These words are stored, and a long seed may be a server's secret."""
+    """This text is stored, and a long seed may be a server's secret."""
     seed = os.environ.get("PYTHONHASHSEED", "")
     if seed.isdigit() and len(seed) <= 4:
         return seed
@@ -57,8 +57,8 @@ def name_of(jaxpr: Any) -> str:
     """An eager loop and the like get the name of their body too."""
     name = place_in(jaxprs.source_of(jaxpr))
     inner = jaxpr
-    for _ in range(0 if " at " in name else _MOST_NESTED):
-        nested = [j for e in inner.eqns[:_MOST_NESTED] for j in jaxprs.among(e.params.values())]
+    for _ in range(0 if " at " in name else _MAX_NESTED):
+        nested = [j for e in inner.eqns[:_MAX_NESTED] for j in jaxprs.among(e.params.values())]
         if not nested:
             break
         inner = nested[0]
@@ -80,32 +80,32 @@ def note_statics(jaxpr: Any, options: Any, args: Sequence[Any], kwargs: Mapping[
     positions = [at % len(args) for at in options.static_argnums if -len(args) <= at < len(args)]
     given = {names[at] if at < len(names) else str(at): args[at] for at in positions}
     given |= {name: kwargs[name] for name in options.static_argnames if name in kwargs}
-    _statics[jaxpr] = {name: _static_in_words(value) for name, value in given.items()}
+    _statics[jaxpr] = {name: _describe_static(value) for name, value in given.items()}
 
 
-def _static_in_words(value: Any) -> str:
+def _describe_static(value: Any) -> str:
     if isinstance(value, tuple):
-        return f"({', '.join(map(_static_in_words, value[:16]))})"
+        return f"({', '.join(map(_describe_static, value[:16]))})"
     if isinstance(value, (int, float, str, np.number)):
         return without_value(value, Encoder().digest(value))
     return str(value) if value is None or isinstance(value, np.dtype) else type(value).__name__
 
 
-def _type_in_words(aval: Any) -> str:
-    return in_words(aval.dtype, aval.shape) if hasattr(aval, "shape") else str(aval)
+def _describe_type(aval: Any) -> str:
+    return _dtypes.describe(aval.dtype, aval.shape) if hasattr(aval, "shape") else str(aval)
 
 
 def describe(jaxpr: Any) -> Description:
     inputs, outputs = open_jaxpr(jaxpr).invars, open_jaxpr(jaxpr).outvars
     names = open_jaxpr(jaxpr).debug_info.arg_names or [""] * len(inputs)
     arguments = {
-        name or str(at): _type_in_words(variable.aval)
+        name or str(at): _describe_type(variable.aval)
         for at, (name, variable) in enumerate(zip(names, inputs, strict=False))
     }
     arguments |= _statics.get(jaxpr, {})
-    parts = {f"argument {name}": arguments[name] for name in list(arguments)[-_MOST_ARGUMENTS:]}
+    parts = {f"argument {name}": arguments[name] for name in list(arguments)[-_MAX_ARGUMENTS:]}
     # It is all that tells some eager operations apart.
-    hints = {"result": _type_in_words(outputs[0].aval)} if len(outputs) == 1 else {}
+    hints = {"result": _describe_type(outputs[0].aval)} if len(outputs) == 1 else {}
 
     # Neither depends on the order of the operations, which a hash seed can change.
     nested = jaxprs.with_nested([jaxpr])

@@ -20,7 +20,7 @@ from .collector import adapter
 from .compilations import Compilation, text_of
 from .descriptions import Description
 
-_MOST_SEARCHED = 1000  # Objects, for the user's function within a callback.
+_MAX_SEARCHED = 1000  # Objects, for the user's function within a callback.
 
 
 class Executable:
@@ -45,7 +45,7 @@ class Executable:
 
 
 class _Entry:
-    """What the memory tier holds. Its end is the eviction."""
+    """What the memory tier holds. Its destruction signals the eviction."""
 
     def __init__(self, executable: Executable, is_shared: bool) -> None:
         self.executable = weakref.ref(executable)
@@ -65,7 +65,7 @@ class _Thread(threading.local):
 
 _thread = _Thread()
 _by_id: weakref.WeakValueDictionary[int, Executable] = weakref.WeakValueDictionary()
-_lately_with_callbacks: deque[bytes] = deque(maxlen=256)
+_recent_with_callbacks: deque[bytes] = deque(maxlen=256)
 _compile_and_load = private.compiler.backend_compile_and_load
 _signature = inspect.signature(private.compiler.compile_or_get_cached)  # It changed in 0.12.
 
@@ -105,7 +105,7 @@ def _compile_or_get_cached(original: Callable[..., Any], *args: Any, **kwargs: A
             original(*args, **kwargs), None, sizes.UNKNOWN_EXECUTABLE, False
         )
     else:
-        collector.pile_up(sizes.of_module(compilation.bytecode))
+        collector.note_garbage(sizes.of_module(compilation.bytecode))
         _thread.latest = _Miss(compilation, module).serve()
     return _thread.latest.loaded
 
@@ -153,7 +153,7 @@ class _Miss:
             deserialize=self._load,
             print_ir=lambda: text_of(self._module),
             instance=compilation.instance,
-            callback="" if is_reload else _callback_to_blame(compilation),
+            callback="" if is_reload else _unshared_callback(compilation),
             is_reload=is_reload,
         )
         with collector.miss():
@@ -198,14 +198,14 @@ class _Miss:
         return _Entry(self._made, self._compilation.is_shared), size
 
 
-def _callback_to_blame(compilation: Compilation) -> str:
+def _unshared_callback(compilation: Compilation) -> str:
     """Its name, if an equal program has been loaded before."""
     if not compilation.callbacks:
         return ""
-    if compilation.key.content not in _lately_with_callbacks:
-        _lately_with_callbacks.append(compilation.key.content)
+    if compilation.key.content not in _recent_with_callbacks:
+        _recent_with_callbacks.append(compilation.key.content)
         return ""
-    for part, _ in itertools.islice(sizes_within(compilation.callbacks), _MOST_SEARCHED):
+    for part, _ in itertools.islice(sizes_within(compilation.callbacks), _MAX_SEARCHED):
         if inspect.isfunction(part) and "/jax/" not in part.__code__.co_filename:
             return descriptions.place_in(private.fun_sourceinfo(part))
     return "of jax.debug"

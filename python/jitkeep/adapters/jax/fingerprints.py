@@ -8,8 +8,8 @@ from typing import Any
 
 from ..._errors import Error
 
-_MOST_FOR_A_FUNCTION = 1024
-_MOST_OBJECTS_OF_A_KEY = 10_000
+_MAX_FOR_A_FUNCTION = 1024
+_MAX_OBJECTS_OF_A_KEY = 10_000
 
 
 class Fingerprints:
@@ -30,7 +30,7 @@ class Fingerprints:
                 watched.append(weakref.ref(part))
             elif not isinstance(part, types.FunctionType):  # JAX compares its closures by content.
                 kept.append(part)
-        if len(self._by_hash) >= _MOST_FOR_A_FUNCTION:
+        if len(self._by_hash) >= _MAX_FOR_A_FUNCTION:
             del self._by_hash[next(iter(self._by_hash))]
         self._by_hash[hash(key)] = (fingerprint, kept, watched)
 
@@ -56,7 +56,7 @@ class ChangedError(Error):
 def _hashed_by_address(key: Hashable) -> list[Any]:
     found, pending = [], [key]
     seen: set[int] = set()
-    while pending and len(seen) < _MOST_OBJECTS_OF_A_KEY:
+    while pending and len(seen) < _MAX_OBJECTS_OF_A_KEY:
         part = pending.pop()
         if id(part) not in seen and not isinstance(part, (type, types.ModuleType)):
             seen.add(id(part))

@@ -17,7 +17,7 @@ from .private import JAXPR_TYPES, core, open_jaxpr
 # Bytes, by the id of what takes them. Memory that several records share then counts once.
 Parts = dict[int, int]
 
-_MOST_OBJECTS_WEIGHED = 2000  # A static argument may lead to all of the program's data.
+_MAX_OBJECTS_MEASURED = 2000  # A static argument may lead to all of the program's data.
 _SMALLEST_PART = 4096
 _SMALL = (int, float, type(None), core.AbstractValue, core.DebugInfo)
 _PLAIN = (int, float, complex, str, np.dtype, np.generic, type(None))
@@ -83,7 +83,7 @@ def count_arrays(jaxpr: Any) -> int:
 
 def parts_of_objects(objects: Any) -> Parts:
     """The large ones that these Python objects lead to."""
-    found = itertools.islice(sizes_within(objects, _SMALL), _MOST_OBJECTS_WEIGHED)
+    found = itertools.islice(sizes_within(objects, _SMALL), _MAX_OBJECTS_MEASURED)
     return {id(part): size for part, size in found if size >= _SMALLEST_PART}
 
 

@@ -1,4 +1,4 @@
-"""Stand-ins for JAX's caches of traces, from which single traces can be dropped."""
+"""Replacements for JAX's caches of traces, from which single traces can be dropped."""
 
 import weakref
 from collections.abc import Hashable
@@ -17,19 +17,19 @@ _caches: list["TraceCache"] = []
 
 
 class Trace(Record):
-    __slots__ = ("_executable", "_mutable_checksum", "_unweighed", "stores", "value")
+    __slots__ = ("_executable", "_mutable_checksum", "_unmeasured", "stores", "value")
 
     def __init__(self, function: Any, key: _Key, value: Any, stores: Any) -> None:
         self.value, self.stores = value, stores
         self._executable = None
-        self._unweighed: Any = None
+        self._unmeasured: Any = None
         found = self.jaxprs()
         author = jaxprs.author_of(found[0]) if found else Author.USER
         parts = {id(value): sizes.TRACE} | jaxprs.parts_of(found)
         parts |= jaxprs.parts_of_arrays(self._constants())
         if author is Author.USER:
             # pmap's value leads back to its function, which so never dies by itself.
-            self._unweighed = key[1:] if found else (key[1:], function)
+            self._unmeasured = key[1:] if found else (key[1:], function)
             self._mutable_checksum = jaxprs.checksum_of_mutable_arrays(self._constants())
         if not found and (executable := executables.take_latest()) is not None:
             self._executable = executable
@@ -39,10 +39,10 @@ class Trace(Record):
             self.update()
 
     def update(self) -> None:
-        """Weighing takes time, and most nested traces are gone before the next sweep."""
-        unweighed, self._unweighed = self._unweighed, None
-        if unweighed is not None:
-            self.parts |= jaxprs.parts_of_objects(unweighed)
+        """Measuring takes time, and most nested traces are gone before the next sweep."""
+        unmeasured, self._unmeasured = self._unmeasured, None
+        if unmeasured is not None:
+            self.parts |= jaxprs.parts_of_objects(unmeasured)
 
     def touch(self) -> None:
         super().touch()
@@ -64,12 +64,12 @@ class Trace(Record):
             return self._executable.compilation.key.content
         # What pmap caches is a function, whose own traces have the fingerprints.
         if (inner := getattr(self.value, "pmapped", None)) is not None:
-            return {cache: cache.table_of(inner).leave_all_fingerprints() for cache in _caches}
+            return {cache: cache.table_of(inner).save_fingerprints() for cache in _caches}
         unchanging = list(filter(jaxprs.is_concrete, self._constants()))
         found = [private.open_jaxpr(jaxpr) for jaxpr in self.jaxprs()]
         return self._mutable_checksum + jaxprs.fingerprint(found, unchanging)
 
-    def leave_fingerprint(self, table: Table, key: Hashable) -> None:
+    def save_fingerprint(self, table: Table, key: Hashable) -> None:
         if self.author is Author.USER:
             table.fingerprints.add(key, self.fingerprint())
 
@@ -125,7 +125,7 @@ class TraceCache:
         try:
             record: Trace | None = self.table_of(function).get(key)
         except Exception:
-            return None  # JAX has the better words for a key that it cannot take.
+            return None  # JAX has the better message for a key that it cannot take.
         if record is not None:
             record.touch()
         return record
