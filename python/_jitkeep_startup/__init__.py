@@ -30,7 +30,7 @@ _OFF = ("off", "false", "no", "n", "none", "null", "nil", "never", "disable", "d
 with open(os.path.join(os.path.dirname(__file__), "frameworks.json"), encoding="utf-8") as _file:
     _FRAMEWORKS: dict[str, dict[str, str]] = json.load(_file)
 
-_waiting: dict[str, str] = {}  # Adapters' names, by the module that each waits for.
+_waiting: set[str] = set()  # For an import. An adapter has the name of its framework's module.
 _failures: dict[str, str | None] = {}  # Of each adapter that was tried. None if it runs.
 _reporting_pid: int | None = None
 
@@ -72,11 +72,10 @@ def install(names: Sequence[str]) -> None:
         sys.meta_path.insert(0, _Finder())
         atexit.register(_report)
     for name in names:
-        module = _FRAMEWORKS[name]["module"]
-        if sys.modules.get(module):
+        if sys.modules.get(name):
             run_adapter(name)
         else:
-            _waiting[module] = name
+            _waiting.add(name)
 
 
 def run_adapter(name: str) -> None:
@@ -121,8 +120,8 @@ class _Loader:
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = module.__spec__.loader = self._loader  # type: ignore[union-attr]
         self._loader.exec_module(module)
-        if name := _waiting.pop(module.__name__, None):
-            run_adapter(name)
+        _waiting.discard(module.__name__)
+        run_adapter(module.__name__)
 
 
 def _report() -> None:
@@ -135,7 +134,7 @@ def _report() -> None:
     elif _failures:
         _say(f"no adapter ran, as {' and '.join(map(str, _failures.values()))}")
     elif os.environ.get(_OUTERMOST) == str(os.getpid()):
-        titles = " or ".join(_FRAMEWORKS[name]["title"] for name in _waiting.values())
+        titles = " or ".join(row["title"] for name, row in _FRAMEWORKS.items() if name in _waiting)
         _say(f"no adapter ran in {program} itself, as it did not import {titles}")
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 _MAX_LISTED = 16
-LONGEST_IR = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -20,12 +19,10 @@ class Key:
     parts: Mapping[str, str] | None = None  # What explains a miss, if not the numbered arguments.
     hints: Mapping[str, str] = field(default_factory=dict)  # Named only if no part differs.
 
-    @property
     def signature(self) -> str:
         more = ["..."] if len(self.arguments) > _MAX_LISTED else []
         return f"({', '.join([*self.arguments[:_MAX_LISTED], *more])})"
 
-    @property
     def request(self) -> Mapping[str, str]:
         if self.parts is not None:
             return self.parts
@@ -34,19 +31,11 @@ class Key:
 
 @dataclass(frozen=True)
 class Recipe:
-    """`build` and `deserialize` give a value and its size in bytes."""
+    """As jitkeep/detail/object_recipe.h. `build` and `deserialize` give a value and its bytes."""
 
     key: Key
     build: Callable[[], tuple[Any, int]]
     serialize: Callable[[Any], bytes | None] | None = None
     deserialize: Callable[[bytes], tuple[Any, int]] | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class AdapterRecipe(Recipe):
-    """As jitkeep/detail/adapter.h explains it."""
-
-    print_ir: Callable[[], str]
+    print_ir: Callable[[], str] | None = None
     instance: str = ""
-    callback: str = ""
-    is_reload: bool = False

@@ -1,4 +1,6 @@
 // Python's own objects in the memory tier, and bytes in the other tiers.
+#include <nanobind/stl/string.h>
+
 #include <chrono>
 
 #include <jitkeep/detail/adapter.h>
@@ -14,6 +16,8 @@ using detail::Adapter;
 using detail::ObjectRecipe;
 using detail::ObjectTable;
 
+constexpr std::size_t kLongestIr = 1 << 20;
+
 /// Of a jitkeep._entries.Key.
 detail::ObjectKey to_key(nb::handle key) {
   const std::string kind = to_text(key.attr("kind"));
@@ -21,8 +25,8 @@ detail::ObjectKey to_key(nb::handle key) {
   detail::ObjectKey made{.content = {{"foreign", kind}, {"content", content}},
                          .variant = to_named_texts(key.attr("variant")),
                          .function = to_text(key.attr("function")),
-                         .signature = to_text(attribute(key, "signature")),
-                         .request = to_named_texts(attribute(key, "request")),
+                         .signature = to_text(call_python(key.attr("signature"))),
+                         .request = to_named_texts(call_python(key.attr("request"))),
                          .hints = to_named_texts(key.attr("hints"))};
   const nb::bytes digest = to_bytes(detail::digest(content).view().substr(0, 6));
   made.request.emplace_back("kind", kind);
@@ -42,10 +46,17 @@ ObjectRecipe::Serialized to_serialized(const nb::object& object) {
 
 /// Of a jitkeep._entries.Recipe.
 ObjectRecipe to_recipe(nb::handle given, GilScope& gil) {
-  ObjectRecipe recipe{.key = to_key(given.attr("key"))};
+  ObjectRecipe recipe{.key = to_key(given.attr("key")),
+                      .instance = to_text(given.attr("instance"))};
   recipe.build = [given, &gil] {
     return gil.with_gil([&] { return to_value(call_python(given.attr("build"))); });
   };
+  if (!given.attr("print_ir").is_none()) {
+    recipe.print_ir = [given, &gil] {
+      return gil.with_gil([&] { return to_text(call_python(given.attr("print_ir"))); })
+          .substr(0, kLongestIr);
+    };
+  }
   if (given.attr("serialize").is_none()) return recipe;
   recipe.serialize = [given, &gil](const void* object) {
     return gil.with_gil([&] {
@@ -63,63 +74,42 @@ ObjectRecipe to_recipe(nb::handle given, GilScope& gil) {
   return recipe;
 }
 
-struct Search {
-  ObjectTable::Probe probe;  ///< Where it is, or else the first free one.
-  nb::object found;          ///< The object and the signature's extra, or None.
-};
-
-Search search(const ObjectTable& table, nb::handle signature) {
-  ObjectTable::Probe probe{static_cast<std::uint64_t>(nb::hash(signature)), 0};
+/// Gives the object or None. The probe ends where it is, or else at the first free place.
+nb::object search(const ObjectTable& table, nb::handle signature, ObjectTable::Probe& probe) {
+  probe = {static_cast<std::uint64_t>(nb::hash(signature)), 0};
   for (; const auto known = table.find(probe); ++probe.attempt) {
-    const nb::handle data = from_ref(known->data.get());
-    if (data[0].equal(signature))
-      return {probe, nb::make_tuple(from_ref(known->object.get()), data[1])};
+    if (from_ref(known->data.get()).equal(signature))
+      return nb::borrow(from_ref(known->object.get()));
   }
-  return {probe, nb::none()};
+  return nb::none();
 }
 
-nb::object install(const ObjectTable& table, nb::handle signature, nb::handle extra,
-                   std::size_t bytes, nb::handle recipe) {
+nb::object find(const ObjectTable& table, nb::handle signature) {
+  ObjectTable::Probe probe{};
+  return search(table, signature, probe);
+}
+
+nb::object install(const ObjectTable& table, nb::handle signature, std::size_t bytes,
+                   nb::handle given) {
   GilScope gil;
-  const ObjectTable::Probe probe = search(table, signature).probe;
-  const ObjectRecipe made = to_recipe(recipe, gil);
-  detail::SignatureData data{to_ref(nb::make_tuple(signature, extra), bytes), bytes};
+  ObjectTable::Probe probe{};
+  search(table, signature, probe);
+  const ObjectRecipe recipe = to_recipe(given, gil);
+  detail::SignatureData data{to_ref(nb::borrow(signature), bytes), bytes};
   gil.release();
-  const PyRef object = table.install(probe, std::move(data), made);
+  const PyRef object = table.install(probe, std::move(data), recipe);
   gil.acquire();
   return nb::borrow(from_ref(object.get()));
 }
 
-nb::tuple obtain(const Adapter& adapter, nb::handle given) {
+nb::tuple obtain(const Adapter& adapter, nb::handle given, nb::handle callback, bool is_reload) {
   GilScope gil;
-  ObjectRecipe recipe = to_recipe(given, gil);
-  recipe.instance = to_text(given.attr("instance"));
-  recipe.print_ir = [&] {
-    return gil.with_gil([&] { return to_text(call_python(given.attr("print_ir"))); });
-  };
-  const std::string callback = to_text(given.attr("callback"));
-  const bool is_reload = nb::cast<bool>(given.attr("is_reload"));
+  const ObjectRecipe recipe = to_recipe(given, gil);
+  const std::string name = to_text(callback);
   gil.release();
-  const Adapter::Obtained obtained = adapter.obtain(recipe, callback, is_reload);
+  const auto [object, key] = adapter.obtain(recipe, name, is_reload);
   gil.acquire();
-  return nb::make_tuple(from_ref(obtained.object.get()), obtained.key);
-}
-
-void define_adapter(nb::module_& module) {
-  nb::class_<Digest>(module, "Digest").doc() = "The key of an entry in memory.";
-  nb::class_<Adapter>(module, "Adapter")
-      .def("__init__", [](Adapter* self, nb::handle name) { new (self) Adapter(to_text(name)); })
-      .def("obtain", obtain)
-      .def("touch", &Adapter::touch)
-      .def("erase", &Adapter::erase)
-      .def("expect", &Adapter::expect)
-      .def("limit", &Adapter::limit)
-      .def("reserve", [](const Adapter& adapter,
-                         std::size_t bytes) { without_gil([&] { adapter.reserve(bytes); }); })
-      .def("shrink", [](const Adapter& adapter) { without_gil([&] { adapter.shrink(); }); })
-      .def("clear", [](const Adapter& adapter) { without_gil([&] { adapter.clear(); }); });
-  module.def("warn", [](nb::handle message) { detail::warn(to_text(message)); });
-  module.def("summary", [] { return to_str(without_gil(detail::summary)); });
+  return nb::make_tuple(from_ref(object.get()), key);
 }
 
 void define_blobs(nb::module_& module) {
@@ -136,26 +126,33 @@ void define_blobs(nb::module_& module) {
   module.def("erase_blob", [](nb::handle key) {
     return without_gil([made = to_key(key)] { return detail::erase_blob(made); });
   });
-  module.def("count_blobs", [](nb::handle kind) {
-    return without_gil([text = to_text(kind)] { return detail::count_blobs(text); });
-  });
-  module.def("erase_blobs", [](nb::handle kind) {
-    without_gil([text = to_text(kind)] { detail::erase_blobs(text); });
-  });
+  module.def("count_blobs", detail::count_blobs, kWithoutGil);
+  module.def("erase_blobs", detail::erase_blobs, kWithoutGil);
 }
 
 }  // namespace
 
 void define_entries(nb::module_& module) {
-  define_adapter(module);
   define_blobs(module);
+  nb::class_<Digest>(module, "Digest").doc() = "The key of an entry in memory.";
+  nb::class_<Adapter>(module, "Adapter")
+      .def(nb::init<std::string>())
+      .def("obtain", obtain)
+      .def("touch", &Adapter::touch)
+      .def("erase", &Adapter::erase)
+      .def("expect", &Adapter::expect)
+      .def("limit", &Adapter::limit)
+      .def("reserve", &Adapter::reserve, kWithoutGil)
+      .def("shrink", &Adapter::shrink, kWithoutGil)
+      .def("clear", &Adapter::clear, kWithoutGil);
   nb::class_<ObjectTable>(module, "Table")
       .def("__init__",
            [](ObjectTable* self, nb::handle name) { new (self) ObjectTable(to_text(name)); })
-      .def("find", [](const ObjectTable& table,
-                      nb::handle signature) { return search(table, signature).found; })
-      .def("install", install, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
-      .def("clear", [](const ObjectTable& table) { without_gil([&] { table.clear(); }); });
+      .def("find", find)
+      .def("install", install)
+      .def("clear", &ObjectTable::clear, kWithoutGil);
+  module.def("warn", [](nb::handle message) { detail::warn(to_text(message)); });
+  module.def("summary", [] { return to_str(without_gil(detail::summary)); });
 }
 
 }  // namespace jitkeep::python

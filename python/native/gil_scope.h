@@ -40,14 +40,6 @@ nb::object call_python(nb::handle function, const auto&... arguments) {
   return nb::steal(result);
 }
 
-/// For an attribute that may be a property, and so run Python.
-inline nb::object attribute(nb::handle object, const char* name) {
-  const nb::handle found =
-      unless_exiting([&] { return PyObject_GetAttrString(object.ptr(), name); });
-  if (!found.is_valid()) throw nb::python_error();
-  return nb::steal(found);
-}
-
 /// One call into the library. It starts and ends with the GIL, and is without it after `release`.
 class GilScope {
  public:
@@ -94,9 +86,15 @@ class GilScope {
   std::optional<InterruptScope> interrupts_;
 };
 
+struct ReleasedGil : GilScope {
+  ReleasedGil() { release(); }
+};
+
+/// For a bound function that touches no Python object.
+inline constexpr nb::call_guard<ReleasedGil> kWithoutGil{};
+
 auto without_gil(const auto& action) {
-  GilScope gil;
-  gil.release();
+  const ReleasedGil released;
   return action();
 }
 

@@ -240,3 +240,8 @@ class StableEncoder(Encoder):
 def digest_of_code(code: Any) -> bytes:
     """Of all that it reaches, as far as that can be read."""
     return StableEncoder(has_version=True).digest_of_call("code", code, ())
+
+
+def digest_of(*values: Any) -> bytes:
+    """The same in every process."""
+    return StableEncoder(has_version=False).digest(values)

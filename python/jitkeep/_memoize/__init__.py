@@ -50,24 +50,20 @@ class Memoized(Wrapper, Generic[P, T]):
             signature = encoder.digest_of_call(name_of(options.function), code, (args, kwargs))
         else:
             signature = encoder.digest((args, kwargs) if kwargs else (args,))
-        found = self._table.find(signature)
-        if found and type(found[0]) is Result and found[0].snapshot is None:
-            return found[0].value  # type: ignore[no-any-return]
+        entry = self._table.find(signature)
+        if type(entry) is Result and entry.snapshot is None:
+            return entry.value  # type: ignore[no-any-return]
 
         # The function runs only two frames from here, as a recursive one has few to spare.
         with Call(options, args, kwargs, encoder) as call:
             while True:
-                entry: Result | Inputs | Uncacheable = (
-                    found[0]
-                    if found
-                    else self._table.install(
-                        signature, None, BYTES_OF_A_SIGNATURE, call.recipe(signature)
-                    )
+                entry = entry or self._table.install(
+                    signature, BYTES_OF_A_SIGNATURE, call.recipe(signature)
                 )
                 if not isinstance(entry, Inputs):
                     return call.answer(entry)  # type: ignore[no-any-return]
                 signature = call.with_inputs(signature, entry.sources)
-                found = self._table.find(signature)
+                entry = self._table.find(signature)
 
     def clear(self) -> None:
         """Removes its results from memory."""

@@ -1,5 +1,6 @@
 """What more than one adapter needs."""
 
+import dataclasses
 import functools
 import hashlib
 import platform
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import _core
-from .._entries import AdapterRecipe
+from .._entries import Recipe
 from .._errors import Error
 
 _warned: set[str] = set()
@@ -26,15 +27,21 @@ def note_fault(task: str, error: Exception) -> None:
     warn_once(task, f"could not {task}, and goes on without: {error!r}")
 
 
-def obtain(adapter: _core.Adapter, recipe: AdapterRecipe) -> tuple[Any, _core.Digest] | None:
-    """None after a fault of the cache. What the compiler raises comes through."""
-    try:
-        return adapter.obtain(recipe)
-    except Error as error:
-        if error.code == "compile_forbidden":
-            raise
-        note_fault("use the cache", error)
-        return None
+class Adapter(_core.Adapter):
+    """One framework's entries, as jitkeep/detail/adapter.h explains them."""
+
+    def obtain(
+        self, recipe: Recipe, callback: str = "", is_reload: bool = False
+    ) -> tuple[Any, _core.Digest | None]:
+        """The value, and its key in memory. After a fault of the cache, it is built with no key."""
+        build = functools.cache(recipe.build)
+        try:
+            return super().obtain(dataclasses.replace(recipe, build=build), callback, is_reload)
+        except Error as error:
+            if error.code == "compile_forbidden":
+                raise
+            note_fault("use the cache", error)
+        return build()[0], None
 
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:

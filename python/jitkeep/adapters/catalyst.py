@@ -12,13 +12,10 @@ import catalyst
 from catalyst import compiler
 from catalyst.compiled_functions import CompiledFunction
 
-from .. import _core
-from .._entries import LONGEST_IR, AdapterRecipe, Key
-from ._common import note_fault, obtain, processor, wrap
+from .._entries import Key, Recipe
+from ._common import Adapter, note_fault, processor, wrap
 
-Output = tuple[bytes, str | None]  # The shared object, and its LLVM IR.
-
-_adapter = _core.Adapter("catalyst")
+_adapter = Adapter("catalyst")
 
 
 def install() -> None:
@@ -75,26 +72,15 @@ def _compile(
     except Exception as error:
         note_fault("make a key for Catalyst's code", error)
         return original(self, ir, module_name, workspace)
-    built = None
 
-    def build() -> tuple[Output, int]:
-        nonlocal built
-        path, llvm_ir = built = original(self, ir, module_name, workspace)
+    def build() -> tuple[Any, int]:
+        path, llvm_ir = original(self, ir, module_name, workspace)
         return (Path(path).read_bytes(), llvm_ir), 0
 
-    recipe = AdapterRecipe(
-        key,
-        build,
-        serialize=pickle.dumps,
-        deserialize=lambda stored: (pickle.loads(stored), 0),
-        print_ir=lambda: ir[:LONGEST_IR],
-    )
-    if (found := obtain(_adapter, recipe)) is None:
-        return built or original(self, ir, module_name, workspace)
-    (code, llvm_ir), key_in_memory = found
-    _adapter.erase(key_in_memory)  # Catalyst loads the file, and unloads it with its function.
-    if built:
-        return built
+    recipe = Recipe(key, build, pickle.dumps, lambda stored: (pickle.loads(stored), 0), lambda: ir)
+    (code, llvm_ir), key_in_memory = _adapter.obtain(recipe)
+    if key_in_memory:  # Catalyst loads the file, and unloads it with its function.
+        _adapter.erase(key_in_memory)
     path = Path(str(workspace), f"{module_name}.so").absolute()
     path.unlink(missing_ok=True)  # An earlier one may still be mapped.
     path.write_bytes(code)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ... import _core, _release
-from .._common import note_fault
+from .._common import Adapter, note_fault
 from . import private, sizes
 from .fingerprints import Fingerprints
 from .jaxprs import Author, Parts
@@ -31,7 +31,7 @@ _SHARES = {
     Author.JAX_AROUND_USER: (0, 1 / 10),
 }
 
-adapter = _core.Adapter("jax")
+adapter = Adapter("jax")
 
 
 class Table(dict[Hashable, Any]):

@@ -12,7 +12,7 @@ import jax
 import jaxlib.version
 import numpy as np
 
-from ..._entries import LONGEST_IR, Key
+from ..._entries import Key
 from .._common import processor
 from .descriptions import Description, hash_seed
 from .private import PassManager, cache_key, mlir
@@ -72,7 +72,7 @@ class Compilation:
 
 
 def text_of(module: Any) -> str:
-    return str(module.operation.get_asm(large_elements_limit=_LARGEST_CONSTANT_SHOWN))[:LONGEST_IR]
+    return str(module.operation.get_asm(large_elements_limit=_LARGEST_CONSTANT_SHOWN))
 
 
 def _bytecode_of(module: Any) -> bytes:

@@ -12,9 +12,9 @@ from typing import Any
 import jax
 
 from ... import _core
-from ..._entries import AdapterRecipe
+from ..._entries import Recipe
 from ..._sizes import sizes_within
-from .._common import note_fault, obtain, warn_once, wrap
+from .._common import note_fault, warn_once, wrap
 from . import collector, descriptions, private, sizes
 from .collector import adapter
 from .compilations import Compilation, text_of
@@ -146,19 +146,18 @@ class _Miss:
 
     def serve(self) -> Executable:
         compilation, is_reload = self._compilation, self._module is None
-        recipe = AdapterRecipe(
+        recipe = Recipe(
             compilation.key,
             self._build,
             serialize=(lambda _: self._stored) if compilation.is_storable else None,
             deserialize=self._load,
             print_ir=lambda: text_of(self._module),
             instance=compilation.instance,
-            callback="" if is_reload else _unshared_callback(compilation),
-            is_reload=is_reload,
         )
+        callback = "" if is_reload else _unshared_callback(compilation)
         with collector.miss():
-            entry, key = obtain(adapter, recipe) or (None, None)
-            executable = self._made or (entry.executable() if entry else None)
+            entry, key = adapter.obtain(recipe, callback, is_reload)
+            executable = self._made or entry.executable()
             del entry  # If it was too large to keep, that is no eviction from outside.
         if executable is None:
             return Executable(self._compile(), None, sizes.UNKNOWN_EXECUTABLE, False)
