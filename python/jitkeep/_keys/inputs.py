@@ -27,11 +27,11 @@ def stamp_of(path: str) -> str:
 
 
 def content_of(path: str) -> str:
-    """A checksum of the file, or of the folder's list of names. Empty if there is neither."""
+    """The file's checksum, or the names in the folder. Empty if there is neither."""
     try:
         about = os.stat(path)
         if stat.S_ISDIR(about.st_mode):
-            return hashlib.sha256(repr(sorted(os.listdir(path))).encode()).hexdigest()
+            return "/".join([".", *sorted(os.listdir(path))])
         if not stat.S_ISREG(about.st_mode):
             return ""
         if about.st_size > _LARGEST_READ:

@@ -102,13 +102,12 @@ def module_of(thing: Any, name: str) -> str:
     return min(filter(is_installed, owners), default=type(thing).__module__)
 
 
-@functools.lru_cache(maxsize=4096)
-def versions_of(package: str) -> bytes:
-    """A digest of those of an installed package, and of all that it requires."""
+def versions_of(package: str) -> dict[str, str]:
+    """Those of an installed package, and of all that it requires."""
     from importlib import metadata
 
     if package == "jitkeep":
-        return _core.version.encode()
+        return {package: _core.version}
     pending: list[metadata.Distribution] = [
         metadata.PathDistribution(folder) for folder in _distributions_of(package)
     ]
@@ -129,4 +128,4 @@ def versions_of(package: str) -> bytes:
     loaded = getattr(sys.modules.get(package), "__dict__", {}).get("__version__")
     if isinstance(loaded, str) and loaded not in versions.values():
         versions["loaded"] = loaded
-    return _core.digest(repr(sorted(versions.items())).encode())
+    return dict(sorted(versions.items()))

@@ -1,6 +1,7 @@
 """Stored keys: they mean the same in any process, and cover the code that a call reaches."""
 
 import builtins
+import functools
 import importlib
 import importlib.util
 import os
@@ -67,6 +68,11 @@ _NAMES_THAT_STAT = {"exists", "isfile", "is_file", "getsize", "getmtime", "st_si
 def _stable(module: str) -> str:
     """A script has another name in the processes that multiprocessing spawns."""
     return "__main__" if module == "__mp_main__" else module
+
+
+@functools.lru_cache(maxsize=4096)
+def _digest_of_versions(package: str) -> bytes:
+    return digest_of(packages.versions_of(package))
 
 
 def _is_environment(value: Any) -> bool:
@@ -149,7 +155,7 @@ class StableEncoder(Encoder):
 
     def _add_name(self, module: str, name: str) -> None:
         if packages.is_installed(module):
-            origin: Any = packages.versions_of(packages.top_level(module))
+            origin: Any = _digest_of_versions(packages.top_level(module))
         else:
             file = getattr(sys.modules.get(module), "__file__", None) or ""
             origin = inputs.content_of(file) if file.endswith(".so") else None

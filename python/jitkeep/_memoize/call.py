@@ -14,7 +14,7 @@ from .. import _core, _dtypes, _release
 from .._entries import Key, Recipe
 from .._keys.encoder import ArgumentWatcher, Encoder, without_value
 from .._keys.inputs import Input
-from .._keys.stable import StableEncoder
+from .._keys.stable import StableEncoder, digest_of
 from .._keys.tokens import Token
 from .._sizes import size_of
 from .._wrapper import name_of
@@ -99,7 +99,7 @@ class Call:
         for source in sources:
             _recording.note(source)  # For a memoised caller.
         states = [self._read.get(source) or _recording.state_of(source) for source in sources]
-        return _core.digest(signature + repr(states).encode())
+        return digest_of(signature, *states)
 
     def answer(self, entry: Result | Uncacheable) -> Any:
         if self._has_run:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import platform
 import re
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from typing import Any
 from .. import _core
 from .._entries import Recipe
 from .._errors import Error
+from .._keys.stable import digest_of
 
 _warned: set[str] = set()
 
@@ -59,4 +59,4 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
 def processor() -> str:
     """For compilers that use every feature that the host has."""
     listed = re.search(rb"^(?:flags|Features)\s*:(.*)", Path("/proc/cpuinfo").read_bytes(), re.M)
-    return f"{platform.machine()} {hashlib.sha256(listed[1] if listed else b'').hexdigest()[:16]}"
+    return f"{platform.machine()} {digest_of(listed and listed[1]).hex()}"

@@ -1,7 +1,6 @@
 """Catalyst's shared objects in the store, and an end to its leak of ctypes classes."""
 
 import ctypes
-import hashlib
 import os
 import pickle
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from catalyst import compiler
 from catalyst.compiled_functions import CompiledFunction
 
 from .._entries import Key, Recipe
+from .._keys.stable import digest_of
 from ._common import Adapter, note_fault, processor, wrap
 
 _adapter = Adapter("catalyst")
@@ -49,15 +49,14 @@ def _key(ir: str, name: str, options: Any) -> Key:
         compiler.LinkerDriver.get_default_flags(options),
         os.environ.get("CATALYST_CC"),
     ]
-    digest = hashlib.sha256(repr([name, ir]).encode())
-    for plugin in sorted(map(Path, [*options.pass_plugins, *options.dialect_plugins])):
-        digest.update(hashlib.sha256(plugin.read_bytes()).digest())
+    plugins = sorted(map(Path, [*options.pass_plugins, *options.dialect_plugins]))
+    content = digest_of(name, ir, *map(Path.read_bytes, plugins))
     variant = {
         "compiler": f"Catalyst {catalyst.__version__} {catalyst.__revision__}",
         "target": processor(),
-        "options": hashlib.sha256(repr(flags).encode()).hexdigest()[:32],
+        "options": digest_of(flags).hex(),
     }
-    return Key("catalyst shared object 1", digest.digest(), variant, function=name)
+    return Key("catalyst shared object 1", content, variant, function=name)
 
 
 def _compile(

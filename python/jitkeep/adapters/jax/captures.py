@@ -1,6 +1,5 @@
 """Passes the arrays that a function has captured as arguments, so that closures share a compile."""
 
-import hashlib
 import weakref
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -8,6 +7,7 @@ from typing import Any, ClassVar
 import jax
 import numpy as np
 
+from ..._keys.stable import digest_of
 from .._common import note_fault
 from . import collector, jaxprs
 from .private import UNSPECIFIED, config, core, open_jaxpr
@@ -28,8 +28,7 @@ class _Copy:
     def of(cls, capture: Any, dtype: Any) -> "_Copy":
         with jax.transfer_guard("allow"):
             values = np.array(capture, dtype, order="C")
-            digest = hashlib.sha256(values.view(np.uint8).data).digest()
-            key = (digest, values.shape, dtype, config.default_device.value, jax.devices()[0])
+            key = (digest_of(values), config.default_device.value, jax.devices()[0])
             return cls._by_content.get(key) or cls._by_content.setdefault(key, cls(values))
 
     def on(self, place: Any) -> Any:

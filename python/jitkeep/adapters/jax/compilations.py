@@ -1,11 +1,11 @@
 """A request to XLA, complete enough to make again once JAX has freed its MLIR module."""
 
 import functools
-import hashlib
 import io
 import os
 import uuid
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -13,8 +13,9 @@ import jaxlib.version
 import numpy as np
 
 from ..._entries import Key
+from ..._keys.stable import digest_of
 from .._common import processor
-from .descriptions import Description, hash_seed
+from .descriptions import Description
 from .private import PassManager, cache_key, mlir
 
 # These call Python objects by their addresses while XLA compiles.
@@ -42,17 +43,10 @@ class Compilation:
         self.instance = str(id(self.backend)) if self.is_shared else uuid.uuid4().hex
 
         # XLA reads XLA_FLAGS only once, so the options are what tells the flags in force.
-        options = hashlib.sha256(repr(cache_key.custom_hook()).encode())
-        cache_key._hash_serialized_compile_options(options, self._options)
-        self.key = Key(
-            "xla executable 1",
-            hashlib.sha256(self.bytecode).digest(),
-            _variant_for(self.backend, self._devices) | {"options": options.hexdigest()[:32]},
-            function=description.function,
-            arguments=description.arguments,
-            parts=description.parts,
-            hints={**description.hints, "hash seed": hash_seed()},
-        )
+        options = _fields_of(cache_key._hash_serialized_compile_options, self._options)
+        variant = _variant_for(self.backend, self._devices)
+        variant["options"] = digest_of(cache_key.custom_hook(), options).hex()
+        self.key = Key("xla executable 1", digest_of(self.bytecode), variant, **description)
 
     def module(self) -> Any:
         return mlir.ir.Module.parse(self.bytecode, mlir.make_ir_context())
@@ -100,9 +94,15 @@ def _variant_for(backend: Any, devices: Any) -> dict[str, str]:
 def _hardware(platform: str, devices: Any) -> str:
     if platform == "cpu":
         return processor()
-    digest = hashlib.sha256(_tpu_flags().encode())
-    cache_key._hash_accelerator_config(digest, np.array(list(devices)))
-    return f"{platform} {digest.hexdigest()[:16]}"
+    devices = _fields_of(cache_key._hash_accelerator_config, np.array(list(devices)))
+    return f"{platform} {digest_of(_tpu_flags(), devices).hex()}"
+
+
+def _fields_of(add_to_hash: Callable[[Any, Any], None], subject: Any) -> list[bytes]:
+    """What one of JAX's functions would add to JAX's own key."""
+    fields: list[bytes] = []
+    add_to_hash(SimpleNamespace(update=fields.append), subject)
+    return fields
 
 
 @functools.cache

@@ -4,15 +4,14 @@ import collections
 import os
 import re
 import weakref
-import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ... import _dtypes
 from ..._keys.encoder import Encoder, without_value
+from ..._keys.stable import digest_of
 from . import jaxprs
 from .private import open_jaxpr, user_frames
 
@@ -23,15 +22,10 @@ _SOURCE = re.compile(r"(.*?) at (.*):(\d+)")
 _statics: weakref.WeakKeyDictionary[Any, dict[str, str]] = weakref.WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
-class Description:
-    function: str
-    arguments: Sequence[str] = ()
-    parts: Mapping[str, str] = field(default_factory=dict)
-    hints: Mapping[str, str] = field(default_factory=dict)
+Description = dict[str, Any]  # The fields of a Key that are for people.
 
 
-def hash_seed() -> str:
+def _hash_seed() -> str:
     """This text is stored, and a long seed may be a server's secret."""
     seed = os.environ.get("PYTHONHASHSEED", "")
     if seed.isdigit() and len(seed) <= 4:
@@ -110,6 +104,12 @@ def describe(jaxpr: Any) -> Description:
     # Neither depends on the order of the operations, which a hash seed can change.
     nested = jaxprs.with_nested([jaxpr])
     counts = collections.Counter(e.primitive.name for each in nested for e in each.eqns)
-    parts["operations"] = f"{counts.total()} ({zlib.crc32(repr(sorted(counts)).encode()):08x})"
+    parts["operations"] = f"{counts.total()} ({digest_of(sorted(counts))[:4].hex()})"
     parts["captured values"] = f"{jaxprs.checksum_of_constants([jaxpr]) % 2**32:08x}"
-    return Description(name_of(jaxpr), list(arguments.values()), parts, hints)
+    hints["hash seed"] = _hash_seed()
+    return {
+        "function": name_of(jaxpr),
+        "arguments": [*arguments.values()],
+        "parts": parts,
+        "hints": hints,
+    }

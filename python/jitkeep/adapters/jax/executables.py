@@ -133,7 +133,7 @@ def _describe(module: Any) -> Description:
             return descriptions.describe(jaxpr)
         except Exception as error:
             note_fault("describe a function of JAX's", error)
-    return Description(module.operation.attributes["sym_name"].value.removeprefix("jit_"))
+    return {"function": module.operation.attributes["sym_name"].value.removeprefix("jit_")}
 
 
 class _Miss:
