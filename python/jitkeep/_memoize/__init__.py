@@ -2,6 +2,7 @@ import functools
 import os
 import pickle
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from .. import _core
@@ -9,7 +10,7 @@ from .._keys.encoder import Encoder
 from .._keys.stable import StableEncoder
 from .._wrapper import Wrapper, name_of
 from . import recording
-from .call import BYTES_OF_A_SIGNATURE, Call, Inputs, Options, Result, Uncacheable
+from .call import BYTES_OF_A_SIGNATURE, Call, Inputs, Result, Uncacheable
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -33,21 +34,22 @@ class Memoized(Wrapper, Generic[P, T]):
         dumps: Callable[[T], bytes] = _pickled,
         loads: Callable[[bytes], T] = pickle.loads,
     ) -> None:
-        options: dict[str, Any] = {"share": share, "persist": persist, "version": version}
-        options |= {"size": size, "dumps": dumps, "loads": loads}
+        # Public attributes are part of the stored keys of its callers.
+        self.size, self.share, self.persist, self.version = size, share, persist, version
+        self.dumps, self.loads = dumps, loads
+        options = {name: getattr(self, name) for name in Memoized.__init__.__kwdefaults__ or ()}
         self._wrap(function, functools.partial(Memoized, **options))
-        self._options = Options(function, secret=b"" if persist else os.urandom(16), **options)
         self._table = _core.Table(name_of(function))
-        self.persist, self.version = persist, version  # For the stored keys of its callers.
+        self._instance = b"" if persist else os.urandom(16)  # Sets its entries in memory apart.
+        self._has_warned = False
         if persist:
             recording.listen()
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        options = self._options
-        encoder = StableEncoder(has_version=bool(options.version)) if options.persist else Encoder()
+        encoder = StableEncoder(has_version=bool(self.version)) if self.persist else Encoder()
         if isinstance(encoder, StableEncoder):
-            code = (options.function, options.dumps, options.loads)
-            signature = encoder.digest_of_call(name_of(options.function), code, (args, kwargs))
+            code = (self.__wrapped__, self.dumps, self.loads)
+            signature = encoder.digest_of_call(name_of(self.__wrapped__), code, (args, kwargs))
         else:
             signature = encoder.digest((args, kwargs) if kwargs else (args,))
         entry = self._table.find(signature)
@@ -55,13 +57,13 @@ class Memoized(Wrapper, Generic[P, T]):
             return entry.value  # type: ignore[no-any-return]
 
         # The function runs only two frames from here, as a recursive one has few to spare.
-        with Call(options, args, kwargs, encoder) as call:
+        with closing(Call(self, args, kwargs, encoder)) as call:
             while True:
                 entry = entry or self._table.install(
                     signature, BYTES_OF_A_SIGNATURE, call.recipe(signature)
                 )
                 if not isinstance(entry, Inputs):
-                    return call.answer(entry)  # type: ignore[no-any-return]
+                    return call.answer(signature, entry)  # type: ignore[no-any-return]
                 signature = call.with_inputs(signature, entry.sources)
                 entry = self._table.find(signature)
 

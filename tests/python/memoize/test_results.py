@@ -63,6 +63,37 @@ def test_a_result_that_nobody_writes_is_made_once(name):
     assert len({type(cached()) for _ in range(3)}) == len(calls) == 1
 
 
+def growing_plans(*sizes):
+    remaining = iter(sizes)
+
+    def make():
+        plan = Plan()
+        plan.scratch = bytes(next(remaining))
+        return plan
+
+    return jitkeep.memoize(make)
+
+
+def test_a_result_that_is_made_again_is_charged_its_new_size():
+    cached = growing_plans(0, 4 << 20, 4 << 20)
+    for _ in range(2):
+        cached().steps.append(1)
+        plan = cached()
+        assert cached() is plan
+        assert 4 << 20 < jitkeep.stats().memory_bytes < 5 << 20
+    cached.clear()
+    assert jitkeep.stats().memory_bytes < 1 << 20
+
+
+def test_a_result_that_is_made_again_is_not_kept_beyond_the_limit():
+    jitkeep.configure(memory_limit="1MiB")
+    cached = growing_plans(0, 4 << 20)
+    cached().steps.append(1)
+    watched = weakref.ref(cached())
+    gc.collect()
+    assert watched() is None
+
+
 def test_a_write_to_a_loaded_result_shows_in_no_later_one(counts):
     cached = jitkeep.memoize(lambda: np.zeros(3), persist=True)
     cached()
