@@ -1,9 +1,10 @@
 """A JIT compilation cache whose memory stays under a limit. See docs/python.md."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
-from _jitkeep_startup import program_name
+import _jitkeep_startup as _startup
 
 try:
     from . import _core
@@ -16,7 +17,6 @@ from . import _operations, cuda
 from ._control import cond, fori_loop, scan, while_loop
 from ._errors import Error
 from ._gradients import grad, value_and_grad
-from ._install import install
 from ._jit import Jitted, WarmUp, dynamic, jit
 from ._memoize import Memoized, memoize
 from ._mlir import MlirModule, Writable
@@ -26,7 +26,7 @@ from ._report import Explanation, Stats, clear, configure, explain, stats
 from ._tracing import numpy_functions  # noqa: F401 (It gives operators their meaning.)
 from ._tracing.tensor import Length, Tensor
 
-_core.set_program_name(program_name())
+_core.set_program_name(_startup.program_name())
 
 __version__ = _core.version
 __all__ = [
@@ -59,6 +59,15 @@ __all__ = [
     "while_loop",
 ]
 __all__ += _operations.__all__
+
+
+def install(adapters: str | None = None) -> None:
+    """Puts what frameworks compile under jitkeep's limits, whether they are imported yet or not.
+
+    `adapters` is "all", "off" or a list such as "jax,catalyst". The default is JITKEEP_ADAPTERS, or
+    else all of them.
+    """
+    _startup.install(_startup.parse(adapters or os.environ.get(_startup.VARIABLE) or "all"))
 
 
 def bucket(length: int, steps: int = 1) -> int:

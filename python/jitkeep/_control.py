@@ -8,26 +8,26 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _core
-from ._tracing import tree as _tree
+from ._tracing import tree
 from ._tracing.scope import Scope, current_scope
 from ._tracing.tensor import Operand, Tensor, unwrap
 
 
-def values_of(tree: Any) -> list[Any]:
-    return [unwrap(leaf) for leaf in _tree.leaves(tree)]
+def values_of(nested: Any) -> list[Any]:
+    return [unwrap(leaf) for leaf in tree.leaves(nested)]
 
 
-def fill(form: _tree.Form, values: list[_core.Value]) -> Any:
+def fill(form: tree.Form, values: list[_core.Value]) -> Any:
     return form.fill(map(Tensor, values))
 
 
-def _carried(form: _tree.Form, carry: Any) -> list[Any]:
+def _carried(form: tree.Form, carry: Any) -> list[Any]:
     return values_of(form.leaves_of(carry, "a loop's body must return its carry in the same form"))
 
 
 def fori_loop(lo: Operand, hi: Operand, body: Callable[[Tensor, Any], Any], init: Any) -> Any:
     """`for i in range(lo, hi): carry = body(i, carry)`."""
-    form, scope = _tree.Form(init), Scope(current_scope())
+    form, scope = tree.Form(init), Scope(current_scope())
 
     def step(index: _core.Value, carry: list[_core.Value]) -> list[Any]:
         with scope.entered(carry.pop()):
@@ -39,7 +39,7 @@ def fori_loop(lo: Operand, hi: Operand, body: Callable[[Tensor, Any], Any], init
 
 def while_loop(condition: Callable[[Any], Operand], body: Callable[[Any], Any], init: Any) -> Any:
     """`while condition(carry): carry = body(carry)`. It has no gradient."""
-    form = _tree.Form(init)
+    form = tree.Form(init)
 
     def continues(carry: list[Any]) -> Any:
         tensors = [_core.apply("tensor", (value,)) for value in carry]
@@ -65,7 +65,7 @@ def scan(
     body: Callable[[Any, Any], tuple[Any, Any]], init: Any, xs: Any, *, reverse: bool = False
 ) -> tuple[Any, Any]:
     """`carry, y = body(carry, x)` for each x along axis 0. Gives the carry and the stacked ys."""
-    carry_form, x_form = _tree.Form(init), _tree.Form(xs)
+    carry_form, x_form = tree.Form(init), tree.Form(xs)
     scope = Scope(current_scope())
     y_forms = []
 
@@ -74,7 +74,7 @@ def scan(
             both = body(fill(carry_form, carry), fill(x_form, x))
         if not isinstance(both, (tuple, list)) or len(both) != 2:
             raise TypeError("the body of scan must return the next carry and an output, or None")
-        y_forms.append(_tree.Form(both[1]))
+        y_forms.append(tree.Form(both[1]))
         return [*_carried(carry_form, both[0]), scope.fault], values_of(both[1])
 
     last, ys = _core.scan(step, [*values_of(init), scope.fault], values_of(xs), bool(reverse))
@@ -94,8 +94,8 @@ def cond(
 
     def trace(branch: Callable[..., Any]) -> list[Any]:
         with scope.entered(fault):
-            result = branch(*_tree.map_leaves(_copy_if_traced, operands))
-        forms.append(_tree.Form(result))
+            result = branch(*tree.map_leaves(_copy_if_traced, operands))
+        forms.append(tree.Form(result))
         leaves = forms[0].leaves_of(result, "both branches must return the same form")
         return [*values_of(leaves), scope.fault]
 

@@ -2,13 +2,13 @@ import gc
 import sys
 import types
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 # The rest of the program keeps these alive anyway.
-_SHARED = (type, types.ModuleType, types.CodeType, types.BuiltinFunctionType, types.FrameType)
+SHARED = (type, types.ModuleType, types.CodeType, types.BuiltinFunctionType, types.FrameType)
 
 
 def _parts_of(value: Any) -> list[Any]:
@@ -21,7 +21,7 @@ def _parts_of(value: Any) -> list[Any]:
     return gc.get_referents(value)
 
 
-def _own_size(value: Any) -> int:
+def own_size(value: Any) -> int:
     size = sys.getsizeof(value, 0)
     if isinstance(value, np.ndarray):
         base = value.base
@@ -32,19 +32,20 @@ def _own_size(value: Any) -> int:
     return size
 
 
-def sizes_within(value: Any, skipped: tuple[type, ...] = ()) -> Iterator[tuple[Any, int]]:
-    """An object and all that it refers to, the nearest first, each with its own bytes."""
+def walk(
+    root: Any, skipped: tuple[type, ...] = SHARED, parts_of: Callable[[Any], list[Any]] = _parts_of
+) -> Iterator[Any]:
+    """An object and all that it refers to, the nearest first."""
     seen: dict[int, Any] = {}
-    pending = deque([value])
-    skipped += _SHARED
+    pending = deque([root])
     while pending:
         part = pending.popleft()
         if id(part) not in seen and not isinstance(part, skipped):
             seen[id(part)] = part
-            yield part, _own_size(part)
-            pending += _parts_of(part)
+            yield part
+            pending += parts_of(part)
 
 
 def size_of(value: Any) -> int:
     """The bytes of an object and of all that it refers to, as far as Python can tell."""
-    return sum(size for _, size in sizes_within(value))
+    return sum(map(own_size, walk(value)))

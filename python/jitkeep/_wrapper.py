@@ -1,8 +1,9 @@
 import functools
-import sys
 import types
 from collections.abc import Callable
 from typing import Any
+
+from ._keys.packages import find_global
 
 
 def name_of(function: Callable[..., Any]) -> str:
@@ -31,10 +32,8 @@ class Wrapper:
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         name = getattr(self, "__qualname__", "")
-        found: Any = sys.modules.get(self.__module__)
-        for part in name.split("."):
-            found = getattr(found, part, None)
-        return name if found is self else (self._remake, (self.__wrapped__,))
+        is_global = find_global(self.__module__, name) is self
+        return name if is_global else (self._remake, (self.__wrapped__,))
 
     def __repr__(self) -> str:
         return f"<jitkeep {type(self).__name__} {name_of(self.__wrapped__)}>"

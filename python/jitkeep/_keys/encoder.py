@@ -8,14 +8,13 @@ import struct
 import sys
 import types
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from . import state as _state
-from . import tokens
+from . import state, tokens
 from .packages import is_importable, is_installed, is_installed_class
 
 _SECRET = os.urandom(16)
@@ -107,20 +106,20 @@ class Encoder:
 
     def _add_instance(self, value: Any) -> None:
         kind = type(value)
-        if _state.is_only_attributes(kind):
-            if not _state.has_own_equality(kind):
+        if state.is_only_attributes(kind):
+            if not state.has_own_equality(kind):
                 self._add_identity(value)
             self._add_all(b"{", list(self._attributes_of(value).items()))
-        elif kind in _state.PARTS:
-            self._add(_state.PARTS[kind](value))
+        elif kind in state.PARTS:
+            self._add(state.PARTS[kind](value))
         elif isinstance(value, np.ndarray):
             self._add_array(np.ndarray.view(value, np.ndarray))
-            self._add(_state.extras_of_array(value))
-        elif _state.is_foreign_array(value):
+            self._add(state.extras_of_array(value))
+        elif state.is_foreign_array(value):
             self._add_foreign_array(value)
         elif callable(value) and is_importable(value):
             self._add_global(value, value.__qualname__)
-        elif wrapped := _state.parts_of_wrapper(value):
+        elif wrapped := state.parts_of_wrapper(value):
             self._add_wrapper(value)
             self._add(wrapped)
         else:
@@ -128,24 +127,24 @@ class Encoder:
 
     def _add_state(self, value: Any) -> None:
         kind = type(value)
-        if _state.is_compared_by_identity(kind):
+        if state.is_compared_by_identity(kind):
             self._add_identity(value)
-        reduced = _state.reduce(value)
+        reduced = state.reduce(value)
         if reduced is None:
             self._add_opaque(value)
         elif isinstance(reduced, str):
             self._add_global(value, reduced)
-        elif not _state.has_own_pickling(kind):
+        elif not state.has_own_pickling(kind):
             self._add((reduced[1][1:], reduced[3:]))  # What a built-in base class holds.
         else:
             self._add(reduced)
-        if reduced is None or not _state.is_what_it_pickles(kind):
+        if reduced is None or not state.is_what_it_pickles(kind):
             self._add(self._attributes_of(value))
         else:
-            self._add(_state.attributes_left_out(value, reduced) or None)
+            self._add(state.attributes_left_out(value, reduced) or None)
 
     def _attributes_of(self, value: Any) -> dict[str, Any]:
-        return _state.attributes_of(value)
+        return state.attributes_of(value)
 
     def _add_array(self, array: np.ndarray[Any, Any]) -> None:
         self._parts.append(b"a%r%r%d" % (array.shape, array.strides, array.flags.writeable))
@@ -160,7 +159,7 @@ class Encoder:
             self._parts.append(_core.digest(array.ravel("K").view(np.uint8)))
 
     def _add_foreign_array(self, array: Any) -> None:
-        if parts := _state.parts_of_foreign_array(array):
+        if parts := state.parts_of_foreign_array(array):
             self._add(parts)
         else:
             self._refuse(array, "its elements cannot be read")
@@ -220,9 +219,9 @@ class Encoder:
         kind = type(value)
         if isinstance(value, Iterator) and not is_output_stream(value):
             self._refuse(value, "it is used up as it is read; pass its items")
-        elif not _state.has_own_equality(kind):
+        elif not state.has_own_equality(kind):
             self._add_identity(value)
-            self._add(_state.visible_state(value))
+            self._add(state.visible_state(value))
         elif kind.__hash__ is None:
             self._refuse(value, "it can be neither pickled nor hashed")
         else:
@@ -234,6 +233,13 @@ class Encoder:
 
 class Watcher(Encoder):
     """For noticing a change. What it cannot read, it takes to stay as it is."""
+
+    @classmethod
+    def watch(cls, value: Any) -> Callable[[], bool]:
+        """Gives a test of whether the value has changed since now."""
+        first = cls()
+        digest = first.digest(value)
+        return lambda _kept=first.tokens: cls().digest(value) != digest  # type: ignore[misc]
 
     def _refuse(self, value: Any, why: str) -> None:
         self._add_identity(value)

@@ -1,6 +1,7 @@
 """Which code is installed, and so is named by a version, and which is the user's own."""
 
 import functools
+import operator
 import re
 import sys
 import sysconfig
@@ -72,15 +73,20 @@ def is_installed(module: str) -> bool:
     return package == "jitkeep" or _is_standard(package) or bool(_distributions_of(package))
 
 
+def find_global(module: str, qualified_name: str) -> Any:
+    """None if there is none. Unlike pkgutil.resolve_name, it imports nothing."""
+    try:
+        return operator.attrgetter(qualified_name)(sys.modules.get(module))
+    except AttributeError:
+        return None
+
+
 def is_importable(thing: Any) -> bool:
     """Whether an installed module has this very function or class under its own name."""
     module, name = getattr(thing, "__module__", None), getattr(thing, "__qualname__", None)
     if not (isinstance(module, str) and isinstance(name, str) and is_installed(module)):
         return False
-    found: Any = sys.modules.get(module)
-    for part in name.split("."):
-        found = getattr(found, part, None)
-    return found is thing
+    return find_global(module, name) is thing
 
 
 @cache_by_class

@@ -18,7 +18,7 @@ from .._keys.stable import StableEncoder, digest_of
 from .._keys.tokens import Token
 from .._sizes import size_of
 from .._wrapper import name_of
-from . import recording as _recording
+from . import recording
 from .snapshots import Snapshot, UncacheableError, is_immutable
 
 if TYPE_CHECKING:
@@ -85,8 +85,8 @@ class Call:
     def with_inputs(self, signature: bytes, sources: list[Input]) -> bytes:
         self._in_key.update(sources)
         for source in sources:
-            _recording.note(source)  # For a memoised caller.
-        states = [self._read.get(source) or _recording.state_of(source) for source in sources]
+            recording.note(source)  # For a memoised caller.
+        states = [self._read.get(source) or recording.state_of(source) for source in sources]
         return digest_of(signature, *states)
 
     def answer(self, signature: bytes, entry: Result | Uncacheable) -> Any:
@@ -129,20 +129,17 @@ class Call:
 
     @contextlib.contextmanager
     def _observing(self) -> Iterator[None]:
-        arguments, watcher = (self._args, self._kwargs), ArgumentWatcher()
-        as_given = watcher.digest(arguments)
+        has_changed = ArgumentWatcher.watch((self._args, self._kwargs))
         if isinstance(self._encoder, StableEncoder):
-            with _recording.recorded(self._encoder.caches) as recording:
+            with recording.recorded(self._encoder.caches) as recorded:
                 yield
-            self._read = recording.inputs
-            if recording.is_out_of_date:
-                self._why_uncacheable = (
-                    "a function that it calls has a cache that may be out of date"
-                )
+            self._read = recorded.inputs
+            if recorded.is_out_of_date:
+                self._why_uncacheable = "it calls a function whose cache may be out of date"
         else:
             yield
         self._has_run = True
-        if ArgumentWatcher().digest(arguments) != as_given:
+        if has_changed():
             self._why_uncacheable = "it changes its arguments"
 
     def _entry_for(self, value: Any) -> tuple[Result | Uncacheable, int]:

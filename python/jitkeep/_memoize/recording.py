@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .._keys.inputs import Input, content_of, stamp_of
-from .._keys.packages import is_installed
+from .._keys.packages import find_global, is_installed
 from .._keys.stable import digest_of_code
 
 _MAX_READS_OF_A_FUNCTION = 1024
@@ -37,11 +37,7 @@ def state_of(source: Input) -> str:
         case "directory":
             return os.getcwd()
         case "class":
-            module, _, name = source.name.partition(":")
-            found: Any = sys.modules.get(module)
-            for part in name.split("."):
-                found = getattr(found, part, None)
-            return digest_of_code(found).hex()
+            return digest_of_code(find_global(*source.name.split(":", 1))).hex()
 
 
 class Recording:

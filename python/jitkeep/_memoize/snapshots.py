@@ -90,6 +90,10 @@ class _ResultWatcher(Watcher):
             super()._add_instance(value)
 
 
+def _never() -> bool:
+    return False
+
+
 class Snapshot:
     """It borrows the result's arrays until `detach`."""
 
@@ -100,9 +104,8 @@ class Snapshot:
         self._shared = {0: value}
         try:
             self._take_apart(value)
-            watcher = _ResultWatcher()
-            self._digest = watcher.digest(self._watched())
-            self._tokens = watcher.tokens
+            watched = [part for part in self._shared.values() if type(part) not in _ATOMS]
+            self.has_changed = _ResultWatcher.watch(watched) if watched else _never
         except RecursionError:
             raise UncacheableError("its result nests too deep to be copied") from None
 
@@ -120,9 +123,6 @@ class Snapshot:
         self._arrays = {at: part for at, part in pickler.aside.items() if _is_array(part)}
         self._shared = {at: part for at, part in pickler.aside.items() if at not in self._arrays}
 
-    def _watched(self) -> list[Any]:
-        return [part for part in self._shared.values() if type(part) not in _ATOMS]
-
     def _copies(self) -> dict[int, Any]:
         return {at: copy.deepcopy(array) for at, array in self._arrays.items()}
 
@@ -132,10 +132,6 @@ class Snapshot:
     def size(self) -> int:
         arrays = sum(_BYTES_OF_AN_ARRAY + _bytes_of(array) for array in self._arrays.values())
         return arrays + size_of((self._pickled, self._shared))
-
-    def has_changed(self) -> bool:
-        watched = self._watched()
-        return bool(watched) and _ResultWatcher().digest(watched) != self._digest
 
     def restore(self) -> Any:
         if self._pickled is None:

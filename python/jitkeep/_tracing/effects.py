@@ -29,11 +29,10 @@ class _StaticWatcher(ArgumentWatcher):
 
 @contextlib.contextmanager
 def statics_unchanged(arguments: list[Any]) -> Iterator[None]:
-    watched = [(value, _StaticWatcher()) for value in arguments if not isinstance(value, Tensor)]
-    as_given = [watcher.digest(value) for value, watcher in watched]
+    tests = [(x, _StaticWatcher.watch(x)) for x in arguments if not isinstance(x, Tensor)]
     yield
-    for (value, _), digest in zip(watched, as_given, strict=True):
-        if _StaticWatcher().digest(value) != digest:
+    for value, has_changed in tests:
+        if has_changed():
             raise TypeError(
                 f"the function changed its argument of type {type(value).__name__}, which jitkeep "
                 "cannot trace; pass arrays in, and return what changes"

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from .. import _operations as operations
 from .._errors import Error
 from .indexing import as_indices, as_int64, take_checked
-from .tensor import NUMPY_FUNCTIONS, Axes, Length, Operand, Tensor, apply, as_tensor, unwrap
+from .tensor import NUMPY_FUNCTIONS, Axes, Length, Operand, Tensor, as_tensor
 
 _signature_of = functools.cache(inspect.signature)
 
@@ -108,10 +108,6 @@ def _invert(x: Operand) -> Tensor:
     return operations.logical_not(x)
 
 
-def _binary(name: str) -> Callable[[Operand, Operand], Tensor]:
-    return lambda a, b: apply(name, unwrap(a), unwrap(b))
-
-
 # From here on, parameters have NumPy's names and order, as far as they are traced.
 
 
@@ -135,16 +131,10 @@ def _mean(a: Tensor, axis: Axes = None, dtype: Any = None, *, keepdims: bool = F
     return operations.mean(_widened(a, dtype), axis, keepdims=keepdims)
 
 
-def _var(
-    a: Tensor, axis: Axes = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False
-) -> Tensor:
-    return operations.var(_widened(a, dtype), axis, ddof=ddof, keepdims=keepdims)
-
-
-def _std(
-    a: Tensor, axis: Axes = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False
-) -> Tensor:
-    return operations.std(_widened(a, dtype), axis, ddof=ddof, keepdims=keepdims)
+def _spread(measure: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda a, axis=None, dtype=None, *, ddof=0, keepdims=False: measure(
+        _widened(a, dtype), axis, ddof=ddof, keepdims=keepdims
+    )
 
 
 def _along(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -206,8 +196,8 @@ NUMPY_FUNCTIONS.update(
         np.argmax: _along(operations.argmax),
         np.argmin: _along(operations.argmin),
         np.astype: lambda x, dtype, /, *, copy=True: x.astype(dtype, copy=copy),
-        np.bitwise_and: _binary("bitwise_and"),
-        np.bitwise_or: _binary("bitwise_or"),
+        np.bitwise_and: operations._binary("bitwise_and"),
+        np.bitwise_or: operations._binary("bitwise_or"),
         np.broadcast_to: lambda array, shape: operations.broadcast_to(array, shape),
         np.clip: _clip,
         np.concatenate: _concatenate,
@@ -222,11 +212,11 @@ NUMPY_FUNCTIONS.update(
         np.reshape: lambda a, /, shape: operations.reshape(a, shape),
         np.square: _square,
         np.stack: lambda arrays, axis=0: operations.stack(arrays, axis),
-        np.std: _std,
+        np.std: _spread(operations.std),
         np.sum: _sum,
         np.take: _take,
         np.transpose: lambda a, axes=None: operations.transpose(a, axes),
-        np.var: _var,
+        np.var: _spread(operations.var),
         np.zeros_like: _like(operations.zeros),
     }
 )

@@ -68,7 +68,9 @@ def main(folder: Path, trace: list[str]) -> int:
         "rows": [row.as_json() for row in rows],
     }
     (folder / "peers.json").write_text(json.dumps(report, indent=1))
-    plot_memory(ours, peer, folder / "memory.png")
+    lines = {"jax.jit": peer.total_memory(), "jitkeep and its helpers": ours.total_memory()}
+    title = f"One function over {len(set(lengths)):,} shapes"
+    plot_memory(lines, title, "requests", folder / "memory.png")
     plot_ratios(rows, folder / "ratios.png")
     return 0 if others_met and all(row.is_met for row in rows) else 1
 

@@ -4,36 +4,20 @@ from matplotlib.figure import Figure
 
 from measure import MB
 from rows import Row
-from serving import Run
 
 _OURS, _PEER, _MISSED = "#1f6fb2", "#777777", "#c8402f"
 
 
-def plot_memory(ours: Run, peer: Run, file: Path) -> None:
-    figure = Figure(figsize=(8, 3.4), layout="constrained")
-    axes = figure.subplots()
-    for name, run, colour in [("jax.jit", peer, _PEER), ("jitkeep and its helpers", ours, _OURS)]:
-        megabytes = [sum(parts) / MB for parts in run.memory.values()]
-        axes.plot(list(run.memory), megabytes, color=colour, linewidth=2)
-        label = f"{name}: {run.peak_memory() / MB:,.0f} MB at the peak"
-        end = (len(run.calls), megabytes[-1])
-        axes.annotate(label, end, (0, 6), textcoords="offset points", ha="right", color=colour)
-    axes.set(xlabel="requests", ylabel="resident MB", ylim=(0, 1.12 * peer.peak_memory() / MB))
-    axes.set_title(f"One function over {len(set(ours.lengths)):,} shapes", loc="left")
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(file, dpi=110)
-
-
-def plot_steps(lines: dict[str, list[int]], title: str, file: Path) -> None:
-    """The peer's bytes after each step, and then ours."""
-    figure = Figure(figsize=(8, 3), layout="constrained")
+def plot_memory(lines: dict[str, dict[int, int]], title: str, xlabel: str, file: Path) -> None:
+    """Each line has the bytes after some steps. The peer's comes first, and then ours."""
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
     axes = figure.subplots()
     for (name, sizes), colour in zip(lines.items(), (_PEER, _OURS), strict=True):
-        axes.plot(range(1, len(sizes) + 1), [n / MB for n in sizes], color=colour, linewidth=2)
-        label, end = f"{name}: {sizes[-1] / MB:,.0f} MB", (len(sizes), sizes[-1] / MB)
+        megabytes = [size / MB for size in sizes.values()]
+        axes.plot(list(sizes), megabytes, color=colour, linewidth=2)
+        label, end = f"{name}: {max(megabytes):,.0f} MB at the peak", (max(sizes), megabytes[-1])
         axes.annotate(label, end, (0, 8), textcoords="offset points", ha="right", color=colour)
-    highest = max(map(max, lines.values())) / MB
-    axes.set(xlabel="datasets", ylabel="resident MB", ylim=(0, 1.15 * highest))
+    axes.set(xlabel=xlabel, ylabel="resident MB", ylim=(0, 1.1 * axes.get_ylim()[1]))
     axes.set_title(title, loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(file, dpi=110)

@@ -38,8 +38,11 @@ class Run:
     def wall_time(self) -> float:
         return self.calls[-1][1]
 
+    def total_memory(self) -> dict[int, int]:
+        return {calls: sum(parts) for calls, parts in self.memory.items()}
+
     def peak_memory(self) -> int:
-        return max(map(sum, self.memory.values()))
+        return max(self.total_memory().values())
 
     def memory_for_each_shape(self) -> float:
         growth = self.memory[len(self.calls)][0] - self.memory[1][0]

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from measure import BIN, MB, Scoreboard, resident
-from plots import plot_steps
+from plots import plot_memory
 
 PROGRAMS = Path(__file__).parent / "programs"
 OPTAX = ["losses", "transforms", "tree_utils", "schedules", "projections"]
@@ -117,9 +117,15 @@ def measure_loop(board: Scoreboard, name: str, output: Path) -> None:
     share = rise / runs["stock"].rise_in_last_quarter("mappings")
     board.at_most(f"the same for mappings ({rise}), beside stock's", share, 0.25)
     if name == "mcmc":
-        lines = {"stock JAX": runs["stock"].series()}
-        lines["cachectl run, with its store"] = [n + ours[0].store for n in ours[0].series()]
-        plot_steps(lines, "NumPyro: one NUTS run for each dataset", output / "numpyro.png")
+        lines = {
+            name: {step: size + one.store for step, size in enumerate(one.series(), 1)}
+            for name, one in [
+                ("stock JAX", runs["stock"]),
+                ("cachectl run, with its store", ours[0]),
+            ]
+        }
+        title = "NumPyro: one NUTS run for each dataset"
+        plot_memory(lines, title, "datasets", output / "numpyro.png")
 
 
 def measure_catalyst(board: Scoreboard, python: str, form: str) -> None:

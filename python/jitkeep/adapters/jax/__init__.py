@@ -1,23 +1,9 @@
-"""Makes all that JAX compiles an entry of the cache. docs/architecture.md explains how.
-
-private       all that we use of JAX beyond its public API
-compilations  a request to XLA, and its key
-executables   the entries
-calls         what leads from a trace to its executable, without the MLIR module
-traces        stand-ins for JAX's caches of traces
-primitives    a stand-in for its cache of eager operations
-collector     makes JAX let go of what was evicted, and bounds the traces and calls
-captures      passes captured arrays as arguments, for jitkeep.jax.jit
-descriptions  names and arguments, for people
-jaxprs        what a trace keeps alive, and what it computes
-sizes         estimates of what JAX's objects take
-fingerprints  what stays of a dropped trace
-fallback      for a JAX that lacks something of `private`
-"""
+"""Makes all that JAX compiles an entry of the cache. docs/compilers.md explains how."""
 
 import os
 import weakref
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -43,6 +29,6 @@ def install() -> None:
 
     from . import calls, collector, executables, primitives, traces
 
-    private.hide_frames_in(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+    private.hide_frames_in(str(Path(__file__).parents[2]))
     for part in (collector, executables, calls, traces, primitives):
         part.install()

@@ -7,7 +7,7 @@ function captured may have been written to since.
 import dataclasses
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 from .._common import note_fault, wrap
@@ -63,10 +63,6 @@ class Call(Record):
 
     def fingerprint(self) -> bytes | None:
         return self._compilation.key.content if self._compilation else None
-
-    def save_fingerprint(self, table: Table, key: Hashable) -> None:
-        if self.author is jaxprs.Author.USER:
-            table.fingerprints.add(key, self.fingerprint())
 
     def erase_executable(self) -> None:
         if (loaded := self._loaded) is not None:
@@ -131,8 +127,7 @@ def _lower(original: Callable[..., Any], jaxpr: Any, *args: Any, **kwargs: Any) 
     called, _thread.called = _thread.called, None
     table = None
     if called is not None and kwargs.get("pgle_profiler") is None:
-        if (table := _tables.get(called)) is None:
-            table = _tables[called] = Table()
+        table = _tables.setdefault(called, Table())
         key = (private.config.trace_context(), args, *kwargs.items())
         if (call := table.get(key)) is not None:
             return call

@@ -77,8 +77,12 @@ class Record:
     def update(self) -> None:
         """At each sweep."""
 
+    def fingerprint(self) -> Any:
+        """Tells whether a later record for the same key computes the same."""
+
     def save_fingerprint(self, table: Table, key: Hashable) -> None:
-        """For a record that might not come out the same again."""
+        if self.author is Author.USER:
+            table.fingerprints.add(key, self.fingerprint())
 
     def drop(self) -> None:
         if (table := self._table()) is not None and table.pop(self._key, None) is not None:

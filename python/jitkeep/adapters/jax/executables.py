@@ -13,7 +13,7 @@ import jax
 
 from ... import _core
 from ..._entries import Recipe
-from ..._sizes import sizes_within
+from ..._sizes import walk
 from .._common import note_fault, warn_once, wrap
 from . import collector, descriptions, private, sizes
 from .collector import adapter
@@ -27,7 +27,11 @@ class Executable:
     """One of XLA's, and what the cache knows of it. Without a compilation it is no entry."""
 
     def __init__(
-        self, loaded: Any, compilation: Compilation | None, size: int, is_deserialized: bool
+        self,
+        loaded: Any,
+        compilation: Compilation | None = None,
+        size: int = sizes.UNKNOWN_EXECUTABLE,
+        is_deserialized: bool = False,
     ) -> None:
         self.loaded, self.compilation, self.size = loaded, compilation, size
         self.is_deserialized = is_deserialized
@@ -101,9 +105,7 @@ def _compile_or_get_cached(original: Callable[..., Any], *args: Any, **kwargs: A
     except Exception as error:
         note_fault("make a key for JAX's code", error)
     if compilation is None:
-        _thread.latest = Executable(
-            original(*args, **kwargs), None, sizes.UNKNOWN_EXECUTABLE, False
-        )
+        _thread.latest = Executable(original(*args, **kwargs))
     else:
         collector.note_garbage(sizes.of_module(compilation.bytecode))
         _thread.latest = _Miss(compilation, module).serve()
@@ -160,7 +162,7 @@ class _Miss:
             executable = self._made or entry.executable()
             del entry  # If it was too large to keep, that is no eviction from outside.
         if executable is None:
-            return Executable(self._compile(), None, sizes.UNKNOWN_EXECUTABLE, False)
+            return Executable(self._compile())
         executable.key = key
         if key is not None and not compilation.is_shared:
             weakref.finalize(executable, adapter.erase, key).atexit = False
@@ -204,7 +206,7 @@ def _unshared_callback(compilation: Compilation) -> str:
     if compilation.key.content not in _recent_with_callbacks:
         _recent_with_callbacks.append(compilation.key.content)
         return ""
-    for part, _ in itertools.islice(sizes_within(compilation.callbacks), _MAX_SEARCHED):
+    for part in itertools.islice(walk(compilation.callbacks), _MAX_SEARCHED):
         if inspect.isfunction(part) and "/jax/" not in part.__code__.co_filename:
             return descriptions.place_in(private.fun_sourceinfo(part))
     return "of jax.debug"

@@ -1,12 +1,14 @@
 """What stays of a dropped trace, to tell whether the next one for its key is the same."""
 
 import gc
+import itertools
 import types
 import weakref
 from collections.abc import Hashable
 from typing import Any
 
 from ..._errors import Error
+from ..._sizes import walk
 
 _MAX_FOR_A_FUNCTION = 1024
 _MAX_OBJECTS_OF_A_KEY = 10_000
@@ -24,7 +26,8 @@ class Fingerprints:
         # Some objects hash by their address. JAX's are small, and would come back at another one.
         # One of the user's may be followed by a different one at the same address.
         kept, watched = [], []
-        for part in _hashed_by_address(key):
+        parts = walk(key, (type, types.ModuleType), _hashed_parts)
+        for part in filter(_hashes_by_address, itertools.islice(parts, _MAX_OBJECTS_OF_A_KEY)):
             is_from_jax = str(getattr(part, "__module__", "")).startswith("jax")
             if not is_from_jax and type(part).__weakrefoffset__:
                 watched.append(weakref.ref(part))
@@ -53,15 +56,9 @@ class ChangedError(Error):
         )
 
 
-def _hashed_by_address(key: Hashable) -> list[Any]:
-    found, pending = [], [key]
-    seen: set[int] = set()
-    while pending and len(seen) < _MAX_OBJECTS_OF_A_KEY:
-        part = pending.pop()
-        if id(part) not in seen and not isinstance(part, (type, types.ModuleType)):
-            seen.add(id(part))
-            if type(part).__hash__ is object.__hash__:
-                found.append(part)
-            else:
-                pending += gc.get_referents(part)
-    return found
+def _hashes_by_address(part: Any) -> bool:
+    return type(part).__hash__ is object.__hash__
+
+
+def _hashed_parts(part: Any) -> list[Any]:
+    return [] if _hashes_by_address(part) else gc.get_referents(part)

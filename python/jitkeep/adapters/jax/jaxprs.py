@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..._sizes import sizes_within
+from ..._sizes import SHARED, own_size, walk
 from . import sizes
 from .private import JAXPR_TYPES, core, open_jaxpr
 
@@ -19,7 +19,7 @@ Parts = dict[int, int]
 
 _MAX_OBJECTS_MEASURED = 2000  # A static argument may lead to all of the program's data.
 _SMALLEST_PART = 4096
-_SMALL = (int, float, type(None), core.AbstractValue, core.DebugInfo)
+_UNMEASURED = (*SHARED, int, float, type(None), core.AbstractValue, core.DebugInfo)
 _PLAIN = (int, float, complex, str, np.dtype, np.generic, type(None))
 
 # Where JAX's own pure functions are. Its transformations are elsewhere, and run users' code.
@@ -83,8 +83,8 @@ def count_arrays(jaxpr: Any) -> int:
 
 def parts_of_objects(objects: Any) -> Parts:
     """The large ones that these Python objects lead to."""
-    found = itertools.islice(sizes_within(objects, _SMALL), _MAX_OBJECTS_MEASURED)
-    return {id(part): size for part, size in found if size >= _SMALLEST_PART}
+    found = itertools.islice(walk(objects, _UNMEASURED), _MAX_OBJECTS_MEASURED)
+    return {id(part): size for part in found if (size := own_size(part)) >= _SMALLEST_PART}
 
 
 def parts_of(jaxprs: Iterable[Any]) -> Parts:
@@ -155,10 +155,8 @@ def _is_plain(value: Any) -> bool:
 
 def fingerprint(jaxprs: list[Any], constants: Iterable[Any]) -> int:
     """Equal for two traces of a function that computes the same."""
-    steps: list[Any] = [checksum_of_constants(jaxprs, constants)]
-    for root in jaxprs:
-        steps.append(_hash_of_steps(root, {}))
-    return hash(tuple(steps))
+    steps = [_hash_of_steps(root, {}) for root in jaxprs]
+    return hash((checksum_of_constants(jaxprs, constants), *steps))
 
 
 def _hash_of_steps(jaxpr: Any, known: dict[int, int]) -> int:

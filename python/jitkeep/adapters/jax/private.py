@@ -6,6 +6,7 @@ Never call a cache's `cache_keys()`: it crashes in JAX 0.10, and hangs among thr
 
 import importlib
 import itertools
+import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -17,9 +18,7 @@ import jax
 def _module(name: str, *needed: str) -> Any:
     module = importlib.import_module(f"jax._src.{name}")
     for path in needed:
-        found = module
-        for attribute in path.split("."):
-            found = getattr(found, attribute)
+        operator.attrgetter(path)(module)
     return module
 
 

@@ -1,7 +1,6 @@
 """Replacements for JAX's caches of traces, from which single traces can be dropped."""
 
 import weakref
-from collections.abc import Hashable
 from typing import Any
 
 from .._common import note_fault
@@ -68,10 +67,6 @@ class Trace(Record):
         unchanging = list(filter(jaxprs.is_concrete, self._constants()))
         found = [private.open_jaxpr(jaxpr) for jaxpr in self.jaxprs()]
         return self._mutable_checksum + jaxprs.fingerprint(found, unchanging)
-
-    def save_fingerprint(self, table: Table, key: Hashable) -> None:
-        if self.author is Author.USER:
-            table.fingerprints.add(key, self.fingerprint())
 
     def compare_with(self, earlier: Any, function: Any) -> None:
         if isinstance(earlier, dict):
