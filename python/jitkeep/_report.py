@@ -105,20 +105,7 @@ def stats() -> Stats:
 
 
 def explain() -> Explanation:
-    functions, text = _core.explain()
-    histories = [
-        FunctionHistory(
-            name,
-            variants,
-            compiles,
-            loads,
-            time,
-            [Tally(*tally) for tally in causes],
-            [Miss(*miss) for miss in misses],
-        )
-        for name, variants, compiles, loads, time, causes, misses in functions
-    ]
-    return Explanation(histories, text)
+    return _core.explain()
 
 
 def clear() -> None:

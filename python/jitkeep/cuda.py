@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core, _dtypes, _release
-from ._core import DeviceArray, device_count
+from ._core import DeviceArray, device_count, synchronize, to_device
 from ._provenance import Provenance
 
 __all__ = [
@@ -26,16 +26,8 @@ __all__ = [
 ]
 
 
-def to_device(array: Any, device: int | None = None) -> DeviceArray:
-    return _core.to_device(array, device)
-
-
 def empty(shape: int | Sequence[int], dtype: DTypeLike, device: int | None = None) -> DeviceArray:
     return _core.empty(shape, _dtypes.name_of(dtype), device)
-
-
-def synchronize(device: int | None = None) -> None:
-    _core.synchronize(device)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,6 @@
 // CUDA C++ from source, and arrays on GPUs.
+#include <nanobind/stl/optional.h>
+
 #include <deque>
 #include <vector>
 
@@ -35,8 +37,8 @@ nb::tuple compile_cuda(const cuda::Program& program, nb::handle architecture) {
     lowered_names[to_str(expression)] = to_str(symbol);
   nb::list kernels;
   for (const std::string& kernel : binary.kernels) kernels.append(to_str(kernel));
-  return nb::make_tuple(to_python_object(binary.provenance), to_bytes(binary.code), lowered_names,
-                        kernels, to_str(binary.log));
+  return nb::make_tuple(to_tuple(binary.provenance), to_bytes(binary.code), lowered_names, kernels,
+                        to_str(binary.log));
 }
 
 cuda::Dim3 to_dim3(nb::handle lengths) {
@@ -87,47 +89,33 @@ void launch_cuda(const cuda::Program& program, nb::handle name, nb::handle grid,
   without_gil([&] { kernel.launch_with(how, arguments); });
 }
 
-std::optional<int> to_device_number(nb::handle device) {
-  return device.is_none() ? std::nullopt : std::optional(nb::cast<int>(device));
+Array copy_to_device(nb::handle array, std::optional<int> device) {
+  const Borrowed given = borrow(array);
+  return without_gil([&] { return cuda::to_device(given.array, device); });
 }
 
-void define_devices(nb::module_& module) {
-  const auto device = nb::arg("device").none();
-  module.def("device_count", [] { return without_gil(cuda::device_count); });
-  module.def(
-      "synchronize",
-      [](nb::handle number) {
-        without_gil([place = to_device_number(number)] { cuda::synchronize(nullptr, place); });
-      },
-      device);
-  module.def(
-      "to_device",
-      [](nb::handle array, nb::handle number) {
-        const Borrowed given = borrow(array);
-        return without_gil(
-            [&, place = to_device_number(number)] { return cuda::to_device(given.array, place); });
-      },
-      nb::arg(), device);
-  module.def(
-      "empty",
-      [](nb::handle shape, nb::handle dtype, nb::handle number) {
-        return without_gil(
-            [type = dtype_named(dtype), lengths = to_dims(shape),
-             place = to_device_number(number)] { return cuda::empty(type, lengths, place); });
-      },
-      nb::arg(), nb::arg(), device);
+Array empty_on_device(nb::handle shape, nb::handle dtype, std::optional<int> device) {
+  return without_gil([&, type = dtype_named(dtype), lengths = to_dims(shape)] {
+    return cuda::empty(type, lengths, device);
+  });
 }
+
+void synchronize(std::optional<int> device) { cuda::synchronize(nullptr, device); }
 
 }  // namespace
 
 void define_cuda(nb::module_& module) {
-  define_devices(module);
+  const auto device = nb::arg("device") = nb::none();
+  module.def("device_count", cuda::device_count, kWithoutGil);
+  module.def("synchronize", synchronize, device, kWithoutGil);
+  module.def("to_device", copy_to_device, nb::arg("array"), device);
+  module.def("empty", empty_on_device, nb::arg(), nb::arg(), device);
   nb::class_<cuda::Program>(module, "Program")
       .def("__init__", [](cuda::Program* self,
                           nb::handle source) { new (self) cuda::Program(to_source(source)); })
       .def("compile", compile_cuda)
       .def("launch", launch_cuda)
-      .def("clear", [](const cuda::Program& program) { without_gil([&] { program.clear(); }); });
+      .def("clear", &cuda::Program::clear, kWithoutGil);
 }
 
 }  // namespace jitkeep::python

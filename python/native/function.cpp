@@ -198,13 +198,11 @@ void define_function(nb::module_& module) {
            [](Function* self, nb::handle name) { new (self) Function(to_text(name), nullptr); })
       .def("_warm_up", query<&Function::warm_up>)
       .def("is_ready", query<&Function::is_ready>, "Whether the kernel of this call is in memory.")
-      .def(
-          "clear", [](const Function& function) { without_gil([&] { function.clear(); }); },
-          "Removes its kernels from memory.");
+      .def("clear", &Function::clear, kWithoutGil, "Removes its kernels from memory.");
 
   nb::class_<WarmUp>(module, "WarmUp")
       .def("done", &WarmUp::done)
-      .def("wait", [](const WarmUp& all) { without_gil([&] { all.wait(); }); });
+      .def("wait", &WarmUp::wait, kWithoutGil);
 }
 
 }  // namespace jitkeep::python

@@ -49,10 +49,10 @@ void define_mlir(nb::module_& module) {
       .def("call", call_mlir)
       .def("compile",
            [](const MlirModule& source, nb::handle target) {
-             return to_python_object(
+             return to_tuple(
                  without_gil([&, level = to_text(target)] { return source.compile(level); }));
            })
-      .def("clear", [](const MlirModule& source) { without_gil([&] { source.clear(); }); });
+      .def("clear", &MlirModule::clear, kWithoutGil);
 }
 
 }  // namespace jitkeep::python

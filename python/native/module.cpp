@@ -14,21 +14,25 @@ double in_seconds(std::chrono::nanoseconds time) {
   return std::chrono::duration<double>(time).count();
 }
 
-/// The fields of each class of jitkeep._report, in their order.
-nb::tuple to_python_object(const Explanation::Function& function) {
+/// One of the classes of jitkeep._report.
+nb::object make_report(const char* type, const auto&... fields) {
+  return call_python(nb::module_::import_("jitkeep._report").attr(type), fields...);
+}
+
+nb::object to_history(const Explanation::Function& function) {
   nb::list causes;
   for (const auto& [cause, misses, time, latest_reason, advice] : function.causes) {
-    causes.append(nb::make_tuple(to_str(name_of(cause)), misses, in_seconds(time),
-                                 to_str(latest_reason), to_str(advice)));
+    causes.append(make_report("Tally", to_str(name_of(cause)), misses, in_seconds(time),
+                              to_str(latest_reason), to_str(advice)));
   }
   nb::list misses;
   for (const Explanation::Miss& miss : function.misses) {
-    misses.append(nb::make_tuple(to_str(miss.signature), to_str(name_of(miss.cause)),
-                                 to_str(miss.reason), to_str(name_of(miss.origin)), miss.failed,
-                                 in_seconds(miss.time)));
+    misses.append(make_report("Miss", to_str(miss.signature), to_str(name_of(miss.cause)),
+                              to_str(miss.reason), to_str(name_of(miss.origin)), miss.failed,
+                              in_seconds(miss.time)));
   }
-  return nb::make_tuple(to_str(function.name), function.variants, function.compiles, function.loads,
-                        in_seconds(function.compile_time), causes, misses);
+  return make_report("FunctionHistory", to_str(function.name), function.variants, function.compiles,
+                     function.loads, in_seconds(function.compile_time), causes, misses);
 }
 
 nb::bytes digest_of_buffer(nb::handle contiguous) {
@@ -50,10 +54,10 @@ void define_runtime(nb::module_& module) {
   module.def("explain", [] {
     const Explanation explanation = without_gil([] { return explain(); });
     nb::list functions;
-    for (const auto& function : explanation.functions) functions.append(to_python_object(function));
-    return nb::make_tuple(functions, to_str(explanation.text()));
+    for (const auto& function : explanation.functions) functions.append(to_history(function));
+    return make_report("Explanation", functions, to_str(explanation.text()));
   });
-  module.def("clear", [] { without_gil([] { clear(); }); });
+  module.def("clear", [] { clear(); }, kWithoutGil);
   module.def("configure", [](nb::handle settings) {
     without_gil([texts = to_named_texts(settings)] { detail::configure_by_name(texts); });
   });

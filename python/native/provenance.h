@@ -7,7 +7,7 @@
 namespace jitkeep::python {
 
 /// The fields of a jitkeep.Provenance.
-inline nb::tuple to_python_object(const Provenance& provenance) {
+inline nb::tuple to_tuple(const Provenance& provenance) {
   return nb::make_tuple(to_str(provenance.digest), to_str(provenance.target),
                         to_str(name_of(provenance.origin)));
 }

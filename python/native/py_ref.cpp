@@ -56,7 +56,7 @@ void define_releasing(nb::module_& module) {
     release_dropped();
     return std::exchange(released_bytes, 0);
   });
-  module.def("return_free_memory", [] { without_gil([] { malloc_trim(0); }); });
+  module.def("return_free_memory", [] { malloc_trim(0); }, kWithoutGil);
 }
 
 }  // namespace jitkeep::python
