@@ -1,7 +1,9 @@
 // Python's own objects in the memory tier, and bytes in the other tiers.
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
 #include <chrono>
+#include <cstring>
 
 #include <jitkeep/detail/adapter.h>
 
@@ -74,30 +76,25 @@ ObjectRecipe to_recipe(nb::handle given, GilScope& gil) {
   return recipe;
 }
 
-/// Gives the object or None. The probe ends where it is, or else at the first free place.
-nb::object search(const ObjectTable& table, nb::handle signature, ObjectTable::Probe& probe) {
-  probe = {static_cast<std::uint64_t>(nb::hash(signature)), 0};
-  for (; const auto known = table.find(probe); ++probe.attempt) {
-    if (from_ref(known->data.get()).equal(signature))
-      return nb::borrow(from_ref(known->object.get()));
-  }
-  return nb::none();
-}
-
-nb::object find(const ObjectTable& table, nb::handle signature) {
+/// A signature is a digest, which fills a probe, so there is nothing else to compare.
+ObjectTable::Probe to_probe(const nb::bytes& signature) {
   ObjectTable::Probe probe{};
-  return search(table, signature, probe);
+  std::memcpy(&probe, signature.data(), std::min(signature.size(), sizeof probe));
+  return probe;
 }
 
-nb::object install(const ObjectTable& table, nb::handle signature, std::size_t bytes,
+nb::object find(const ObjectTable& table, const nb::bytes& signature) {
+  const auto known = table.find(to_probe(signature));
+  return known ? nb::borrow(from_ref(known->object.get())) : nb::none();
+}
+
+nb::object install(const ObjectTable& table, const nb::bytes& signature, std::size_t bytes,
                    nb::handle given) {
   GilScope gil;
-  ObjectTable::Probe probe{};
-  search(table, signature, probe);
+  const ObjectTable::Probe probe = to_probe(signature);
   const ObjectRecipe recipe = to_recipe(given, gil);
-  detail::SignatureData data{to_ref(nb::borrow(signature), bytes), bytes};
   gil.release();
-  const PyRef object = table.install(probe, std::move(data), recipe);
+  const PyRef object = table.install(probe, {.bytes = bytes}, recipe);
   gil.acquire();
   return nb::borrow(from_ref(object.get()));
 }

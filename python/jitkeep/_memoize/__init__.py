@@ -10,7 +10,7 @@ from .._keys.encoder import Encoder
 from .._keys.stable import StableEncoder
 from .._wrapper import Wrapper, name_of
 from . import recording
-from .call import BYTES_OF_A_SIGNATURE, Call, Inputs, Result, Uncacheable
+from .call import BYTES_OF_A_SIGNATURE, Call, Inputs, Result
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -37,8 +37,7 @@ class Memoized(Wrapper, Generic[P, T]):
         # Public attributes are part of the stored keys of its callers.
         self.size, self.share, self.persist, self.version = size, share, persist, version
         self.dumps, self.loads = dumps, loads
-        options = {name: getattr(self, name) for name in Memoized.__init__.__kwdefaults__ or ()}
-        self._wrap(function, functools.partial(Memoized, **options))
+        self._wrap(function, functools.partial(Memoized, **vars(self)))
         self._table = _core.Table(name_of(function))
         self._instance = b"" if persist else os.urandom(16)  # Sets its entries in memory apart.
         self._has_warned = False

@@ -108,7 +108,7 @@ class Call:
     def _charge(self, signature: bytes, entry: Result, size: int) -> bool:
         """An entry's size is fixed, so one more signature carries its growth, if that fits."""
         if size > entry.size:
-            table, grown = self._owner._table, (signature, size)
+            table, grown = self._owner._table, digest_of(signature, size)
             table.install(grown, size - entry.size, self.recipe(signature))
             if table.find(grown) is not entry:
                 return False

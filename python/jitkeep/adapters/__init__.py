@@ -1,1 +1,1 @@
-"""One module for each framework of _jitkeep_startup/frameworks.json, with an `install()`."""
+"""One module with an `install()` for each row of _jitkeep_startup/frameworks.json."""

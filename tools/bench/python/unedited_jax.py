@@ -117,12 +117,10 @@ def measure_loop(board: Scoreboard, name: str, output: Path) -> None:
     share = rise / runs["stock"].rise_in_last_quarter("mappings")
     board.at_most(f"the same for mappings ({rise}), beside stock's", share, 0.25)
     if name == "mcmc":
+        shown = {"stock JAX": runs["stock"], "cachectl run, with its store": runs["cold"]}
         lines = {
             name: {step: size + one.store for step, size in enumerate(one.series(), 1)}
-            for name, one in [
-                ("stock JAX", runs["stock"]),
-                ("cachectl run, with its store", ours[0]),
-            ]
+            for name, one in shown.items()
         }
         title = "NumPyro: one NUTS run for each dataset"
         plot_memory(lines, title, "datasets", output / "numpyro.png")

@@ -1,6 +1,5 @@
 """Makes all that JAX compiles an entry of the cache. docs/compilers.md explains how."""
 
-import os
 import weakref
 from collections.abc import Callable
 from pathlib import Path
