@@ -56,7 +56,7 @@ class ChangedError(Error):
         )
 
 
-def _hashes_by_address(part: Any) -> bool:
+def _hashes_by_address(part: object) -> bool:
     return type(part).__hash__ is object.__hash__
 
 
