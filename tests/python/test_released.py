@@ -1,6 +1,7 @@
 """What an earlier release stored still opens whole. See tests/released/README.md."""
 
 import json
+import pickle
 import shutil
 import subprocess
 from pathlib import Path
@@ -88,6 +89,27 @@ def test_the_access_log_is_simulated_whole(host):
     then = json.loads((FILES / "simulate.json").read_text())
     now = ask(host, "simulate", FILES / "access.csv", "--policy", "lru", "--limit", "unlimited")
     assert (now["log"], now["misses"]) == (then["log"], then["misses"])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "_control.scan",
+        "_errors.Error",
+        "_gradients.grad",
+        "_jit.Jitted",
+        "_memoize.Memoized",
+        "_mlir.MlirModule",
+        "_operations.tanh",
+        "_provenance.Provenance",
+        "_report.Stats",
+        "_sizes.size_of",
+        "jax._jit.Jitted",
+    ],
+)
+def test_what_its_pickles_name_is_still_there(name):
+    module, _, member = f"jitkeep.{name}".rpartition(".")
+    assert pickle.loads(f"c{module}\n{member}\n.".encode()).__module__ == module
 
 
 def test_blobs_still_hit(host, tier):
