@@ -94,7 +94,8 @@ struct ReleasedGil : GilScope {
 inline constexpr nb::call_guard<ReleasedGil> kWithoutGil{};
 
 auto without_gil(const auto& action) {
-  const ReleasedGil released;
+  GilScope gil;
+  gil.release();
   return action();
 }
 
