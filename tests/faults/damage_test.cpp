@@ -1,4 +1,5 @@
 // Damaged stores and bundles, and directories that cannot or must not be used.
+#include <grp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -224,15 +225,22 @@ class AsStranger : public Faulty {
  protected:
   void SetUp() override {
     permissions(folder.path(), fs::perms::owner_all | fs::perms::others_exec);
-    if (stranger({{"JITKEEP_DISK_LIMIT", "0"}}).status != 0) {
+    const fs::path worker = built("libexec/jitkeep/jitkeep-mlir");
+    const auto has_access = [&] {
+      const auto can_run = [](const fs::path& path) { return access(path.c_str(), X_OK) == 0; };
+      return setgroups(0, nullptr) == 0 && setgid(kStranger) == 0 && setuid(kStranger) == 0 &&
+             can_run(folder.path()) && can_run(worker);
+    };
+    if (status_of_fork(has_access) != 0)
       GTEST_SKIP() << "it takes root, and a build tree that other users can read";
-    }
   }
 
   Finished stranger(Variables more = {}) const {
     // The checkers of leaks and races cannot look into a process that has changed its user.
     more["LSAN_OPTIONS"] = "detect_leaks=0";
-    return client({fmt::format("user={}", kStranger), "kernels=2"}, more);
+    const Finished finished = client({fmt::format("user={}", kStranger), "kernels=2"}, more);
+    EXPECT_EQ(finished.status, 0) << finished.err;
+    return finished;
   }
 
   void expect_one_warning(const Variables& variables, const std::string& reason) const {

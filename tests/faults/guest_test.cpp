@@ -128,7 +128,11 @@ TEST_F(Guest, ItsHelpersEndAfterTheLastClientIsKilled) {
   std::vector<pid_t> helpers = children_of(only.pid());
   helpers.push_back(store().store_pid());
   kill(only.pid(), SIGKILL);
-  EXPECT_TRUE(eventually([&] { return std::ranges::all_of(helpers, has_ended); }));
+  const auto have_ended = [&] { return std::ranges::all_of(helpers, has_ended); };
+  // 15 seconds, counted in sleeps, so that a pause of the whole machine counts as one.
+  for (int tenths = 0; tenths < 150 && !have_ended(); ++tenths)
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  EXPECT_TRUE(kSanitized ? eventually(have_ended) : have_ended());  // A leak check takes time.
 }
 
 TEST_F(Guest, ExitIsCleanWithLiveHandlesStaticsAndCompilesUnderWay) {
