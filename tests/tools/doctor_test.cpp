@@ -105,6 +105,27 @@ TEST(Diagnosis, SeesThroughSawteethAndNoise) {
   EXPECT_THAT(wrong, testing::Each(testing::Pair(testing::_, testing::Le(15))));
 }
 
+TEST(Diagnosis, JudgesEachAilmentAtEverySizeAndRate) {
+  for (const double swing : {0, 2, 12}) {
+    for (const double period : {0.2, 0.37, 0.6}) {
+      for (const double size : {0.0, 0.3, 1.0}) {
+        SCOPED_TRACE(testing::PrintToString(std::tuple(swing, period, size)));
+        const auto teeth = [&](double t) { return swing * std::fmod(t / period, 1); };
+        const auto step = [&](double t) {
+          return teeth(t) + std::lerp(5, 40, size) * ramp(t, 2 + 2 * size, 2.01 + 2.6 * size);
+        };
+        const auto leak = [&](double t) { return teeth(t) + std::lerp(0.7, 3, size) * t; };
+        const auto growing = [&](double t) { return std::lerp(0.3, 2, size) * t; };
+        EXPECT_EQ(diagnose(teeth).verdict, Verdict::stable);
+        EXPECT_EQ(diagnose(teeth, growing).verdict, Verdict::cache);
+        EXPECT_EQ(diagnose(step).verdict, Verdict::step);
+        EXPECT_EQ(diagnose(leak).verdict, Verdict::leak);
+        EXPECT_EQ(diagnose(leak, growing).verdict, Verdict::leak);
+      }
+    }
+  }
+}
+
 TEST(Diagnosis, GivesTheRateWithoutAStepAndSaysWhenItHasSeenTooLittle) {
   const Diagnosis leak = diagnose([](double t) { return 2 * t + 200 * ramp(t, 5, 5.1); });
   EXPECT_NEAR(static_cast<double>(leak.rate.value), 2e6, 2e5);
@@ -120,43 +141,35 @@ TEST(Diagnosis, GivesTheRateWithoutAStepAndSaysWhenItHasSeenTooLittle) {
 class Doctor : public Cachectl {
  protected:
   /// Watches a command from when it says that it is ready.
-  json examine(std::vector<std::string> command, const std::string& seconds = "10") const {
+  json examine(std::vector<std::string> command) const {
     command.insert(command.begin(), {"JITKEEP_DIR=" + directory.string(), "JITKEEP_LOG=error"});
     const auto [ours, theirs] = Channel::socket_pair();
     const ChildProcess patient("/usr/bin/env", command, theirs);
     EXPECT_TRUE(eventually([&] { return patient.output().find("ready") != std::string::npos; }));
-    const Finished finished = cachectl(
-        {"doctor", "--pid", std::to_string(patient.pid()), "--seconds", seconds, "--json"});
+    const Finished finished =
+        cachectl({"doctor", "--pid", std::to_string(patient.pid()), "--json"});
     const json result = json::parse(finished.out);
     EXPECT_EQ(finished.status, result["verdict"] == "leak" ? 1 : 0);
     return result;
   }
 
-  void expect_nineteen_of_twenty(const std::string& ailment, const std::string& verdict) const {
+  /// The patients keep clear of the borderline cases, which the tests of Diagnosis cover.
+  void expect_verdict(const std::string& ailment, const std::string& verdict) const {
     if (kSanitized) GTEST_SKIP() << "a sanitizer keeps memory that was freed";
-    std::vector<std::future<json>> runs(20);
-    for (int seed = 20 * GTEST_FLAG_GET(random_seed); std::future<json>& run : runs) {
-      const std::vector<std::string> command{built("tests/jitkeep-test-patient"), ailment,
-                                             std::to_string(seed++)};
-      run = std::async(std::launch::async, [this, command] { return examine(command); });
-    }
-    std::vector<std::string> wrong;
-    for (std::future<json>& run : runs) {
-      if (const json result = run.get(); result["verdict"] != verdict)
-        wrong.push_back(result.dump());
-    }
-    std::printf("%zu of 20 are right\n", 20 - wrong.size());
-    EXPECT_THAT(wrong, testing::SizeIs(testing::Le(1)));
+    const auto watch = [&](const char* kind) {
+      return examine({built("tests/jitkeep-test-patient"), ailment, kind});
+    };
+    auto busy = std::async(std::launch::async, watch, "busy");
+    for (const json& result : {watch("plain"), busy.get()})
+      EXPECT_EQ(result["verdict"], verdict) << result;
   }
 };
 
-TEST_F(Doctor, FindsAStableProcessStable) { expect_nineteen_of_twenty("none", "stable"); }
-TEST_F(Doctor, FindsAGrowingCache) { expect_nineteen_of_twenty("cache", "cache"); }
-TEST_F(Doctor, FindsAStep) { expect_nineteen_of_twenty("step", "step"); }
-TEST_F(Doctor, FindsALeak) { expect_nineteen_of_twenty("leak", "leak"); }
-TEST_F(Doctor, FindsALeakBesideAGrowingCache) {
-  expect_nineteen_of_twenty("leak and cache", "leak");
-}
+TEST_F(Doctor, FindsAStableProcessStable) { expect_verdict("none", "stable"); }
+TEST_F(Doctor, FindsAGrowingCache) { expect_verdict("cache", "cache"); }
+TEST_F(Doctor, FindsAStep) { expect_verdict("step", "step"); }
+TEST_F(Doctor, FindsALeak) { expect_verdict("leak", "leak"); }
+TEST_F(Doctor, FindsALeakBesideAGrowingCache) { expect_verdict("leak and cache", "leak"); }
 
 TEST_F(Doctor, TellsAStepFromALeakWithoutJitkeep) {
   if (run({"env", "perl", "-v"}).status != 0) GTEST_SKIP() << "there is no Perl";
@@ -164,11 +177,10 @@ TEST_F(Doctor, TellsAStepFromALeakWithoutJitkeep) {
     return examine({"perl", "-e",
                     "$| = 1; print 'ready'; for (1..2000) { select undef, undef, undef, 0.05; push "
                     "@kept, 'x' x 3e5 if " +
-                        when + " }"},
-                   "5");
+                        when + " }"});
   };
   auto leak = std::async(std::launch::async, perl, "1");
-  const json step = perl("$_ > 30 && $_ < 40");
+  const json step = perl("$_ > 80 && $_ < 90");
   EXPECT_EQ(step["verdict"], "step") << step;
   EXPECT_EQ(step["uses_jitkeep"], false);
   EXPECT_EQ(leak.get()["verdict"], "leak");

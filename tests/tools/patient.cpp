@@ -1,12 +1,11 @@
-// jitkeep-test-patient AILMENT SEED: a process for cachectl doctor to watch, until its input ends.
-// The seed picks the sizes, the rates and what else its memory does meanwhile.
+// jitkeep-test-patient AILMENT plain|busy: a process for cachectl doctor to watch, until its input
+// ends. A busy one grows by arrays, not by malloc, and its cache reaches its limit and evicts.
 #include <poll.h>
 #include <unistd.h>
 
-#include <cmath>
+#include <chrono>
 #include <cstdio>
 #include <deque>
-#include <random>
 #include <string>
 
 #include <jitkeep/jitkeep.h>
@@ -14,63 +13,48 @@
 namespace jitkeep::test {
 namespace {
 
-constexpr double kMega = 1 << 20;
+constexpr std::size_t kMega = 1 << 20;
+constexpr std::size_t kPiece = 20'000;
 
-/// Memory that is really used, from malloc or in arrays.
+/// Memory that is really used.
 class Hoard {
  public:
-  Hoard(double piece, bool in_arrays)
-      : piece_(static_cast<std::size_t>(piece)), in_arrays_(in_arrays) {}
+  explicit Hoard(bool in_arrays) : in_arrays_(in_arrays) {}
 
-  void resize(double bytes) {
-    const auto count = static_cast<std::size_t>(std::max(bytes, 0.0)) / piece_;
-    if (!in_arrays_) texts_.resize(count, std::string(count > texts_.size() ? piece_ : 0, 'x'));
-    while (in_arrays_ && arrays_.size() < count)
-      arrays_.push_back(Array::copy_of(std::vector<float>(piece_ / 4, 1), {piece_ / 4}));
+  void grow_to(double megabytes) {
+    while (static_cast<double>((texts_.size() + arrays_.size()) * kPiece) < megabytes * kMega) {
+      if (in_arrays_) {
+        arrays_.push_back(Array::copy_of(std::vector<float>(kPiece / 4, 1), {kPiece / 4}));
+      } else {
+        texts_.emplace_back(kPiece, 'x');
+      }
+    }
   }
 
  private:
-  std::size_t piece_;
   bool in_arrays_;
   std::deque<std::string> texts_;
   std::deque<Array> arrays_;
 };
 
-void suffer(std::string_view ailment, int seed) {
-  std::mt19937 random(seed);
-  const auto between = [&](double low, double high) {
-    return std::uniform_real_distribution(low, high)(random);
-  };
+void suffer(std::string_view ailment, bool is_busy) {
   const auto has = [&](std::string_view word) {
     return ailment.find(word) != std::string_view::npos;
   };
 
-  const bool cache_churns = !has("cache") && seed % 2 == 0;
-  const double cache_rate = has("cache") || cache_churns ? between(0.3, 2) * kMega : 0;
-  const double limit = cache_churns ? kMega : cache_rate * (seed % 3 == 0 ? 3 : 100);
-  configure({.memory_limit = static_cast<std::uint64_t>(std::max(limit, kMega / 2))});
+  const bool starts_full = is_busy && !has("cache");
+  const std::size_t busy_limit = starts_full ? kMega : 6 * kMega;
+  configure({.memory_limit = is_busy ? busy_limit : 100 * kMega});
   const Cache<int, std::string> cache(
       "plans", {.size = [](const std::string& plan) { return plan.size(); }});
-  const auto entry = static_cast<std::size_t>(between(4000, 40'000));
   int entries = 0;
-  const auto fill_cache = [&](double bytes) {
-    while (static_cast<double>(entry * entries) <= bytes)
-      cache.get_or_build(entries++, [&] { return std::string(entry, 'x'); });
+  const auto fill_cache = [&](double megabytes) {
+    while (static_cast<double>(kPiece * entries) <= megabytes * kMega)
+      cache.get_or_build(entries++, [] { return std::string(kPiece, 'x'); });
   };
-  const double at_start = cache_churns ? 3 * kMega : 0;
+  const double at_start = starts_full ? 10 : 0;
   fill_cache(at_start);
-
-  const double leak_rate = has("leak") ? between(0.7, 3) * kMega : 0;
-  const double step = has("step") ? between(5, 40) * kMega : 0;
-  const double step_start = between(2, 4);
-  const double step_time = between(0.01, 0.6);
-  Hoard growth(std::exp(between(std::log(300), std::log(kMega / 2))), seed % 5 == 0);
-
-  const double swing = between(2, 12) * kMega;
-  const double period = between(0.2, 0.6);
-  Hoard passing(kMega / 4, false);
-  // Its first swings are a true step, as malloc keeps some of their memory.
-  for (const double share : {1, 0, 1, 0}) passing.resize(seed / 2 % 4 == 0 ? 0 : swing * share);
+  Hoard growth(is_busy);
 
   std::puts("ready");
   std::fflush(stdout);
@@ -78,10 +62,9 @@ void suffer(std::string_view ailment, int seed) {
   for (pollfd input{STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 20) == 0;) {
     const double now =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    fill_cache(at_start + cache_rate * now);
-    growth.resize(leak_rate * now + step * std::clamp((now - step_start) / step_time, 0.0, 1.0));
-    const double sawtooth = std::fmod(now, period) / period;
-    passing.resize(swing * std::array{0.0, sawtooth, between(0, 1), sawtooth}.at(seed / 2 % 4));
+    if (is_busy || has("cache")) fill_cache(at_start + now);
+    if (has("leak")) growth.grow_to(2 * now);
+    if (has("step") && now > 5) growth.grow_to(20);
   }
 }
 
@@ -90,5 +73,5 @@ void suffer(std::string_view ailment, int seed) {
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): the test then fails.
   if (argc != 3) return 2;
-  jitkeep::test::suffer(argv[1], std::stoi(argv[2]));
+  jitkeep::test::suffer(argv[1], argv[2] == std::string_view("busy"));
 }
