@@ -2,11 +2,15 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
+set(JITKEEP_REQUEST_TRACE ${PROJECT_SOURCE_DIR}/../shared/traces/AzureLLMInferenceTrace_conv.csv
+    CACHE FILEPATH "Microsoft's Azure LLM inference trace of 2023; what needs it is skipped without it")
+
 add_library(jitkeep_test_helpers STATIC
   helpers/environment.cpp helpers/main.cpp helpers/process.cpp)
 target_include_directories(jitkeep_test_helpers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(jitkeep_test_helpers PUBLIC jitkeep_support GTest::gmock rapidcheck)
-target_compile_definitions(jitkeep_test_helpers INTERFACE JITKEEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# For source_file(). Were it compiled in, no two checkouts could share objects in ccache.
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/source_dir.txt ${PROJECT_SOURCE_DIR})
 
 # jitkeep_test_objects(NAME SOURCES ... [USES ...]): test code that several programs link.
 function(jitkeep_test_objects name)

@@ -59,4 +59,8 @@ std::filesystem::path built(const std::filesystem::path& name) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / name;
 }
 
+std::filesystem::path source_file(const std::filesystem::path& name) {
+  return read_file(built("tests/source_dir.txt")).value() / name;
+}
+
 }  // namespace jitkeep::test

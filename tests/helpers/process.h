@@ -25,4 +25,7 @@ int status_of_fork(const std::function<bool()>& body);
 /// A file of the build tree, such as "bin/cachectl".
 std::filesystem::path built(const std::filesystem::path& name);
 
+/// A file of the source tree, such as "docs/configuration.md".
+std::filesystem::path source_file(const std::filesystem::path& name);
+
 }  // namespace jitkeep::test

@@ -5,6 +5,7 @@
 #include "cache/tiered_cache.h"
 #include "helpers/environment.h"
 #include "helpers/errors.h"
+#include "helpers/process.h"
 #include "support/files/file.h"
 #include "support/system/machine.h"
 #include "support/text/text.h"
@@ -162,9 +163,8 @@ TEST(Settings, AreAllOnTheReferencePage) {
     table += fmt::format("| `{}` | {} | {} | {} |\n", setting.name, setting.meaning,
                          setting.default_text, setting.examples);
   }
-  EXPECT_TRUE(
-      read_file(JITKEEP_SOURCE_DIR "/docs/configuration.md").value_or("").find(table + "\n") !=
-      std::string::npos)
+  EXPECT_TRUE(read_file(source_file("docs/configuration.md")).value_or("").find(table + "\n") !=
+              std::string::npos)
       << "docs/configuration.md should have these rows:\n"
       << table;
 }

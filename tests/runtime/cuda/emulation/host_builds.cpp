@@ -41,12 +41,12 @@ void* build_and_load(const std::filesystem::path& file, const std::string& code)
   std::ofstream(file) << code;
   const std::string library = file.native() + ".so";
   // Undefined behaviour, such as an index that overflows, traps.
-  const Finished built = run(
-      {JITKEEP_HOST_COMPILER, "-std=c++17", "-shared", "-fPIC", "-w", "-ffp-contract=off",
-       "-fsanitize=signed-integer-overflow,bounds,shift,float-cast-overflow",
-       "-fsanitize-undefined-trap-on-error", "-DJITKEEP_EMULATED_SOURCE", "-include",
-       std::string(JITKEEP_SOURCE_DIR) + "/tests/runtime/cuda/emulation/device_code.h", "-include",
-       std::string(JITKEEP_SOURCE_DIR) + "/jit/nvrtc/graph/prelude.cuh", file, "-o", library});
+  const Finished built =
+      run({JITKEEP_HOST_COMPILER, "-std=c++17", "-shared", "-fPIC", "-w", "-ffp-contract=off",
+           "-fsanitize=signed-integer-overflow,bounds,shift,float-cast-overflow",
+           "-fsanitize-undefined-trap-on-error", "-DJITKEEP_EMULATED_SOURCE", "-include",
+           source_file("tests/runtime/cuda/emulation/device_code.h"), "-include",
+           source_file("jit/nvrtc/graph/prelude.cuh"), file, "-o", library});
   void* const handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr)
     throw std::runtime_error("the host cannot build the kernels:\n" + built.err);
