@@ -1,12 +1,9 @@
-set(JITKEEP_LOG_SCRIPT ${PROJECT_SOURCE_DIR}/../shared/traces/access_logs.py
-    CACHE FILEPATH "Writes the logs of docs/eviction.md; its test is skipped without it")
-
 jitkeep_test_program(jitkeep-test-patient patient.cpp)
 jitkeep_test(tools_test
   SOURCES bundle_test.cpp cachectl_test.cpp doctor_test.cpp live_test.cpp simulate_test.cpp
   USES jitkeep_analysis jitkeep_runtime nlohmann_json::nlohmann_json
   NEEDS cachectl jitkeep-test-client jitkeep-test-patient)
-target_compile_definitions(tools_test_objects PRIVATE JITKEEP_LOG_SCRIPT="${JITKEEP_LOG_SCRIPT}")
+target_compile_definitions(tools_test_objects PRIVATE JITKEEP_REQUEST_TRACE="${JITKEEP_REQUEST_TRACE}")
 
 # The memory benchmarks, the first two in smaller runs, to catch a leak or a wrong charge.
 if(TARGET jitkeep-bench-memory)

@@ -209,12 +209,18 @@ TEST_F(Simulate, PredictsALiveCacheWhichKeepsMostOfALoopThatLruLoses) {
 }
 
 TEST_F(Simulate, MeetsItsTargetsOnTheReferenceLogs) {
-  if (!std::filesystem::exists(JITKEEP_LOG_SCRIPT))
-    GTEST_SKIP() << "there is no " JITKEEP_LOG_SCRIPT;
-  const Finished script = run({"/usr/bin/env", "python3", JITKEEP_LOG_SCRIPT, folder.path()});
+  std::vector<std::string> command{"python3", source_file("tests/tools/access_logs.py"),
+                                   folder.path()};
+  const bool has_trace = std::filesystem::exists(JITKEEP_REQUEST_TRACE);
+  if (has_trace) {
+    command.emplace_back("--lengths=" JITKEEP_REQUEST_TRACE);
+  } else {
+    fmt::print("The requests are left out, as there is no {}\n", JITKEEP_REQUEST_TRACE);
+  }
+  const Finished script = run(command);
   if (script.status == 127) GTEST_SKIP() << "there is no python3";
   const std::vector<std::string_view> cases = split(trimmed(script.out), '\n');
-  ASSERT_EQ(cases.size(), 1 + 32U) << script.err;
+  ASSERT_EQ(cases.size(), 1 + (has_trace ? 32U : 24U)) << script.err;
 
   std::map<std::string, std::vector<double>> shares;
   for (const std::string_view line : std::span(cases).subspan(1)) {
