@@ -1,10 +1,10 @@
 # Keys and the store's protocol are apart, as the helper programs need no more.
-add_library(jitkeep_protocol STATIC key.cpp disk/allowance.cpp disk/directory.cpp disk/client/connection.cpp)
+add_library(jitkeep_protocol STATIC key.cpp disk/resource_limits.cpp disk/directory.cpp disk/client/connection.cpp)
 target_include_directories(jitkeep_protocol PUBLIC ${PROJECT_BINARY_DIR}/layers/cache)
 target_link_libraries(jitkeep_protocol PUBLIC jitkeep_support)
 jitkeep_keep_small(jitkeep_protocol)
 
-jitkeep_layer(cache EXCLUDE "^(key|disk/(allowance|directory|client/connection|server/))"
+jitkeep_layer(cache EXCLUDE "^(key|disk/(resource_limits|directory|client/connection|server/))"
   USES jitkeep_protocol jitkeep_policies
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::hiredis PkgConfig::sodium)
 jitkeep_keep_small(jitkeep_cache HOT memory/memory_tier.cpp memory/readers.cpp tiered_cache.cpp)

@@ -143,18 +143,18 @@ void TieredCache::write_access(const Digest& key) {
 }
 
 store::Status TieredCache::handle_command(const store::Command& command) {
-  std::string complaint;
+  std::string problem;
   try {
     if (std::holds_alternative<store::Trim>(command)) trim();
     if (const auto* const order = std::get_if<store::Configure>(&command))
       configure(settings_.parse_tuning(order->settings));
   } catch (...) {
-    complaint = what_was_thrown();
+    problem = what_was_thrown();
   }
   store::Status status{.counters = to_counters(stats()),
                        .policy = memory_.totals().policy,
                        .journal = reporter_.journal().sealed_journal(),
-                       .complaint = complaint};
+                       .problem = problem};
   if (std::holds_alternative<store::Examine>(command))
     status.counters.push_back({kHeapFreeCounter, mallinfo2().fordblks});
   return status;

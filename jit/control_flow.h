@@ -13,10 +13,10 @@ enum class Flow : std::uint8_t {
   branch,        ///< Runs the body if it is true, and else the other part.
   /// As `repeat`, but in any order and on any threads. `flag` is the memory of one round's local
   /// buffers. Only plans for the CPU have it.
-  spread,
+  parallel,
 };
 
-/// An instruction that governs the `body` instructions after it, and `otherwise` more after those.
+/// An instruction that controls the `body` instructions after it, and `otherwise` more after those.
 /// Each takes the next symbol after the call's and those of the controls around it. A `repeat`
 /// counts its rounds in that.
 template <class Location>
@@ -27,7 +27,7 @@ struct Control {
   Extent count{};
   Location flag{};
 
-  std::size_t governed() const { return std::size_t{body} + otherwise; }
+  std::size_t nested() const { return std::size_t{body} + otherwise; }
 
   static auto fields(auto& self) {
     return std::tie(self.flow, self.body, self.otherwise, self.count, self.flag);

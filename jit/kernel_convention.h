@@ -8,14 +8,14 @@ namespace jitkeep {
 
 inline constexpr std::size_t kScratchAlignment = 64;
 
-/// What runs the rounds of a Flow::spread. A kernel calls the function that it starts with.
-struct Spreader {
+/// What runs the rounds of a Flow::parallel. A kernel calls the function that it starts with.
+struct ParallelRunner {
   using Round = std::int32_t (*)(const void* context, std::int64_t index, void* locals);
 
   /// Runs every round below `count`, on any threads, and returns when all are done. `locals` serves
   /// one thread; any other needs as many bytes of its own.
-  void (*spread)(Spreader* self, Round round, const void* context, std::int64_t count, void* locals,
-                 std::int64_t local_bytes) noexcept;
+  void (*run_rounds)(ParallelRunner* self, Round round, const void* context, std::int64_t count,
+                     void* locals, std::int64_t local_bytes) noexcept;
 };
 
 /// Returns zero for success. A kernel allocates nothing and keeps no state.
@@ -25,6 +25,6 @@ struct Spreader {
 ///   scalars  the length of each dynamic axis; null if the kernel has none
 ///   scratch  the start of that layout
 using KernelEntry = std::int32_t (*)(void* const* buffers, const std::int64_t* scalars,
-                                     void* scratch, Spreader* spreader);
+                                     void* scratch, ParallelRunner* runner);
 
 }  // namespace jitkeep

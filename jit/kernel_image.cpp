@@ -9,7 +9,7 @@
 namespace jitkeep {
 namespace {
 
-/// What MLIR's math dialect, or LLVM after it, may call. Each has a twin for floats.
+/// What MLIR's math dialect, or LLVM after it, may call. Each has a version for floats.
 constexpr auto kScalarMath = std::to_array<std::string_view>(
     {"acos",      "acosh", "asin",   "asinh", "atan",      "atan2", "atanh", "cbrt",
      "ceil",      "cos",   "cosh",   "erf",   "erfc",      "exp",   "exp10", "exp2",

@@ -65,10 +65,10 @@ class Adaptive final : public EvictionPolicy {
     --residents_;
     resident_bytes_ -= record.size;
     for_each_holder(record, [](auto& shadow) { ++shadow.ghosts; });
-    refile(record);
+    relink(record);
     while (records_.size() > kRecordsPerEntry * residents_ + kSpareRecords)
-      shrink_most_haunted_shadow();
-    shed_buckets(records_);
+      shrink_shadow_with_most_ghosts();
+    shrink_buckets(records_);
   }
 
   std::size_t bytes_per_entry() const override {
@@ -82,8 +82,8 @@ class Adaptive final : public EvictionPolicy {
   /// Lest a shadow that shares no key with the real cache lose one at each eviction.
   static constexpr std::size_t kSpareRecords = 4;
   // Half-lives, in uses for each entry.
-  static constexpr double kMemoryOfMisses = 2;
-  static constexpr double kMemoryOfLoss = 64;
+  static constexpr double kMissHalfLife = 2;
+  static constexpr double kLossHalfLife = 64;
   static constexpr std::uint8_t kGreedyDual = 1;
   static constexpr std::uint8_t kLru = 2;
   static constexpr std::uint8_t kTinyLfu = 4;
@@ -122,8 +122,8 @@ class Adaptive final : public EvictionPolicy {
 
   void use(Record& record) {
     const double elapsed = 1 / static_cast<double>(residents_ + 8);
-    const double decay = std::exp2(-elapsed / kMemoryOfMisses);
-    loss_to_lru_ *= std::exp2(-elapsed / kMemoryOfLoss);
+    const double decay = std::exp2(-elapsed / kMissHalfLife);
+    loss_to_lru_ *= std::exp2(-elapsed / kLossHalfLife);
     for_each_shadow([&](auto& shadow) {
       shadow.cost *= decay;
       if (record.holders & shadow.bit) {
@@ -134,7 +134,7 @@ class Adaptive final : public EvictionPolicy {
         admit(shadow, record);
       }
     });
-    refile(record);
+    relink(record);
     elect_leader();
   }
 
@@ -144,8 +144,8 @@ class Adaptive final : public EvictionPolicy {
       if (shadow.bit == leader_) to_beat = shadow.cost;
     });
     for_each_shadow([&](const auto& shadow) {
-      const double bid = shadow.cost + (shadow.bit == kLru ? 0 : std::max(loss_to_lru_, 0.0));
-      if (bid < to_beat) std::tie(leader_, to_beat) = std::tie(shadow.bit, bid);
+      const double cost = shadow.cost + (shadow.bit == kLru ? 0 : std::max(loss_to_lru_, 0.0));
+      if (cost < to_beat) std::tie(leader_, to_beat) = std::tie(shadow.bit, cost);
     });
   }
 
@@ -163,11 +163,11 @@ class Adaptive final : public EvictionPolicy {
     shadow.bytes -= record.size;
     if (!record.resident) --shadow.ghosts;
     record.holders ^= shadow.bit;
-    refile(record);
+    relink(record);
   }
 
-  /// The shadow chooses what it loses. Dropping the oldest ghosts would blind it to long loops.
-  void shrink_most_haunted_shadow() {
+  /// The shadow chooses what it loses. Dropping the oldest ghosts would hide long loops from it.
+  void shrink_shadow_with_most_ghosts() {
     std::size_t most = 0;
     for_each_shadow([&](const auto& shadow) { most = std::max(most, shadow.ghosts); });
     for_each_shadow([&](auto& shadow) {
@@ -176,7 +176,7 @@ class Adaptive final : public EvictionPolicy {
   }
 
   /// After a change in who holds the record. It may be destroyed.
-  void refile(Record& record) {
+  void relink(Record& record) {
     Residents::remove(record);
     if (record.resident) {
       by_holders_.at(record.holders).push_back(record);

@@ -24,7 +24,7 @@ class Heap {
   Node& lowest() const { return *nodes_.front(); }
 
   void push(Node& node, double priority) {
-    if (size() == nodes_.capacity()) refit();
+    if (size() == nodes_.capacity()) reallocate();
     node.position = static_cast<std::uint32_t>(size());
     nodes_.push_back(&node);
     update(node, priority);
@@ -33,15 +33,15 @@ class Heap {
   void update(Node& node, double priority) {
     node.priority = priority;
     node.sequence = ++sequence_;
-    settle(node);
+    sift(node);
   }
 
   void erase(Node& node) {
     Node& last = *nodes_.back();
-    trade_places(node, last);
+    swap_nodes(node, last);
     nodes_.pop_back();
-    if (&last != &node) settle(last);
-    if (nodes_.capacity() > 2 * size() + kSpare) refit();
+    if (&last != &node) sift(last);
+    if (nodes_.capacity() > 2 * size() + kSpare) reallocate();
   }
 
  private:
@@ -51,25 +51,25 @@ class Heap {
     return std::pair(a.priority, a.sequence) < std::pair(b.priority, b.sequence);
   }
 
-  void trade_places(Node& a, Node& b) {
+  void swap_nodes(Node& a, Node& b) {
     std::swap(nodes_[a.position], nodes_[b.position]);
     std::swap(a.position, b.position);
   }
 
-  void settle(Node& node) {
+  void sift(Node& node) {
     while (node.position > 0 && below(node, *nodes_[(node.position - 1) / 2])) {
-      trade_places(node, *nodes_[(node.position - 1) / 2]);
+      swap_nodes(node, *nodes_[(node.position - 1) / 2]);
     }
     for (;;) {
       std::size_t child = 2 * std::size_t{node.position} + 1;
       if (child + 1 < size() && below(*nodes_[child + 1], *nodes_[child])) ++child;
       if (child >= size() || !below(*nodes_[child], node)) return;
-      trade_places(node, *nodes_[child]);
+      swap_nodes(node, *nodes_[child]);
     }
   }
 
   /// Keeps the array within kBytesPerNode, which `vector`'s own growth would not after erasures.
-  void refit() {
+  void reallocate() {
     SlabVector<Node*> fitted;
     fitted.reserve(size() * 3 / 2 + kSpare);
     fitted.assign(nodes_.begin(), nodes_.end());

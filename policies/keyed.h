@@ -45,7 +45,7 @@ class Keyed final : public EvictionPolicy {
     const auto found = records_.find(key);
     order_.erase(found->second, key);
     records_.erase(found);
-    shed_buckets(records_);
+    shrink_buckets(records_);
   }
 
   std::size_t bytes_per_entry() const override {

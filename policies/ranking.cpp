@@ -18,10 +18,10 @@ EvictionPolicy::Entry entry_of(const Ranking::Member& member) {
 
 }  // namespace
 
-// The lists must already show the news, as a fallback starts from them.
-void Ranking::tell(const auto& news) {
+// The lists must already show the change, as a fallback starts from them.
+void Ranking::call_policy(const auto& call) {
   try {
-    news();
+    call();
   } catch (...) {
     fall_back(what_was_thrown());
   }
@@ -41,14 +41,14 @@ void Ranking::remove(Member& member) {
   if (!member.is_ranked()) return;
   Members::remove(member);
   if (std::exchange(member.state_, Member::State::out) == Member::State::added) return;
-  tell([&] { policy_->erase(*member.key); });
+  call_policy([&] { policy_->erase(*member.key); });
 }
 
 Ranking::Member* Ranking::victim() {
   catch_up();
   Member* chosen = least_recent();
   if (reported_.empty()) return chosen;  // There is none, or a fallback has just begun.
-  tell([&] {
+  call_policy([&] {
     Member* const named = find_(policy_->victim());
     if (named == nullptr || !named->is_ranked()) {
       fail(ErrorCode::invalid_argument, "its victim is no key that it holds");
@@ -72,7 +72,7 @@ void Ranking::set_policy(Policy policy) {
 }
 
 void Ranking::restart() {
-  tell([&] { set_policy(kind_); });
+  call_policy([&] { set_policy(kind_); });
 }
 
 void Ranking::catch_up() {
@@ -81,7 +81,7 @@ void Ranking::catch_up() {
     const bool is_new = member.state_ == Member::State::added;
     reported_.push_back(member);
     member.state_ = Member::State::reported;
-    tell([&] { is_new ? policy_->insert(entry_of(member)) : policy_->touch(*member.key); });
+    call_policy([&] { is_new ? policy_->insert(entry_of(member)) : policy_->touch(*member.key); });
   }
 }
 

@@ -71,7 +71,7 @@ class Ranking {
 
   void catch_up();
   void mark_added(Member& member);
-  void tell(const auto& news);
+  void call_policy(const auto& call);
   void fall_back(std::string_view reason);
 
   Policy kind_;

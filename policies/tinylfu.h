@@ -14,7 +14,7 @@ namespace jitkeep {
 ///
 /// An entry's value is its worth times its count of uses, which outlives its eviction. A new entry
 /// waits in a short window, where further uses are the same burst and do not count. It then stays
-/// only if it was clearly more valuable than the poorest entry *before* that burst. So in a loop
+/// only if it was clearly more valuable than the lowest entry *before* that burst. So in a loop
 /// that does not fit, the entries that are in stay in.
 ///
 /// Counts halve as time passes. Nothing is scanned for that: a priority is log2(value) plus the
@@ -39,23 +39,23 @@ class TinyLfu {
       admitted.in_window = false;
       main_.push(admitted, admitted.priority);
     }
-    let_time_pass();
+    advance_clock();
   }
 
   void touch(Node& node) {
     if (node.in_window) return;
     main_.update(node, priority(node, uses(node) + 1));
-    let_time_pass();
+    advance_clock();
   }
 
   Node& victim() {
     if (main_.empty()) return *window_.front();
-    auto& poorest = static_cast<Node&>(main_.lowest());
-    if (window_.empty()) return poorest;
+    auto& lowest = static_cast<Node&>(main_.lowest());
+    if (window_.empty()) return lowest;
     Node& candidate = *window_.front();
     // A first use counts half, so that a costly newcomer can still displace a cheap entry.
     const double earlier_uses = std::max(uses(candidate) - 1, uses(candidate) / 2);
-    return priority(candidate, earlier_uses) > poorest.priority + kMargin ? poorest : candidate;
+    return priority(candidate, earlier_uses) > lowest.priority + kMargin ? lowest : candidate;
   }
 
   void erase(Node& node, const Digest& key) {
@@ -75,7 +75,7 @@ class TinyLfu {
   static constexpr double kStampsPerHalfLife = 4096;
 
   std::size_t count() const { return window_.size() + main_.size(); }
-  void let_time_pass() { now_ += 1 / (kHalfLifeInUsesPerEntry * static_cast<double>(count() + 8)); }
+  void advance_clock() { now_ += 1 / (kHalfLifeInUsesPerEntry * static_cast<double>(count() + 8)); }
 
   double priority(const Node& node, double uses) const {
     return node.log_worth + std::log2(uses) + now_;

@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "cache/disk/allowance.h"
+#include "cache/disk/resource_limits.h"
 #include "cache/disk/runs.h"
 #include "cache/records.h"
 
@@ -194,14 +194,14 @@ struct LimitWrites {
 };
 
 /// Offers to start a store in this one's place. It agrees if that one would be less restricted.
-struct Succeed {
+struct TakeOver {
   using Reply = bool;  ///< Whether the store is about to exit.
-  Allowance allowance;
-  static auto fields(auto& self) { return std::tie(self.allowance); }
+  ResourceLimits limits;
+  static auto fields(auto& self) { return std::tie(self.limits); }
 };
 
 using Request = std::variant<Hello, Fetch, Put, Related, List, Inspect, GetTotals, SetLimit, Clear,
                              Register, SendCommand, Get, FieldValues, Erase, Compact, GetRuns,
-                             PutLarge, PutPart, LimitWrites, Succeed>;
+                             PutLarge, PutPart, LimitWrites, TakeOver>;
 
 }  // namespace jitkeep::store

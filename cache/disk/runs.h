@@ -44,16 +44,16 @@ struct Configure {
 };
 using Command = std::variant<Report, Examine, Trim, Configure>;
 
-/// A process's answer to any Command, and its last words.
+/// A process's answer to any Command, and its final report.
 struct Status {
   Counters counters;
   std::string policy{};
-  Bytes journal{};          ///< A sealed Journal. Empty if it has not changed.
-  std::string complaint{};  ///< Why the command failed.
+  Bytes journal{};        ///< A sealed Journal. Empty if it has not changed.
+  std::string problem{};  ///< Why the command failed.
   bool is_last = false;
 
   static auto fields(auto& self) {
-    return std::tie(self.counters, self.policy, self.journal, self.complaint, self.is_last);
+    return std::tie(self.counters, self.policy, self.journal, self.problem, self.is_last);
   }
 };
 

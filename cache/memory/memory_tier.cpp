@@ -262,7 +262,7 @@ void MemoryTier::remove(MemoryEntry& entry) {
   history_bytes_ -= entry.history.size();
   garbage_.objects.push_back(std::move(entry.object));
   entries_.erase(key);
-  shed_buckets(entries_);
+  shrink_buckets(entries_);
 }
 
 void MemoryTier::unlink(Signature& signature) {

@@ -8,30 +8,30 @@
 namespace jitkeep::remote {
 namespace {
 
-constexpr unsigned kMostLinks = 4;
-constexpr std::size_t kLongestComplaint = 200;
+constexpr unsigned kMostConnections = 4;
+constexpr std::size_t kLongestError = 200;
 
 }  // namespace
 
 Client::Client(Options options, Faults& faults)
-    : options_(std::move(options)), faults_(faults), links_(kMostLinks) {}
+    : options_(std::move(options)), faults_(faults), connections_(kMostConnections) {}
 
 std::optional<std::vector<Reply>> Client::ask(const std::vector<Command>& commands) {
-  const Semaphore::Permit permit = links_.wait();
-  std::unique_ptr<Link> link;
+  const Semaphore::Permit permit = connections_.wait();
+  std::unique_ptr<Connection> connection;
   MutexLock lock(mutex_);
   if (Clock::now() < paused_until_) return std::nullopt;
   if (!idle_.empty()) {
-    link = std::move(idle_.back());
+    connection = std::move(idle_.back());
     idle_.pop_back();
   }
   lock.unlock();
 
   try {
-    std::vector<Reply> replies = exchange(link, commands);
+    std::vector<Reply> replies = exchange(connection, commands);
     for (std::size_t i = 0; i < replies.size(); ++i) check(commands[i], replies[i]);
     const MutexLock again(mutex_);
-    idle_.push_back(std::move(link));
+    idle_.push_back(std::move(connection));
     return replies;
   } catch (const Error& error) {
     const MutexLock again(mutex_);
@@ -44,7 +44,7 @@ std::optional<std::vector<Reply>> Client::ask(const std::vector<Command>& comman
   }
 }
 
-// It asks each time, as the link may have been cut.
+// It asks each time, as the connection may have been cut.
 bool Client::subscribe(const Bytes& channel) {
   const MutexLock lock(subscriber_mutex_);
   if (Clock::now() < next_subscription_ || is_paused()) return false;
@@ -63,16 +63,16 @@ bool Client::is_paused() {
   return Clock::now() < paused_until_;
 }
 
-// Servers close links that have been idle, which shows only when one is used.
-std::vector<Reply> Client::exchange(std::unique_ptr<Link>& link,
+// Servers close connections that have been idle, which shows only when one is used.
+std::vector<Reply> Client::exchange(std::unique_ptr<Connection>& connection,
                                     const std::vector<Command>& commands) const {
   try {
-    if (link) return link->exchange(commands);
+    if (connection) return connection->exchange(commands);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::system) throw;
   }
-  link = std::make_unique<Link>(options_.address, options_.timeout);
-  return link->exchange(commands);
+  connection = std::make_unique<Connection>(options_.address, options_.timeout);
+  return connection->exchange(commands);
 }
 
 void Client::check(const Command& command, const Reply& reply) {
@@ -86,7 +86,7 @@ void Client::check(const Command& command, const Reply& reply) {
   faults_.note(
       Fault::refused,
       fmt::format("the remote cache {} refused {}: {}{}", address().shown(), command[0],
-                  reply.text.substr(0, kLongestComplaint),
+                  reply.text.substr(0, kLongestError),
                   may_only_read ? " (to only read, set JITKEEP_REMOTE_READ_ONLY=on)" : ""));
 }
 

@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "cache/faults.h"
-#include "cache/remote/link.h"
+#include "cache/remote/connection.h"
 #include "support/threads/semaphore.h"
 
 namespace jitkeep::remote {
 
-/// A few links to the server. One that is slow or gone costs one timeout, and is then left alone
-/// for a while. Thread-safe.
+/// A few connections to the server. One that is slow or gone costs one timeout, and is then left
+/// alone for a while. Thread-safe.
 class Client {
  public:
   struct Options {
@@ -25,27 +25,27 @@ class Client {
   /// One reply for each, or nothing if the server is unusable. What it refuses is a fault too.
   std::optional<std::vector<Reply>> ask(const std::vector<Command>& commands);
 
-  /// Keeps a link subscribed, by which others can tell that this process lives. False if it cannot,
-  /// which is no fault, as many proxies and users may not.
+  /// Keeps a connection subscribed, by which others can tell that this process lives. False if it
+  /// cannot, which is no fault, as many proxies and users may not.
   bool subscribe(const Bytes& channel);
 
   const Address& address() const { return options_.address; }
 
  private:
-  std::vector<Reply> exchange(std::unique_ptr<Link>& link,
+  std::vector<Reply> exchange(std::unique_ptr<Connection>& connection,
                               const std::vector<Command>& commands) const;
   bool is_paused();
   void check(const Command& command, const Reply& reply);
 
   const Options options_;
   Faults& faults_;
-  Semaphore links_;
+  Semaphore connections_;
   PlainMutex mutex_;
   Clock::time_point paused_until_ GUARDED_BY(mutex_);
-  std::vector<std::unique_ptr<Link>> idle_ GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<Connection>> idle_ GUARDED_BY(mutex_);
 
   PlainMutex subscriber_mutex_;
-  std::unique_ptr<Link> subscriber_ GUARDED_BY(subscriber_mutex_);
+  std::unique_ptr<Connection> subscriber_ GUARDED_BY(subscriber_mutex_);
   Clock::time_point next_subscription_ GUARDED_BY(subscriber_mutex_);
 };
 

@@ -58,7 +58,7 @@ std::unique_ptr<Tier> RemoteTier::make(const TierContext& context) {
       .secret = settings.remote_secret(),
       .read_only = settings.remote_read_only(),
       .time_to_live = settings.remote_ttl(),
-      .lease_patience = settings.compile_timeout()};
+      .lease_timeout = settings.compile_timeout()};
   return std::make_unique<RemoteTier>(options, Log(settings.log_level()));
 }
 
@@ -105,7 +105,7 @@ void RemoteTier::add_totals(Stats& stats) const {
 }
 
 Tier::Claim RemoteTier::claim(const EntryId& id, bool /*needs_slot*/) {
-  const Clock::time_point deadline = Clock::now() + options_.lease_patience;
+  const Clock::time_point deadline = Clock::now() + options_.lease_timeout;
   Claim claim;
   while (!claim.lease && !claim.found) {
     claim.lease = try_to_lease(id, deadline);

@@ -26,7 +26,7 @@ class RemoteTier final : public Tier {
     Duration time_to_live = kForever;  ///< From an entry's last use.
     /// A lease is renewed while its holder runs, so this is how long a stopped one holds up others.
     Duration lease_term = std::chrono::seconds(10);
-    Duration lease_patience = kForever;  ///< How long to wait for another host's build.
+    Duration lease_timeout = kForever;  ///< How long to wait for another host's build.
   };
 
   RemoteTier(Options options, Log log);

@@ -73,7 +73,7 @@ fs::path path_of_setting(std::string_view variable, const fs::path& given) {
          R"({0} cannot be "{1}", as {2}; write a path, or ./{1} if that is really its name)",
          variable, printable(text), reason);
   }
-  return anchored(path);
+  return absolute_path(path);
 }
 
 }  // namespace jitkeep

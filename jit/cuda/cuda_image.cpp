@@ -27,10 +27,10 @@ CudaImage open_cuda_image(ByteView sealed) {
       continue;
     }
     const auto& control = std::get<Control<CudaImage::Operand>>(image.program[at]);
-    if (at + control.governed() >= ends.back() || ends.size() > kMostOpenParts) {
+    if (at + control.nested() >= ends.back() || ends.size() > kMostOpenParts) {
       fail(ErrorCode::corrupt_data, "a loop or branch does not nest in the image's program");
     }
-    ends.insert(ends.end(), {at + 1 + control.governed(), at + 1 + control.body});
+    ends.insert(ends.end(), {at + 1 + control.nested(), at + 1 + control.body});
   }
   return image;
 }

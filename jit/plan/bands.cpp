@@ -109,7 +109,7 @@ class Band {
     if (const auto most =
             rows_of_round(std::min(kWorkOfRound / work, kLocalBytesOfRound / bytes))) {
       plan.program.emplace_back(
-          Control<Address>{.flow = Flow::spread,
+          Control<Address>{.flow = Flow::parallel,
                            .body = static_cast<std::uint32_t>(stages_.size()),
                            .count = rows_.divided_up(*most),
                            .flag = make_local(plan, local_row_bytes, *most, depth)});

@@ -5,7 +5,7 @@
 namespace jitkeep {
 
 /// A band is a run of stages that work on the same rows, each row apart from the others: the steps
-/// of a softmax, or a matmul and what follows it. This puts each large band under a Flow::spread
+/// of a softmax, or a matmul and what follows it. This puts each large band under a Flow::parallel
 /// whose rounds take a few rows through all of it. What passes between its stages then stays in the
 /// processor's cache, and threads can share the rounds.
 ///

@@ -12,9 +12,9 @@ namespace jitkeep {
 Plan make_plan(const Graph& graph, Banding banding) {
   const Region& main = graph.main;
   PlanWriter writer(graph.symbol_count);
-  RegionPlanner::Surroundings call{.parameters = std::vector<Place>(graph.argument_count),
-                                   .argument_count = graph.argument_count,
-                                   .destinations = {}};
+  RegionPlanner::Environment call{.parameters = std::vector<Place>(graph.argument_count),
+                                  .argument_count = graph.argument_count,
+                                  .destinations = {}};
   for (const NodeId result : main.results) {
     call.destinations.emplace_back(writer.parameter(
         call.destinations.size(), contiguous_strides(main.nodes[result].type.shape)));
@@ -36,17 +36,17 @@ Plan make_plan(const Graph& graph, Banding banding) {
   return plan;
 }
 
-RegionPlanner::RegionPlanner(PlanWriter& writer, const Region& region, Surroundings surroundings)
+RegionPlanner::RegionPlanner(PlanWriter& writer, const Region& region, Environment environment)
     : writer_(writer),
       region_(region),
-      surroundings_(std::move(surroundings)),
+      environment_(std::move(environment)),
       fusion_(region, needed_results()),
       places_(region.nodes.size()) {}
 
 std::vector<NodeId> RegionPlanner::needed_results() const {
   std::vector<NodeId> needed;
   for (std::size_t i = 0; i < region_.results.size(); ++i) {
-    if (i < surroundings_.carries || surroundings_.destinations[i - surroundings_.carries]) {
+    if (i < environment_.carries || environment_.destinations[i - environment_.carries]) {
       needed.push_back(region_.results[i]);
     }
   }
@@ -55,8 +55,8 @@ std::vector<NodeId> RegionPlanner::needed_results() const {
 
 void RegionPlanner::run() {
   const auto for_each_destination = [&](const auto& action) {
-    std::size_t position = surroundings_.carries;
-    for (const std::optional<Place>& destination : surroundings_.destinations) {
+    std::size_t position = environment_.carries;
+    for (const std::optional<Place>& destination : environment_.destinations) {
       if (destination) action(region_.results[position], *destination);
       ++position;
     }
@@ -100,8 +100,8 @@ Place RegionPlanner::place(NodeId id) {
 Place RegionPlanner::place_source(const Node& node) {
   if (node.op == Op::constant) return writer_.constant(node.data, node.type.shape);
   if (node.op == Op::iota) return writer_.counting(node.extents[0], node.type.shape);
-  const std::size_t first = node.op == Op::capture ? surroundings_.argument_count : 0;
-  return surroundings_.parameters[first + node.attributes[0]];
+  const std::size_t first = node.op == Op::capture ? environment_.argument_count : 0;
+  return environment_.parameters[first + node.attributes[0]];
 }
 
 Place RegionPlanner::place_view(const Node& node) {
@@ -141,7 +141,7 @@ bool RegionPlanner::may_overwrite(NodeId id, NodeId writer) const {
   const Node& node = region_.nodes[id];
   const OpKind kind = info(node.op).kind;
   const bool is_carry =
-      node.op == Op::parameter && std::cmp_less(node.attributes[0], surroundings_.carries);
+      node.op == Op::parameter && std::cmp_less(node.attributes[0], environment_.carries);
   return (is_carry || (kind != OpKind::source && kind != OpKind::view)) &&
          fusion_.is_last_read_by(id, writer);
 }

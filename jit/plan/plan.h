@@ -74,7 +74,7 @@ struct Nest {
 };
 
 struct Buffer {
-  /// A local one has only the rows of one round of a Flow::spread.
+  /// A local one has only the rows of one round of a Flow::parallel.
   enum class Kind : std::uint8_t { parameter, constant, scratch, counting, local };
 
   Kind kind = Kind::scratch;

@@ -62,9 +62,9 @@ void RegionPlanner::plan_control(NodeId id) {
   std::vector<std::optional<NodeId>> results(node.regions[0].results.size());
   for (const NodeId result : results_of_[id]) results[region_.nodes[result].attributes[0]] = result;
 
-  Surroundings inside{.parameters = place_inputs(id, results),
-                      .carries = node.op == Op::cond ? 0 : Roles(node).leading,
-                      .destinations = {}};
+  Environment inside{.parameters = place_inputs(id, results),
+                     .carries = node.op == Op::cond ? 0 : Roles(node).leading,
+                     .destinations = {}};
   for (std::size_t index = 0; index < results.size(); ++index) {
     const std::optional<NodeId> result = results[index];
     if (result)
@@ -84,12 +84,12 @@ void RegionPlanner::plan_control(NodeId id) {
   }
 }
 
-void RegionPlanner::plan_scan(const Node& node, const Surroundings& whole) {
+void RegionPlanner::plan_scan(const Node& node, const Environment& whole) {
   const Roles roles(node);
   const Extent& trips = node.extents[0];
   writer_.repeat(trips, [&](const Extent& round) {
     const Extent index = roles.backwards ? trips - 1 - round : round;
-    Surroundings slices = whole;
+    Environment slices = whole;
     for (Place& x : std::span(slices.parameters).subspan(roles.leading, roles.scanned))
       x = x.at(index);
     for (std::optional<Place>& y : slices.destinations) {
@@ -100,7 +100,7 @@ void RegionPlanner::plan_scan(const Node& node, const Surroundings& whole) {
 }
 
 void RegionPlanner::pass_on_carries() {
-  const auto carries = std::span(surroundings_.parameters).first(surroundings_.carries);
+  const auto carries = std::span(environment_.parameters).first(environment_.carries);
   std::unordered_set<std::uint32_t> overwritten;
   for (const Place& carry : carries) overwritten.insert(carry.address.buffer);
 

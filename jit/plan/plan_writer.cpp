@@ -78,8 +78,8 @@ void PlanWriter::copy(const NodeType& type, const Place& from, const Place& to) 
   add(std::move(stage), type.shape, to);
 }
 
-void PlanWriter::govern(Control<Address> control, const std::function<void()>& body,
-                        const std::function<void()>& otherwise) {
+void PlanWriter::add_control(Control<Address> control, const std::function<void()>& body,
+                             const std::function<void()>& otherwise) {
   const std::size_t own = plan_.program.size();
   plan_.program.emplace_back();
   const auto added = [&] { return static_cast<std::uint32_t>(plan_.program.size() - own - 1); };
@@ -94,15 +94,16 @@ void PlanWriter::govern(Control<Address> control, const std::function<void()>& b
 
 void PlanWriter::repeat(const Extent& count, const std::function<void(const Extent&)>& body) {
   const std::uint32_t counter = plan_.symbol_count + depth_;
-  govern({.flow = Flow::repeat, .count = count}, [&] { body(Extent::symbol(counter)); });
+  add_control({.flow = Flow::repeat, .count = count}, [&] { body(Extent::symbol(counter)); });
 }
 
 void PlanWriter::repeat_while(const Place& flag, const std::function<void()>& body) {
-  govern({.flow = Flow::repeat_while, .flag = flag.address}, body);
+  add_control({.flow = Flow::repeat_while, .flag = flag.address}, body);
 }
 
 void PlanWriter::branch(const Place& flag, const std::function<void(bool)>& part) {
-  govern({.flow = Flow::branch, .flag = flag.address}, [&] { part(true); }, [&] { part(false); });
+  add_control(
+      {.flow = Flow::branch, .flag = flag.address}, [&] { part(true); }, [&] { part(false); });
 }
 
 }  // namespace jitkeep

@@ -31,7 +31,7 @@ class PlanWriter {
 
   void copy(const NodeType& type, const Place& from, const Place& to);
 
-  // The functions add the instructions that are governed.
+  // The functions add the nested instructions.
   void repeat(const Extent& count, const std::function<void(const Extent& round)>& body);
   void repeat_while(const Place& flag, const std::function<void()>& body);
   void branch(const Place& flag, const std::function<void(bool taken)>& part);
@@ -40,7 +40,7 @@ class PlanWriter {
 
  private:
   Place add_buffer(Buffer buffer, Extents strides);
-  void govern(
+  void add_control(
       Control<Address> control, const std::function<void()>& body,
       const std::function<void()>& otherwise = [] {});
 

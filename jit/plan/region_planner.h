@@ -13,7 +13,7 @@ namespace jitkeep {
 /// plan_control.cpp those of loops and branches.
 class RegionPlanner {
  public:
-  struct Surroundings {
+  struct Environment {
     /// By position. For the function's own region: its arguments, then its captures.
     std::vector<Place> parameters;
     std::size_t argument_count = 0;
@@ -23,7 +23,7 @@ class RegionPlanner {
     std::vector<std::optional<Place>> destinations;
   };
 
-  RegionPlanner(PlanWriter& writer, const Region& region, Surroundings surroundings);
+  RegionPlanner(PlanWriter& writer, const Region& region, Environment environment);
 
   void run();
 
@@ -57,12 +57,12 @@ class RegionPlanner {
 
   void plan_control(NodeId id);
   std::vector<Place> place_inputs(NodeId control, std::span<const std::optional<NodeId>> results);
-  void plan_scan(const Node& node, const Surroundings& whole);
+  void plan_scan(const Node& node, const Environment& whole);
   void pass_on_carries();
 
   PlanWriter& writer_;
   const Region& region_;
-  const Surroundings surroundings_;
+  const Environment environment_;
   const Fusion fusion_;
   std::vector<std::optional<Place>> places_;
   std::unordered_map<NodeId, Place> destination_of_;            ///< The first of each node's.

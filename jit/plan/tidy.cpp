@@ -10,7 +10,7 @@ namespace {
 
 /// The instructions at which each scratch buffer comes to life, and after which it is dead.
 struct Lifetimes {
-  explicit Lifetimes(const Plan& plan) : births(plan.program.size()), deaths(plan.program.size()) {
+  explicit Lifetimes(const Plan& plan) : starts(plan.program.size()), ends(plan.program.size()) {
     using Range = std::pair<std::size_t, std::size_t>;
     std::map<std::uint32_t, Range> lives;
     std::vector<Range> open;  // The controls around an instruction.
@@ -23,20 +23,20 @@ struct Lifetimes {
         lives.try_emplace(address.buffer, use).first->second.second = use.second;
       };
       if (const auto* const control = std::get_if<Control<Address>>(&plan.program[at])) {
-        open.emplace_back(at, at + control->governed());
+        open.emplace_back(at, at + control->nested());
         if (control->flow != Flow::repeat) touch(control->flag);
       } else {
         std::ranges::for_each(std::get<Stage>(plan.program[at]).addresses, touch);
       }
     }
     for (const auto& [buffer, life] : lives) {
-      births[life.first].push_back(buffer);
-      deaths[life.second].push_back(buffer);
+      starts[life.first].push_back(buffer);
+      ends[life.second].push_back(buffer);
     }
   }
 
-  std::vector<std::vector<std::uint32_t>> births;
-  std::vector<std::vector<std::uint32_t>> deaths;
+  std::vector<std::vector<std::uint32_t>> starts;
+  std::vector<std::vector<std::uint32_t>> ends;
 };
 
 /// A guess at an Extent's value, to tell large buffers from small.
@@ -136,10 +136,10 @@ void lay_out_scratch(Plan& plan, std::size_t parameter_count) {
   };
   std::map<std::uint32_t, std::size_t> slot_of;
   for (std::size_t at = 0; at < plan.program.size(); ++at) {
-    for (const std::uint32_t buffer : lifetimes.births[at]) {
+    for (const std::uint32_t buffer : lifetimes.starts[at]) {
       slot_of[buffer] = slots_for(buffer).take(plan.buffers[buffer].size);
     }
-    for (const std::uint32_t buffer : lifetimes.deaths[at])
+    for (const std::uint32_t buffer : lifetimes.ends[at])
       slots_for(buffer).give_back(slot_of[buffer]);
   }
 

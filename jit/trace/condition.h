@@ -16,23 +16,24 @@ struct Condition {
 
   Kind kind;
   Extent subject;
-  Extents excuses{};  ///< It need not hold in a call where one of these is 0.
+  Extents unless_zero{};  ///< It need not hold in a call where one of these is 0.
 
   bool holds(std::span<const std::int64_t> symbols) const {
     const std::int64_t value = subject.evaluate(symbols);
     return (kind == Kind::zero ? value == 0 : value >= 0) ||
-           std::ranges::any_of(excuses, [&](const Extent& x) { return x.evaluate(symbols) == 0; });
+           std::ranges::any_of(unless_zero,
+                               [&](const Extent& x) { return x.evaluate(symbols) == 0; });
   }
 
   auto operator<=>(const Condition&) const = default;
 };
 
-/// What to say of a broken condition: the words of the first operation that needed it.
-struct Complaint {
+/// For a broken condition: the message of the first operation that needed it.
+struct ConditionError {
   std::size_t order;
   std::string message;
 };
 
-using Conditions = std::map<Condition, Complaint>;
+using Conditions = std::map<Condition, ConditionError>;
 
 }  // namespace jitkeep

@@ -83,7 +83,7 @@ void Operation::require(Condition condition, std::string_view problem) const {
   if (condition.subject.fixed()) fail(ErrorCode::shape_mismatch, "{}", problem);
   Conditions& conditions = trace_->conditions();
   if (conditions.contains(condition)) return;
-  conditions.emplace(std::move(condition), Complaint{conditions.size(), message(problem)});
+  conditions.emplace(std::move(condition), ConditionError{conditions.size(), message(problem)});
 }
 
 void Operation::check_shape(const Extents& shape) const {

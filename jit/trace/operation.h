@@ -71,9 +71,9 @@ class Operation {
   void require_if_reached(const Extent& count, const Extent& a, const Extent& b,
                           fmt::format_string<Args...> format, Args&&... args) const {
     if (count == 0 || (a - b).is_never_negative()) return;
-    Extents excuses = trace_->dynamic_trip_counts();
-    if (!count.fixed()) excuses.push_back(count);
-    require({Condition::Kind::not_negative, a - b, std::move(excuses)},
+    Extents unless_zero = trace_->dynamic_trip_counts();
+    if (!count.fixed()) unless_zero.push_back(count);
+    require({Condition::Kind::not_negative, a - b, std::move(unless_zero)},
             fmt::format(format, std::forward<Args>(args)...));
   }
   template <class... Args>

@@ -13,7 +13,7 @@ class Pool::Worker {
       : options_(options),
         channel_(std::move(sockets.first), options.timeout),
         process_(options.program, {}, sockets.second) {
-    channel_.keep_from_forks();  // Or a child would keep the worker alive.
+    channel_.close_on_fork();  // Or a child would keep the worker alive.
   }
 
   pid_t pid() const { return process_.pid(); }
@@ -21,7 +21,7 @@ class Pool::Worker {
   bool died() const { return was_killed_ || channel_.hung_up(); }
   Clock::time_point idle_until() const { return last_used_ + options_.idle_exit; }
 
-  bool worn_out() const {
+  bool is_due_for_restart() const {
     return requests_ >= options_.requests_per_worker ||
            resident_bytes(pid()) > options_.memory_per_worker;
   }
@@ -124,7 +124,7 @@ Pool::Timed<Bytes> Pool::exchange(ByteView request) {
     Worker& worker = slot.worker();
     try {
       Bytes reply = worker.exchange(request);
-      if (!worker.worn_out()) slot.keep();
+      if (!worker.is_due_for_restart()) slot.keep();
       return {std::move(reply), working.elapsed()};
     } catch (const Error&) {
       if (!worker.was_killed() || attempt == kMostKills) throw;

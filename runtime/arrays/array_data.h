@@ -13,7 +13,7 @@
 #include <jitkeep/array.h>
 #include <jitkeep/detail/function.h>
 
-#include "runtime/arrays/array_tally.h"
+#include "runtime/arrays/array_counter.h"
 #include "support/shape.h"
 
 namespace jitkeep {
@@ -61,7 +61,7 @@ class ArrayData {
     const std::size_t alignment = is_tiny ? sizeof(double) : 64;
     std::size_t room = layout.bytes().value + alignment - sizeof(double);
     ArrayData& data = create(layout, room, array);
-    if (!is_tiny) data.tallied_ = ArrayTally::add(&data, {sizeof data + room});
+    if (!is_tiny) data.counted_ = ArrayCounter::add(&data, {sizeof data + room});
     data.elements_ = data.words() + data.layout_size_;
     std::align(alignment, layout.bytes().value, data.elements_, room);
     data.owns_elements_ = true;
@@ -115,7 +115,7 @@ class ArrayData {
   void release() {
     // A sole owner needs no atomic write: nobody is left who could make a copy.
     if (!is_shared() || references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-      if (tallied_ != 0) ArrayTally::remove(this, tallied_);
+      if (counted_ != 0) ArrayCounter::remove(this, counted_);
       std::destroy_at(this);
       std::free(this);
     }
@@ -142,7 +142,7 @@ class ArrayData {
   std::uint16_t layout_size_ = 0;
   bool owns_elements_ = false;
   bool in_device_memory_ = false;
-  ArrayTally::Units tallied_ = 0;
+  ArrayCounter::Units counted_ = 0;
   void* elements_ = nullptr;
   std::shared_ptr<const void> owner_;
 };

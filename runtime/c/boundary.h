@@ -50,7 +50,7 @@ inline std::string text_or(const char* text, const char* fallback = "") {
 
 /// Gives the caller what `make` returns, unless `handle` is null.
 template <class Handle>
-jitkeep_status offer(Handle** handle, const auto& make) {
+jitkeep_status create_if_wanted(Handle** handle, const auto& make) {
   if (handle != nullptr) *handle = nullptr;
   return guarded([&] {
     std::unique_ptr<Handle> made(new Handle(make()));
@@ -60,7 +60,7 @@ jitkeep_status offer(Handle** handle, const auto& make) {
 
 template <class Handle>
 jitkeep_status create(Handle** handle, const auto& make) {
-  return offer(handle, [&] {
+  return create_if_wanted(handle, [&] {
     required(handle, "the place for the handle");
     return make();
   });

@@ -54,7 +54,7 @@ JITKEEP_API jitkeep_status jitkeep_cuda_create(const jitkeep_cuda_source* source
 JITKEEP_API jitkeep_status jitkeep_cuda_compile(const jitkeep_cuda_program* program,
                                                 const char* architecture,
                                                 jitkeep_cuda_binary** binary) {
-  return offer(binary, [&] {
+  return create_if_wanted(binary, [&] {
     return jitkeep_cuda_binary{
         required(program, "program")->program.compile(text_or(architecture))};
   });

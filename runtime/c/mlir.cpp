@@ -54,7 +54,7 @@ JITKEEP_API jitkeep_status jitkeep_mlir_create(const char* name, const char* cod
 JITKEEP_API jitkeep_status jitkeep_mlir_call(const jitkeep_mlir_module* module,
                                              const char* function, const jitkeep_array* arguments,
                                              size_t count, jitkeep_results** results) {
-  return offer(results, [&] {
+  return create_if_wanted(results, [&] {
     std::vector<Array> views(count);
     std::vector<detail::MlirArgument> described;
     for (std::size_t i = 0; i < count; ++i) {

@@ -25,9 +25,12 @@ class KernelHost::Rounds {
 };
 
 KernelHost::KernelHost(ScratchPool& scratch, unsigned threads, ParallelFor parallel_for)
-    : Spreader{run}, scratch_(scratch), threads_(threads), parallel_for_(std::move(parallel_for)) {}
+    : ParallelRunner{run},
+      scratch_(scratch),
+      threads_(threads),
+      parallel_for_(std::move(parallel_for)) {}
 
-void KernelHost::run(Spreader* self, Round round, const void* context, std::int64_t count,
+void KernelHost::run(ParallelRunner* self, Round round, const void* context, std::int64_t count,
                      void* locals, std::int64_t local_bytes) noexcept {
   auto& host = *static_cast<KernelHost*>(self);
   Rounds rounds(round, context, count);
@@ -41,8 +44,8 @@ void KernelHost::run(Spreader* self, Round round, const void* context, std::int6
 }
 
 void KernelHost::share(Rounds& rounds, std::size_t threads, void* locals, ByteCount local_bytes) {
-  std::optional<ScratchPool::Loan> loan;
-  if (local_bytes > ByteCount{}) loan.emplace(scratch_, local_bytes * (threads - 1));
+  std::optional<ScratchPool::Buffer> buffer;
+  if (local_bytes > ByteCount{}) buffer.emplace(scratch_, local_bytes * (threads - 1));
   // A caller that flushes denormals to zero gets that from every thread.
   std::fenv_t callers;
   std::fegetenv(&callers);
@@ -51,9 +54,9 @@ void KernelHost::share(Rounds& rounds, std::size_t threads, void* locals, ByteCo
     std::fenv_t own;
     std::fegetenv(&own);
     std::fesetenv(&callers);
-    rounds.run_those_left(thread == 0 || !loan ? locals
-                                               : static_cast<char*>(loan->data()) +
-                                                     local_bytes.value * (thread - 1));
+    rounds.run_those_left(thread == 0 || !buffer ? locals
+                                                 : static_cast<char*>(buffer->data()) +
+                                                       local_bytes.value * (thread - 1));
     std::fesetenv(&own);
   };
   if (parallel_for_) {

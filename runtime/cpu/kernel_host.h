@@ -10,7 +10,7 @@
 namespace jitkeep {
 
 /// What a running CPU kernel gets from its runtime: scratch memory and threads. Thread-safe.
-class KernelHost : public Spreader {
+class KernelHost : public ParallelRunner {
  public:
   /// With an empty `parallel_for` it has threads of its own.
   KernelHost(ScratchPool& scratch, unsigned threads, ParallelFor parallel_for = {});
@@ -20,7 +20,7 @@ class KernelHost : public Spreader {
  private:
   class Rounds;
 
-  static void run(Spreader* self, Round round, const void* context, std::int64_t count,
+  static void run(ParallelRunner* self, Round round, const void* context, std::int64_t count,
                   void* locals, std::int64_t local_bytes) noexcept;
   void share(Rounds& rounds, std::size_t threads, void* locals, ByteCount local_bytes);
 

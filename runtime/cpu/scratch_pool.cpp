@@ -16,9 +16,10 @@ struct ScratchPool::Block {
   Mapping pages;
 };
 
-ScratchPool::Loan::Loan(ScratchPool& pool, ByteCount size) : pool_(pool), block_(pool.take(size)) {}
+ScratchPool::Buffer::Buffer(ScratchPool& pool, ByteCount size)
+    : pool_(pool), block_(pool.take(size)) {}
 
-ScratchPool::Loan::~Loan() {
+ScratchPool::Buffer::~Buffer() {
   if (!block_->kept || pool_.share_.kept() > pool_.share_.limit()) return;
   for (std::atomic<Block*>& slot : pool_.idle_) {
     block_.reset(slot.exchange(block_.release()));
@@ -26,7 +27,7 @@ ScratchPool::Loan::~Loan() {
   }
 }
 
-void* ScratchPool::Loan::data() const { return block_->pages.data(); }
+void* ScratchPool::Buffer::data() const { return block_->pages.data(); }
 
 ScratchPool::ScratchPool(MemoryTier& memory) : memory_(memory), share_(share_of(memory.limit())) {}
 

@@ -17,12 +17,12 @@ class ScratchPool final : public CacheListener {
   struct Block;
 
  public:
-  class Loan {
+  class Buffer {
    public:
-    Loan(ScratchPool& pool, ByteCount size);
-    Loan(const Loan&) = delete;
-    Loan& operator=(const Loan&) = delete;
-    ~Loan();
+    Buffer(ScratchPool& pool, ByteCount size);
+    Buffer(const Buffer&) = delete;
+    Buffer& operator=(const Buffer&) = delete;
+    ~Buffer();
 
     void* data() const;
 

@@ -30,14 +30,14 @@ class ProgramRunner {
         continue;
       }
       const auto& control = std::get<Control<Operand>>(program[at]);
-      run(control, program.subspan(at + 1, control.governed()));
-      at += control.governed();
+      run(control, program.subspan(at + 1, control.nested()));
+      at += control.nested();
     }
   }
 
  private:
-  void run(const Control<Operand>& control, std::span<const CudaImage::Instruction> governed) {
-    const auto body = governed.first(control.body);
+  void run(const Control<Operand>& control, std::span<const CudaImage::Instruction> nested) {
+    const auto body = nested.first(control.body);
     symbols_.push_back(0);
     const std::size_t counter = symbols_.size() - 1;
     if (control.flow == Flow::repeat) {
@@ -48,7 +48,7 @@ class ProgramRunner {
     } else if (control.flow == Flow::repeat_while) {
       while (submission_.read_flag(value_of(control.flag))) run(body);
     } else {
-      run(submission_.read_flag(value_of(control.flag)) ? body : governed.last(control.otherwise));
+      run(submission_.read_flag(value_of(control.flag)) ? body : nested.last(control.otherwise));
     }
     symbols_.pop_back();
   }

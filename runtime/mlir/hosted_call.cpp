@@ -20,27 +20,28 @@ HostedCall::~HostedCall() {
 std::optional<std::string> HostedCall::run(KernelEntry entry, void* results,
                                            const std::int64_t* arguments) {
   current_call = this;
-  if (setjmp(way_out_) != 0) return current_call->failure_;
+  if (setjmp(jump_buffer_) != 0) return current_call->failure_;
   if (entry(&results, arguments, nullptr, nullptr) != 0) return "the module has no such function";
   return std::nullopt;
 }
 
-void HostedCall::abandon(const char* message) noexcept {
+void HostedCall::abort_call(const char* message) noexcept {
   current_call->failure_ = message;
-  std::longjmp(current_call->way_out_, 1);
+  std::longjmp(current_call->jump_buffer_, 1);
 }
 // NOLINTEND(modernize-avoid-setjmp-longjmp)
 
 void* HostedCall::import(std::string_view symbol) {
   if (symbol == kAllocateImport) return reinterpret_cast<void*>(&allocate);
   if (symbol == kFreeImport) return reinterpret_cast<void*>(&release);
-  return reinterpret_cast<void*>(&abandon);
+  return reinterpret_cast<void*>(&abort_call);
 }
 
 void* HostedCall::allocate(std::size_t size) noexcept {
   constexpr std::size_t kLargest = std::size_t{1} << 40U;
   void* const block = size < kLargest ? std::malloc(size + 1) : nullptr;
-  if (block == nullptr) abandon("it asked for more memory than there is, or for a negative length");
+  if (block == nullptr)
+    abort_call("it asked for more memory than there is, or for a negative length");
   current_call->blocks_.insert(block);
   return block;
 }

@@ -29,10 +29,10 @@ class HostedCall {
  private:
   static void* allocate(std::size_t size) noexcept;
   static void release(void* block) noexcept;
-  [[noreturn]] static void abandon(const char* message) noexcept;
+  [[noreturn]] static void abort_call(const char* message) noexcept;
 
   std::unordered_set<void*> blocks_;
-  std::jmp_buf way_out_{};
+  std::jmp_buf jump_buffer_{};
   const char* failure_ = nullptr;
 };
 

@@ -180,7 +180,7 @@ void Dispatcher::verify(FunctionState& function, const detail::Call& call, const
 void Dispatcher::add_totals(Stats& stats) {
   stats.traces = traces_;
   stats.trace_time = trace_time_.get();
-  stats.array_bytes = ArrayTally::total().value;
+  stats.array_bytes = ArrayCounter::total().value;
 }
 
 }  // namespace jitkeep

@@ -119,14 +119,14 @@ void TraceHistory::shrink(ByteCount for_full_traces, ByteCount for_records) {
   while (full_trace_bytes_ > for_full_traces) drop_full_trace(full_traces_.back(), dropped);
   while (!fingerprints_.empty() && kBytesOfARecord * records_.size() > for_records)
     erase(fingerprints_.front(), dropped);
-  shed_buckets(records_);
+  shrink_buckets(records_);
 }
 
 void TraceHistory::clear(Records& function) {
   Dropped dropped;
   const MutexLock lock(mutex_);
   while (!function.empty()) erase(function.front(), dropped);
-  shed_buckets(records_);
+  shrink_buckets(records_);
 }
 
 void TraceHistory::drop_full_trace(Record& record, Dropped& dropped) {

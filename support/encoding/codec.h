@@ -169,7 +169,7 @@ class Decoder {
   }
 
  private:
-  /// Some records hold their own kind, and must not exhaust the stack.
+  /// Some records are recursive, and must not exhaust the stack.
   static constexpr unsigned kDeepest = 512;
 
   static void require(bool condition) {

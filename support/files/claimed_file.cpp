@@ -21,7 +21,7 @@ ClaimedFile::ClaimedFile(const std::filesystem::path& wanted, int more_flags) {
     size();
     if (flock(file_.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) break;
   }
-  unshared_lock_ = KeptFromForks(file_.get());
+  close_on_fork_ = CloseOnFork(file_.get());
 }
 
 std::uint64_t ClaimedFile::size() const {

@@ -20,7 +20,7 @@ class ClaimedFile {
  private:
   std::filesystem::path path_;
   UniqueFd file_;
-  KeptFromForks unshared_lock_;
+  CloseOnFork close_on_fork_;
 };
 
 }  // namespace jitkeep

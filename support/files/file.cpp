@@ -27,14 +27,14 @@ UniqueFd::~UniqueFd() {
   errno = earlier_error;
 }
 
-bool happens(const UniqueFd& socket, short event, Duration patience) {
+bool poll_for(const UniqueFd& socket, short event, Duration timeout) {
   const Stopwatch waited;
   for (;;) {
-    const Duration left = std::max(patience - waited.elapsed(), Duration());
+    const Duration left = std::max(timeout - waited.elapsed(), Duration());
     const auto seconds = std::chrono::floor<std::chrono::seconds>(left);
     const timespec limit{.tv_sec = seconds.count(), .tv_nsec = (left - seconds).count()};
     pollfd watched{.fd = socket.get(), .events = event, .revents = 0};
-    const int ready = ppoll(&watched, 1, patience < kForever ? &limit : nullptr, nullptr);
+    const int ready = ppoll(&watched, 1, timeout < kForever ? &limit : nullptr, nullptr);
     if (ready >= 0) return ready > 0;
     if (errno != EINTR) fail_errno("wait for a socket");
   }
@@ -84,7 +84,7 @@ void replace_file(const std::filesystem::path& path, ByteView content) {
   fail_errno("write", path.native());
 }
 
-std::filesystem::path anchored(const std::filesystem::path& path) {
+std::filesystem::path absolute_path(const std::filesystem::path& path) {
   std::error_code no_current_directory;
   const std::filesystem::path whole = absolute(path, no_current_directory);
   return no_current_directory ? path : whole;

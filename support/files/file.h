@@ -33,7 +33,7 @@ class UniqueFd {
 
 /// Waits for an event of `poll`. Signals do not stretch the wait. There is always a look after the
 /// deadline, as this process may have been suspended while the event came.
-bool happens(const UniqueFd& socket, short event, Duration patience);
+bool poll_for(const UniqueFd& socket, short event, Duration timeout);
 
 /// The whole file, or nothing (with errno set) if it cannot be read or has more than `most`.
 std::optional<Bytes> read_file(const std::filesystem::path& path,
@@ -49,7 +49,7 @@ Bytes read_at(const UniqueFd& file, std::uint64_t offset, std::size_t size);
 void replace_file(const std::filesystem::path& path, ByteView content);
 
 /// The path as it reads now, whatever directory the program changes to later. Empty stays empty.
-std::filesystem::path anchored(const std::filesystem::path& path);
+std::filesystem::path absolute_path(const std::filesystem::path& path);
 
 /// Blocks really allocated to the files directly in a directory; zero if it does not exist.
 ByteCount disk_usage(const std::filesystem::path& directory);

@@ -48,7 +48,7 @@ using SlabMap = std::unordered_map<Key, Value, std::hash<Key>, std::equal_to<>,
 
 /// A table keeps its buckets when it empties. Call this after erasing, so that they follow its
 /// size.
-void shed_buckets(auto& table) {
+void shrink_buckets(auto& table) {
   if (table.bucket_count() > 3 * table.size() + 16) table.rehash(table.size() * 3 / 2);
 }
 

@@ -113,20 +113,20 @@ bool Channel::fill(std::size_t wanted) {
 }
 
 void Channel::wait_for(short event) const {
-  if (!happens(socket_, event, timeout_)) {
+  if (!poll_for(socket_, event, timeout_)) {
     fail(ErrorCode::timeout, "no answer in {}", format_duration(timeout_));
   }
 }
 
-bool Channel::has_input_within(Duration patience) const {
-  return happens(socket_, POLLIN, patience);
+bool Channel::has_input_within(Duration timeout) const {
+  return poll_for(socket_, POLLIN, timeout);
 }
 
-bool Channel::hung_up(Duration patience) const { return happens(socket_, POLLRDHUP, patience); }
+bool Channel::hung_up(Duration timeout) const { return poll_for(socket_, POLLRDHUP, timeout); }
 
 void Channel::expect_reply_soon() const {
   const Stopwatch waited;
-  while (!happens(socket_, POLLIN, {}) && waited.elapsed() < kLongestSpin) sched_yield();
+  while (!poll_for(socket_, POLLIN, {}) && waited.elapsed() < kLongestSpin) sched_yield();
 }
 
 pid_t Channel::peer() const {

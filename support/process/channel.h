@@ -38,23 +38,23 @@ class Channel {
   /// a quick peer does. It yields to any thread that wants the core.
   void expect_reply_soon() const;
 
-  bool has_input_within(Duration patience) const;
+  bool has_input_within(Duration timeout) const;
 
   /// Ends the last message's view early, and frees the buffer if that message made it grow.
   void release_message();
 
-  /// Whether the peer has gone, waiting up to `patience` for that. Reads nothing.
-  bool hung_up(Duration patience = {}) const;
+  /// Whether the peer has gone, waiting up to `timeout` for that. Reads nothing.
+  bool hung_up(Duration timeout = {}) const;
 
   /// Ends the connection, which wakes a thread that waits in `receive`.
   void hang_up() const;
 
-  /// As `hang_up`, but last words can still be sent.
+  /// As `hang_up`, but a final message can still be sent.
   void stop_receiving() const;
-  void wait_for_peer_to_hang_up(Duration patience) const { happens(socket_, 0, patience); }
+  void wait_for_peer_to_hang_up(Duration timeout) const { poll_for(socket_, 0, timeout); }
 
-  /// See KeptFromForks.
-  void keep_from_forks() { from_forks_ = KeptFromForks(socket_.get()); }
+  /// See CloseOnFork.
+  void close_on_fork() { close_on_fork_ = CloseOnFork(socket_.get()); }
 
   /// The process that connected to us; zero if it is outside our PID namespace.
   pid_t peer() const;
@@ -67,7 +67,7 @@ class Channel {
   void wait_for(short event) const;
 
   UniqueFd socket_;
-  KeptFromForks from_forks_;
+  CloseOnFork close_on_fork_;
   Duration timeout_;
   Bytes buffer_;
   std::size_t filled_ = 0;

@@ -21,10 +21,10 @@ namespace {
 
 /// Debian names a library's package after its file: libfmt.so.9 is in libfmt9.
 std::string advice_on_missing_library(std::string_view output) {
-  constexpr std::string_view kComplaint = "error while loading shared libraries: ";
-  const std::size_t start = output.find(kComplaint);
+  constexpr std::string_view kLoaderError = "error while loading shared libraries: ";
+  const std::size_t start = output.find(kLoaderError);
   if (start == std::string_view::npos) return "";
-  const std::string_view file = split(output.substr(start + kComplaint.size()), ':').front();
+  const std::string_view file = split(output.substr(start + kLoaderError.size()), ':').front();
   const std::size_t suffix = file.find(".so.");
   if (suffix == std::string_view::npos) return "";
   const std::string package =

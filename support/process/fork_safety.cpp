@@ -20,8 +20,8 @@ constexpr std::uint64_t kOneFork = std::uint64_t{1} << 32U;
 
 constinit thread_local unsigned depth_in_gate = 0;
 
-constinit std::mutex kept_mutex;
-constinit std::vector<int>* kept = nullptr;
+constinit std::mutex descriptors_mutex;
+constinit std::vector<int>* descriptors = nullptr;
 
 bool try_to_pass_gate() {
   std::uint64_t seen = gate.load(std::memory_order_relaxed);
@@ -32,11 +32,11 @@ bool try_to_pass_gate() {
 }
 
 // Replaced and not closed: their owners still hold the numbers.
-void lead_nowhere(std::span<const int> descriptors) {
-  const int nowhere = open("/", O_PATH | O_CLOEXEC);
-  if (nowhere < 0) return;
-  for (const int fd : descriptors) dup3(nowhere, fd, O_CLOEXEC);
-  close(nowhere);
+void invalidate(std::span<const int> descriptors) {
+  const int placeholder = open("/", O_PATH | O_CLOEXEC);
+  if (placeholder < 0) return;
+  for (const int fd : descriptors) dup3(placeholder, fd, O_CLOEXEC);
+  close(placeholder);
 }
 
 // The thread that forks counts as inside, so that the host's own handlers may call us.
@@ -44,21 +44,21 @@ void before_fork() {
   const std::uint64_t own = depth_in_gate++ > 0 ? 1 : 0;
   gate += kOneFork;
   wait_until([&] { return gate % kOneFork == own; }, std::chrono::seconds(5));
-  kept_mutex.lock();
+  descriptors_mutex.lock();
 }
 
 void after_fork_in_parent() {
-  kept_mutex.unlock();
+  descriptors_mutex.unlock();
   --depth_in_gate;
   gate -= kOneFork;
 }
 
 void after_fork_in_child() {
-  if (kept != nullptr) {
-    lead_nowhere(*kept);
-    kept->clear();
+  if (descriptors != nullptr) {
+    invalidate(*descriptors);
+    descriptors->clear();
   }
-  kept_mutex.unlock();
+  descriptors_mutex.unlock();
   gate = --depth_in_gate > 0 ? 1 : 0;
 }
 
@@ -84,17 +84,17 @@ bool Mutex::try_lock() {
   return false;
 }
 
-KeptFromForks::KeptFromForks(int fd) : fd_(fd) {
-  const std::scoped_lock lock(kept_mutex);
-  if (kept == nullptr) kept = new std::vector<int>;
-  kept->push_back(fd);
+CloseOnFork::CloseOnFork(int fd) : fd_(fd) {
+  const std::scoped_lock lock(descriptors_mutex);
+  if (descriptors == nullptr) descriptors = new std::vector<int>;
+  descriptors->push_back(fd);
 }
 
-KeptFromForks::~KeptFromForks() {
+CloseOnFork::~CloseOnFork() {
   if (fd_ < 0) return;
-  lead_nowhere({&fd_, 1});  // Or a fork before it is closed would keep it open.
-  const std::scoped_lock lock(kept_mutex);
-  std::erase(*kept, fd_);
+  invalidate({&fd_, 1});  // Or a fork before it is closed would keep it open.
+  const std::scoped_lock lock(descriptors_mutex);
+  std::erase(*descriptors, fd_);
 }
 
 }  // namespace jitkeep

@@ -69,19 +69,19 @@ class NoDestructor {
   Mutex mutex_;
 };
 
-/// While this lives, a forked child's copy of the descriptor leads nowhere, and afterwards ours
-/// does too. A peer can then trust that the socket closes when this process dies. Make it under the
+/// While this lives, a forked child's copy of the descriptor is invalid, and afterwards ours
+/// is too. A peer can then trust that the socket closes when this process dies. Make it under the
 /// same NoForks as the descriptor, which must outlive it.
-class KeptFromForks {
+class CloseOnFork {
  public:
-  KeptFromForks() = default;
-  explicit KeptFromForks(int fd);
-  KeptFromForks(KeptFromForks&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  KeptFromForks& operator=(KeptFromForks&& other) noexcept {
+  CloseOnFork() = default;
+  explicit CloseOnFork(int fd);
+  CloseOnFork(CloseOnFork&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  CloseOnFork& operator=(CloseOnFork&& other) noexcept {
     std::swap(fd_, other.fd_);
     return *this;
   }
-  ~KeptFromForks();
+  ~CloseOnFork();
 
  private:
   int fd_ = -1;

@@ -8,7 +8,7 @@
 
 namespace jitkeep {
 
-/// Runs tasks in the order of their coming, on threads that last only while there is work. Adding
+/// Runs tasks in order, on threads that last only while there is work. Adding
 /// one throws if it needs a thread and can have none. Thread-safe.
 class BackgroundRunner {
  public:

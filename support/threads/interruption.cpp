@@ -5,20 +5,19 @@
 namespace jitkeep {
 namespace {
 
-constinit thread_local const std::function<bool()>* innermost_question = nullptr;
+constinit thread_local const std::function<bool()>* innermost_check = nullptr;
 
 }  // namespace
 
 InterruptScope::InterruptScope(std::function<bool()> should_stop)
-    : should_stop_(std::move(should_stop)),
-      outer_(std::exchange(innermost_question, &should_stop_)) {}
+    : should_stop_(std::move(should_stop)), outer_(std::exchange(innermost_check, &should_stop_)) {}
 
-InterruptScope::~InterruptScope() { innermost_question = outer_; }
+InterruptScope::~InterruptScope() { innermost_check = outer_; }
 
-bool is_interruptible() { return innermost_question != nullptr && *innermost_question; }
+bool is_interruptible() { return innermost_check != nullptr && *innermost_check; }
 
 void throw_if_interrupted() {
-  if (is_interruptible() && (*innermost_question)()) throw Interrupted();
+  if (is_interruptible() && (*innermost_check)()) throw Interrupted();
 }
 
 void wait_interruptibly(CondVar& signal, PlainMutex& mutex) {

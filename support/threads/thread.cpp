@@ -33,10 +33,10 @@ std::future<void> start_detached_thread(const char* name, std::function<void()> 
   return ended;
 }
 
-bool wait_until(const std::function<bool()>& condition, Duration patience) {
+bool wait_until(const std::function<bool()>& condition, Duration timeout) {
   const Stopwatch waited;
   while (!condition()) {
-    if (waited.elapsed() > patience) return false;
+    if (waited.elapsed() > timeout) return false;
     std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
   return true;

@@ -16,6 +16,6 @@ std::thread start_background_thread(const char* name, std::function<void()> body
 std::future<void> start_detached_thread(const char* name, std::function<void()> body);
 
 /// For a state that no event announces. Says whether it came in time.
-bool wait_until(const std::function<bool()>& condition, Duration patience);
+bool wait_until(const std::function<bool()>& condition, Duration timeout);
 
 }  // namespace jitkeep

@@ -24,13 +24,13 @@ bool spin_until(const auto& condition) {
 }  // namespace
 
 struct ThreadPool::State {
-  bool has_seat() const { return seats > 0; }
+  bool has_vacancy() const { return vacancies > 0; }
 
   void help() {
-    while (spin_until([this] { return has_seat(); }) || sleep()) {
-      std::size_t seat = seats;
-      if (seat == 0 || !seats.compare_exchange_strong(seat, seat - 1)) continue;
-      (*task)(seat);
+    while (spin_until([this] { return has_vacancy(); }) || sleep()) {
+      std::size_t number = vacancies;
+      if (number == 0 || !vacancies.compare_exchange_strong(number, number - 1)) continue;
+      (*task)(number);
       ++finished;
     }
     --threads;
@@ -40,10 +40,10 @@ struct ThreadPool::State {
   bool sleep() {
     std::unique_lock lock(mutex);
     ++sleepers;
-    const bool is_called =
-        has_seat() || closed || wake.wait_for(lock, kIdleTime) == std::cv_status::no_timeout;
+    const bool is_woken =
+        has_vacancy() || closed || wake.wait_for(lock, kIdleTime) == std::cv_status::no_timeout;
     --sleepers;
-    return is_called && !closed;
+    return is_woken && !closed;
   }
 
   void wake_all() {
@@ -52,8 +52,8 @@ struct ThreadPool::State {
   }
 
   std::atomic<bool> in_use = false;
-  const std::function<void(std::size_t)>* task = nullptr;  ///< Published by `seats`.
-  std::atomic<std::size_t> seats = 0;
+  const std::function<void(std::size_t)>* task = nullptr;  ///< Published by `vacancies`.
+  std::atomic<std::size_t> vacancies = 0;
   std::atomic<std::size_t> finished = 0;
 
   std::atomic<std::size_t> threads = 0;
@@ -76,19 +76,19 @@ void ThreadPool::share(std::size_t most, const std::function<void(std::size_t)>&
     task(0);
     return;
   }
-  const std::size_t seats = most - 1;
+  const std::size_t vacancies = most - 1;
   state.task = &task;
   state.finished = 0;
-  state.seats = seats;
+  state.vacancies = vacancies;
   if (state.sleepers > 0) state.wake_all();
   try {
-    for (; state.threads < seats; ++state.threads)
+    for (; state.threads < vacancies; ++state.threads)
       start_background_thread("jitkeep-kernel", [kept = state_] { kept->help(); }).detach();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
   }
 
   task(0);
-  const std::size_t taken = seats - state.seats.exchange(0);
+  const std::size_t taken = vacancies - state.vacancies.exchange(0);
   const auto all_finished = [&] { return state.finished == taken; };
   if (!spin_until(all_finished)) {
     while (!all_finished()) std::this_thread::yield();

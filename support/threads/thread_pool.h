@@ -15,7 +15,7 @@ class ThreadPool {
   ~ThreadPool();
 
   /// Runs `task(0)` on this thread. Helpers that come meanwhile run it with other numbers below
-  /// `most`, and are waited for. None may come, so the task must take its work from a common stock.
+  /// `most`, and are waited for. None may come, so the task must take its work from a shared queue.
   /// It must not throw.
   void share(std::size_t most, const std::function<void(std::size_t)>& task) noexcept;
 

@@ -18,16 +18,16 @@ TEST_F(Guest, AChildCanUseTheCacheWhateverOtherThreadsWereDoingAtTheFork) {
       config({.memory_limit = 200'000, .log_level = LogLevel::off, .memory_soft_limit = 0}));
   const Blobs blobs(runtime);
   std::atomic<int> compiling = 100;
-  const std::vector<std::function<void(int)>> chores{
+  const std::vector<std::function<void(int)>> tasks{
       [&](int) { EXPECT_TRUE(runs_right(runtime, ++compiling)); },
       [&](int round) { EXPECT_TRUE(runs_right(runtime, round % 8)); },
       [&](int round) { blobs.use(round % 50); },
       [&](int round) { round % 100 == 0 ? runtime.clear() : void(runtime.stats()); }};
   std::vector<std::jthread> threads;
-  threads.reserve(chores.size());
-  for (const auto& chore : chores) {
+  threads.reserve(tasks.size());
+  for (const auto& task : tasks) {
     threads.emplace_back([&](const std::stop_token& stop) {
-      for (int round = 0; !stop.stop_requested(); ++round) chore(round);
+      for (int round = 0; !stop.stop_requested(); ++round) task(round);
     });
   }
   for (int round = 0; round < rounds(100); ++round) {

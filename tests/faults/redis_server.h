@@ -3,7 +3,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "cache/remote/link.h"
+#include "cache/remote/connection.h"
 #include "fixture.h"
 
 namespace jitkeep::test {
@@ -41,7 +41,7 @@ class RedisServer {
   }
 
   remote::Reply ask(const remote::Command& command) const {
-    return remote::Link(remote::Address::parse(url()), std::chrono::minutes(1))
+    return remote::Connection(remote::Address::parse(url()), std::chrono::minutes(1))
         .exchange({&command, 1})
         .front();
   }

@@ -187,7 +187,7 @@ TEST_F(Fleet, ALeaseIsRenewedWhileItIsHeldAndAWaiterHasADeadline) {
   RemoteTier::Options options = tier_options();
   options.lease_term = std::chrono::seconds(2);
   RemoteTier holder = tier_with(options);
-  options.lease_patience = options.lease_term + milliseconds(500);
+  options.lease_timeout = options.lease_term + milliseconds(500);
   RemoteTier waiter = tier_with(options);
   auto lease = lease_from(holder);
   const Bytes first_holder = lease_holder();
@@ -236,7 +236,7 @@ TEST_F(Fleet, TheLeaseOfAProcessThatEndsInMidCompileHoldsNobodyUp) {
   });
   ASSERT_THAT(redis->keys("lease"), SizeIs(1));
   const Bytes dead_holder = lease_holder();
-  options.lease_patience = options.lease_term / 2;
+  options.lease_timeout = options.lease_term / 2;
   RemoteTier waiter = tier_with(options);
   const auto lease = lease_from(waiter);
   EXPECT_NE(lease_holder(), dead_holder);
@@ -246,7 +246,7 @@ TEST_F(Fleet, TheLeaseOfAProcessThatEndsInMidCompileHoldsNobodyUp) {
 TEST_F(Fleet, AUserWhoMayNotSubscribeKeepsItsLeaseAndGetsNoWarning) {
   redis->ask({"ACL", "SETUSER", "plain", "on", ">hunter2", "~*", "+@read", "+@write"});
   RemoteTier::Options options = tier_options();
-  options.lease_patience = milliseconds(50);
+  options.lease_timeout = milliseconds(50);
   RemoteTier waiter = tier_with(options);
   options.client.address = remote::Address::parse(redis->url("plain:hunter2@"));
   RemoteTier holder = tier_with(options);

@@ -105,7 +105,7 @@ TEST(Plan, TakesALargeSoftmaxThroughAllItsStagesAFewRowsAtATime) {
   const Body shares = [](Inputs in) { return softmax(in[0]); };
   const Plan plan = make_plan(graph_of(shares, {{4000, 1000}}), Banding::on);
   const auto& band = std::get<Control<Address>>(plan.program.at(0));
-  EXPECT_EQ(band.flow, Flow::spread);
+  EXPECT_EQ(band.flow, Flow::parallel);
   EXPECT_EQ(band.body + 1, plan.program.size());
   EXPECT_LT(plan.scratch.fixed.value, 100'000U);
   EXPECT_EQ(make_plan(graph_of(shares, {{40, 100}}), Banding::on).program.size(), band.body);

@@ -13,7 +13,7 @@ namespace {
 TEST(ScratchPool, KeepsItsBlockWhenALargerOneCouldNotBeKept) {
   MemoryTier memory({.limits = {.bytes = 80_KiB}, .policy = "lru"});
   ScratchPool scratch(memory);
-  for (const ByteCount size : {8_KiB, 9_KiB}) const ScratchPool::Loan loan(scratch, size);
+  for (const ByteCount size : {8_KiB, 9_KiB}) const ScratchPool::Buffer buffer(scratch, size);
   EXPECT_EQ(memory.used(), 8_KiB);
   scratch.follow_limit(40_KiB);
   EXPECT_EQ(memory.used(), ByteCount{});

@@ -91,14 +91,14 @@ TEST_F(Live, SetLowersResidentMemoryAndTrimEmptiesTheCache) {
 TEST_F(Live, SetRefusesWhatItCannotDoAndChangesNothing) {
   call("norm", 3);
   const std::uint64_t limit = runtime.stats().memory_limit;
-  for (const auto& [word, complaint] :
+  for (const auto& [word, problem] :
        std::map<std::string, std::string>{{"--policy=best", "lru, sieve"},
                                           {"salt=x", "cannot be set"},
                                           {"colour=red", "choose from"},
                                           {"lru", "NAME=VALUE"}}) {
     const Finished refused = cachectl({"set", "--pid", pid, "--memory-limit=1M", word});
     EXPECT_EQ(refused.status, 2);
-    EXPECT_THAT(refused.err, HasSubstr(complaint));
+    EXPECT_THAT(refused.err, HasSubstr(problem));
   }
   EXPECT_EQ(cachectl({"trim"}).status, 2);
   EXPECT_THAT(cachectl({"trim", "--pid", "1"}).err, HasSubstr("process 1 is not using"));
@@ -106,7 +106,7 @@ TEST_F(Live, SetRefusesWhatItCannotDoAndChangesNothing) {
                   .ask(store::SendCommand{store::Configure{{{"JITKEEP_LATER", "1"}}}})
                   .at(0)
                   .status.value()
-                  .complaint,
+                  .problem,
               HasSubstr("JITKEEP_LATER"));
   EXPECT_EQ(runtime.stats().memory_limit, limit);
   EXPECT_EQ(runtime.stats().entries, 1U);

@@ -6,7 +6,7 @@
 
 #include <jitkeep/jitkeep.h>
 
-#include "cache/remote/link.h"
+#include "cache/remote/connection.h"
 #include "cachectl/output/table.h"
 #include "jit/cuda/toolkit.h"
 #include "problems.h"
@@ -126,8 +126,9 @@ Outcome check_remote(const Settings& settings) {
   if (!settings.remote()) return {"JITKEEP_REMOTE is not set", false};
   const Stopwatch asking;
   const remote::Command command{"GET", "jitkeep:1:check"};
-  const remote::Reply reply =
-      remote::Link(*settings.remote(), settings.remote_timeout()).exchange({&command, 1}).front();
+  const remote::Reply reply = remote::Connection(*settings.remote(), settings.remote_timeout())
+                                  .exchange({&command, 1})
+                                  .front();
   if (reply.kind == remote::Reply::Kind::error)
     fail(ErrorCode::bad_config, "it answered {}", reply.text.substr(0, 200));
   return {fmt::format("{} answered in {}", settings.remote()->shown(),

@@ -6,8 +6,8 @@
 namespace jitkeep::store {
 
 Client::Client(const Options& options, Log log)
-    : options_{anchored(options.directory), anchored(options.helpers), options.limit, options.trust,
-               options.retry_pause},
+    : options_{absolute_path(options.directory), absolute_path(options.helpers), options.limit,
+               options.trust, options.retry_pause},
       is_enabled_(options_.limit != ByteCount{}),
       own_limit_(options_.limit.value_or(ByteCount{})),
       pool_([log] { return std::make_unique<Pool>(log); }) {}
@@ -24,7 +24,7 @@ void Client::open_connection() {
 }
 
 // Everything is tried again: a store that died is replaced, and one that failed reopens its files.
-void Client::talk(std::optional<Connection>& connection,
+void Client::call(std::optional<Connection>& connection,
                   const std::function<void(Connection&)>& exchange) {
   constexpr int kMostDeaths = 4;  // Deleting a folder can end one store after another.
   Pool& pool = pool_.get();
@@ -87,7 +87,7 @@ Connection Client::connect(Pool& pool) {
   const Location location{.store = store_path(options_.directory),
                           .helpers = options_.helpers,
                           .trust = options_.trust};
-  // Ours is made last, as a crowded store hangs up on those that stay quiet.
+  // Ours is made last, as a crowded store hangs up on those that are idle.
   if (before_connecting_) before_connecting_(location);
   Connection connection = Connection::open(location);
   pool.store_pid = connection.store_pid();

@@ -46,13 +46,13 @@ class Client {
     const Semaphore::Permit permit = pool_.get().brief_requests.wait();
     std::optional<Connection> connection;
     std::optional<typename Message::Reply> reply;
-    talk(connection, [&](Connection& store) { reply.emplace(store.ask(message)); });
+    call(connection, [&](Connection& store) { reply.emplace(store.ask(message)); });
     give_back(connection);
     return reply;
   }
 
-  /// Runs `exchange` on the connection, which it opens if need be, until that works or is hopeless.
-  void talk(std::optional<Connection>& connection,
+  /// Runs `exchange` on the connection, which it opens if need be, until that works or it gives up.
+  void call(std::optional<Connection>& connection,
             const std::function<void(Connection&)>& exchange);
   void give_back(std::optional<Connection>& connection);
 

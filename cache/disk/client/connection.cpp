@@ -8,7 +8,7 @@
 namespace jitkeep::store {
 namespace {
 
-constexpr Duration kPatience = std::chrono::seconds(10);
+constexpr Duration kTimeout = std::chrono::seconds(10);
 constexpr int kAttempts = 12;
 
 /// The child leaves a daemon behind, and sends an empty message once some store is listening. If it
@@ -20,13 +20,13 @@ void start_store(const Location& location) {
   auto [ours, theirs] = Channel::socket_pair();
   ChildProcess starter(location.helpers / "jitkeep-store", arguments, theirs);
   theirs = {};
-  Channel channel(std::move(ours), kPatience);
-  channel.keep_from_forks();
+  Channel channel(std::move(ours), kTimeout);
+  channel.close_on_fork();
   no_forks.reset();
 
-  const std::optional<ByteView> complaint = channel.receive();
-  if (complaint && !complaint->empty()) fail(ErrorCode::system, "{}", *complaint);
-  if (complaint) return;
+  const std::optional<ByteView> problem = channel.receive();
+  if (problem && !problem->empty()) fail(ErrorCode::system, "{}", *problem);
+  if (problem) return;
   const std::string ending = starter.stop();
   if (starter.may_have_been_killed() && starter.output().empty()) return;
   fail(ErrorCode::system, "jitkeep-store {}: {}", ending, starter.output());
@@ -37,8 +37,8 @@ std::optional<Channel> reach_store(const Directory& directory) {
   const NoForks no_forks;
   UniqueFd socket = directory.connect();
   if (!socket) return std::nullopt;
-  Channel channel(std::move(socket), kPatience);
-  channel.keep_from_forks();  // Or a child would keep our lease alive.
+  Channel channel(std::move(socket), kTimeout);
+  channel.close_on_fork();  // Or a child would keep our lease alive.
   return channel;
 }
 
@@ -48,7 +48,7 @@ Connection Connection::open(const Location& location) {
   for (int attempt = 1, failures = 0; attempt <= kAttempts; ++attempt) {
     try {
       // A restricted client may keep starting its store before we can.
-      if (auto connection = try_to_open(location, /*may_succeed=*/attempt <= kAttempts / 2))
+      if (auto connection = try_to_open(location, /*may_take_over=*/attempt <= kAttempts / 2))
         return std::move(*connection);
     } catch (const Refusal&) {
       throw;
@@ -61,7 +61,7 @@ Connection Connection::open(const Location& location) {
   fail(ErrorCode::system, "jitkeep-store does not stay running");
 }
 
-std::optional<Connection> Connection::try_to_open(const Location& location, bool may_succeed) {
+std::optional<Connection> Connection::try_to_open(const Location& location, bool may_take_over) {
   const Directory directory(location.store, location.trust);
   std::optional<Channel> channel = reach_store(directory);
   if (!channel) {
@@ -70,13 +70,13 @@ std::optional<Connection> Connection::try_to_open(const Location& location, bool
   }
   if (!channel) return std::nullopt;
   Connection connection(std::move(*channel));
-  if (may_succeed && connection.succeeds_store()) return std::nullopt;
+  if (may_take_over && connection.takes_over()) return std::nullopt;
   return connection;
 }
 
-bool Connection::succeeds_store() {
+bool Connection::takes_over() {
   try {
-    return ask(Succeed{Allowance::of_this_thread()}) && channel_.hung_up(kPatience);
+    return ask(TakeOver{ResourceLimits::of_this_thread()}) && channel_.hung_up(kTimeout);
   } catch (const Refusal&) {
     return false;  // It is of an older jitkeep.
   }

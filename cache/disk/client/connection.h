@@ -48,8 +48,8 @@ class Connection {
 
  private:
   explicit Connection(Channel channel);
-  static std::optional<Connection> try_to_open(const Location& location, bool may_succeed);
-  bool succeeds_store();
+  static std::optional<Connection> try_to_open(const Location& location, bool may_take_over);
+  bool takes_over();
   ByteView exchange(const Request& request);
 
   Channel channel_;

@@ -15,7 +15,7 @@ DiskTier::DiskTier(store::Client& store, Options options, Log log)
 std::unique_ptr<Tier> DiskTier::make(const TierContext& context) {
   const Settings& settings = context.settings;
   const Options options{.compile_jobs = settings.compile_jobs(),
-                        .lease_patience = settings.compile_timeout()};
+                        .lease_timeout = settings.compile_timeout()};
   return std::make_unique<DiskTier>(context.store, options, Log(settings.log_level()));
 }
 
@@ -30,7 +30,7 @@ bool DiskTier::put(const Label& label, const Rope& payload, const std::string& i
   std::optional<store::Connection>& connection = static_cast<StoreLease&>(*lease).connection;
   const Rope sealed = seal_artifact(label.key.id, label.compile_time, payload);
   std::optional<bool> fits;
-  store_.talk(connection, [&](store::Connection& store) {
+  store_.call(connection, [&](store::Connection& store) {
     if (const ByteCount limit = store_.own_limit(); limit > ByteCount{})
       store.ask(store::LimitWrites{limit});
     fits = store.put(label, sealed, ir);
@@ -60,12 +60,12 @@ Tier::Claim DiskTier::claim(const EntryId& id, bool needs_slot) {
   const store::Fetch request{
       .id = id, .compile_jobs = needs_slot ? options_.compile_jobs : store::Fetch::kNoSlot};
   Duration waited{};  // For other processes, not for our own threads.
-  for (bool first = true; first || waited < options_.lease_patience; first = false) {
+  for (bool first = true; first || waited < options_.lease_timeout; first = false) {
     auto lease = std::make_unique<StoreLease>();
     if (needs_slot) lease->job = jobs_.wait_unless_interrupted();
     const Stopwatch asking;
     store::Fetch::Reply reply = store::Fetch::Leased();
-    store_.talk(lease->connection, [&](store::Connection& store) { reply = store.ask(request); });
+    store_.call(lease->connection, [&](store::Connection& store) { reply = store.ask(request); });
     if (std::holds_alternative<store::Fetch::Leased>(reply)) return {.lease = std::move(lease)};
     store_.give_back(lease->connection);
     if (const auto* const sealed = std::get_if<Bytes>(&reply)) return {.found = open(id, *sealed)};

@@ -10,7 +10,7 @@ class DiskTier final : public Tier {
  public:
   struct Options {
     unsigned compile_jobs = 1;
-    Duration lease_patience = kForever;  ///< How long to wait for another process's build.
+    Duration lease_timeout = kForever;  ///< How long to wait for another process's build.
   };
 
   DiskTier(store::Client& store, Options options, Log log);

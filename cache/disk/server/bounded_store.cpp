@@ -34,9 +34,9 @@ auto BoundedStore::with_catalog(Need need, Action action) {
   }
 }
 
-// Damage is left for a request to meet, as its repair must be told to someone.
+// Damage is left for a request to find, as its repair must be reported.
 template <class Action>
-bool BoundedStore::as_chore(Action action) {
+bool BoundedStore::try_maintenance(Action action) {
   const std::scoped_lock lock(mutex_);
   try {
     Catalog* const catalog =
@@ -100,7 +100,7 @@ std::optional<StoredArtifact> BoundedStore::fetch(const EntryId& id) {
     if (artifact) {
       Catalog::Hits& hits = unsaved_hits_[id];
       hits = {.count = hits.count + 1, .latest = unix_time()};
-      for (auto& [quota, victims] : evictor_) victims.spare(id);
+      for (auto& [quota, evictor] : evictors_) evictor.keep(id);
       had_hit_ = true;
     }
     return artifact;
@@ -242,14 +242,14 @@ void BoundedStore::clear() {
 }
 
 void BoundedStore::save_hits() {
-  as_chore([&](Catalog& catalog) {
+  try_maintenance([&](Catalog& catalog) {
     if (unsaved_hits_.empty()) return;
     make_room(catalog, kWrittenForHit * unsaved_hits_.size());
     write_hits(catalog);
   });
 }
 
-void BoundedStore::save_hits_if_quiet() {
+void BoundedStore::save_hits_if_idle() {
   constexpr Duration kLongest = std::chrono::milliseconds(200);
   const auto is_due = [&] {
     const std::scoped_lock lock(mutex_);
@@ -260,13 +260,13 @@ void BoundedStore::save_hits_if_quiet() {
     write_hits(catalog, kHitsSavedAtOnce);
   };
   for (const Stopwatch saving; saving.elapsed() < kLongest && is_due();) {
-    if (!as_chore(save_some)) return;
+    if (!try_maintenance(save_some)) return;
   }
 }
 
 void BoundedStore::flush() {
   save_hits();
-  as_chore([](Catalog& catalog) { catalog.flush(); });
+  try_maintenance([](Catalog& catalog) { catalog.flush(); });
 }
 
 void BoundedStore::change_limit(ByteCount limit) {
@@ -296,7 +296,7 @@ void BoundedStore::forget(Catalog& catalog, const EntryId& id) {
   storage_.files().erase(id);
   catalog.erase(id);
   unsaved_hits_.erase(id);
-  for (auto& [quota, victims] : evictor_) victims.spare(id);
+  for (auto& [quota, evictor] : evictors_) evictor.keep(id);
 }
 
 void BoundedStore::write_hits(Catalog& catalog, std::size_t most) {
@@ -326,16 +326,16 @@ void BoundedStore::evict_for(Catalog& catalog, ByteCount to_write, ByteCount quo
 
 void BoundedStore::evict_down_to(Catalog& catalog, ByteCount bytes, ByteCount quota) {
   while (catalog.bytes_within(quota) > bytes) {
-    if (const std::optional<EntryId> victim = evictor_[quota].take()) {
+    if (const std::optional<EntryId> victim = evictors_[quota].take()) {
       forget(catalog, *victim);
     } else {
       write_hits(catalog);
-      evictor_[quota].choose(catalog, quota, bytes);
+      evictors_[quota].choose(catalog, quota, bytes);
     }
   }
 }
 
-// Or what was evicted would stay on disk until the files reach the shelf's own limit.
+// Or what was evicted would stay on disk until the files reach the store's own limit.
 void BoundedStore::make_room_within(Catalog& catalog, ByteCount to_write, ByteCount quota) {
   quota_unmeasured_ = std::min(quota_unmeasured_, quota / 32) - to_write;
   if (quota_unmeasured_ > ByteCount{}) return;
@@ -367,7 +367,7 @@ void BoundedStore::make_room(Catalog& catalog, ByteCount to_write) {
 }
 
 void BoundedStore::reset() {
-  evictor_.clear();
+  evictors_.clear();
   unsaved_hits_.clear();
   writable_unmeasured_ = {};
 }

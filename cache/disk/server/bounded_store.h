@@ -23,7 +23,7 @@ struct StoredArtifact {
 ///
 /// Its limit is the largest under which its entries were stored. A writer's smaller one is a quota,
 /// and it evicts the entries within that to stay under it. A writer that names none has the
-/// shelf's.
+/// store's.
 class BoundedStore {
  public:
   /// A large entry whose artifact comes in parts. For one thread.
@@ -80,7 +80,7 @@ class BoundedStore {
   void save_hits();
 
   /// For a timer. Stores some, unless there has been a hit since the last call and they can wait.
-  void save_hits_if_quiet();
+  void save_hits_if_idle();
 
   /// Leaves nothing in the write-ahead log, where the loss of an end would go unnoticed.
   void flush();
@@ -93,7 +93,7 @@ class BoundedStore {
   auto with_catalog(Need need, Action action);
   /// The same for work that nobody waits for, and only if the catalog is open for writing.
   template <class Action>
-  bool as_chore(Action action);
+  bool try_maintenance(Action action);
 
   /// Takes on the writer's limit if that is larger. Gives the entry's quota, if it is small enough.
   std::optional<ByteCount> admit(ByteCount size, std::optional<ByteCount> writers_limit);
@@ -117,7 +117,7 @@ class BoundedStore {
   DiskPlan plan_;
   bool limit_is_saved_ = true;
   Storage storage_;
-  std::map<ByteCount, DiskEvictor> evictor_;  ///< By quota.
+  std::map<ByteCount, DiskEvictor> evictors_;  ///< By quota.
   std::unordered_map<EntryId, Catalog::Hits> unsaved_hits_;
   bool had_hit_ = false;
   bool has_erased_ = false;                   ///< Since the last compaction.

@@ -225,7 +225,7 @@ std::vector<Catalog::Sampled> Catalog::sample(const EntryId& start, std::size_t 
   const auto in_turn = [&](const EntryId& id) { return std::pair(id < start, id); };
   std::vector<Sampled> found;
   ByteCount bytes;
-  scan_round(kUsage, start, [&](const EntryId& id, ByteView record) {
+  scan_wrapping(kUsage, start, [&](const EntryId& id, ByteView record) {
     const auto usage = unseal_record<Usage>(record);
     found.push_back({id, {usage.size, usage.compile_time, {usage.last_used}}, /*stored=*/true});
     bytes += usage.size;
@@ -236,7 +236,7 @@ std::vector<Catalog::Sampled> Catalog::sample(const EntryId& start, std::size_t 
   if (is_all) totals_ = {.entries = entries, .bytes = bytes};  // The next commit stores them.
 
   std::size_t next = 0;
-  scan_round(kHistory, start, [&](const EntryId& id, ByteView record) {
+  scan_wrapping(kHistory, start, [&](const EntryId& id, ByteView record) {
     while (next < entries && in_turn(found[next].id) < in_turn(id)) ++next;
     if (next == entries && !is_all) return false;
     auto history = unseal_record<History>(record);
@@ -255,7 +255,7 @@ std::vector<Catalog::Sampled> Catalog::sample_within(ByteCount quota, const Entr
                                                      std::size_t most) {
   std::vector<Sampled> found;
   std::size_t entries = 0;
-  scan_round(kQuota, start, [&](const EntryId& id, ByteView record) {
+  scan_wrapping(kQuota, start, [&](const EntryId& id, ByteView record) {
     if (unseal_record<QuotaRecord>(record).quota > quota) return true;
     Sampled& sampled =
         found.emplace_back(id, read<History>(key_of(kHistory, id)).value_or(History()));
@@ -395,8 +395,8 @@ Database::Change Catalog::with_last_use(const EntryId& id, const Usage& usage) c
   return {key, seal_record(History{usage.size, usage.compile_time, std::move(uses)})};
 }
 
-void Catalog::scan_round(char kind, const EntryId& start,
-                         const std::function<bool(const EntryId&, ByteView)>& visit) const {
+void Catalog::scan_wrapping(char kind, const EntryId& start,
+                            const std::function<bool(const EntryId&, ByteView)>& visit) const {
   bool going = true;
   database_.scan({&kind, 1}, key_of(kind, start),
                  [&](ByteView key, ByteView value) { return going = visit(id_in(key), value); });

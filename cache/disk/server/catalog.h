@@ -103,8 +103,8 @@ class Catalog {
   std::optional<ByteCount> quota_of(const EntryId& id) const;
   std::vector<Sampled> sample_within(ByteCount quota, const EntryId& start, std::size_t most);
   Database::Change with_last_use(const EntryId& id, const Usage& usage) const;
-  void scan_round(char kind, const EntryId& start,
-                  const std::function<bool(const EntryId&, ByteView)>& visit) const;
+  void scan_wrapping(char kind, const EntryId& start,
+                     const std::function<bool(const EntryId&, ByteView)>& visit) const;
   void commit(std::vector<Database::Change> changes, Totals totals);
 
   Database database_;

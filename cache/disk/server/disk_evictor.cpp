@@ -17,7 +17,7 @@ constexpr std::size_t kRunLength = 1024;
 constexpr std::size_t kMostGhostsPerEntry = 4;
 /// So that ghosts, at about 64 bytes, stay within the room that DiskPlan leaves beside the entries.
 constexpr ByteCount kEntryBytesPerGhost{1600};
-/// Of a run's bytes. Dooming that many at once spreads the cost of the replay.
+/// Of a run's bytes. Choosing that many at once spreads the cost of the replay.
 constexpr double kLeastShare = 1.0 / 16;
 
 std::vector<Access> accesses_of(const Sample& sample) {
@@ -78,20 +78,20 @@ void DiskEvictor::choose(Catalog& catalog, ByteCount quota, ByteCount target) {
     if (!sampled.stored) {
       ghosts.push_back(sampled.id);
     } else if (to_free > ByteCount{}) {
-      doomed_.push_back(sampled.id);
+      victims_.push_back(sampled.id);
       to_free -= sampled.history.size;
     }
   }
-  const std::size_t kept = entries - doomed_.size();
+  const std::size_t kept = entries - victims_.size();
   const std::size_t wanted =
       std::clamp(room.value / kEntryBytesPerGhost.value, kept, kMostGhostsPerEntry * kept);
   if (ghosts.size() > wanted) catalog.erase_ghosts(std::span(ghosts).first(ghosts.size() - wanted));
 }
 
 std::optional<EntryId> DiskEvictor::take() {
-  if (doomed_.empty()) return std::nullopt;
-  const EntryId victim = doomed_.front();
-  doomed_.pop_front();
+  if (victims_.empty()) return std::nullopt;
+  const EntryId victim = victims_.front();
+  victims_.pop_front();
   return victim;
 }
 

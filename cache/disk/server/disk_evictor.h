@@ -12,10 +12,10 @@ namespace jitkeep::store {
 /// The store lives only as long as its clients, and may hold a million entries, so it cannot keep a
 /// policy in memory. The catalog keeps each entry's latest uses instead. IDs are digests, so any
 /// run of them is a fair sample. This replays one run's uses through the default policy, with a
-/// little less room than they take, and dooms the entries that the policy would not have kept.
+/// little less room than they take, and chooses the entries that the policy would not have kept.
 class DiskEvictor {
  public:
-  /// Dooms some entries within the quota, unless those turn out to take no more than `target`. It
+  /// Chooses some victims within the quota, unless those turn out to take no more than `target`. It
   /// also bounds the ghosts, at one to four for each entry.
   void choose(Catalog& catalog, ByteCount quota, ByteCount target);
 
@@ -23,10 +23,10 @@ class DiskEvictor {
   std::optional<EntryId> take();
 
   /// For an entry that was used or has gone.
-  void spare(const EntryId& id) { std::erase(doomed_, id); }
+  void keep(const EntryId& id) { std::erase(victims_, id); }
 
  private:
-  std::deque<EntryId> doomed_;
+  std::deque<EntryId> victims_;
   /// Anywhere at first, so that short-lived stores do not all thin out the same run.
   EntryId next_run_{.request = digest_of(encode(unix_time())), .variant = {}};
 };

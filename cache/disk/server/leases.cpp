@@ -8,14 +8,13 @@
 namespace jitkeep::store {
 
 std::unique_ptr<Leases::Lease> Leases::acquire(const EntryId& id, pid_t asker,
-                                               std::optional<std::size_t> slots,
-                                               Duration patience) {
+                                               std::optional<std::size_t> slots, Duration timeout) {
   std::unique_lock lock(mutex_);
   if (!holders_.contains(id) && (!slots || has_free_slot(*slots))) {
     holders_.emplace(id, Holder{.pid = asker, .takes_slot = slots.has_value()});
     return std::make_unique<Lease>(*this, id);
   }
-  released_.wait_for(lock, std::min(patience, long_compile_ / 4));
+  released_.wait_for(lock, std::min(timeout, long_compile_ / 4));
   return nullptr;
 }
 

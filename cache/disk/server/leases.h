@@ -37,11 +37,11 @@ class Leases {
     EntryId id_;
   };
 
-  /// Null if the entry is leased or `slots` leases are out. It then waits first, up to `patience`,
+  /// Null if the entry is leased or `slots` leases are out. It then waits first, up to `timeout`,
   /// for any lease to end: the entry may be stored by then, so the caller should look again.
   /// Without `slots`, the lease neither needs a slot nor takes one.
   std::unique_ptr<Lease> acquire(const EntryId& id, pid_t asker, std::optional<std::size_t> slots,
-                                 Duration patience);
+                                 Duration timeout);
 
  private:
   struct Holder {

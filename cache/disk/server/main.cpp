@@ -12,7 +12,7 @@
 #include <cstdio>
 #include <exception>
 
-#include "cache/disk/allowance.h"
+#include "cache/disk/resource_limits.h"
 #include "cache/disk/server/server.h"
 #include "support/fail.h"
 #include "support/process/channel.h"
@@ -36,12 +36,12 @@ bool fork_daemon() {
   if (child < 0) fail_errno("start the store");
   if (child > 0) return false;
   setsid();
-  const UniqueFd nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
-  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere.get(), fd);
+  const UniqueFd null_device(open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null_device.get(), fd);
   return true;
 }
 
-void tell_starter(ByteView complaint) { Channel(UniqueFd(STDIN_FILENO)).send(complaint); }
+void notify_parent(ByteView problem) { Channel(UniqueFd(STDIN_FILENO)).send(problem); }
 
 int run(const char* folder, Trust trust) {
   prepare_process();
@@ -49,11 +49,11 @@ int run(const char* folder, Trust trust) {
   try {
     server = Server::claim(Directory(folder, trust));
     if (!server || !fork_daemon()) {
-      tell_starter("");
+      notify_parent("");
       return 0;
     }
   } catch (const Error& error) {
-    tell_starter(fmt::format("{}: {}", folder, error.what()));
+    notify_parent(fmt::format("{}: {}", folder, error.what()));
     return 1;
   }
   server->run(kIdleExit);

@@ -9,7 +9,7 @@ namespace {
 
 /// So that the socket of a stopped process cannot fill.
 constexpr std::size_t kMostUnanswered = 4;
-constexpr Duration kYouth = std::chrono::seconds(30);
+constexpr Duration kStartupTime = std::chrono::seconds(30);
 constexpr Duration kReportInterval = std::chrono::seconds(1);
 
 }  // namespace
@@ -23,13 +23,13 @@ void ProcessRegistry::serve(const RunId& identity, Channel& channel) {
   send(*member, Report());
   lock.unlock();
 
-  bool took_leave = false;
+  bool ended_cleanly = false;
   try {
     while (const std::optional<ByteView> message = channel.receive()) {
       auto status = decode<Status>(*message);
       log_.update(identity, status);
-      took_leave = status.is_last;
-      if (took_leave) break;
+      ended_cleanly = status.is_last;
+      if (ended_cleanly) break;
       status.journal.clear();
       const std::scoped_lock answering(mutex_);
       if (member->unanswered.empty()) break;
@@ -38,26 +38,26 @@ void ProcessRegistry::serve(const RunId& identity, Channel& channel) {
       changed_.notify_all();
     }
   } catch (const Error&) {
-    took_leave = false;
+    ended_cleanly = false;
   }
 
   log_.end(identity);
-  if (took_leave) log_.save();
+  if (ended_cleanly) log_.save();
   lock.lock();
   members_.erase(member);
   channel.hang_up();
   changed_.notify_all();
 }
 
-std::vector<LiveProcess> ProcessRegistry::send_command(const SendCommand& order,
-                                                       Duration patience) {
+std::vector<LiveProcess> ProcessRegistry::send_command(const SendCommand& request,
+                                                       Duration timeout) {
   std::unique_lock lock(mutex_);
   std::vector<Slot> slots;
   for (Member& member : members_) {
-    if (order.pid == SendCommand::kEveryone || order.pid == member.identity.pid)
-      slots.push_back(send(member, order.command));
+    if (request.pid == SendCommand::kEveryone || request.pid == member.identity.pid)
+      slots.push_back(send(member, request.command));
   }
-  changed_.wait_for(lock, patience, [&] {
+  changed_.wait_for(lock, timeout, [&] {
     return std::ranges::all_of(slots, [](const Slot& slot) { return slot.use_count() == 1; });
   });
 
@@ -72,9 +72,9 @@ std::vector<LiveProcess> ProcessRegistry::send_command(const SendCommand& order,
 void ProcessRegistry::ask_for_reports() {
   const std::scoped_lock lock(mutex_);
   for (Member& member : members_) {
-    const bool is_young = unix_time() - member.identity.started < kYouth;
+    const bool is_starting = unix_time() - member.identity.started < kStartupTime;
     if (member.unanswered.empty() &&
-        member.since_asked.elapsed() > kReportInterval / (is_young ? 5 : 1))
+        member.since_asked.elapsed() > kReportInterval / (is_starting ? 5 : 1))
       send(member, Report());
   }
 }

@@ -21,10 +21,10 @@ class ProcessRegistry {
   /// Confirms the registration and lists the process. Returns when its connection ends.
   void serve(const RunId& identity, Channel& channel);
 
-  /// Gives the command to those that it is for, and waits up to `patience` for their answers.
-  std::vector<LiveProcess> send_command(const SendCommand& order, Duration patience);
+  /// Gives the command to those that it is for, and waits up to `timeout` for their answers.
+  std::vector<LiveProcess> send_command(const SendCommand& request, Duration timeout);
 
-  /// For a timer. Asks for reports, more often of young processes, and does not wait for them.
+  /// For a timer. Asks for reports, more often of new processes, and does not wait for them.
   void ask_for_reports();
 
  private:

@@ -46,7 +46,7 @@ void RunLog::update(const RunId& id, const Status& status, Duration now) {
   add_snapshot(run.snapshots, snapshot_of(status.counters, now));
   if (status.journal.empty()) return;
   run.journal = status.journal;
-  has_news_ = true;
+  is_dirty_ = true;
 }
 
 void RunLog::end(const RunId& id) {
@@ -55,7 +55,7 @@ void RunLog::end(const RunId& id) {
   const auto run = std::ranges::find(all, id, &Run::id);
   if (run == all.end()) return;
   run->is_live = false;
-  has_news_ = has_news_ || !run->journal.empty();
+  is_dirty_ = is_dirty_ || !run->journal.empty();
   std::ranges::rotate(run, run + 1, all.end());
   while (std::cmp_greater(std::ranges::count(all, false, &Run::is_live), kMostEnded))
     all.erase(std::ranges::find(all, false, &Run::is_live));
@@ -76,7 +76,7 @@ void RunLog::forget_ended() {
 
 void RunLog::save() {
   const std::scoped_lock lock(mutex_);
-  if (!std::exchange(has_news_, false)) return;
+  if (!std::exchange(is_dirty_, false)) return;
   // In whole blocks, and with room for its draft beside it.
   const ByteCount room = std::min(kLargestRunsFile, directory_limit(path_) / 32) - 4_KiB;
   std::vector<Run> kept;
@@ -92,7 +92,7 @@ void RunLog::save() {
   try {
     if (!kept.empty()) replace_file(path_ / kRunsFile, seal(kRunsFormat, encode(kept)));
   } catch (const Error&) {
-    has_news_ = true;
+    is_dirty_ = true;
   }
 }
 

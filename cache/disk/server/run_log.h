@@ -26,9 +26,9 @@ class RunLog {
 
   void forget_ended();
 
-  /// Does nothing if there has been no news.
+  /// Does nothing if nothing has changed.
   void save();
-  /// For a timer. The larger the file is, the longer news waits.
+  /// For a timer. The larger the file is, the longer a change waits.
   void save_if_due();
 
  private:
@@ -38,7 +38,7 @@ class RunLog {
   const std::filesystem::path path_;
   std::mutex mutex_;
   std::optional<std::vector<Run>> runs_;  ///< Those that have ended are in the order of that.
-  bool has_news_ = false;
+  bool is_dirty_ = false;
   Clock::time_point next_save_ = Clock::now() + std::chrono::seconds(2);
 };
 

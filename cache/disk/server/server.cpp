@@ -24,14 +24,14 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr Duration kLockPatience = std::chrono::seconds(5);
+constexpr Duration kLockTimeout = std::chrono::seconds(5);
 constexpr milliseconds kTick{250};
 
 class Client {
  public:
   Client(Services& services, UniqueFd socket)
       : channel_(std::move(socket)), thread_(start_background_thread("client", [this, &services] {
-          serve_client(services, channel_, quiet_since_);
+          serve_client(services, channel_, idle_since_);
           gone_ = true;
         })) {}
   Client(const Client&) = delete;
@@ -42,25 +42,25 @@ class Client {
   }
 
   bool gone() const { return gone_; }
-  Clock::time_point quiet_since() const { return quiet_since_; }
+  Clock::time_point idle_since() const { return idle_since_; }
 
  private:
   Channel channel_;
   std::atomic<bool> gone_ = false;
-  std::atomic<Clock::time_point> quiet_since_ = Clock::now();
+  std::atomic<Clock::time_point> idle_since_ = Clock::now();
   std::thread thread_;
 };
 
-/// Hangs up on the client that has been quiet for longest, which will connect again when it has a
+/// Hangs up on the client that has been idle for longest, which will connect again when it has a
 /// request. If all are at work, it waits a little and gives false.
-bool dismiss_quietest(std::list<Client>& clients) {
-  constexpr milliseconds kQuiet{250};
-  const auto quietest = std::ranges::min_element(clients, {}, &Client::quiet_since);
-  if (quietest->quiet_since() > Clock::now() - kQuiet) {
-    std::this_thread::sleep_for(kQuiet / 25);
+bool drop_idlest(std::list<Client>& clients) {
+  constexpr milliseconds kIdle{250};
+  const auto idlest = std::ranges::min_element(clients, {}, &Client::idle_since);
+  if (idlest->idle_since() > Clock::now() - kIdle) {
+    std::this_thread::sleep_for(kIdle / 25);
     return false;
   }
-  clients.erase(quietest);
+  clients.erase(idlest);
   return true;
 }
 
@@ -102,7 +102,7 @@ std::optional<Server> Server::claim(const Directory& directory) {
   while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) fail_errno("lock the store");
     if (directory.connect()) return std::nullopt;
-    if (waited.elapsed() > kLockPatience) {
+    if (waited.elapsed() > kLockTimeout) {
       fail(ErrorCode::timeout, "another process holds the store's lock and does not answer");
     }
     std::this_thread::sleep_for(milliseconds(2));
@@ -128,7 +128,7 @@ void Server::run(Duration idle_exit) {
   std::list<Client> clients;
   const std::size_t most_clients = DescriptorPlan().connections();
   const auto admit = [&] {
-    if (clients.size() >= most_clients && !dismiss_quietest(clients)) return;
+    if (clients.size() >= most_clients && !drop_idlest(clients)) return;
     UniqueFd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket) fail_errno("accept a client");
     // Anyone can reach an abstract socket.
@@ -136,19 +136,19 @@ void Server::run(Duration idle_exit) {
   };
 
   Stopwatch idle;
-  while (idle.elapsed() < idle_exit && !services.is_retiring && owns_folder()) {
+  while (idle.elapsed() < idle_exit && !services.is_exiting && owns_folder()) {
     try {
-      if (happens(listener_, POLLIN, kTick)) admit();
+      if (poll_for(listener_, POLLIN, kTick)) admit();
     } catch (const Error&) {
       // Out of threads or descriptors. If a ulimit is to blame, this client may have none.
-      if (Allowance::ample().exceeds(services.allowance)) break;
+      if (ResourceLimits::ample().exceeds(services.limits)) break;
       std::this_thread::sleep_for(kTick);
     }
     if (!clients.empty()) idle = {};
     clients.remove_if([](const Client& client) { return client.gone(); });
     services.processes.ask_for_reports();
     services.runs.save_if_due();
-    services.store.save_hits_if_quiet();
+    services.store.save_hits_if_idle();
   }
   if (mode() == Mode::read_write && owns_folder()) {
     services.runs.save();

@@ -128,9 +128,9 @@ class Session {
     return {};
   }
 
-  Succeed::Reply handle(const Succeed& request) {
-    if (request.allowance.exceeds(services_.allowance)) services_.is_retiring = true;
-    return services_.is_retiring;
+  TakeOver::Reply handle(const TakeOver& request) {
+    if (request.limits.exceeds(services_.limits)) services_.is_exiting = true;
+    return services_.is_exiting;
   }
 
   Related::Reply handle(const Related& request) { return services_.store.related(request); }
@@ -181,16 +181,16 @@ class Session {
 }  // namespace
 
 void serve_client(Services& services, Channel& channel,
-                  std::atomic<Clock::time_point>& quiet_since) noexcept {
+                  std::atomic<Clock::time_point>& idle_since) noexcept {
   try {
     Session session(services, channel);
     while (const std::optional<ByteView> request = channel.receive()) {
       if (!services.owns_folder()) break;
       if (Decoder(*request).read<std::size_t>() < std::variant_size_v<Request>) {
         auto decoded = decode<Request>(*request);
-        if (!std::holds_alternative<Register>(decoded)) quiet_since = Clock::time_point::max();
+        if (!std::holds_alternative<Register>(decoded)) idle_since = Clock::time_point::max();
         std::visit(std::ref(session), std::move(decoded));
-        quiet_since = Clock::now();
+        idle_since = Clock::now();
       } else {
         channel.send(
             encode(Answer<Hello>(Failure{"the running jitkeep-store is of an older jitkeep; try "

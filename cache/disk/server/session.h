@@ -21,16 +21,16 @@ struct Services {
   RunLog runs;
   ProcessRegistry processes{runs};
 
-  const Allowance allowance = Allowance::of_this_thread();
-  std::atomic<bool> is_retiring = false;
+  const ResourceLimits limits = ResourceLimits::of_this_thread();
+  std::atomic<bool> is_exiting = false;
   /// False once the folder is being deleted, when a successor may be at work in it.
   std::function<bool()> owns_folder = [] { return true; };
 };
 
 /// Answers one client's requests until it leaves. Its lease ends with the connection, so a client
 /// that is killed leaves no stale lock.
-/// `quiet_since` is in the far future while a request is being answered.
+/// `idle_since` is in the far future while a request is being answered.
 void serve_client(Services& services, Channel& channel,
-                  std::atomic<Clock::time_point>& quiet_since) noexcept;
+                  std::atomic<Clock::time_point>& idle_since) noexcept;
 
 }  // namespace jitkeep::store

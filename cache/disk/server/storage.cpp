@@ -17,9 +17,9 @@ constexpr const char* kProbeFile = "probe";
 constexpr ByteCount kRoomToOpen = 64_KiB;
 
 /// Tells a user of a fault that needs no further recovery.
-class Notice : public Error {
+class HandledError : public Error {
  public:
-  explicit Notice(const std::string& message, ErrorCode code = ErrorCode::system)
+  explicit HandledError(const std::string& message, ErrorCode code = ErrorCode::system)
       : Error(code, message) {}
 };
 
@@ -37,7 +37,7 @@ Storage::Storage(std::filesystem::path path, Mode mode)
 }
 
 Catalog* Storage::open(Need need, ByteCount disk_limit) {
-  if (need != Need::read && mode_ == Mode::read_only) throw Notice("it is read-only");
+  if (need != Need::read && mode_ == Mode::read_only) throw HandledError("it is read-only");
   if (is_displaced()) close();
   if (catalog_ && (need == Need::read || catalog_->is_writable())) return &*catalog_;
   std::error_code unreadable;
@@ -53,7 +53,7 @@ Catalog* Storage::open(Need need, ByteCount disk_limit) {
   if (damaged_log && database_mode() == Mode::read_only)
     fail(ErrorCode::corrupt_data, "checksum mismatch in {}", *damaged_log);
   if (damaged_log) {
-    throw Notice(
+    throw HandledError(
         fmt::format("{} of its database was damaged; all that could be read is kept", *damaged_log),
         ErrorCode::corrupt_data);
   }
@@ -72,7 +72,7 @@ Catalog* Storage::open(Need need, ByteCount disk_limit) {
 void Storage::open_for_writing(ByteCount disk_limit) {
   // Opening moves the logs into a table. Asking first is far quicker than failing at that.
   if (write_has_failed_ && !mirror_ && !has_room_for(size_of_logs(database_) + kRoomToOpen))
-    throw Notice(fmt::format("cannot write: {}", std::generic_category().message(errno)));
+    throw HandledError(fmt::format("cannot write: {}", std::generic_category().message(errno)));
   Catalog& catalog = catalog_.emplace(database_, disk_limit);
   identity_ = identity_of_database(database_);
   write_has_failed_ = false;
@@ -99,7 +99,8 @@ void Storage::close() {
 }
 
 void Storage::recover_from(const Error& error, ByteCount disk_limit) {
-  if (dynamic_cast<const Notice*>(&error) != nullptr) throw Notice(error.what(), error.code());
+  if (dynamic_cast<const HandledError*>(&error) != nullptr)
+    throw HandledError(error.what(), error.code());
   close();
   if (error.code() != ErrorCode::corrupt_data) {
     write_has_failed_ = true;
@@ -108,11 +109,11 @@ void Storage::recover_from(const Error& error, ByteCount disk_limit) {
   if (database_mode() == Mode::read_only) move_to_mirror(error);
 
   may_have_lost_records_ = true;
-  const auto helps = [&](const auto& remedy) {
+  const auto succeeds = [&](const auto& repair) {
     try {
       close();
       check_database_files(database_);
-      remedy();
+      repair();
       check_database(database_);
       repair_logs(database_, Mode::read_write);
       open_for_writing(disk_limit);
@@ -125,11 +126,11 @@ void Storage::recover_from(const Error& error, ByteCount disk_limit) {
     }
     return true;
   };
-  if (helps([&] {
+  if (succeeds([&] {
         repair_current(database_);
         repair_tables(database_);
       }) ||
-      helps([&] { Database::rebuild(database_, disk_limit); })) {
+      succeeds([&] { Database::rebuild(database_, disk_limit); })) {
     fail(error.code(), "its database was damaged; all that could be read is kept ({})",
          error.what());
   }
@@ -144,10 +145,10 @@ void Storage::move_to_mirror(const Error& damage) {
     mirror_database(database_, *mirror / kDatabaseFolder);
     database_ = *mirror / kDatabaseFolder;
     mirror_ = std::move(mirror);
-  } catch (const std::runtime_error& obstacle) {
+  } catch (const std::runtime_error& error) {
     fail(damage.code(),
          "its read-only database is damaged ({}), and cannot be repaired in a temporary folder: {}",
-         damage.what(), obstacle.what());
+         damage.what(), error.what());
   }
 }
 
@@ -173,7 +174,7 @@ void Storage::rewrite(ByteCount disk_limit) {
 }
 
 void Storage::destroy() {
-  if (mode_ == Mode::read_only) throw Notice("it is read-only");
+  if (mode_ == Mode::read_only) throw HandledError("it is read-only");
   close();
   hidden_.clear();
   may_have_lost_records_ = false;

@@ -33,14 +33,14 @@ struct Program {
   std::span<const std::string> functions;
   std::vector<llvm::GlobalVariable*> constants;
 
-  /// The instruction after this one and all that it governs.
+  /// The instruction after this one and all that are nested in it.
   std::size_t after(std::size_t at) const {
     const auto* const control = std::get_if<Control<Address>>(&plan.program[at]);
-    return at + 1 + (control != nullptr ? control->governed() : 0);
+    return at + 1 + (control != nullptr ? control->nested() : 0);
   }
 };
 
-/// Writes the entry, a part of it, or a round of a spread.
+/// Writes the entry, a part of it, or a round of a parallel loop.
 class PartWriter {
  public:
   /// The entry's arguments, and then the counters of the controls around an instruction.
@@ -95,7 +95,8 @@ class PartWriter {
         continue;
       }
       const auto& control = std::get<Control<Address>>(program_.plan.program[at]);
-      control.flow == Flow::spread ? spread(control, at + 1) : write_control(control, at + 1);
+      control.flow == Flow::parallel ? write_parallel(control, at + 1)
+                                     : write_control(control, at + 1);
     }
   }
 
@@ -132,7 +133,7 @@ class PartWriter {
   }
 
   /// The rounds get a copy of the frame as their context.
-  void spread(const Control<Address>& control, std::size_t body) {
+  void write_parallel(const Control<Address>& control, std::size_t body) {
     llvm::BasicBlock& top = function_.getEntryBlock();
     llvm::Value* const context = llvm::IRBuilder<>(&top, top.begin())
                                      .CreateAlloca(b_.getInt64Ty(), number(std::ssize(frame_)));
@@ -188,7 +189,7 @@ class PartWriter {
     b_.CreateBr(control.flow == Flow::branch ? done : test);
 
     b_.SetInsertPoint(not_taken);
-    write(body + control.body, body + control.governed());
+    write(body + control.body, body + control.nested());
     frame_.pop_back();
     b_.CreateBr(done);
     b_.SetInsertPoint(done);

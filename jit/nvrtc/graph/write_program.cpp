@@ -68,7 +68,7 @@ class ProgramWriter {
           .flag =
               control.flow == Flow::repeat ? Operand() : operand_at(control.flag, DType::boolean)};
       written[own] = counterpart;
-      at += control.governed();
+      at += control.nested();
     }
     return static_cast<std::uint32_t>(written.size() - before);
   }

@@ -41,7 +41,7 @@ CUgraph_st* CaptureWatch::graph_of(Stream stream) {
   CUgraph_st* graph = nullptr;
   driver().capture_info(stream, &status, &capture, &graph, nullptr, nullptr);
   if (status != kCapturing) return nullptr;
-  send_witness(stream, capture);
+  attach_probe(stream, capture);
   return graph;
 }
 
@@ -52,29 +52,29 @@ void CaptureWatch::repeat_unless_capturing(const std::function<bool()>& step) {
 bool CaptureWatch::take_step(const std::function<bool()>& step) {
   const std::scoped_lock lock(deferrals_mutex, mutex_);
   return deferrals == 0 && !is_capturing(nullptr) && !is_capturing(cuda::current_stream()) &&
-         std::ranges::none_of(witnesses_, is_capturing, &Witness::stream) && step();
+         std::ranges::none_of(probes_, is_capturing, &Probe::stream) && step();
 }
 
-void CaptureWatch::send_witness(Stream stream, std::uint64_t capture) {
+void CaptureWatch::attach_probe(Stream stream, std::uint64_t capture) {
   const std::scoped_lock lock(mutex_);
-  const auto is_there = [&](const Witness& one) {
+  const auto is_there = [&](const Probe& one) {
     return one.capture == capture && is_capturing(one.stream);
   };
-  if (std::ranges::any_of(witnesses_, is_there)) return;
+  if (std::ranges::any_of(probes_, is_there)) return;
 
-  auto witness = std::ranges::find_if_not(witnesses_, is_capturing, &Witness::stream);
-  if (witness == witnesses_.end()) {
-    Witness fresh;
+  auto probe = std::ranges::find_if_not(probes_, is_capturing, &Probe::stream);
+  if (probe == probes_.end()) {
+    Probe fresh;
     driver().create_stream(&fresh.stream, kNonBlockingStream);
-    driver().create_event(&fresh.link, kEventWithoutTiming);
-    witness = witnesses_.insert(witnesses_.end(), fresh);
+    driver().create_event(&fresh.event, kEventWithoutTiming);
+    probe = probes_.insert(probes_.end(), fresh);
   }
-  witness->capture = capture;
+  probe->capture = capture;
   // It forks off, and joins again at once.
-  driver().record_event(witness->link, stream);
-  driver().wait_for_event(witness->stream, witness->link, 0);
-  driver().record_event(witness->link, witness->stream);
-  driver().wait_for_event(stream, witness->link, 0);
+  driver().record_event(probe->event, stream);
+  driver().wait_for_event(probe->stream, probe->event, 0);
+  driver().record_event(probe->event, probe->stream);
+  driver().wait_for_event(stream, probe->event, 0);
 }
 
 }  // namespace gpu

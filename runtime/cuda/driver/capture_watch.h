@@ -1,6 +1,6 @@
 // The driver cannot be asked whether any stream is being captured, and a stream that we have seen
 // capturing cannot be asked again later: the program may have destroyed it. So a stream of our own,
-// a witness, joins each capture that we see. It adds no node, and it captures until that one ends.
+// a probe, joins each capture that we see. It adds no node, and it captures until that one ends.
 #pragma once
 
 #include <cstdint>
@@ -24,17 +24,17 @@ class CaptureWatch {
   void repeat_unless_capturing(const std::function<bool()>& step);
 
  private:
-  struct Witness {
+  struct Probe {
     Stream stream = nullptr;
-    Event link = nullptr;
+    Event event = nullptr;
     std::uint64_t capture = 0;
   };
 
   bool take_step(const std::function<bool()>& step);
-  void send_witness(Stream stream, std::uint64_t capture);
+  void attach_probe(Stream stream, std::uint64_t capture);
 
   Mutex mutex_;
-  std::vector<Witness> witnesses_;
+  std::vector<Probe> probes_;
 };
 
 }  // namespace jitkeep::gpu

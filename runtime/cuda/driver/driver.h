@@ -49,7 +49,7 @@ inline constexpr unsigned kNonBlockingStream = 1;
 inline constexpr unsigned kNoDestructorSync = 1;
 inline constexpr unsigned kMoveUserObject = 1;
 
-/// Throws an Error that names the function, with the driver's own words for the status.
+/// Throws an Error that names the function, with the driver's message for the status.
 [[noreturn]] void fail_in_driver(const char* function, Status status);
 
 void* find_in_driver(void* library, const char* function);

@@ -52,7 +52,7 @@ std::shared_ptr<const Module> ModuleTable::find(const Digest& binary, Context& c
   if (slot == slots_.end()) return nullptr;
   if (auto in_use = slot->second.users.lock()) return in_use;
   if (idle_.erase(binary) > 0) totals_.idle_bytes -= slot->second.module->size;
-  return lend(binary, slot->second, context);
+  return share(binary, slot->second, context);
 }
 
 std::shared_ptr<const Module> ModuleTable::load(const Digest& binary, const CudaImage& image,
@@ -62,7 +62,7 @@ std::shared_ptr<const Module> ModuleTable::load(const Digest& binary, const Cuda
   totals_.bytes += module->size;
   Slot& slot = slots_[binary];
   slot.module = std::move(module);
-  return lend(binary, slot, context);
+  return share(binary, slot, context);
 }
 
 bool ModuleTable::unload_one_idle() {
@@ -104,22 +104,22 @@ ModuleTable::Totals ModuleTable::totals() {
 std::uint64_t ModuleTable::loads_in_process() { return loads; }
 std::uint64_t ModuleTable::unloads_in_process() { return unloads; }
 
-std::shared_ptr<const Module> ModuleTable::lend(const Digest& binary, Slot& slot,
-                                                Context& context) {
+std::shared_ptr<const Module> ModuleTable::share(const Digest& binary, Slot& slot,
+                                                 Context& context) {
   // The deleter outlives its call for as long as `users` does, and must not keep the context then.
-  std::shared_ptr<const Module> lent(
-      slot.module.get(), [binary, loan = slot.loan = ++loans_,
+  std::shared_ptr<const Module> shared(
+      slot.module.get(), [binary, generation = slot.generation = ++generations_,
                           owner = context.shared_from_this()](const Module* /*module*/) mutable {
-        std::exchange(owner, nullptr)->modules.take_back(binary, loan);
+        std::exchange(owner, nullptr)->modules.mark_idle(binary, generation);
       });
-  slot.users = lent;
-  return lent;
+  slot.users = shared;
+  return shared;
 }
 
-void ModuleTable::take_back(const Digest& binary, std::uint64_t loan) {
+void ModuleTable::mark_idle(const Digest& binary, std::uint64_t generation) {
   const std::scoped_lock lock(mutex_);
   const auto slot = slots_.find(binary);
-  if (slot == slots_.end() || slot->second.loan != loan) return;
+  if (slot == slots_.end() || slot->second.generation != generation) return;
   idle_.insert(binary);
   totals_.idle_bytes += slot->second.module->size;
 }

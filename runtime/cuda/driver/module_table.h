@@ -60,12 +60,12 @@ class ModuleTable {
   struct Slot {
     std::unique_ptr<Module> module;
     std::weak_ptr<const Module> users;
-    std::uint64_t loan = 0;  ///< The latest. An earlier one may still be ending.
+    std::uint64_t generation = 0;  ///< The latest. An earlier one may still be ending.
   };
 
-  std::shared_ptr<const Module> lend(const Digest& binary, Slot& slot, Context& context);
+  std::shared_ptr<const Module> share(const Digest& binary, Slot& slot, Context& context);
   std::unique_ptr<Module> take_idle();
-  void take_back(const Digest& binary, std::uint64_t loan);
+  void mark_idle(const Digest& binary, std::uint64_t generation);
 
   std::mutex loading_;
   Mutex mutex_;  ///< Never held across a call of the driver.
@@ -74,7 +74,7 @@ class ModuleTable {
   std::vector<std::unique_ptr<Module>>
       refused_;  ///< By the driver, during a capture that we could not see.
   Totals totals_;
-  std::uint64_t loans_ = 0;
+  std::uint64_t generations_ = 0;
 };
 
 }  // namespace jitkeep::gpu

@@ -57,7 +57,8 @@ std::optional<int> device_of(std::span<const KernelArgument> arguments, std::str
 }
 
 /// Names the kernel in an Error.
-auto about(const std::string& kernel, const detail::ProgramState& program, const auto& action) {
+auto with_kernel_name(const std::string& kernel, const detail::ProgramState& program,
+                      const auto& action) {
   try {
     return action();
   } catch (const Error& error) {
@@ -70,7 +71,7 @@ auto about(const std::string& kernel, const detail::ProgramState& program, const
 void Kernel::launch_with(const Launch& how, std::span<const KernelArgument> arguments) const {
   const gpu::EnteredContext context(device_of(arguments, name_));
   const auto binary = program_->binary_for(name_, context->architecture);
-  about(name_, *program_, [&] {
+  with_kernel_name(name_, *program_, [&] {
     const std::size_t kernel = position_of(name_, binary->image());
     gpu::check_launch(arguments, binary->image().kernels[kernel], binary->parameters(kernel),
                       program_->source());
@@ -98,7 +99,7 @@ PinnedKernel Kernel::pin(Stream stream) const {
   gpu::EnteredContext context(std::nullopt);
   context.stay();
   const auto binary = program_->binary_for(name_, context->architecture);
-  return about(name_, *program_, [&] {
+  return with_kernel_name(name_, *program_, [&] {
     const std::size_t kernel = position_of(name_, binary->image());
     // The legacy stream is never captured, and may not be asked while another stream is.
     std::optional<gpu::Submission> submission;

@@ -25,7 +25,7 @@ void check_is_for(std::string_view architecture, const CudaImage& image, const s
        format_cuda_version(image.cuda_version), architecture);
 }
 
-cuda::Binary for_the_user(const CudaImage& image, Provenance provenance) {
+cuda::Binary public_binary(const CudaImage& image, Provenance provenance) {
   cuda::Binary binary{.provenance = std::move(provenance),
                       .code = image.code,
                       .lowered_names = {},
@@ -118,7 +118,7 @@ cuda::Binary ProgramState::compile(std::string_view architecture) {
     const auto& binary = static_cast<const gpu::CudaBinary&>(*obtained.object);
     if (is_named) check_is_for(target, binary.image(), name());
     if (!keep_headers_of(binary, request, recipe.kept_headers())) continue;
-    return for_the_user(
+    return public_binary(
         binary.image(),
         {.digest = to_hex(recipe.id().request), .target = target, .origin = obtained.origin});
   }

@@ -80,7 +80,7 @@ class OptionReader {
 };
 
 std::string folder_text(const fs::path& folder) {
-  std::string text = anchored(folder.empty() ? "." : folder);
+  std::string text = absolute_path(folder.empty() ? "." : folder);
   while (text.ends_with('/') || text.ends_with("/.")) text.pop_back();
   return text;
 }
@@ -185,8 +185,9 @@ std::string checked_architecture(std::string_view source_name, std::string_view 
 }  // namespace gpu
 
 cuda::Source cuda::Source::from_file(const std::filesystem::path& file) {
-  return {
-      .name = file.filename(), .code = read_source(file), .folder = anchored(file).parent_path()};
+  return {.name = file.filename(),
+          .code = read_source(file),
+          .folder = absolute_path(file).parent_path()};
 }
 
 }  // namespace jitkeep

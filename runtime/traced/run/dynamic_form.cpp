@@ -66,9 +66,9 @@ DynamicForm::DynamicForm(const Region& graph, Conditions conditions)
 
 void DynamicForm::check(std::span<const detail::Argument> arguments,
                         const DynamicLengths& lengths) const {
-  for (const auto& [condition, complaint] : conditions_) {
+  for (const auto& [condition, error] : conditions_) {
     if (condition.holds(lengths.values())) continue;
-    fail(ErrorCode::shape_mismatch, "{}; in this call {}", complaint.message,
+    fail(ErrorCode::shape_mismatch, "{}; in this call {}", error.message,
          explain_symbols(condition.subject, arguments));
   }
 }
@@ -78,9 +78,9 @@ ByteCount DynamicForm::heap_bytes() const {
                     heap_cost(results_.capacity() * sizeof(NodeType)) +
                     heap_cost(conditions_.capacity() * sizeof conditions_[0]);
   for (const NodeType& result : results_) total += heap_bytes_of(result.shape);
-  for (const auto& [condition, complaint] : conditions_) {
-    total += condition.subject.heap_bytes() + heap_cost(complaint.message.capacity()) +
-             heap_bytes_of(condition.excuses);
+  for (const auto& [condition, error] : conditions_) {
+    total += condition.subject.heap_bytes() + heap_cost(error.message.capacity()) +
+             heap_bytes_of(condition.unless_zero);
   }
   return total;
 }

@@ -41,7 +41,7 @@ class DynamicForm {
 
  private:
   std::vector<NodeType> results_;
-  std::vector<std::pair<Condition, Complaint>> conditions_;  ///< In the order of the trace.
+  std::vector<std::pair<Condition, ConditionError>> conditions_;  ///< In the order of the trace.
 };
 
 }  // namespace jitkeep

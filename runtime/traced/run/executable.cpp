@@ -106,8 +106,8 @@ std::int32_t Executable::run_with_scratch(SmallBuffer<void*>& buffers,
     alignas(kScratchAlignment) std::array<char, kStackScratch.value> on_stack;
     return run_in(on_stack.data());
   }
-  const ScratchPool::Loan loan(host.scratch(), size);
-  return run_in(loan.data());
+  const ScratchPool::Buffer buffer(host.scratch(), size);
+  return run_in(buffer.data());
 }
 
 void Executable::throw_failure(std::int32_t status) {

@@ -72,7 +72,7 @@ TEST(Formats, KeepTheNumbersOfRequestsInProtocol1) {
   const std::vector<Request> requests{
       Hello(),    Fetch(),   Put(),      Related(),     List(),        Inspect(),     GetTotals(),
       SetLimit(), Clear(),   Register(), SendCommand(), Get(),         FieldValues(), Erase(),
-      Compact(),  GetRuns(), PutLarge(), PutPart(),     LimitWrites(), Succeed()};
+      Compact(),  GetRuns(), PutLarge(), PutPart(),     LimitWrites(), TakeOver()};
   for (std::size_t i = 0; i < requests.size(); ++i) EXPECT_EQ(requests[i].index(), i);
   EXPECT_EQ(to_hex(encode(Request(Hello()))), "0001");
   EXPECT_EQ(to_hex(encode(Answer<Hello>(Failure{"no"}))), "01026e6f");

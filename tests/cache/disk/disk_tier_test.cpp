@@ -40,9 +40,9 @@ Artifact artifact_of(int number) {
 
 /// A disk tier with the client and the control channel that a cache would give it.
 struct Disk {
-  Disk(const store::Client::Options& options, Duration lease_patience)
+  Disk(const store::Client::Options& options, Duration lease_timeout)
       : client(options, log),
-        tier(client, {.lease_patience = lease_patience}, log),
+        tier(client, {.lease_timeout = lease_timeout}, log),
         control(
             client,
             [](const store::Command&) { return store::Status{store::Counters{{"compiles", 7}}}; },
@@ -127,7 +127,7 @@ class Store : public testing::Test {
     return {lines.begin(), lines.end() - 1};
   }
 
-  Disk open_tier() const { return {options, lease_patience}; }
+  Disk open_tier() const { return {options, lease_timeout}; }
   fs::path store_path() const { return store::store_path(options.directory); }
   Connection connect() const { return Connection::open({store_path(), options.helpers}); }
   store::DiskTotals totals() const { return connect().ask(store::GetTotals()); }
@@ -159,7 +159,7 @@ class Store : public testing::Test {
   }
 
   jitkeep::TemporaryDirectory folder;
-  Duration lease_patience = kForever;
+  Duration lease_timeout = kForever;
   store::Client::Options options{
       .directory = folder / "missing/parents", .helpers = default_helper_directory(), .limit = {}};
 };
@@ -268,7 +268,7 @@ TEST_F(Store, EndsADroppedLeaseThoughAForkedChildHoldsItsSocket) {
 TEST_F(Store, LetsAWaiterCompileAfterItsPatienceEnds) {
   Connection stuck = connect();
   ASSERT_TRUE(is_leased(stuck.ask(Fetch{.id = id_of(1)})));
-  lease_patience = {};
+  lease_timeout = {};
   Disk disk = open_tier();
   EXPECT_TRUE(compiles(disk, 1));
   EXPECT_FALSE(compiles(disk, 1));
@@ -316,7 +316,7 @@ TEST_F(Store, NeedsFewConnectionsHoweverManyThreadsMiss) {
     return std::distance(fs::directory_iterator("/proc/self/fd"), {});
   };
   const auto before = descriptors();
-  lease_patience = {};
+  lease_timeout = {};
   Disk disk = open_tier();
   std::vector<std::jthread> threads(64);
   for (int n = 0; n < 64; ++n) {

@@ -52,7 +52,7 @@ Report send_command(const Settings& settings, const ProcessFilter& processes,
     Json& json = report.json["processes"].emplace_back(
         Json{{"pid", identity.pid}, {"program", identity.program}});
     const std::string problem =
-        status ? status->complaint : "it has not answered, and may still apply it";
+        status ? status->problem : "it has not answered, and may still apply it";
     if (!problem.empty()) {
       json["problem"] = problem;
       report.text += fmt::format("process {}: {}\n", identity.pid, printable(problem));

@@ -39,10 +39,10 @@ class NoLog final : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
-/// RocksDB passes these on as corruption or as an invalid argument, and keeps only their words.
-bool tells_of_shortage(std::string_view message) {
-  constexpr std::array kShortages{EAGAIN, EDQUOT, EFBIG, EMFILE, ENFILE, ENOMEM, ENOSPC};
-  return std::ranges::any_of(kShortages, [&](int code) {
+/// RocksDB passes these on as corruption or as an invalid argument, and keeps only their text.
+bool mentions_resource_error(std::string_view message) {
+  constexpr std::array kResourceErrors{EAGAIN, EDQUOT, EFBIG, EMFILE, ENFILE, ENOMEM, ENOSPC};
+  return std::ranges::any_of(kResourceErrors, [&](int code) {
     return message.find(std::generic_category().message(code)) != std::string_view::npos;
   });
 }
@@ -93,7 +93,7 @@ void check(const rocksdb::Status& status) {
   if (status.ok()) return;
   // A file that a cleaner of old files took will not come back, unlike room on a full disk.
   const bool damaged = (status.IsCorruption() || status.IsPathNotFound() || status.IsNotFound()) &&
-                       !tells_of_shortage(status.ToString());
+                       !mentions_resource_error(status.ToString());
   fail(damaged ? ErrorCode::corrupt_data : ErrorCode::system, "{}", status.ToString());
 }
 

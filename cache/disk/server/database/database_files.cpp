@@ -27,7 +27,7 @@ bool is_ours(const fs::path& file) {
   }
   const auto names = {
       "#.log", "#.sst",      "#.dbtmp",   "CURRENT",         "IDENTITY",
-      "LOCK",  "MANIFEST-#", "OPTIONS-#", "OPTIONS-#.dbtmp", OpenAttempt::kTallyFile};
+      "LOCK",  "MANIFEST-#", "OPTIONS-#", "OPTIONS-#.dbtmp", OpenAttempt::kCountFile};
   return std::ranges::count(names, pattern) > 0;
 }
 
@@ -125,11 +125,11 @@ void check_database(const fs::path& folder) {
 void mirror_database(const fs::path& folder, const fs::path& mirror) {
   create_directory(mirror);
   for (const fs::path& file : database_files(folder)) {
-    const fs::path twin = mirror / file.filename();
+    const fs::path copy = mirror / file.filename();
     if (file.extension() != ".sst") {
-      if (type_of(file) == fs::file_type::regular) replace_file(twin, content_of(file));
-    } else if (symlink(anchored(file).c_str(), twin.c_str()) != 0) {
-      fail_errno("create", twin.native());
+      if (type_of(file) == fs::file_type::regular) replace_file(copy, content_of(file));
+    } else if (symlink(absolute_path(file).c_str(), copy.c_str()) != 0) {
+      fail_errno("create", copy.native());
     }
   }
 }

@@ -17,7 +17,7 @@ namespace {
 constexpr std::string_view kMarksForCrash = "xxxxxxxxxxxxxxx";
 constexpr off_t kMostMarks = 64;
 
-constinit std::atomic<int> open_tally = -1;
+constinit std::atomic<int> count_file = -1;
 
 bool has_memory_ulimit() {
   return std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto resource) {
@@ -28,7 +28,7 @@ bool has_memory_ulimit() {
 
 void mark_crash() {
   [[maybe_unused]] const ssize_t written =
-      write(open_tally.exchange(-1), kMarksForCrash.data(), kMarksForCrash.size());
+      write(count_file.exchange(-1), kMarksForCrash.data(), kMarksForCrash.size());
 }
 
 void mark_crash_and_die(int signal) {
@@ -41,15 +41,15 @@ void mark_crash_and_die(int signal) {
 // On a full disk or under a ulimit on memory nothing is counted, as the fault is not the
 // database's.
 OpenAttempt::OpenAttempt(const std::filesystem::path& folder)
-    : path_(folder / kTallyFile),
-      tally_(has_memory_ulimit()
-                 ? -1
-                 : open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) {
-  if (lseek(tally_.get(), 0, SEEK_END) >= kMostMarks) {
+    : path_(folder / kCountFile),
+      file_(has_memory_ulimit()
+                ? -1
+                : open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) {
+  if (lseek(file_.get(), 0, SEEK_END) >= kMostMarks) {
     fail(ErrorCode::corrupt_data, "the store dies whenever it opens it");
   }
-  write_all(tally_, "|");
-  open_tally = tally_.get();
+  write_all(file_, "|");
+  count_file = file_.get();
 
   struct sigaction once{};
   once.sa_handler = mark_crash_and_die;
@@ -65,7 +65,7 @@ OpenAttempt::~OpenAttempt() {
 }
 
 void OpenAttempt::survive() {
-  open_tally = -1;
+  count_file = -1;
   unlink(path_.c_str());
 }
 

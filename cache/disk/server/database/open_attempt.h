@@ -14,7 +14,7 @@ namespace jitkeep::store {
 /// A process makes one attempt at a time.
 class OpenAttempt {
  public:
-  static constexpr const char* kTallyFile = "ATTEMPTS";
+  static constexpr const char* kCountFile = "ATTEMPTS";
 
   /// Throws ErrorCode::corrupt_data after 4 crashes or 64 kills in a row.
   explicit OpenAttempt(const std::filesystem::path& folder);
@@ -29,7 +29,7 @@ class OpenAttempt {
   static constexpr std::array kCrashes{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
 
   std::filesystem::path path_;
-  UniqueFd tally_;
+  UniqueFd file_;
   std::array<struct sigaction, kCrashes.size()> previous_actions_{};
   // Our threads block every signal, and a blocked crash runs no handler.
   SignalMask unblocked_{SIG_UNBLOCK, signal_set(kCrashes)};

@@ -1,4 +1,4 @@
-#include "cache/disk/allowance.h"
+#include "cache/disk/resource_limits.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -57,8 +57,8 @@ void reset_scheduling() {
 
 }  // namespace
 
-Allowance Allowance::of_this_thread() {
-  Allowance own;
+ResourceLimits ResourceLimits::of_this_thread() {
+  ResourceLimits own;
   for (const auto& [resource, ample] : kUlimits) {
     rlimit limit{};
     getrlimit(resource, &limit);
@@ -70,14 +70,14 @@ Allowance Allowance::of_this_thread() {
   return own;
 }
 
-Allowance Allowance::ample() {
-  Allowance most;
+ResourceLimits ResourceLimits::ample() {
+  ResourceLimits most;
   for (const Ulimit& limit : kUlimits) most.amounts.push_back(limit.ample);
   most.amounts.push_back(kIdleNiceness);
   return most;
 }
 
-bool Allowance::exceeds(const Allowance& other) const {
+bool ResourceLimits::exceeds(const ResourceLimits& other) const {
   return amounts != other.amounts &&
          std::ranges::equal(amounts, other.amounts, std::greater_equal());
 }

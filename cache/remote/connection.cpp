@@ -1,4 +1,4 @@
-#include "cache/remote/link.h"
+#include "cache/remote/connection.h"
 
 #include <netdb.h>
 #include <netinet/tcp.h>
@@ -60,26 +60,26 @@ bool has_connected(const UniqueFd& socket) {
 
 }  // namespace
 
-Link::Link(const Address& address, Duration timeout)
+Connection::Connection(const Address& address, Duration timeout)
     : timeout_(timeout), deadline_(Clock::now() + timeout) {
   connect(address);
   log_in(address);
 }
 
-std::vector<Reply> Link::exchange(std::span<const Command> commands) {
+std::vector<Reply> Connection::exchange(std::span<const Command> commands) {
   deadline_ = Clock::now() + timeout_;
-  return converse(commands);
+  return send_and_receive(commands);
 }
 
-void Link::connect(const Address& address) {
+void Connection::connect(const Address& address) {
   const Resolved resolved = resolve(address, deadline_);
   for (const addrinfo* place = resolved.places.get(); place != nullptr; place = place->ai_next) {
     {
       const NoForks no_forks;
-      from_forks_ = {};
+      close_on_fork_ = {};
       socket_ = UniqueFd(socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
       if (!socket_) continue;
-      from_forks_ = KeptFromForks(socket_.get());
+      close_on_fork_ = CloseOnFork(socket_.get());
     }
     const int on = 1;
     setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -87,37 +87,39 @@ void Link::connect(const Address& address) {
       continue;
     // An address that swallows packets leaves time for the next.
     if (place->ai_next == nullptr) wait_for(POLLOUT);
-    if (happens(socket_, POLLOUT, (deadline_ - Clock::now()) / 2) && has_connected(socket_)) return;
+    if (poll_for(socket_, POLLOUT, (deadline_ - Clock::now()) / 2) && has_connected(socket_))
+      return;
   }
   fail_errno("connect", "to it");
 }
 
-void Link::log_in(const Address& address) {
-  std::vector<Command> greeting;
+void Connection::log_in(const Address& address) {
+  std::vector<Command> handshake;
   if (!address.user.empty()) {
-    greeting.push_back({"AUTH", address.user, address.password});
+    handshake.push_back({"AUTH", address.user, address.password});
   } else if (!address.password.empty()) {
-    greeting.push_back({"AUTH", address.password});
+    handshake.push_back({"AUTH", address.password});
   }
-  if (address.database != 0) greeting.push_back({"SELECT", std::to_string(address.database)});
+  if (address.database != 0) handshake.push_back({"SELECT", std::to_string(address.database)});
 
-  const std::vector<Reply> replies = converse(greeting);
+  const std::vector<Reply> replies = send_and_receive(handshake);
   for (std::size_t i = 0; i < replies.size(); ++i) {
     if (replies[i].kind != Reply::Kind::error) continue;
-    // Its own words may repeat the password.
-    if (greeting[i][0] == "AUTH")
+    // Its message may repeat the password.
+    if (handshake[i][0] == "AUTH")
       fail(ErrorCode::bad_config, "it refused the user or the password");
     fail(ErrorCode::bad_config, "it refused database {}, or wants a password", address.database);
   }
 }
 
-std::vector<Reply> Link::converse(std::span<const Command> commands) {
+std::vector<Reply> Connection::send_and_receive(std::span<const Command> commands) {
   for (const Command& command : commands) {
     const Bytes bytes = to_wire(command);
     const int more = &command != &commands.back() ? MSG_MORE : 0;
     for (ByteView rest = bytes; !rest.empty();) {
       wait_for(POLLOUT);
-      rest.remove_prefix(moved(send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL | more)));
+      rest.remove_prefix(
+          count_transferred(send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL | more)));
     }
   }
 
@@ -131,19 +133,19 @@ std::vector<Reply> Link::converse(std::span<const Command> commands) {
     wait_for(POLLIN);
     const ssize_t count = recv(socket_.get(), block.data(), block.size(), 0);
     if (count == 0) fail(ErrorCode::system, "it closed the connection");
-    reader.feed({block.data(), moved(count)});
+    reader.feed({block.data(), count_transferred(count)});
   }
   return replies;
 }
 
-void Link::wait_for(short event) const {
-  if (!happens(socket_, event, deadline_ - Clock::now())) {
+void Connection::wait_for(short event) const {
+  if (!poll_for(socket_, event, deadline_ - Clock::now())) {
     fail(ErrorCode::timeout, "it gave no answer in {} (JITKEEP_REMOTE_TIMEOUT)",
          format_duration(timeout_));
   }
 }
 
-std::size_t Link::moved(ssize_t count) {
+std::size_t Connection::count_transferred(ssize_t count) {
   if (count < 0 && errno != EAGAIN) fail_errno("talk", "to it");
   count = std::max<ssize_t>(count, 0);
   deadline_ += kAllowedForByte * count;

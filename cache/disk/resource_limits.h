@@ -8,14 +8,14 @@ namespace jitkeep::store {
 
 /// What a process inherits and cannot raise again: its hard ulimits and its priority. Each amount
 /// is capped at what is ample for a store.
-struct Allowance {
+struct ResourceLimits {
   std::vector<std::uint64_t> amounts;
 
-  static Allowance of_this_thread();
-  static Allowance ample();
+  static ResourceLimits of_this_thread();
+  static ResourceLimits ample();
 
   /// Whether it has more of something, and less of nothing.
-  bool exceeds(const Allowance& other) const;
+  bool exceeds(const ResourceLimits& other) const;
 
   static auto fields(auto& self) { return std::tie(self.amounts); }
 };

@@ -15,10 +15,10 @@ namespace jitkeep::remote {
 ///
 /// The socket is ours, as hiredis's own would raise SIGPIPE, pass to children, wait without end for
 /// a name, and time each system call instead of the whole exchange.
-class Link {
+class Connection {
  public:
   /// Connects and logs in, all within the timeout.
-  Link(const Address& address, Duration timeout);
+  Connection(const Address& address, Duration timeout);
 
   /// Sends them together. It may take the timeout, and a second more for every 4 MiB that move.
   std::vector<Reply> exchange(std::span<const Command> commands);
@@ -26,14 +26,14 @@ class Link {
  private:
   void connect(const Address& address);
   void log_in(const Address& address);
-  std::vector<Reply> converse(std::span<const Command> commands);
+  std::vector<Reply> send_and_receive(std::span<const Command> commands);
   void wait_for(short event) const;
-  std::size_t moved(ssize_t count);
+  std::size_t count_transferred(ssize_t count);
 
   const Duration timeout_;
   Clock::time_point deadline_;
   UniqueFd socket_;
-  KeptFromForks from_forks_;
+  CloseOnFork close_on_fork_;
 };
 
 }  // namespace jitkeep::remote

@@ -12,7 +12,7 @@ namespace jitkeep {
 
 /// The bytes of the process's arrays, but for tiny ones. malloc gives each thread a heap of its
 /// own, and each heap has a counter of its own, so threads that make results write nothing shared.
-class ArrayTally {
+class ArrayCounter {
  public:
   using Units = std::uint32_t;
 
