@@ -180,8 +180,9 @@ Reader& MemoryTier::add_reader() {
 
 // If the lock is busy, the log stays full and further hits go unlogged until it is drained.
 void MemoryTier::offer_hits(Reader& reader) {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (lock) reader.drain([this](Signature& signature) { apply_hit(signature); });
+  if (!mutex_.try_lock()) return;
+  reader.drain([this](Signature& signature) noexcept { apply_hit(signature); });
+  mutex_.unlock();
 }
 
 void MemoryTier::collect_after_read(Reader& reader) noexcept {

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include <cstring>
-#include <mutex>
 #include <unordered_map>
 
 #include "runtime/mlir/hosted_call.h"

@@ -24,7 +24,7 @@ std::shared_ptr<const DeviceEntry> DeviceTiers::obtain(Context& context, const D
   const auto find = [&] { return std::static_pointer_cast<const DeviceEntry>(tier.find(key)); };
   if (auto entry = find()) return entry;
 
-  const std::scoped_lock lock(context.modules.loading());
+  const MutexLock lock(context.modules.loading());
   if (auto entry = find()) return entry;
   const Stopwatch loading;
   std::shared_ptr<const Module> module = context.modules.find(name, context);
@@ -61,7 +61,7 @@ std::shared_ptr<const Module> DeviceTiers::load(Context& context, const Digest& 
 }
 
 MemoryTier& DeviceTiers::tier_for(Context& context) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   auto& [tier, contexts] = devices_.try_emplace(context.identity.device, options_).first->second;
   if (std::ranges::count(contexts, &context, &std::shared_ptr<Context>::get) == 0) {
     // The modules of the contexts that live on are still loaded, and will be found again.
@@ -73,7 +73,7 @@ MemoryTier& DeviceTiers::tier_for(Context& context) {
 }
 
 void DeviceTiers::forget(const Digest& name) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto& [number, device] : devices_) {
     for (const auto& context : device.contexts) device.tier.erase(entry_key(name, *context));
   }
@@ -81,7 +81,7 @@ void DeviceTiers::forget(const Digest& name) {
 
 void DeviceTiers::trim() {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     for (auto& [number, device] : devices_) device.tier.clear();
   }
   for (const std::shared_ptr<Context>& context : known_contexts()) {
@@ -95,7 +95,7 @@ void DeviceTiers::trim() {
 }
 
 void DeviceTiers::configure(const Config& changes) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (changes.device_limit) options_.limits.bytes = {*changes.device_limit};
   if (changes.policy) options_.policy = *changes.policy;
   for (auto& [number, device] : devices_) {
@@ -111,7 +111,7 @@ void DeviceTiers::add_totals(Stats& stats) {
     stats.module_bytes += context->modules.totals().bytes.value;
     stats.device_array_bytes += context->heap.total().value;
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   stats.device_limit = options_.limits.bytes.value;
   for (auto& [number, device] : devices_) {
     const MemoryTier::Totals totals = device.tier.totals();

@@ -66,8 +66,8 @@ class DeviceTiers final : public CacheListener {
                                             const CudaImage& image, MemoryTier& tier);
 
   Mutex mutex_;
-  MemoryTier::Options options_;
-  std::map<int, Device> devices_;
+  MemoryTier::Options options_ GUARDED_BY(mutex_);
+  std::map<int, Device> devices_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep::gpu

@@ -10,7 +10,7 @@ Array Replicas::in(Context& context, const Array& original) {
   const auto context_of = [](const Array& copy) -> const Context& {
     return detail::ArrayData::of(copy).device_memory()->context();
   };
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const Array& copy : copies_) {
     if (&context_of(copy) == &context) return copy;
   }

@@ -18,7 +18,7 @@ class Replicas {
 
  private:
   Mutex mutex_;
-  std::vector<Array> copies_;
+  std::vector<Array> copies_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep::gpu

@@ -72,7 +72,7 @@ class Slabs {
   }
 
   void* allocate(std::size_t size) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     SizeClass& sized = class_of(size);
     if (sized.with_room.empty()) {
       Slab* const spare = std::exchange(sized.spare, nullptr);
@@ -86,7 +86,7 @@ class Slabs {
   }
 
   void free(void* block, std::size_t size) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     SizeClass& sized = class_of(size);
     Slab& slab = Slab::of(block);
     if (slab.full()) sized.with_room.push_back(slab);
@@ -97,7 +97,7 @@ class Slabs {
   }
 
   void trim() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     for (SizeClass& sized : classes_) release(std::exchange(sized.spare, nullptr));
   }
 
@@ -109,9 +109,9 @@ class Slabs {
     Slab* spare = nullptr;
   };
 
-  SizeClass& class_of(std::size_t size) { return classes_.at((size - 1) / kStep); }
+  SizeClass& class_of(std::size_t size) REQUIRES(mutex_) { return classes_.at((size - 1) / kStep); }
 
-  Slab* take_page() {
+  Slab* take_page() REQUIRES(mutex_) {
     if (!released_.empty()) {
       Slab* const page = released_.back();
       released_.pop_back();
@@ -126,17 +126,17 @@ class Slabs {
                                    pages_made_++ % pages_in_chunk * page_size());
   }
 
-  void release(Slab* slab) {
+  void release(Slab* slab) REQUIRES(mutex_) {
     if (slab == nullptr) return;
     discard_pages(slab, {page_size()});
     released_.push_back(slab);
   }
 
   Mutex mutex_;
-  std::array<SizeClass, kLargest / kStep> classes_{};
-  std::vector<Mapping> chunks_;
-  std::size_t pages_made_ = 0;
-  std::vector<Slab*> released_;
+  std::array<SizeClass, kLargest / kStep> classes_ GUARDED_BY(mutex_){};
+  std::vector<Mapping> chunks_ GUARDED_BY(mutex_);
+  std::size_t pages_made_ GUARDED_BY(mutex_) = 0;
+  std::vector<Slab*> released_ GUARDED_BY(mutex_);
 };
 
 bool fits_a_slab(std::size_t size) { return size > 0 && size <= kLargest; }

@@ -20,8 +20,8 @@ constexpr std::uint64_t kOneFork = std::uint64_t{1} << 32U;
 
 constinit thread_local unsigned depth_in_gate = 0;
 
-constinit std::mutex descriptors_mutex;
-constinit std::vector<int>* descriptors = nullptr;
+constinit PlainMutex descriptors_mutex;
+constinit std::vector<int>* descriptors GUARDED_BY(descriptors_mutex) = nullptr;
 
 bool try_to_pass_gate() {
   std::uint64_t seen = gate.load(std::memory_order_relaxed);
@@ -32,28 +32,28 @@ bool try_to_pass_gate() {
 }
 
 // Replaced and not closed: their owners still hold the numbers.
-void invalidate(std::span<const int> descriptors) {
+void invalidate(std::span<const int> fds) {
   const int placeholder = open("/", O_PATH | O_CLOEXEC);
   if (placeholder < 0) return;
-  for (const int fd : descriptors) dup3(placeholder, fd, O_CLOEXEC);
+  for (const int fd : fds) dup3(placeholder, fd, O_CLOEXEC);
   close(placeholder);
 }
 
 // The thread that forks counts as inside, so that the host's own handlers may call us.
-void before_fork() {
+void before_fork() JITKEEP_LOCKING(acquire_capability(descriptors_mutex)) {
   const std::uint64_t own = depth_in_gate++ > 0 ? 1 : 0;
   gate += kOneFork;
   wait_until([&] { return gate % kOneFork == own; }, std::chrono::seconds(5));
   descriptors_mutex.lock();
 }
 
-void after_fork_in_parent() {
+void after_fork_in_parent() JITKEEP_LOCKING(release_capability(descriptors_mutex)) {
   descriptors_mutex.unlock();
   --depth_in_gate;
   gate -= kOneFork;
 }
 
-void after_fork_in_child() {
+void after_fork_in_child() JITKEEP_LOCKING(release_capability(descriptors_mutex)) {
   if (descriptors != nullptr) {
     invalidate(*descriptors);
     descriptors->clear();
@@ -85,7 +85,7 @@ bool Mutex::try_lock() {
 }
 
 CloseOnFork::CloseOnFork(int fd) : fd_(fd) {
-  const std::scoped_lock lock(descriptors_mutex);
+  const MutexLock lock(descriptors_mutex);
   if (descriptors == nullptr) descriptors = new std::vector<int>;
   descriptors->push_back(fd);
 }
@@ -93,7 +93,7 @@ CloseOnFork::CloseOnFork(int fd) : fd_(fd) {
 CloseOnFork::~CloseOnFork() {
   if (fd_ < 0) return;
   invalidate({&fd_, 1});  // Or a fork before it is closed would keep it open.
-  const std::scoped_lock lock(descriptors_mutex);
+  const MutexLock lock(descriptors_mutex);
   std::erase(*descriptors, fd_);
 }
 

@@ -13,7 +13,7 @@ class Replaceable {
  public:
   void set(Function function) {
     auto other = function ? std::make_shared<const Function>(std::move(function)) : nullptr;
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     current_.swap(other);
   }
 
@@ -31,12 +31,12 @@ class Replaceable {
 
  private:
   std::shared_ptr<const Function> current() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return current_;
   }
 
   Mutex mutex_;
-  std::shared_ptr<const Function> current_;
+  std::shared_ptr<const Function> current_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep

@@ -1,10 +1,9 @@
 #include "support/threads/thread_pool.h"
 
 #include <atomic>
-#include <condition_variable>
-#include <mutex>
 
 #include "support/system/cpu.h"
+#include "support/threads/mutex.h"
 #include "support/threads/thread.h"
 
 namespace jitkeep {
@@ -38,16 +37,15 @@ struct ThreadPool::State {
 
   /// Says whether the thread is still wanted.
   bool sleep() {
-    std::unique_lock lock(mutex);
+    const MutexLock lock(mutex);
     ++sleepers;
-    const bool is_woken =
-        has_vacancy() || closed || wake.wait_for(lock, kIdleTime) == std::cv_status::no_timeout;
+    const bool is_woken = has_vacancy() || closed || wake.wait(mutex, Clock::now() + kIdleTime);
     --sleepers;
     return is_woken && !closed;
   }
 
   void wake_all() {
-    const std::scoped_lock lock(mutex);
+    const MutexLock lock(mutex);
     wake.notify_all();
   }
 
@@ -59,8 +57,8 @@ struct ThreadPool::State {
   std::atomic<std::size_t> threads = 0;
   std::atomic<std::size_t> sleepers = 0;
   std::atomic<bool> closed = false;
-  std::mutex mutex;
-  std::condition_variable wake;
+  PlainMutex mutex;
+  CondVar wake;
 };
 
 ThreadPool::ThreadPool() : state_(std::make_shared<State>()) {}

@@ -23,7 +23,7 @@ constexpr std::size_t kMostUnsavedHits = 65'536;
 template <class Action>
 auto BoundedStore::with_catalog(Need need, Action action) {
   using Result = std::invoke_result_t<Action, Catalog&>;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   try {
     // NOLINTNEXTLINE(misc-const-correctness): some actions write.
     Catalog* const catalog = storage_.open(need, plan_.limit());
@@ -37,7 +37,7 @@ auto BoundedStore::with_catalog(Need need, Action action) {
 // Damage is left for a request to find, as its repair must be reported.
 template <class Action>
 bool BoundedStore::try_maintenance(Action action) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   try {
     Catalog* const catalog =
         storage_.is_writable() ? storage_.open(Need::write, plan_.limit()) : nullptr;
@@ -56,10 +56,10 @@ BoundedStore::Upload::Upload(BoundedStore& store, Catalog::Packed entry, ByteCou
       entry_(std::move(entry)),
       artifact_size_(artifact_size),
       quota_(quota),
-      draft_(store.storage_.files().folder()) {}
+      draft_(store.path_ / kLargeFolder) {}
 
 BoundedStore::Upload::~Upload() {
-  const std::scoped_lock lock(store_.mutex_);
+  const MutexLock lock(store_.mutex_);
   store_.uploading_[quota_] -= reserved_;
 }
 
@@ -69,6 +69,7 @@ bool BoundedStore::Upload::append(ByteView part) {
   received_ += size;
   if (received_ > artifact_size_) fail(ErrorCode::invalid_argument, "an entry has too many parts");
   const bool fits = store_.with_catalog(Need::create, [&](Catalog& catalog) {
+    store_.mutex_.assume_held();
     if (store_.uploading_within(Catalog::kNoQuota) + size > store_.plan_.capacity() ||
         store_.uploading_within(quota_) + size > DiskPlan(quota_).capacity())
       return false;
@@ -82,6 +83,7 @@ bool BoundedStore::Upload::append(ByteView part) {
   if (received_ < artifact_size_) return false;
 
   return store_.with_catalog(Need::create, [&](Catalog& catalog) {
+    store_.mutex_.assume_held();
     store_.forget(catalog, entry_.id);
     store_.evict_for(catalog, entry_.usage.size - artifact_size_, quota_);
     draft_.publish(entry_.id);
@@ -95,7 +97,7 @@ BoundedStore::BoundedStore(std::filesystem::path path, Mode mode)
     : path_(std::move(path)), mode_(mode), plan_(directory_limit(path_)), storage_(path_, mode) {}
 
 std::optional<StoredArtifact> BoundedStore::fetch(const EntryId& id) {
-  return with_catalog(Need::read, [&](const Catalog& catalog) {
+  return with_catalog(Need::read, [&](const Catalog& catalog) REQUIRES(mutex_) {
     std::optional<StoredArtifact> artifact = find(catalog, id);
     if (artifact) {
       Catalog::Hits& hits = unsaved_hits_[id];
@@ -117,7 +119,7 @@ bool BoundedStore::put(Put entry, std::optional<ByteCount> writers_limit) {
   Catalog::Packed packed = Catalog::pack(std::move(entry));
   const std::optional<ByteCount> quota = admit(packed.usage.size, writers_limit);
   if (!quota) return false;
-  return with_catalog(Need::create, [&](Catalog& catalog) {
+  return with_catalog(Need::create, [&](Catalog& catalog) REQUIRES(mutex_) {
     forget(catalog, packed.id);
     evict_for(catalog, packed.usage.size, *quota);
     catalog.add(std::move(packed), *quota);
@@ -147,7 +149,7 @@ std::optional<ByteCount> BoundedStore::admit(ByteCount size,
   if (size > own.capacity()) return std::nullopt;
   const Catalog::Totals stored =
       with_catalog(Need::write, [](const Catalog& catalog) { return catalog.totals(); });
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (own.limit() >= plan_.limit() || stored.entries == 0) change_limit(own.limit());
   // Even in a small directory, as any program that sets no limit raises it to the default.
   return own.limit() < std::max(plan_.limit(), kDefaultDiskLimit) ? own.limit() : Catalog::kNoQuota;
@@ -155,14 +157,14 @@ std::optional<ByteCount> BoundedStore::admit(ByteCount size,
 
 void BoundedStore::erase(std::span<const EntryId> ids) {
   try {
-    with_catalog(Need::write, [&](Catalog& catalog) {
+    with_catalog(Need::write, [&](Catalog& catalog) REQUIRES(mutex_) {
       for (const EntryId& id : ids) forget(catalog, id);
       catalog.erase_ghosts(ids);
       has_erased_ = true;
     });
   } catch (const Error& error) {
     if (mode_ == Mode::read_only || error.code() != ErrorCode::system) throw;
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const EntryId& id : ids) storage_.hide(id);
     has_erased_ = true;
   }
@@ -170,13 +172,13 @@ void BoundedStore::erase(std::span<const EntryId> ids) {
 
 Compact::Reply BoundedStore::compact(std::uint32_t step) {
   try {
-    return with_catalog(Need::write, [&](Catalog& catalog) {
+    return with_catalog(Need::write, [&](Catalog& catalog) REQUIRES(mutex_) {
       const Compact::Reply next = catalog.compact(step, storage_.database_size());
       has_erased_ = has_erased_ && next;
       return next;
     });
   } catch (const Error& error) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (error.code() != ErrorCode::system || !storage_.is_too_full_to_compact()) throw;
     if (std::exchange(has_erased_, false)) storage_.rewrite(plan_.limit());
     return std::nullopt;
@@ -197,24 +199,25 @@ FieldValues::Reply BoundedStore::values(const FieldValues& request) {
 
 List::Reply BoundedStore::list(const List& request) {
   save_hits();
-  return with_catalog(Need::read, [&](const Catalog& catalog) {
+  return with_catalog(Need::read, [&](const Catalog& catalog) REQUIRES(mutex_) {
     return catalog.list(request.after, kPageSize,
-                        [&](const EntryId& id) { return storage_.is_hidden(id); });
+                        [&](const EntryId& id) REQUIRES(mutex_) { return storage_.is_hidden(id); });
   });
 }
 
 std::optional<BoundedStore::Contents> BoundedStore::inspect(const EntryId& id) {
-  return with_catalog(Need::read, [&](const Catalog& catalog) -> std::optional<Contents> {
-    std::optional<StoredArtifact> artifact = find(catalog, id);
-    if (!artifact) return std::nullopt;
-    return Contents{.artifact = std::move(*artifact), .ir = catalog.ir(id).value_or("")};
-  });
+  return with_catalog(
+      Need::read, [&](const Catalog& catalog) REQUIRES(mutex_) -> std::optional<Contents> {
+        std::optional<StoredArtifact> artifact = find(catalog, id);
+        if (!artifact) return std::nullopt;
+        return Contents{.artifact = std::move(*artifact), .ir = catalog.ir(id).value_or("")};
+      });
 }
 
 DiskTotals BoundedStore::totals() {
   const auto stored =
       with_catalog(Need::read, [](const Catalog& catalog) { return catalog.totals(); });
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return {.entries = stored.entries,
           .entry_bytes = stored.bytes,
           .disk_bytes = storage_.disk_used(),
@@ -222,27 +225,27 @@ DiskTotals BoundedStore::totals() {
 }
 
 ByteCount BoundedStore::limit() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return plan_.limit();
 }
 
 void BoundedStore::set_limit(ByteCount limit) {
   if (limit < kSmallestLimit) fail(ErrorCode::bad_config, "its limit would leave room for nothing");
   save_hits();
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (mode_ == Mode::read_write) change_limit(limit);
   lock.unlock();
-  with_catalog(Need::write, [&](Catalog& catalog) { evict_for(catalog, {}); });
+  with_catalog(Need::write, [&](Catalog& catalog) REQUIRES(mutex_) { evict_for(catalog, {}); });
 }
 
 void BoundedStore::clear() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   reset();
   storage_.destroy();
 }
 
 void BoundedStore::save_hits() {
-  try_maintenance([&](Catalog& catalog) {
+  try_maintenance([&](Catalog& catalog) REQUIRES(mutex_) {
     if (unsaved_hits_.empty()) return;
     make_room(catalog, kWrittenForHit * unsaved_hits_.size());
     write_hits(catalog);
@@ -252,10 +255,10 @@ void BoundedStore::save_hits() {
 void BoundedStore::save_hits_if_idle() {
   constexpr Duration kLongest = std::chrono::milliseconds(200);
   const auto is_due = [&] {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return unsaved_hits_.size() > (std::exchange(had_hit_, false) ? kMostUnsavedHits : 0);
   };
-  const auto save_some = [&](Catalog& catalog) {
+  const auto save_some = [&](Catalog& catalog) REQUIRES(mutex_) {
     make_room(catalog, kWrittenForHit * kHitsSavedAtOnce);
     write_hits(catalog, kHitsSavedAtOnce);
   };
@@ -343,18 +346,19 @@ void BoundedStore::make_room_within(Catalog& catalog, ByteCount to_write, ByteCo
   const ByteCount others = catalog.totals().bytes + uploading_within(Catalog::kNoQuota) -
                            catalog.bytes_within(quota) - uploading_within(quota);
   // Those too take more than their records add up to.
-  const auto expected = [&] { return disk_used() + to_write - others * 2; };
+  const auto expected = [&]() REQUIRES(mutex_) { return disk_used() + to_write - others * 2; };
   const DiskPlan own(quota);
   if (expected() > own.high_water())
-    catalog.reclaim(storage_.database_size(), [&] { return expected() <= own.low_water(); });
+    catalog.reclaim(storage_.database_size(),
+                    [&]() REQUIRES(mutex_) { return expected() <= own.low_water(); });
 }
 
 void BoundedStore::make_room(Catalog& catalog, ByteCount to_write) {
   writable_unmeasured_ -= to_write;
   if (writable_unmeasured_ > ByteCount{}) return;
-  const auto expected = [&] { return disk_used() + to_write; };
+  const auto expected = [&]() REQUIRES(mutex_) { return disk_used() + to_write; };
   if (expected() > plan_.high_water()) {
-    const auto enough = [&] { return expected() <= plan_.low_water(); };
+    const auto enough = [&]() REQUIRES(mutex_) { return expected() <= plan_.low_water(); };
     catalog.reclaim(storage_.database_size(), enough);
     // Small entries take more on disk than their records add up to.
     while (!enough() && catalog.totals().entries > 0) {

@@ -3,13 +3,13 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 
 #include "cache/disk/server/disk_evictor.h"
 #include "cache/disk/server/disk_plan.h"
 #include "cache/disk/server/storage.h"
+#include "support/threads/mutex.h"
 
 namespace jitkeep::store {
 
@@ -98,32 +98,36 @@ class BoundedStore {
   /// Takes on the writer's limit if that is larger. Gives the entry's quota, if it is small enough.
   std::optional<ByteCount> admit(ByteCount size, std::optional<ByteCount> writers_limit);
 
-  // These need the lock.
-  void change_limit(ByteCount limit);
-  ByteCount disk_used() const;
-  std::optional<StoredArtifact> find(const Catalog& catalog, const EntryId& id) const;
-  void forget(Catalog& catalog, const EntryId& id);
-  void write_hits(Catalog& catalog, std::size_t most = SIZE_MAX);
-  ByteCount uploading_within(ByteCount quota) const;
-  void evict_for(Catalog& catalog, ByteCount to_write, ByteCount quota = Catalog::kNoQuota);
-  void evict_down_to(Catalog& catalog, ByteCount bytes, ByteCount quota = Catalog::kNoQuota);
-  void make_room_within(Catalog& catalog, ByteCount to_write, ByteCount quota);
-  void make_room(Catalog& catalog, ByteCount to_write);
-  void reset();
+  void change_limit(ByteCount limit) REQUIRES(mutex_);
+  ByteCount disk_used() const REQUIRES(mutex_);
+  std::optional<StoredArtifact> find(const Catalog& catalog, const EntryId& id) const
+      REQUIRES(mutex_);
+  void forget(Catalog& catalog, const EntryId& id) REQUIRES(mutex_);
+  void write_hits(Catalog& catalog, std::size_t most = SIZE_MAX) REQUIRES(mutex_);
+  ByteCount uploading_within(ByteCount quota) const REQUIRES(mutex_);
+  void evict_for(Catalog& catalog, ByteCount to_write, ByteCount quota = Catalog::kNoQuota)
+      REQUIRES(mutex_);
+  void evict_down_to(Catalog& catalog, ByteCount bytes, ByteCount quota = Catalog::kNoQuota)
+      REQUIRES(mutex_);
+  void make_room_within(Catalog& catalog, ByteCount to_write, ByteCount quota) REQUIRES(mutex_);
+  void make_room(Catalog& catalog, ByteCount to_write) REQUIRES(mutex_);
+  void reset() REQUIRES(mutex_);
 
   const std::filesystem::path path_;
   const Mode mode_;
-  std::mutex mutex_;
-  DiskPlan plan_;
-  bool limit_is_saved_ = true;
-  Storage storage_;
-  std::map<ByteCount, DiskEvictor> evictors_;  ///< By quota.
-  std::unordered_map<EntryId, Catalog::Hits> unsaved_hits_;
-  bool had_hit_ = false;
-  bool has_erased_ = false;                   ///< Since the last compaction.
-  std::map<ByteCount, ByteCount> uploading_;  ///< What unfinished uploads have taken, by quota.
-  ByteCount writable_unmeasured_;  ///< How much may be written before the files are measured again.
-  ByteCount quota_unmeasured_;     ///< The same, for writers with a quota.
+  PlainMutex mutex_;
+  DiskPlan plan_ GUARDED_BY(mutex_);
+  bool limit_is_saved_ GUARDED_BY(mutex_) = true;
+  Storage storage_ GUARDED_BY(mutex_);
+  std::map<ByteCount, DiskEvictor> evictors_ GUARDED_BY(mutex_);  ///< By quota.
+  std::unordered_map<EntryId, Catalog::Hits> unsaved_hits_ GUARDED_BY(mutex_);
+  bool had_hit_ GUARDED_BY(mutex_) = false;
+  bool has_erased_ GUARDED_BY(mutex_) = false;  ///< Since the last compaction.
+  /// What unfinished uploads have taken, by quota.
+  std::map<ByteCount, ByteCount> uploading_ GUARDED_BY(mutex_);
+  /// How much may be written before the files are measured again.
+  ByteCount writable_unmeasured_ GUARDED_BY(mutex_);
+  ByteCount quota_unmeasured_ GUARDED_BY(mutex_);  ///< The same, for writers with a quota.
 };
 
 }  // namespace jitkeep::store

@@ -9,12 +9,12 @@ namespace jitkeep::store {
 
 std::unique_ptr<Leases::Lease> Leases::acquire(const EntryId& id, pid_t asker,
                                                std::optional<std::size_t> slots, Duration timeout) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!holders_.contains(id) && (!slots || has_free_slot(*slots))) {
     holders_.emplace(id, Holder{.pid = asker, .takes_slot = slots.has_value()});
     return std::make_unique<Lease>(*this, id);
   }
-  released_.wait_for(lock, std::min(timeout, long_compile_ / 4));
+  released_.wait(mutex_, Clock::now() + std::min(timeout, long_compile_ / 4));
   return nullptr;
 }
 
@@ -32,7 +32,7 @@ bool Leases::has_free_slot(std::size_t slots) const {
 }
 
 void Leases::release(const EntryId& id) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   holders_.erase(id);
   released_.notify_all();
 }

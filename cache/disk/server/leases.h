@@ -2,14 +2,13 @@
 
 #include <sys/types.h>
 
-#include <condition_variable>
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 
 #include "cache/key.h"
+#include "support/threads/mutex.h"
 #include "support/time.h"
 
 namespace jitkeep::store {
@@ -50,13 +49,13 @@ class Leases {
     Stopwatch held{};
   };
 
-  bool has_free_slot(std::size_t slots) const;
+  bool has_free_slot(std::size_t slots) const REQUIRES(mutex_);
   void release(const EntryId& id);
 
   const Duration long_compile_;
-  std::mutex mutex_;
-  std::condition_variable released_;
-  std::unordered_map<EntryId, Holder> holders_;
+  PlainMutex mutex_;
+  CondVar released_;
+  std::unordered_map<EntryId, Holder> holders_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep::store

@@ -15,7 +15,7 @@ constexpr Duration kReportInterval = std::chrono::seconds(1);
 }  // namespace
 
 void ProcessRegistry::serve(const RunId& identity, Channel& channel) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   // Under the lock, so that no command misses a confirmed process or gets in before the
   // confirmation.
   channel.send(encode(Answer<Register>(Done())));
@@ -31,7 +31,7 @@ void ProcessRegistry::serve(const RunId& identity, Channel& channel) {
       ended_cleanly = status.is_last;
       if (ended_cleanly) break;
       status.journal.clear();
-      const std::scoped_lock answering(mutex_);
+      const MutexLock answering(mutex_);
       if (member->unanswered.empty()) break;
       member->unanswered.front()->status = std::move(status);
       member->unanswered.pop_front();
@@ -51,15 +51,15 @@ void ProcessRegistry::serve(const RunId& identity, Channel& channel) {
 
 std::vector<LiveProcess> ProcessRegistry::send_command(const SendCommand& request,
                                                        Duration timeout) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Slot> slots;
   for (Member& member : members_) {
     if (request.pid == SendCommand::kEveryone || request.pid == member.identity.pid)
       slots.push_back(send(member, request.command));
   }
-  changed_.wait_for(lock, timeout, [&] {
-    return std::ranges::all_of(slots, [](const Slot& slot) { return slot.use_count() == 1; });
-  });
+  const auto is_pending = [](const Slot& slot) { return slot.use_count() > 1; };
+  const Clock::time_point deadline = Clock::now() + timeout;
+  while (std::ranges::any_of(slots, is_pending) && changed_.wait(mutex_, deadline)) continue;
 
   std::vector<LiveProcess> processes;
   for (const Slot& slot : slots) {
@@ -70,7 +70,7 @@ std::vector<LiveProcess> ProcessRegistry::send_command(const SendCommand& reques
 }
 
 void ProcessRegistry::ask_for_reports() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (Member& member : members_) {
     const bool is_starting = unix_time() - member.identity.started < kStartupTime;
     if (member.unanswered.empty() &&

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "cache/disk/protocol.h"
@@ -38,13 +36,12 @@ class ProcessRegistry {
     Stopwatch since_asked{};
   };
 
-  /// Needs the lock.
   static Slot send(Member& member, const Command& command);
 
   RunLog& log_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::list<Member> members_;
+  PlainMutex mutex_;
+  CondVar changed_;
+  std::list<Member> members_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep::store

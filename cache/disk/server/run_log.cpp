@@ -36,7 +36,7 @@ void add_snapshot(std::vector<Snapshot>& snapshots, const Snapshot& snapshot) {
 }  // namespace
 
 void RunLog::update(const RunId& id, const Status& status, Duration now) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Run>& all = loaded();
   const auto found = std::ranges::find(all, id, &Run::id);
   Run& run = found != all.end() ? *found : all.emplace_back(Run{id});
@@ -50,7 +50,7 @@ void RunLog::update(const RunId& id, const Status& status, Duration now) {
 }
 
 void RunLog::end(const RunId& id) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Run>& all = loaded();
   const auto run = std::ranges::find(all, id, &Run::id);
   if (run == all.end()) return;
@@ -62,20 +62,20 @@ void RunLog::end(const RunId& id) {
 }
 
 std::vector<Run> RunLog::runs() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Run> all = loaded();
   std::ranges::sort(all, {}, [](const Run& run) { return run.id.started; });
   return all;
 }
 
 void RunLog::forget_ended() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(loaded(), [](const Run& run) { return !run.is_live; });
   unlink((path_ / kRunsFile).c_str());
 }
 
 void RunLog::save() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!std::exchange(is_dirty_, false)) return;
   // In whole blocks, and with room for its draft beside it.
   const ByteCount room = std::min(kLargestRunsFile, directory_limit(path_) / 32) - 4_KiB;
@@ -97,7 +97,7 @@ void RunLog::save() {
 }
 
 void RunLog::save_if_due() {
-  if (const std::scoped_lock lock(mutex_); Clock::now() < next_save_) return;
+  if (const MutexLock lock(mutex_); Clock::now() < next_save_) return;
   save();
 }
 

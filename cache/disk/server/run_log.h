@@ -1,10 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <mutex>
 #include <vector>
 
 #include "cache/disk/runs.h"
+#include "support/threads/mutex.h"
 
 namespace jitkeep::store {
 
@@ -32,14 +32,15 @@ class RunLog {
   void save_if_due();
 
  private:
-  /// Needs the lock. Reads the file the first time.
-  std::vector<Run>& loaded();
+  /// Reads the file the first time.
+  std::vector<Run>& loaded() REQUIRES(mutex_);
 
   const std::filesystem::path path_;
-  std::mutex mutex_;
-  std::optional<std::vector<Run>> runs_;  ///< Those that have ended are in the order of that.
-  bool is_dirty_ = false;
-  Clock::time_point next_save_ = Clock::now() + std::chrono::seconds(2);
+  PlainMutex mutex_;
+  std::optional<std::vector<Run>> runs_
+      GUARDED_BY(mutex_);  ///< Those that have ended are in the order of that.
+  bool is_dirty_ GUARDED_BY(mutex_) = false;
+  Clock::time_point next_save_ GUARDED_BY(mutex_) = Clock::now() + std::chrono::seconds(2);
 };
 
 }  // namespace jitkeep::store

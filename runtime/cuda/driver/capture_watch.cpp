@@ -9,17 +9,17 @@ namespace {
 
 // Held while unloading, so that no unload is still running once a DeferUnloads has been made.
 constinit Mutex deferrals_mutex;
-constinit unsigned deferrals = 0;
+constinit unsigned deferrals GUARDED_BY(deferrals_mutex) = 0;
 
 }  // namespace
 
 cuda::DeferUnloads::DeferUnloads() {
-  const std::scoped_lock lock(deferrals_mutex);
+  const MutexLock lock(deferrals_mutex);
   ++deferrals;
 }
 
 cuda::DeferUnloads::~DeferUnloads() {
-  const std::scoped_lock lock(deferrals_mutex);
+  const MutexLock lock(deferrals_mutex);
   --deferrals;
 }
 
@@ -50,13 +50,14 @@ void CaptureWatch::repeat_unless_capturing(const std::function<bool()>& step) {
 }
 
 bool CaptureWatch::take_step(const std::function<bool()>& step) {
-  const std::scoped_lock lock(deferrals_mutex, mutex_);
+  const MutexLock no_deferrals(deferrals_mutex);
+  const MutexLock lock(mutex_);
   return deferrals == 0 && !is_capturing(nullptr) && !is_capturing(cuda::current_stream()) &&
          std::ranges::none_of(probes_, is_capturing, &Probe::stream) && step();
 }
 
 void CaptureWatch::attach_probe(Stream stream, std::uint64_t capture) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto is_there = [&](const Probe& one) {
     return one.capture == capture && is_capturing(one.stream);
   };

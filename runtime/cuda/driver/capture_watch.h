@@ -34,7 +34,7 @@ class CaptureWatch {
   void attach_probe(Stream stream, std::uint64_t capture);
 
   Mutex mutex_;
-  std::vector<Probe> probes_;
+  std::vector<Probe> probes_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep::gpu

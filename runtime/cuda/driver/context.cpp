@@ -1,7 +1,6 @@
 #include "runtime/cuda/driver/context.h"
 
 #include <map>
-#include <mutex>
 #include <utility>
 
 #include <jitkeep/device.h>
@@ -59,7 +58,7 @@ class Registry {
 
   /// Starts it if need be. We keep it for good, as CUDA's runtime does.
   CUctx_st* primary(int device) {
-    const std::scoped_lock lock(adding_);
+    const MutexLock lock(adding_);
     const auto known = retained_.find(device);
     if (known != retained_.end() && primary_is_active(device)) return known->second;
     if (const int count = cuda::device_count(); device < 0 || device >= count) {
@@ -72,7 +71,7 @@ class Registry {
 
   /// The device of a primary context that we have seen, even if it has been reset.
   std::optional<int> device_of_primary(CUctx_st* handle) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto known = primary_devices_.find(handle);
     return known != primary_devices_.end() ? std::optional(known->second) : std::nullopt;
   }
@@ -80,14 +79,14 @@ class Registry {
   void retire(Context& context) {
     const std::shared_ptr<Context> alive = context.shared_from_this();
     {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       std::erase_if(contexts_, [&](const auto& known) { return known.second == alive; });
     }
     context.retire();
   }
 
   std::vector<std::shared_ptr<Context>> all() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::vector<std::shared_ptr<Context>> contexts;
     contexts.reserve(contexts_.size());
     for (const auto& [handle, context] : contexts_) contexts.push_back(context);
@@ -96,13 +95,13 @@ class Registry {
 
  private:
   std::shared_ptr<Context> find(CUctx_st* handle) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto known = contexts_.find(handle);
     return known != contexts_.end() ? known->second : nullptr;
   }
 
   std::shared_ptr<Context> add(CUctx_st* handle, unsigned long long id) {
-    const std::scoped_lock adding(adding_);
+    const MutexLock adding(adding_);
     if (auto known = find(handle); known && known->identity.id == id) return known;
     Context::Identity identity{
         .handle = handle, .id = id, .device = 0, .is_primary = false, .own_stream = nullptr};
@@ -113,17 +112,17 @@ class Registry {
     identity.is_primary = is_primary(handle, identity.device);
 
     auto context = std::make_shared<Context>(identity);
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (identity.is_primary) primary_devices_[handle] = identity.device;
     return contexts_[handle] = context;
   }
 
-  std::mutex adding_;  ///< Held across slow calls of the driver.
-  std::map<int, CUctx_st*> retained_;
+  PlainMutex adding_;  ///< Held across slow calls of the driver.
+  std::map<int, CUctx_st*> retained_ GUARDED_BY(adding_);
 
   Mutex mutex_;
-  std::map<CUctx_st*, std::shared_ptr<Context>> contexts_;
-  std::map<CUctx_st*, int> primary_devices_;
+  std::map<CUctx_st*, std::shared_ptr<Context>> contexts_ GUARDED_BY(mutex_);
+  std::map<CUctx_st*, int> primary_devices_ GUARDED_BY(mutex_);
 };
 
 CUctx_st* current_handle() {

@@ -32,20 +32,20 @@ bool DeviceHeap::free_one_idle(ByteCount keep) {
 }
 
 std::optional<DeviceHeap::Block> DeviceHeap::reuse(ByteCount size) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto idle = idle_.lower_bound(size);
   if (idle == idle_.end() || idle->first > size_class(size)) return std::nullopt;
   return take(idle);
 }
 
 bool DeviceHeap::give_back(const Block& block) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   idle_.emplace(block.size, block.address);
   return (idle_bytes_ += block.size) > kMostIdle;
 }
 
 std::optional<DeviceHeap::Block> DeviceHeap::take_largest_above(ByteCount keep) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (idle_bytes_ <= keep) return std::nullopt;
   return take(std::prev(idle_.end()));
 }

@@ -35,12 +35,12 @@ class DeviceHeap {
   using Idle = std::multimap<ByteCount, DeviceAddress>;
 
   std::optional<Block> take_largest_above(ByteCount keep);
-  Block take(Idle::iterator idle);  ///< Needs the lock.
+  Block take(Idle::iterator idle) REQUIRES(mutex_);
 
   std::atomic<std::uint64_t> total_ = 0;
   Mutex mutex_;
-  Idle idle_;
-  ByteCount idle_bytes_;
+  Idle idle_ GUARDED_BY(mutex_);
+  ByteCount idle_bytes_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep::gpu

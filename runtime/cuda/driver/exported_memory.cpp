@@ -11,7 +11,7 @@ constexpr ByteCount kMostExportedBytesKept = 64_MiB;
 }  // namespace
 
 bool ExportedMemory::add(std::shared_ptr<const void> owner, ByteCount size) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   owners_.push_back(std::move(owner));
   bytes_ += size;
   return owners_.size() >= kMostExportsKept || bytes_ >= kMostExportedBytesKept;
@@ -22,13 +22,13 @@ Holds ExportedMemory::take_after_synchronizing() {
   Holds owners;
   ByteCount bytes;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     owners.swap(owners_);
     bytes = std::exchange(bytes_, {});
   }
   // Any other failure means that the context is broken, and then nothing runs in it any more.
   if (owners.empty() || !is_about_capture(driver().synchronize_context.attempt())) return owners;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   owners_.insert(owners_.end(), owners.begin(), owners.end());
   bytes_ += bytes;
   return {};
@@ -36,7 +36,7 @@ Holds ExportedMemory::take_after_synchronizing() {
 
 void ExportedMemory::forget_all() {
   Holds released;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   released.swap(owners_);
 }
 

@@ -23,8 +23,8 @@ class ExportedMemory {
 
  private:
   Mutex mutex_;
-  Holds owners_;
-  ByteCount bytes_;
+  Holds owners_ GUARDED_BY(mutex_);
+  ByteCount bytes_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep::gpu

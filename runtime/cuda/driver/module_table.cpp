@@ -47,7 +47,7 @@ std::unique_ptr<Module> load_module(const CudaImage& image) {
 }  // namespace
 
 std::shared_ptr<const Module> ModuleTable::find(const Digest& binary, Context& context) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto slot = slots_.find(binary);
   if (slot == slots_.end()) return nullptr;
   if (auto in_use = slot->second.users.lock()) return in_use;
@@ -58,7 +58,7 @@ std::shared_ptr<const Module> ModuleTable::find(const Digest& binary, Context& c
 std::shared_ptr<const Module> ModuleTable::load(const Digest& binary, const CudaImage& image,
                                                 Context& context) {
   std::unique_ptr<Module> module = load_module(image);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   totals_.bytes += module->size;
   Slot& slot = slots_[binary];
   slot.module = std::move(module);
@@ -72,7 +72,7 @@ bool ModuleTable::unload_one_idle() {
   if (!is_about_capture(status)) status = driver().unload_module.attempt(module->handle);
 
   // Any other failure means that the context is broken, and then nothing runs in it any more.
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_about_capture(status)) {
     refused_.push_back(std::move(module));
     return false;
@@ -84,7 +84,7 @@ bool ModuleTable::unload_one_idle() {
 }
 
 std::unique_ptr<Module> ModuleTable::take_idle() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::unique_ptr<Module> module;
   if (!refused_.empty()) {
     module = std::move(refused_.back());
@@ -96,7 +96,7 @@ std::unique_ptr<Module> ModuleTable::take_idle() {
 }
 
 ModuleTable::Totals ModuleTable::totals() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   totals_.idle = idle_.size() + refused_.size();
   return totals_;
 }
@@ -117,7 +117,7 @@ std::shared_ptr<const Module> ModuleTable::share(const Digest& binary, Slot& slo
 }
 
 void ModuleTable::mark_idle(const Digest& binary, std::uint64_t generation) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto slot = slots_.find(binary);
   if (slot == slots_.end() || slot->second.generation != generation) return;
   idle_.insert(binary);

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -39,7 +38,7 @@ class ModuleTable {
   };
 
   /// Hold it from looking for a module until that is loaded.
-  std::mutex& loading() { return loading_; }
+  PlainMutex& loading() { return loading_; }
 
   /// Null unless it is loaded. The table must be that of `context`.
   std::shared_ptr<const Module> find(const Digest& binary, Context& context);
@@ -63,18 +62,19 @@ class ModuleTable {
     std::uint64_t generation = 0;  ///< The latest. An earlier one may still be ending.
   };
 
-  std::shared_ptr<const Module> share(const Digest& binary, Slot& slot, Context& context);
+  std::shared_ptr<const Module> share(const Digest& binary, Slot& slot, Context& context)
+      REQUIRES(mutex_);
   std::unique_ptr<Module> take_idle();
   void mark_idle(const Digest& binary, std::uint64_t generation);
 
-  std::mutex loading_;
+  PlainMutex loading_;
   Mutex mutex_;  ///< Never held across a call of the driver.
-  std::unordered_map<Digest, Slot> slots_;
-  std::unordered_set<Digest> idle_;
-  std::vector<std::unique_ptr<Module>>
-      refused_;  ///< By the driver, during a capture that we could not see.
-  Totals totals_;
-  std::uint64_t generations_ = 0;
+  std::unordered_map<Digest, Slot> slots_ GUARDED_BY(mutex_);
+  std::unordered_set<Digest> idle_ GUARDED_BY(mutex_);
+  /// By the driver, during a capture that we could not see.
+  std::vector<std::unique_ptr<Module>> refused_ GUARDED_BY(mutex_);
+  Totals totals_ GUARDED_BY(mutex_);
+  std::uint64_t generations_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace jitkeep::gpu

@@ -15,7 +15,7 @@ void PendingWork::add(Stream stream, Holds&& holds, ByteCount fresh) {
   Event done = take_event();
   // If this fails, the stream or the context is broken, and the launches have failed too.
   driver().record_event.attempt(done, stream);
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   oldest_first_.push_back(
       {.stream = stream, .done = done, .holds = std::move(holds), .fresh = fresh});
   fresh_ += fresh;
@@ -27,7 +27,7 @@ void PendingWork::add(Stream stream, Holds&& holds, ByteCount fresh) {
 
 void PendingWork::collect() {
   std::vector<Holds> released;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Stream> busy;  // A stream finishes its work in order.
   std::erase_if(oldest_first_, [&](Work& work) {
     if (std::ranges::count(busy, work.stream) > 0) return false;
@@ -47,7 +47,7 @@ void PendingWork::collect() {
 
 void PendingWork::limit_run_ahead(Stream stream) {
   Event enough = nullptr;
-  if (const std::scoped_lock lock(mutex_); fresh_ > kLongestRunAhead) {
+  if (const MutexLock lock(mutex_); fresh_ > kLongestRunAhead) {
     // The newest work may go on running, whatever its size.
     ByteCount newer;
     for (auto work = oldest_first_.rbegin(); work != oldest_first_.rend() && enough == nullptr;
@@ -74,13 +74,13 @@ void PendingWork::wait_for_all() {
 
 void PendingWork::forget_all() {
   std::vector<Work> released;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   released.swap(oldest_first_);
 }
 
 Event PendingWork::take_event() {
   Event event = nullptr;
-  if (const std::scoped_lock lock(mutex_); !spare_events_.empty()) {
+  if (const MutexLock lock(mutex_); !spare_events_.empty()) {
     event = spare_events_.back();
     spare_events_.pop_back();
     return event;
@@ -93,7 +93,7 @@ Event PendingWork::take_event() {
 void PendingWork::wait_for(const std::function<bool(const Work&)>& wanted) {
   std::vector<Event> events;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const Work& work : oldest_first_) {
       if (wanted(work)) events.push_back(work.done);
     }

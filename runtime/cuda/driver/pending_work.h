@@ -46,10 +46,10 @@ class PendingWork {
   void wait_for(const std::function<bool(const Work&)>& wanted);
 
   Mutex mutex_;
-  std::vector<Work> oldest_first_;
-  std::vector<Event> spare_events_;
-  std::size_t size_after_collection_ = 0;
-  ByteCount fresh_;
+  std::vector<Work> oldest_first_ GUARDED_BY(mutex_);
+  std::vector<Event> spare_events_ GUARDED_BY(mutex_);
+  std::size_t size_after_collection_ GUARDED_BY(mutex_) = 0;
+  ByteCount fresh_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep::gpu

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <mutex>
 #include <utility>
 
 #include "runtime/arrays/array_data.h"
@@ -29,8 +28,8 @@ std::array<unsigned, 3> checked(std::string_view what, const cuda::Dim3& size) {
 
 /// At each launch, as the permission is lost whenever the module is loaded again.
 void allow_shared_memory(CUfunc_st* function, int bytes) {
-  static constinit std::mutex mutex;  // Lest another thread lower it again.
-  const std::scoped_lock lock(mutex);
+  static constinit PlainMutex mutex;  // Lest another thread lower it again.
+  const MutexLock lock(mutex);
   int allowed = 0;
   driver().function_attribute(&allowed, kMostDynamicSharedBytes, function);
   if (bytes > allowed && driver().set_function_attribute.attempt(function, kMostDynamicSharedBytes,

@@ -13,7 +13,7 @@ template <class Value>
 class WeakTable {
  public:
   std::shared_ptr<const Value> find_or_add(const Digest& key, const auto& make) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (values_.size() > 2 * size_after_sweep_) {
       std::erase_if(values_, [](const auto& known) { return known.second.expired(); });
       size_after_sweep_ = values_.size();
@@ -25,8 +25,8 @@ class WeakTable {
 
  private:
   Mutex mutex_;
-  std::unordered_map<Digest, std::weak_ptr<const Value>> values_;
-  std::size_t size_after_sweep_ = 0;
+  std::unordered_map<Digest, std::weak_ptr<const Value>> values_ GUARDED_BY(mutex_);
+  std::size_t size_after_sweep_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace jitkeep::gpu

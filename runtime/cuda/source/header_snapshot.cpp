@@ -16,7 +16,7 @@ std::shared_ptr<const Bytes> shared_content(Header& header) {
 
 std::vector<KeptHeader> HeaderSnapshot::headers() const {
   std::vector<KeptHeader> kept;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [lookup, outcome] : outcomes_) {
     kept.push_back({lookup, std::nullopt});
     if (outcome.content) kept.back().header = {*outcome.content, outcome.digest, outcome.identity};
@@ -25,7 +25,7 @@ std::vector<KeptHeader> HeaderSnapshot::headers() const {
 }
 
 std::size_t HeaderSnapshot::extend(const HeaderPlaces& places, std::string_view lookups) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const Lookup& lookup : lookups_in(lookups)) {
     if (!places.is_own_file(lookup) || outcomes_.contains(lookup)) continue;
     std::optional<Header> header = places.read(lookup);

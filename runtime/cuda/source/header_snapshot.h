@@ -30,7 +30,7 @@ class HeaderSnapshot {
   };
 
   mutable Mutex mutex_;
-  std::map<Lookup, Outcome> outcomes_;
+  std::map<Lookup, Outcome> outcomes_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep::gpu

@@ -12,14 +12,14 @@ LookupIndex::List LookupIndex::add(const Digest& request, std::string lookups) {
     delete dead;
     forget_dead_lists(request);
   });
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   lists_.emplace(request, list);
   return list;
 }
 
 std::vector<LookupIndex::List> LookupIndex::of(const Digest& request) {
   std::vector<List> lists;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto [known, end] = lists_.equal_range(request); known != end; ++known) {
     if (List list = known->second.lock()) lists.push_back(std::move(list));
   }
@@ -27,7 +27,7 @@ std::vector<LookupIndex::List> LookupIndex::of(const Digest& request) {
 }
 
 void LookupIndex::forget_dead_lists(const Digest& request) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto [known, end] = lists_.equal_range(request); known != end;) {
     known = known->second.expired() ? lists_.erase(known) : std::next(known);
   }

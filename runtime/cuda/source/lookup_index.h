@@ -28,7 +28,7 @@ class LookupIndex {
   void forget_dead_lists(const Digest& request);
 
   Mutex mutex_;
-  std::unordered_multimap<Digest, std::weak_ptr<const std::string>> lists_;
+  std::unordered_multimap<Digest, std::weak_ptr<const std::string>> lists_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep::gpu

@@ -77,7 +77,7 @@ std::shared_ptr<const gpu::ModuleLease> ProgramState::load(
     return std::make_shared<const gpu::ModuleLease>(devices, context, std::move(binary));
 
   const Digest key = combined(binary->key(), context.serial);
-  const std::scoped_lock lock(loading_);
+  const MutexLock lock(loading_);
   if (const auto known = leases_.find(key); known != leases_.end()) return known->second;
   std::erase_if(leases_, [](const auto& known) { return known.second->context().is_retired(); });
   auto lease = std::make_shared<const gpu::ModuleLease>(devices, context, std::move(binary));

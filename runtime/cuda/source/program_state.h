@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -51,8 +50,9 @@ class ProgramState : public SignatureOwner {
 
   const gpu::CheckedSource checked_;
   gpu::HeaderSnapshot headers_;
-  std::mutex loading_;  ///< Held across slow calls of the driver.
-  std::map<Digest, std::shared_ptr<const gpu::ModuleLease>> leases_;  ///< By binary and context.
+  PlainMutex loading_;  ///< Held across slow calls of the driver.
+  /// By binary and context.
+  std::map<Digest, std::shared_ptr<const gpu::ModuleLease>> leases_ GUARDED_BY(loading_);
 };
 
 }  // namespace jitkeep::detail

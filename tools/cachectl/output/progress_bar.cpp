@@ -14,7 +14,7 @@ ProgressBar::~ProgressBar() {
 
 void ProgressBar::show(std::size_t done, std::size_t total) {
   constexpr std::size_t kWidth = 30;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (Clock::now() < next_draw_ || total == 0) return;
   next_draw_ = Clock::now() + std::chrono::milliseconds(100);
   if (isatty(STDERR_FILENO) == 0) return;

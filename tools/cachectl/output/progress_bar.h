@@ -1,8 +1,8 @@
 #pragma once
 
-#include <mutex>
 #include <string>
 
+#include "support/threads/mutex.h"
 #include "support/time.h"
 
 namespace jitkeep::cachectl {
@@ -20,9 +20,9 @@ class ProgressBar {
 
  private:
   const std::string activity_;
-  std::mutex mutex_;
-  Clock::time_point next_draw_ = Clock::now() + std::chrono::milliseconds(300);
-  bool drawn_ = false;
+  PlainMutex mutex_;
+  Clock::time_point next_draw_ GUARDED_BY(mutex_) = Clock::now() + std::chrono::milliseconds(300);
+  bool drawn_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace jitkeep::cachectl
