@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "policies/adaptive.h"
 #include "policies/gdsf.h"
 #include "policies/lru.h"
@@ -21,10 +23,9 @@ std::unique_ptr<EvictionPolicy> make_keyed() {
 
 Policy policy_named(std::string_view name) {
   if (auto policy = find_policy(name)) return *std::move(policy);
-  std::vector<std::string> names;
-  for (const Policy& policy : built_in_policies()) names.push_back(policy.name());
+  const std::vector<Policy> all = built_in_policies();
   fail(ErrorCode::bad_config, "there is no policy \"{}\"; choose one of {}", printable(name),
-       fmt::join(names, ", "));
+       fmt::join(std::views::transform(all, &Policy::name), ", "));
 }
 
 }  // namespace

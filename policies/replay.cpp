@@ -45,15 +45,13 @@ class SimulatedCache {
   static constexpr std::size_t kNumberAt = sizeof(Digest) - sizeof(std::uint32_t);
 
   static Digest digest_for(std::uint32_t number) {
-    Digest digest = digest_of({reinterpret_cast<const char*>(&number), sizeof number});
+    Digest digest = digest_of(raw_bytes(number));
     std::memcpy(&digest.bytes[kNumberAt], &number, sizeof number);
     return digest;
   }
 
   static std::uint32_t number_in(const Digest& digest) {
-    std::uint32_t number = 0;
-    std::memcpy(&number, &digest.bytes[kNumberAt], sizeof number);
-    return number;
+    return read_raw<std::uint32_t>(digest.view(), kNumberAt);
   }
 
   void admit(Slot& slot, const Access& access) {

@@ -14,6 +14,18 @@ namespace jitkeep {
 using Bytes = std::string;
 using ByteView = std::string_view;
 
+ByteView raw_bytes(const auto& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+/// Bytes beyond the end read as zeros.
+template <class T>
+T read_raw(ByteView bytes, std::size_t offset = 0) {
+  T value{};
+  if (offset < bytes.size()) bytes.copy(reinterpret_cast<char*>(&value), sizeof value, offset);
+  return value;
+}
+
 /// An amount of memory or disk.
 struct ByteCount {
   std::uint64_t value = 0;

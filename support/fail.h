@@ -18,6 +18,16 @@ template <class... Args>
 /// Throws "cannot <action> <subject>: <what errno says>".
 [[noreturn]] void fail_errno(std::string_view action, std::string_view subject = {});
 
+/// False if it throws an Error.
+bool succeeds(const auto& action) {
+  try {
+    action();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 /// In a catch block: the message of what it caught.
 std::string what_was_thrown();
 

@@ -43,8 +43,6 @@ class NoSigpipe {
     sigpending(&pending);
     was_pending_ = sigismember(&pending, SIGPIPE) == 1;
   }
-  NoSigpipe(const NoSigpipe&) = delete;
-  NoSigpipe& operator=(const NoSigpipe&) = delete;
   ~NoSigpipe() {
     const timespec at_once{};
     if (!was_pending_) sigtimedwait(&only_, nullptr, &at_once);

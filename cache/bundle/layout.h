@@ -44,8 +44,7 @@ inline constexpr std::size_t kSealedSize = sizeof(Fixed) + kSealOverhead;
 template <class Fixed>
 Bytes seal_fixed(const Fixed& value) {
   static_assert(std::has_unique_object_representations_v<Fixed>);
-  const auto raw = std::bit_cast<std::array<char, sizeof value>>(value);
-  return seal(Fixed::kFormat, {raw.data(), raw.size()});
+  return seal(Fixed::kFormat, raw_bytes(value));
 }
 
 template <class Fixed>

@@ -11,15 +11,6 @@ namespace {
 
 constexpr std::size_t kMostVariants = 1024;
 
-template <class Fixed>
-std::optional<Fixed> unseal_if_intact(ByteView sealed) {
-  try {
-    return unseal_fixed<Fixed>(sealed);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
 }  // namespace
 
 // Not blocking, in case it is a pipe.
@@ -29,7 +20,7 @@ Reader::Reader(const std::filesystem::path& path)
   if (!file_ || fstat(file_.get(), &status) != 0) fail_errno("open", "it");
   if (!S_ISREG(status.st_mode)) fail(ErrorCode::invalid_argument, "it is not a regular file");
   Bytes start = read_at(file_, 0, kSealedSize<Header>);
-  const auto is_intact = [&] { return unseal_if_intact<Header>(start).has_value(); };
+  const auto is_intact = [&] { return succeeds([&] { unseal_fixed<Header>(start); }); };
   if (!is_intact()) undo_bit_flip(start, is_intact);  // Every entry depends on it.
   if (!start.starts_with(Header::kFormat.magic)) {
     fail(ErrorCode::corrupt_data,
@@ -69,9 +60,13 @@ std::vector<ReadableKey> Reader::variants(const Digest& request) const {
   return keys;
 }
 
-Slot Reader::slot_at(std::uint64_t position) const {
-  const auto slot = unseal_fixed<Slot>(
+Slot Reader::read_slot(std::uint64_t position) const {
+  return unseal_fixed<Slot>(
       read_at(file_, header_.index + position * kSealedSize<Slot>, kSealedSize<Slot>));
+}
+
+Slot Reader::slot_at(std::uint64_t position) const {
+  const Slot slot = read_slot(position);
   const ByteCount content = ByteCount{slot.artifact_size} + ByteCount{slot.ir_size};
   if (ByteCount{slot.label_size} > Label::kLargest || content > Entry::kLargest) {
     fail(ErrorCode::corrupt_data, "an entry is above the size limit");
@@ -84,9 +79,9 @@ Slot Reader::slot_at(std::uint64_t position) const {
 }
 
 std::optional<EntryId> Reader::id_at(std::uint64_t position) const {
-  const auto slot = unseal_if_intact<Slot>(
-      read_at(file_, header_.index + position * kSealedSize<Slot>, kSealedSize<Slot>));
-  return slot ? std::optional(slot->id) : std::nullopt;
+  std::optional<EntryId> id;
+  succeeds([&] { id = read_slot(position).id; });
+  return id;
 }
 
 std::uint64_t Reader::first_not_before(const EntryId& id) const {

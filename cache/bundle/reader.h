@@ -24,6 +24,8 @@ class Reader {
   std::vector<ReadableKey> variants(const Digest& request) const;
 
  private:
+  Slot read_slot(std::uint64_t position) const;
+  /// Also checks its sizes.
   Slot slot_at(std::uint64_t position) const;
   /// Nothing if the slot is damaged.
   std::optional<EntryId> id_at(std::uint64_t position) const;

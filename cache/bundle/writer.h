@@ -14,8 +14,6 @@ namespace jitkeep::bundle {
 class Writer {
  public:
   explicit Writer(std::filesystem::path path);
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
   ~Writer();
 
   /// In any order, and each ID once.

@@ -106,12 +106,7 @@ ByteCount directory_limit(const fs::path& path) {
   Bytes record = read_at(file, 0, 64);
   ByteCount limit = kDefaultDiskLimit;
   const auto read = [&] {
-    try {
-      limit = unseal_record<LimitRecord>(record).limit;
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
+    return succeeds([&] { limit = unseal_record<LimitRecord>(record).limit; });
   };
   // Falling back to the default could evict most of a larger store.
   if (file && !read()) undo_bit_flip(record, read);
@@ -119,12 +114,7 @@ ByteCount directory_limit(const fs::path& path) {
 }
 
 bool save_directory_limit(const fs::path& path, ByteCount limit) {
-  try {
-    replace_file(path / kLimitFile, seal_record(LimitRecord{limit}));
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
+  return succeeds([&] { replace_file(path / kLimitFile, seal_record(LimitRecord{limit})); });
 }
 
 std::optional<ByteCount> remembered_limit(const fs::path& path) {

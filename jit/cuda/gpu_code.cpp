@@ -16,13 +16,6 @@ ByteView bytes_from(ByteView bytes, std::uint64_t offset) {
   return bytes.substr(std::min<std::uint64_t>(offset, bytes.size()));
 }
 
-template <class Record>
-Record elf_record(ByteView bytes, std::uint64_t offset) {
-  Record record{};
-  bytes_from(bytes, offset).copy(reinterpret_cast<char*>(&record), sizeof record);
-  return record;
-}
-
 struct CubinSection {
   std::string_view text_at(std::uint64_t offset) const {
     const ByteView rest = bytes_from(content, offset);
@@ -38,9 +31,9 @@ struct CubinSection {
 std::vector<CubinSection> sections_of(ByteView code) {
   std::vector<CubinSection> sections;
   if (!code.starts_with(ELFMAG)) return sections;
-  const auto elf = elf_record<Elf64_Ehdr>(code, 0);
+  const auto elf = read_raw<Elf64_Ehdr>(code);
   for (std::uint64_t index = 0; index < elf.e_shnum; ++index) {
-    const auto header = elf_record<Elf64_Shdr>(code, elf.e_shoff + index * elf.e_shentsize);
+    const auto header = read_raw<Elf64_Shdr>(code, elf.e_shoff + index * elf.e_shentsize);
     sections.push_back({header, bytes_from(code, header.sh_offset).substr(0, header.sh_size)});
   }
   if (elf.e_shstrndx >= sections.size()) return {};
@@ -71,7 +64,7 @@ bool cubin_has_variables(const std::vector<CubinSection>& sections) {
   for (const CubinSection& table : sections) {
     if (table.header.sh_type != SHT_SYMTAB || table.header.sh_link >= sections.size()) continue;
     for (std::size_t at = 0; at < table.content.size(); at += sizeof(Elf64_Sym)) {
-      const auto symbol = elf_record<Elf64_Sym>(table.content, at);
+      const auto symbol = read_raw<Elf64_Sym>(table.content, at);
       if (symbol.st_size == 0 || symbol.st_shndx >= sections.size()) continue;
       // Bank 3 of constant memory is the program's; the others are the compiler's.
       const std::string_view place = sections[symbol.st_shndx].name;

@@ -13,9 +13,7 @@ template <class T, class Shown = T>
 std::string format_as(ByteView bytes) {
   std::vector<std::string> words;
   for (; bytes.size() >= sizeof(T); bytes.remove_prefix(sizeof(T))) {
-    T element{};
-    bytes.copy(reinterpret_cast<char*>(&element), sizeof element);
-    words.push_back(fmt::to_string(static_cast<Shown>(element)));
+    words.push_back(fmt::to_string(static_cast<Shown>(read_raw<T>(bytes))));
   }
   return fmt::to_string(fmt::join(words, ", "));
 }

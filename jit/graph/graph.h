@@ -83,9 +83,7 @@ float rounded_to_odd(double x);
 
 /// The bytes of one element.
 Bytes element_bytes(DType dtype, auto value) {
-  const auto bytes_of = [](auto element) {
-    return Bytes(reinterpret_cast<const char*>(&element), sizeof element);
-  };
+  const auto bytes_of = [](auto element) { return Bytes(raw_bytes(element)); };
   switch (dtype) {
     case DType::boolean: return bytes_of(value != 0);
     case DType::i32: return bytes_of(static_cast<std::int32_t>(value));

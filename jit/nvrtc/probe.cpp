@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "jit/cuda/kernel_types.h"
 #include "support/text/text.h"
@@ -83,11 +84,9 @@ void add_probes(CudaImage& image, const worker::CudaSource& source, const SeenHe
   const std::string code =
       fmt::format("{}{}{}", source.code, kProbeTemplates, using_directives(declarations));
   while (!wanted.empty()) {
-    std::vector<std::string> expressions;
-    expressions.reserve(wanted.size());
-    for (const auto& [expression, kernel] : wanted) expressions.push_back(expression);
+    const auto expressions = std::views::keys(wanted);
     try {
-      for (const auto& [expression, symbol] : lower(code, expressions))
+      for (const auto& [expression, symbol] : lower(code, {expressions.begin(), expressions.end()}))
         image.lowered_names.push_back({probe_expression(*wanted.at(expression)), symbol});
       return;
     } catch (const Error& error) {

@@ -83,8 +83,6 @@ class Pool::Slot {
     worker_ = std::move(pool_.idle_.back());
     pool_.idle_.pop_back();
   }
-  Slot(const Slot&) = delete;
-  Slot& operator=(const Slot&) = delete;
   ~Slot() {
     if (!keep_) end_worker();
     const MutexLock lock(pool_.mutex_);

@@ -45,8 +45,6 @@ class Pool {
   };
 
   explicit Pool(Options options);
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
   ~Pool();
 
   /// Throws ErrorCode::timeout, or ErrorCode::compile_failed with the worker's diagnostics.

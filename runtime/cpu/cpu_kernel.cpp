@@ -38,9 +38,8 @@ void* address_of_import(const std::string& symbol) {
 }
 
 void add_to_pointer(char* place, const void* base) {
-  std::uintptr_t pointer = 0;
-  std::memcpy(&pointer, place, sizeof pointer);
-  pointer += reinterpret_cast<std::uintptr_t>(base);
+  const auto pointer =
+      read_raw<std::uintptr_t>({place, sizeof base}) + reinterpret_cast<std::uintptr_t>(base);
   std::memcpy(place, &pointer, sizeof pointer);
 }
 

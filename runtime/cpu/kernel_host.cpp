@@ -7,23 +7,6 @@
 
 namespace jitkeep {
 
-class KernelHost::Rounds {
- public:
-  Rounds(Round round, const void* context, std::int64_t count)
-      : round_(round), context_(context), count_(count) {}
-
-  void run_those_left(void* locals) {
-    for (std::int64_t index = next_++; index < count_; index = next_++)
-      round_(context_, index, locals);
-  }
-
- private:
-  Round round_;
-  const void* context_;
-  std::int64_t count_;
-  std::atomic<std::int64_t> next_ = 0;
-};
-
 KernelHost::KernelHost(ScratchPool& scratch, unsigned threads, ParallelFor parallel_for)
     : ParallelRunner{run},
       scratch_(scratch),
@@ -33,17 +16,20 @@ KernelHost::KernelHost(ScratchPool& scratch, unsigned threads, ParallelFor paral
 void KernelHost::run(ParallelRunner* self, Round round, const void* context, std::int64_t count,
                      void* locals, std::int64_t local_bytes) noexcept {
   auto& host = *static_cast<KernelHost*>(self);
-  Rounds rounds(round, context, count);
+  std::atomic<std::int64_t> next = 0;
+  const auto work = [=, &next](void* memory) {
+    for (std::int64_t index = next++; index < count; index = next++) round(context, index, memory);
+  };
   if (const std::size_t threads = std::min<std::int64_t>(host.threads_, count); threads > 1) {
     try {
-      host.share(rounds, threads, locals, {static_cast<std::uint64_t>(local_bytes)});
+      host.share(work, threads, locals, {static_cast<std::uint64_t>(local_bytes)});
     } catch (...) {  // NOLINT(bugprone-empty-catch): a kernel cannot be unwound, and needs no help.
     }
   }
-  rounds.run_those_left(locals);
+  work(locals);
 }
 
-void KernelHost::share(Rounds& rounds, std::size_t threads, void* locals, ByteCount local_bytes) {
+void KernelHost::share(const auto& work, std::size_t threads, void* locals, ByteCount local_bytes) {
   std::optional<ScratchPool::Buffer> buffer;
   if (local_bytes > ByteCount{}) buffer.emplace(scratch_, local_bytes * (threads - 1));
   // A caller that flushes denormals to zero gets that from every thread.
@@ -54,9 +40,9 @@ void KernelHost::share(Rounds& rounds, std::size_t threads, void* locals, ByteCo
     std::fenv_t own;
     std::fegetenv(&own);
     std::fesetenv(&callers);
-    rounds.run_those_left(thread == 0 || !buffer ? locals
-                                                 : static_cast<char*>(buffer->data()) +
-                                                       local_bytes.value * (thread - 1));
+    work(thread == 0 || !buffer
+             ? locals
+             : static_cast<char*>(buffer->data()) + local_bytes.value * (thread - 1));
     std::fesetenv(&own);
   };
   if (parallel_for_) {

@@ -18,11 +18,9 @@ class KernelHost : public ParallelRunner {
   ScratchPool& scratch() const { return scratch_; }
 
  private:
-  class Rounds;
-
   static void run(ParallelRunner* self, Round round, const void* context, std::int64_t count,
                   void* locals, std::int64_t local_bytes) noexcept;
-  void share(Rounds& rounds, std::size_t threads, void* locals, ByteCount local_bytes);
+  void share(const auto& work, std::size_t threads, void* locals, ByteCount local_bytes);
 
   ScratchPool& scratch_;
   unsigned threads_;

@@ -20,8 +20,6 @@ class ScratchPool final : public CacheListener {
   class Buffer {
    public:
     Buffer(ScratchPool& pool, ByteCount size);
-    Buffer(const Buffer&) = delete;
-    Buffer& operator=(const Buffer&) = delete;
     ~Buffer();
 
     void* data() const;
@@ -32,8 +30,6 @@ class ScratchPool final : public CacheListener {
   };
 
   explicit ScratchPool(MemoryTier& memory);
-  ScratchPool(const ScratchPool&) = delete;
-  ScratchPool& operator=(const ScratchPool&) = delete;
   ~ScratchPool() override { clear(); }
 
   void follow_limit(ByteCount limit) override;

@@ -22,8 +22,6 @@ class DeviceMemory : public std::enable_shared_from_this<DeviceMemory> {
  public:
   /// The context must be entered. Throws ErrorCode::gpu_out_of_memory.
   DeviceMemory(Context& context, ByteCount size);
-  DeviceMemory(const DeviceMemory&) = delete;
-  DeviceMemory& operator=(const DeviceMemory&) = delete;
   ~DeviceMemory();
 
   DeviceAddress address() const { return block_.address; }

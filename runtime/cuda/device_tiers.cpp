@@ -105,8 +105,8 @@ void DeviceTiers::configure(const Config& changes) {
 }
 
 void DeviceTiers::add_totals(Stats& stats) {
-  stats.module_loads = ModuleTable::loads_in_process();
-  stats.module_unloads = ModuleTable::unloads_in_process();
+  stats.module_loads = ModuleTable::loads;
+  stats.module_unloads = ModuleTable::unloads;
   for (const std::shared_ptr<Context>& context : known_contexts()) {
     stats.module_bytes += context->modules.totals().bytes.value;
     stats.device_array_bytes += context->heap.total().value;

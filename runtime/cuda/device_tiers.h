@@ -34,8 +34,6 @@ class DeviceTiers final : public CacheListener {
   explicit DeviceTiers(MemoryTier::Options options) : options_(std::move(options)) {
     options_.charges_history = false;
   }
-  DeviceTiers(const DeviceTiers&) = delete;
-  DeviceTiers& operator=(const DeviceTiers&) = delete;
   ~DeviceTiers() override { trim(); }
 
   /// The context must be entered. Loads the image, unless the context has a module under `name`.

@@ -6,6 +6,7 @@
 #include <cfloat>
 #include <cmath>
 #include <cstring>
+#include <ranges>
 #include <utility>
 
 #include "jit/graph/graph.h"
@@ -29,10 +30,9 @@ constexpr std::size_t kWordsBeforeLengths = 3;
 std::string describe(const Value& value) {
   if (value.kind == Value::Kind::number)
     return fmt::format("a number of {}", name_of(value.type.dtype));
-  std::vector<std::string> lengths;
-  for (const std::int64_t length : value.type.shape) {
-    lengths.push_back(length == MlirImage::kAnyLength ? "?" : fmt::to_string(length));
-  }
+  const auto lengths = std::views::transform(value.type.shape, [](std::int64_t length) {
+    return length == MlirImage::kAnyLength ? "?" : fmt::to_string(length);
+  });
   return fmt::format("{}[{}]", name_of(value.type.dtype), fmt::join(lengths, ", "));
 }
 
@@ -154,9 +154,8 @@ std::vector<Array> call_mlir(KernelEntry entry, std::size_t position,
          printable(function.problem));
   }
   if (arguments.size() != function.parameters.size()) {
-    std::vector<std::string> wanted;
-    wanted.reserve(function.parameters.size());
-    for (const Value& parameter : function.parameters) wanted.push_back(describe(parameter));
+    const auto wanted =
+        std::views::transform(function.parameters, [](const Value& one) { return describe(one); });
     fail(ErrorCode::invalid_argument, "it takes {} argument{} ({}), not {}", wanted.size(),
          wanted.size() == 1 ? "" : "s", fmt::join(wanted, "; "), arguments.size());
   }

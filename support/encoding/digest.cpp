@@ -14,8 +14,7 @@ Digest digest_of(ByteView bytes) {
 }
 
 Digest combined(const Digest& first, const Digest& second) {
-  const std::array both{first, second};
-  return digest_of({reinterpret_cast<const char*>(both.data()), sizeof both});
+  return digest_of(raw_bytes(std::array{first, second}));
 }
 
 std::uint64_t hash_of(ByteView bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }

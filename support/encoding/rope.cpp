@@ -47,8 +47,7 @@ Rope seal_rope(Format format, const Rope& payload) {
   XXH3_state_t hash{};
   XXH3_64bits_reset(&hash);
   for (const ByteView piece : body.pieces()) XXH3_64bits_update(&hash, piece.data(), piece.size());
-  const auto checksum = std::bit_cast<std::array<char, 8>>(XXH3_64bits_digest(&hash));
-  return std::move(body) + Rope(Bytes(checksum.begin(), checksum.end()));
+  return std::move(body) + Rope(Bytes(raw_bytes(XXH3_64bits_digest(&hash))));
 }
 
 }  // namespace jitkeep

@@ -12,12 +12,9 @@ namespace {
 constexpr std::size_t kHeaderSize = 5;
 constexpr std::size_t kChecksumSize = 8;
 static_assert(kHeaderSize + kChecksumSize == kSealOverhead);
+static_assert(std::endian::native == std::endian::little);
 
-Bytes checksum(ByteView bytes) {
-  static_assert(std::endian::native == std::endian::little);
-  const auto raw = std::bit_cast<std::array<char, kChecksumSize>>(hash_of(bytes));
-  return {raw.begin(), raw.end()};
-}
+Bytes checksum(ByteView bytes) { return Bytes(raw_bytes(hash_of(bytes))); }
 
 }  // namespace
 

@@ -32,10 +32,8 @@ void check_length(std::size_t length) {
 /// The start of a frame whose message has `length` bytes.
 Bytes frame_of(ByteView front, std::size_t length) {
   check_length(length);
-  const auto stated = static_cast<FrameLength>(length);
-  Bytes frame(sizeof stated + front.size(), '\0');
-  std::memcpy(frame.data(), &stated, sizeof stated);
-  front.copy(frame.data() + sizeof stated, front.size());
+  Bytes frame(raw_bytes(static_cast<FrameLength>(length)));
+  frame += front;
   return frame;
 }
 
@@ -87,9 +85,8 @@ void Channel::release_message() {
 
 std::optional<ByteView> Channel::receive() {
   release_message();
-  FrameLength length = 0;
-  if (!fill(sizeof length)) return std::nullopt;
-  std::memcpy(&length, buffer_.data(), sizeof length);
+  if (!fill(sizeof(FrameLength))) return std::nullopt;
+  const auto length = read_raw<FrameLength>(buffer_);
   check_length(length);
   if (!fill(sizeof length + length)) return std::nullopt;
   consumed_ = sizeof length + length;

@@ -19,8 +19,6 @@ class ChildProcess {
  public:
   ChildProcess(const std::filesystem::path& program, const std::vector<std::string>& arguments,
                const UniqueFd& input);
-  ChildProcess(const ChildProcess&) = delete;
-  ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess() { reap(); }
 
   pid_t pid() const { return pid_; }

@@ -13,8 +13,6 @@ class ExitGuard {
   static bool is_held_by_this_thread();
 
   ExitGuard();
-  ExitGuard(const ExitGuard&) = delete;
-  ExitGuard& operator=(const ExitGuard&) = delete;
   ~ExitGuard();
 
   /// False once the program is exiting. The work must not start then.

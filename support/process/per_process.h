@@ -17,8 +17,6 @@ class PerProcess {
   /// `make` may run in several threads at once; one result is kept.
   explicit PerProcess(std::function<std::unique_ptr<T>()> make) : make_(std::move(make)) {}
   PerProcess() : PerProcess([] { return std::make_unique<T>(); }) {}
-  PerProcess(const PerProcess&) = delete;
-  PerProcess& operator=(const PerProcess&) = delete;
   ~PerProcess() { reset(); }
 
   /// No other thread may be using it, but for those that its destructor waits for.

@@ -12,26 +12,11 @@ namespace jitkeep {
 namespace {
 
 constexpr auto kTargets = std::to_array<CpuTarget>({
-    {.name = "x86-64",
-     .vector_bytes = 16,
-     .vector_registers = 16,
-     .has_fma = false,
-     .vector_abi = 'b'},
-    {.name = "x86-64-v2",
-     .vector_bytes = 16,
-     .vector_registers = 16,
-     .has_fma = false,
-     .vector_abi = 'b'},
-    {.name = "x86-64-v3",
-     .vector_bytes = 32,
-     .vector_registers = 16,
-     .has_fma = true,
-     .vector_abi = 'd'},
-    {.name = "x86-64-v4",
-     .vector_bytes = 64,
-     .vector_registers = 32,
-     .has_fma = true,
-     .vector_abi = 'e'},
+    // name, vector bytes, vector registers, FMA, vector ABI
+    {"x86-64", 16, 16, false, 'b'},
+    {"x86-64-v2", 16, 16, false, 'b'},
+    {"x86-64-v3", 32, 16, true, 'd'},
+    {"x86-64-v4", 64, 32, true, 'e'},
 });
 
 }  // namespace

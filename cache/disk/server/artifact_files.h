@@ -16,8 +16,6 @@ class ArtifactFiles {
   class Draft {
    public:
     explicit Draft(const std::filesystem::path& folder);
-    Draft(const Draft&) = delete;
-    Draft& operator=(const Draft&) = delete;
     ~Draft();
 
     void append(ByteView bytes) const;

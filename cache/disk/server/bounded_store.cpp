@@ -70,8 +70,8 @@ bool BoundedStore::Upload::append(ByteView part) {
   if (received_ > artifact_size_) fail(ErrorCode::invalid_argument, "an entry has too many parts");
   const bool fits = store_.with_catalog(Need::create, [&](Catalog& catalog) {
     store_.mutex_.assume_held();
-    if (store_.uploading_within(Catalog::kNoQuota) + size > store_.plan_.capacity() ||
-        store_.uploading_within(quota_) + size > DiskPlan(quota_).capacity())
+    if (sum_within(store_.uploading_) + size > store_.plan_.capacity() ||
+        sum_within(store_.uploading_, quota_) + size > DiskPlan(quota_).capacity())
       return false;
     store_.evict_for(catalog, size, quota_);
     store_.uploading_[quota_] += size;
@@ -110,14 +110,14 @@ std::optional<StoredArtifact> BoundedStore::fetch(const EntryId& id) {
 }
 
 bool BoundedStore::put(Put entry, std::optional<ByteCount> writers_limit) {
-  const ByteCount largest = DiskPlan(writers_limit.value_or(limit())).largest_record();
-  if (ByteCount{entry.artifact.size() + entry.ir.size()} + 4_KiB > largest) {
+  const DiskPlan writer(writers_limit.value_or(limit()));
+  if (ByteCount{entry.artifact.size() + entry.ir.size()} + 4_KiB > writer.largest_record()) {
     const std::unique_ptr<Upload> upload = begin_upload(
         {std::move(entry.label), {entry.artifact.size()}, std::move(entry.ir)}, writers_limit);
     return upload && upload->append(entry.artifact);
   }
   Catalog::Packed packed = Catalog::pack(std::move(entry));
-  const std::optional<ByteCount> quota = admit(packed.usage.size, writers_limit);
+  const std::optional<ByteCount> quota = admit(packed.usage.size, writer);
   if (!quota) return false;
   return with_catalog(Need::create, [&](Catalog& catalog) REQUIRES(mutex_) {
     forget(catalog, packed.id);
@@ -129,23 +129,21 @@ bool BoundedStore::put(Put entry, std::optional<ByteCount> writers_limit) {
 
 std::unique_ptr<BoundedStore::Upload> BoundedStore::begin_upload(
     PutLarge entry, std::optional<ByteCount> writers_limit) {
-  const ByteCount largest = DiskPlan(writers_limit.value_or(limit())).largest_record();
+  const DiskPlan writer(writers_limit.value_or(limit()));
   Catalog::Packed packed = Catalog::pack(entry);
-  if (packed.usage.size - entry.artifact_size > largest) {
+  if (packed.usage.size - entry.artifact_size > writer.largest_record()) {
     entry.ir.clear();  // It is only for people to read.
     packed = Catalog::pack(entry);
   }
   if (entry.artifact_size > Entry::kLargest) return nullptr;
-  const std::optional<ByteCount> quota = admit(packed.usage.size, writers_limit);
+  const std::optional<ByteCount> quota = admit(packed.usage.size, writer);
   if (!quota) return nullptr;
   return with_catalog(Need::create, [&](Catalog& /*catalog*/) {
     return std::make_unique<Upload>(*this, std::move(packed), entry.artifact_size, *quota);
   });
 }
 
-std::optional<ByteCount> BoundedStore::admit(ByteCount size,
-                                             std::optional<ByteCount> writers_limit) {
-  const DiskPlan own(writers_limit.value_or(limit()));
+std::optional<ByteCount> BoundedStore::admit(ByteCount size, const DiskPlan& own) {
   if (size > own.capacity()) return std::nullopt;
   const Catalog::Totals stored =
       with_catalog(Need::write, [](const Catalog& catalog) { return catalog.totals(); });
@@ -232,9 +230,7 @@ ByteCount BoundedStore::limit() {
 void BoundedStore::set_limit(ByteCount limit) {
   if (limit < kSmallestLimit) fail(ErrorCode::bad_config, "its limit would leave room for nothing");
   save_hits();
-  MutexLock lock(mutex_);
-  if (mode_ == Mode::read_write) change_limit(limit);
-  lock.unlock();
+  if (const MutexLock lock(mutex_); mode_ == Mode::read_write) change_limit(limit);
   with_catalog(Need::write, [&](Catalog& catalog) REQUIRES(mutex_) { evict_for(catalog, {}); });
 }
 
@@ -310,20 +306,13 @@ void BoundedStore::write_hits(Catalog& catalog, std::size_t most) {
   catalog.add_hits(batch);
 }
 
-ByteCount BoundedStore::uploading_within(ByteCount quota) const {
-  ByteCount within;
-  for (const auto& [theirs, bytes] : uploading_) {
-    if (theirs <= quota) within += bytes;
-  }
-  return within;
-}
-
 void BoundedStore::evict_for(Catalog& catalog, ByteCount to_write, ByteCount quota) {
   if (quota < plan_.limit()) {
-    evict_down_to(catalog, DiskPlan(quota).capacity() - uploading_within(quota) - to_write, quota);
+    evict_down_to(catalog, DiskPlan(quota).capacity() - sum_within(uploading_, quota) - to_write,
+                  quota);
     make_room_within(catalog, to_write, quota);
   }
-  evict_down_to(catalog, plan_.capacity() - uploading_within(Catalog::kNoQuota) - to_write);
+  evict_down_to(catalog, plan_.capacity() - sum_within(uploading_) - to_write);
   make_room(catalog, to_write);
 }
 
@@ -343,8 +332,8 @@ void BoundedStore::make_room_within(Catalog& catalog, ByteCount to_write, ByteCo
   quota_unmeasured_ = std::min(quota_unmeasured_, quota / 32) - to_write;
   if (quota_unmeasured_ > ByteCount{}) return;
   quota_unmeasured_ = quota / 32;
-  const ByteCount others = catalog.totals().bytes + uploading_within(Catalog::kNoQuota) -
-                           catalog.bytes_within(quota) - uploading_within(quota);
+  const ByteCount others = catalog.totals().bytes + sum_within(uploading_) -
+                           catalog.bytes_within(quota) - sum_within(uploading_, quota);
   // Those too take more than their records add up to.
   const auto expected = [&]() REQUIRES(mutex_) { return disk_used() + to_write - others * 2; };
   const DiskPlan own(quota);

@@ -30,8 +30,6 @@ class BoundedStore {
   class Upload {
    public:
     Upload(BoundedStore& store, Catalog::Packed entry, ByteCount artifact_size, ByteCount quota);
-    Upload(const Upload&) = delete;
-    Upload& operator=(const Upload&) = delete;
     ~Upload();
 
     /// Says whether that was the last part, and so the entry is stored.
@@ -96,7 +94,7 @@ class BoundedStore {
   bool try_maintenance(Action action);
 
   /// Takes on the writer's limit if that is larger. Gives the entry's quota, if it is small enough.
-  std::optional<ByteCount> admit(ByteCount size, std::optional<ByteCount> writers_limit);
+  std::optional<ByteCount> admit(ByteCount size, const DiskPlan& own);
 
   void change_limit(ByteCount limit) REQUIRES(mutex_);
   ByteCount disk_used() const REQUIRES(mutex_);
@@ -104,7 +102,6 @@ class BoundedStore {
       REQUIRES(mutex_);
   void forget(Catalog& catalog, const EntryId& id) REQUIRES(mutex_);
   void write_hits(Catalog& catalog, std::size_t most = SIZE_MAX) REQUIRES(mutex_);
-  ByteCount uploading_within(ByteCount quota) const REQUIRES(mutex_);
   void evict_for(Catalog& catalog, ByteCount to_write, ByteCount quota = Catalog::kNoQuota)
       REQUIRES(mutex_);
   void evict_down_to(Catalog& catalog, ByteCount bytes, ByteCount quota = Catalog::kNoQuota)
@@ -123,8 +120,8 @@ class BoundedStore {
   std::unordered_map<EntryId, Catalog::Hits> unsaved_hits_ GUARDED_BY(mutex_);
   bool had_hit_ GUARDED_BY(mutex_) = false;
   bool has_erased_ GUARDED_BY(mutex_) = false;  ///< Since the last compaction.
-  /// What unfinished uploads have taken, by quota.
-  std::map<ByteCount, ByteCount> uploading_ GUARDED_BY(mutex_);
+  /// What unfinished uploads have taken.
+  BytesByQuota uploading_ GUARDED_BY(mutex_);
   /// How much may be written before the files are measured again.
   ByteCount writable_unmeasured_ GUARDED_BY(mutex_);
   ByteCount quota_unmeasured_ GUARDED_BY(mutex_);  ///< The same, for writers with a quota.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "support/fail.h"
@@ -108,16 +109,13 @@ std::vector<Database::Change> erasure_of(const EntryId& id, const std::optional<
 
 /// The artifact is left to its reader.
 bool is_readable(char kind, ByteView record) {
-  try {
+  return succeeds([&] {
     if (kind == kHistory) unseal_record<History>(record);
     if (kind == kIr) unseal(kIrFormat, record);
     if (kind == kLabel) unseal_record<Label>(record);
     if (kind == kQuota) unseal_record<QuotaRecord>(record);
     if (kind == kUsage) unseal_record<Usage>(record);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
+  });
 }
 
 }  // namespace
@@ -146,7 +144,7 @@ bool Catalog::rewrite_without(const std::unordered_set<EntryId>& ids,
 ByteCount Catalog::bytes_within(ByteCount quota) {
   if (quota == kNoQuota) return totals_.bytes;
   if (!bytes_by_quota_) {
-    std::map<ByteCount, ByteCount> counted;
+    BytesByQuota counted;
     database_.scan({&kQuota, 1}, {}, [&](ByteView key, ByteView record) {
       if (const auto usage = read<Usage>(key_of(kUsage, id_in(key))))
         counted[unseal_record<QuotaRecord>(record).quota] += usage->size;
@@ -154,8 +152,12 @@ ByteCount Catalog::bytes_within(ByteCount quota) {
     });
     bytes_by_quota_ = std::move(counted);
   }
+  return sum_within(*bytes_by_quota_, quota);
+}
+
+ByteCount sum_within(const BytesByQuota& table, ByteCount quota) {
   ByteCount within;
-  for (const auto& [theirs, bytes] : *bytes_by_quota_) {
+  for (const auto& [theirs, bytes] : table) {
     if (theirs <= quota) within += bytes;
   }
   return within;
@@ -212,9 +214,8 @@ std::vector<std::string> Catalog::values(const Digest& request, std::string_view
     }
     return true;
   });
-  std::vector<std::string> values;
-  values.reserve(newest.size());
-  for (const auto& [value, created] : newest) values.push_back(value);
+  const auto keys = std::views::keys(newest);
+  std::vector<std::string> values(keys.begin(), keys.end());
   std::ranges::sort(values, std::greater(), [&](const auto& value) { return newest.at(value); });
   return values;
 }

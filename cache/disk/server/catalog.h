@@ -16,6 +16,9 @@
 
 namespace jitkeep::store {
 
+using BytesByQuota = std::map<ByteCount, ByteCount>;
+ByteCount sum_within(const BytesByQuota& table, ByteCount quota = ByteCount::unlimited());
+
 /// How entries are laid out in the database; docs/formats.md lists the keys. All the records of
 /// an entry, and the totals, change in one atomic write. Not thread-safe.
 ///
@@ -110,7 +113,7 @@ class Catalog {
   Database database_;
   Totals totals_;
   /// Counted on first use. A stored count would go wrong when an older jitkeep erases entries.
-  std::optional<std::map<ByteCount, ByteCount>> bytes_by_quota_;
+  std::optional<BytesByQuota> bytes_by_quota_;
   unsigned next_slice_ = 0;
 };
 

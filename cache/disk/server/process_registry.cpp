@@ -84,10 +84,7 @@ ProcessRegistry::Slot ProcessRegistry::send(Member& member, const Command& comma
   if (member.unanswered.size() >= kMostUnanswered) return slot;
   member.since_asked = {};
   member.unanswered.push_back(slot);
-  try {
-    member.channel->send(encode(command));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `serve` will see it leave.
-  }
+  succeeds([&] { member.channel->send(encode(command)); });  // Or `serve` will see it leave.
   return slot;
 }
 

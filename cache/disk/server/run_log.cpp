@@ -89,11 +89,8 @@ void RunLog::save() {
   }
   std::ranges::reverse(kept);
   next_save_ = Clock::now() + std::chrono::seconds(2 + size.value / (16_KiB).value);
-  try {
-    if (!kept.empty()) replace_file(path_ / kRunsFile, seal(kRunsFormat, encode(kept)));
-  } catch (const Error&) {
-    is_dirty_ = true;
-  }
+  if (kept.empty()) return;
+  is_dirty_ = !succeeds([&] { replace_file(path_ / kRunsFile, seal(kRunsFormat, encode(kept))); });
 }
 
 void RunLog::save_if_due() {
@@ -103,17 +100,12 @@ void RunLog::save_if_due() {
 
 std::vector<Run>& RunLog::loaded() {
   if (runs_) return *runs_;
-  runs_.emplace();
-  std::error_code unreadable;
-  if (!is_regular_file(path_ / kRunsFile, unreadable)) return *runs_;
-  try {
-    runs_ = decode<std::vector<Run>>(
-        unseal(kRunsFormat, read_file(path_ / kRunsFile, kLargestRunsFile).value_or("")));
-  } catch (const Error&) {
-    runs_->clear();
-  }
-  for (Run& run : *runs_) run.is_live = false;
-  return *runs_;
+  std::vector<Run>& all = runs_.emplace();
+  if (std::error_code unreadable; !is_regular_file(path_ / kRunsFile, unreadable)) return all;
+  const Bytes sealed = read_file(path_ / kRunsFile, kLargestRunsFile).value_or("");
+  succeeds([&] { all = decode<std::vector<Run>>(unseal(kRunsFormat, sealed)); });
+  for (Run& run : all) run.is_live = false;
+  return all;
 }
 
 }  // namespace jitkeep::store

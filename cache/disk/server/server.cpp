@@ -34,8 +34,6 @@ class Client {
           serve_client(services, channel_, idle_since_);
           gone_ = true;
         })) {}
-  Client(const Client&) = delete;
-  Client& operator=(const Client&) = delete;
   ~Client() {
     channel_.hang_up();
     thread_.join();

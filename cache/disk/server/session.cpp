@@ -153,11 +153,8 @@ class Session {
 
   Clear::Reply handle(Clear /*request*/) {
     DiskTotals before;
-    try {
-      before = services_.store.totals();
-    } catch (const Error&) {
-      before = {};  // A database that cannot be read can still be cleared.
-    }
+    // A database that cannot be read can still be cleared.
+    succeeds([&] { before = services_.store.totals(); });
     services_.store.clear();
     services_.runs.forget_ended();
     return before;

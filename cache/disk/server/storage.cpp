@@ -109,7 +109,7 @@ void Storage::recover_from(const Error& error, ByteCount disk_limit) {
   if (database_mode() == Mode::read_only) move_to_mirror(error);
 
   may_have_lost_records_ = true;
-  const auto succeeds = [&](const auto& repair) {
+  const auto is_repaired_by = [&](const auto& repair) {
     try {
       close();
       check_database_files(database_);
@@ -126,11 +126,11 @@ void Storage::recover_from(const Error& error, ByteCount disk_limit) {
     }
     return true;
   };
-  if (succeeds([&] {
+  if (is_repaired_by([&] {
         repair_current(database_);
         repair_tables(database_);
       }) ||
-      succeeds([&] { Database::rebuild(database_, disk_limit); })) {
+      is_repaired_by([&] { Database::rebuild(database_, disk_limit); })) {
     fail(error.code(), "its database was damaged; all that could be read is kept ({})",
          error.what());
   }

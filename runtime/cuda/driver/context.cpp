@@ -1,6 +1,7 @@
 #include "runtime/cuda/driver/context.h"
 
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include <jitkeep/device.h>
@@ -87,10 +88,8 @@ class Registry {
 
   std::vector<std::shared_ptr<Context>> all() {
     const MutexLock lock(mutex_);
-    std::vector<std::shared_ptr<Context>> contexts;
-    contexts.reserve(contexts_.size());
-    for (const auto& [handle, context] : contexts_) contexts.push_back(context);
-    return contexts;
+    const auto known = std::views::values(contexts_);
+    return {known.begin(), known.end()};
   }
 
  private:
@@ -223,7 +222,10 @@ void if_alive(Context& context, const std::function<void()>& action) noexcept {
 
 std::vector<std::shared_ptr<Context>> known_contexts() { return Registry::instance().all(); }
 
-InDriverCallback::InDriverCallback() { in_driver_callback = true; }
-InDriverCallback::~InDriverCallback() { in_driver_callback = false; }
+void release_holds(void* holds) {
+  in_driver_callback = true;
+  delete static_cast<Holds*>(holds);
+  in_driver_callback = false;
+}
 
 }  // namespace jitkeep::gpu

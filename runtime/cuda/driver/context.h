@@ -108,13 +108,7 @@ void if_alive(Context& context, const std::function<void()>& action) noexcept;
 /// All that are not known to be gone. It does not load the driver.
 std::vector<std::shared_ptr<Context>> known_contexts();
 
-/// While it lives, `if_alive` does nothing on this thread. The driver's callbacks must not call it.
-class InDriverCallback {
- public:
-  InDriverCallback();
-  InDriverCallback(const InDriverCallback&) = delete;
-  InDriverCallback& operator=(const InDriverCallback&) = delete;
-  ~InDriverCallback();
-};
+/// Deletes a Holds. The driver calls it, and must not be called back, so `if_alive` does nothing.
+void release_holds(void* holds);
 
 }  // namespace jitkeep::gpu

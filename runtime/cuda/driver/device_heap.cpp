@@ -7,9 +7,7 @@ namespace jitkeep::gpu {
 namespace {
 
 /// Eight sizes to each doubling, so that arrays of nearby shapes share blocks.
-ByteCount size_class(ByteCount size) {
-  return {round_up(size.value, std::max<std::uint64_t>(512, std::bit_floor(size.value) / 8))};
-}
+ByteCount size_class(ByteCount size) { return {round_up_in_steps(round_up(size.value, 512), 8)}; }
 
 }  // namespace
 

@@ -86,13 +86,8 @@ ByteCount smallest_memory() {
 }  // namespace gpu
 
 int cuda::device_count() {
-  try {
-    int count = 0;
-    gpu::driver().device_count(&count);
-    return count;
-  } catch (const Error&) {
-    return 0;
-  }
+  int count = 0;
+  return succeeds([&] { gpu::driver().device_count(&count); }) ? count : 0;
 }
 
 }  // namespace jitkeep

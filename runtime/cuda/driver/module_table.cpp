@@ -8,9 +8,6 @@
 namespace jitkeep::gpu {
 namespace {
 
-constinit std::atomic<std::uint64_t> loads = 0;
-constinit std::atomic<std::uint64_t> unloads = 0;
-
 /// The likeliest cause is a toolkit that is newer than the driver, which the driver does not say.
 [[noreturn]] void fail_to_load(const CudaImage& image, Status status) {
   int version = 0;
@@ -40,7 +37,7 @@ std::unique_ptr<Module> load_module(const CudaImage& image) {
     driver().unload_module.attempt(module->handle);
     throw;
   }
-  ++loads;
+  ++ModuleTable::loads;
   return module;
 }
 
@@ -100,9 +97,6 @@ ModuleTable::Totals ModuleTable::totals() {
   totals_.idle = idle_.size() + refused_.size();
   return totals_;
 }
-
-std::uint64_t ModuleTable::loads_in_process() { return loads; }
-std::uint64_t ModuleTable::unloads_in_process() { return unloads; }
 
 std::shared_ptr<const Module> ModuleTable::share(const Digest& binary, Slot& slot,
                                                  Context& context) {

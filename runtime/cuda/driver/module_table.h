@@ -50,10 +50,12 @@ class ModuleTable {
   /// Says whether it did.
   bool unload_one_idle();
 
-  // These do not call the driver.
+  /// Does not call the driver.
   Totals totals();
-  static std::uint64_t loads_in_process();
-  static std::uint64_t unloads_in_process();
+
+  // In the whole process.
+  static inline std::atomic<std::uint64_t> loads = 0;
+  static inline std::atomic<std::uint64_t> unloads = 0;
 
  private:
   struct Slot {

@@ -11,12 +11,6 @@
 namespace jitkeep::gpu {
 namespace {
 
-/// The driver calls it, on a thread of its own.
-void release_holds(void* holds) {
-  const InDriverCallback no_calls;
-  delete static_cast<Holds*>(holds);
-}
-
 std::array<unsigned, 3> checked(std::string_view what, const cuda::Dim3& size) {
   if (std::min({size.x, size.y, size.z}) < 0 || std::max({size.x, size.y, size.z}) > INT_MAX) {
     fail(ErrorCode::invalid_argument, "the {} cannot be {} x {} x {}", what, size.x, size.y,

@@ -120,12 +120,6 @@ std::unique_ptr<rocksdb::DB> open_rocksdb(const std::filesystem::path& path,
   return std::unique_ptr<rocksdb::DB>(opened);
 }
 
-void compact_range(rocksdb::DB& db, const rocksdb::Slice* begin, const rocksdb::Slice* end) {
-  rocksdb::CompactRangeOptions options;
-  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
-  check(db.CompactRange(options, begin, end));
-}
-
 /// Tables for a new database. Records come in order, and wait in memory until there is room.
 class NewTables {
  public:
@@ -261,7 +255,9 @@ void Database::flush() { check(db_->Flush({})); }
 void Database::compact(ByteView from, ByteView to) {
   const rocksdb::Slice begin(from);
   const rocksdb::Slice end(to);
-  compact_range(*db_, &begin, &end);
+  rocksdb::CompactRangeOptions options;
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  check(db_->CompactRange(options, &begin, &end));
 }
 
 }  // namespace jitkeep::store

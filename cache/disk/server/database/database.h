@@ -28,8 +28,6 @@ class Database {
 
   /// Creates it if need be. Buffers and files are sized in proportion to `disk_limit`.
   Database(const std::filesystem::path& path, ByteCount disk_limit, Mode mode = Mode::read_write);
-  Database(const Database&) = delete;
-  Database& operator=(const Database&) = delete;
   ~Database();
 
   /// Replaces a closed database by one with all that can be read of its tables and logs. That takes

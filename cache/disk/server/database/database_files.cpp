@@ -19,9 +19,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_ours(const fs::path& file) {
+bool is_ours(std::string_view name) {
   std::string pattern;  // Each number is one #.
-  for (const char letter : file.filename().string()) {
+  for (const char letter : name) {
     const bool is_digit = '0' <= letter && letter <= '9';
     if (!is_digit || !pattern.ends_with('#')) pattern += is_digit ? '#' : letter;
   }
@@ -48,12 +48,14 @@ fs::file_type type_of(const fs::path& path) {
   return type;
 }
 
-std::vector<fs::path> database_files(const fs::path& folder) {
+/// Those with `part` in their name.
+std::vector<fs::path> database_files(const fs::path& folder, std::string_view part = "") {
   if (type_of(folder) != fs::file_type::directory) return {};
   std::vector<fs::path> files;
   std::error_code error;
   for (fs::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
-    if (is_ours(*file)) files.push_back(*file);
+    const std::string name = file->path().filename();
+    if (is_ours(name) && name.find(part) != std::string::npos) files.push_back(*file);
   }
   check_access(folder, error);
   return files;
@@ -99,10 +101,10 @@ std::optional<ino_t> identity_of_database(const fs::path& folder) {
 
 ByteCount size_of_logs(const fs::path& folder) {
   ByteCount total;
-  for (const fs::path& file : database_files(folder)) {
+  for (const fs::path& file : database_files(folder, ".log")) {
     std::error_code error;
     const ByteCount size{file_size(file, error)};
-    if (!error && file.extension() == ".log") total += size;
+    if (!error) total += size;
   }
   return total;
 }
@@ -135,16 +137,13 @@ void mirror_database(const fs::path& folder, const fs::path& mirror) {
 }
 
 void remove_empty_logs(const fs::path& folder) {
-  for (const fs::path& file : database_files(folder)) {
-    std::error_code error;
-    if (file.extension() == ".log" && file_size(file, error) == 0) remove(file, error);
+  for (const fs::path& file : database_files(folder, ".log")) {
+    if (std::error_code error; file_size(file, error) == 0) remove(file, error);
   }
 }
 
 void remove_options_files(const fs::path& folder) {
-  for (const fs::path& file : database_files(folder)) {
-    if (file.filename().native().starts_with("OPTIONS")) unlink(file.c_str());
-  }
+  for (const fs::path& file : database_files(folder, "OPTIONS")) unlink(file.c_str());
 }
 
 std::optional<std::string> repair_logs(const fs::path& folder, Mode mode) {
@@ -167,36 +166,28 @@ std::optional<std::string> repair_logs(const fs::path& folder, Mode mode) {
 }
 
 void repair_current(const fs::path& folder) {
-  std::vector<fs::path> manifests = database_files(folder);
-  std::erase_if(manifests, [](const fs::path& file) {
-    return !file.filename().native().starts_with("MANIFEST");
-  });
+  const std::vector<fs::path> manifests = database_files(folder, "MANIFEST");
   if (manifests.size() != 1) return;
   const Bytes line = manifests.front().filename().native() + '\n';
   if (read_file(folder / "CURRENT", 4_KiB) != line) replace_file(folder / "CURRENT", line);
 }
 
 void repair_tables(const fs::path& folder) {
-  for (const fs::path& file : database_files(folder)) {
-    if (file.extension() != ".sst") continue;
+  for (const fs::path& file : database_files(folder, ".sst")) {
     Bytes content = content_of(file);
     if (repair_table(content) && !overwrite(file, content)) fail_errno("repair", file.native());
   }
 }
 
 void read_tables(const fs::path& folder, const std::function<void(const TableRecord&)>& visit) {
-  for (const fs::path& file : database_files(folder)) {
-    if (file.extension() == ".sst") read_table(content_of(file), visit);
-  }
+  for (const fs::path& file : database_files(folder, ".sst")) read_table(content_of(file), visit);
 }
 
 void read_logs(const fs::path& folder, const std::function<void(const Bytes&)>& visit) {
-  std::vector<fs::path> files = database_files(folder);
+  std::vector<fs::path> files = database_files(folder, ".log");
   std::ranges::sort(files, {},
                     [](const fs::path& file) { return std::pair(file.native().size(), file); });
-  for (const fs::path& file : files) {
-    if (file.extension() == ".log") read_log(content_of(file), visit);
-  }
+  for (const fs::path& file : files) read_log(content_of(file), visit);
 }
 
 void replace_database(const fs::path& folder, const fs::path& successor) {

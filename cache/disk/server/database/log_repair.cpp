@@ -56,9 +56,7 @@ class LogRecord {
  private:
   template <class Number>
   Number field(std::size_t offset) const {
-    Number number = 0;
-    std::memcpy(&number, &rest_[offset], sizeof number);
-    return number;
+    return read_raw<Number>({rest_.data(), rest_.size()}, offset);
   }
 
   std::span<char> checked() const { return rest_.first(size()).subspan(kTypeOffset); }

@@ -18,8 +18,6 @@ class OpenAttempt {
 
   /// Throws ErrorCode::corrupt_data after 4 crashes or 64 kills in a row.
   explicit OpenAttempt(const std::filesystem::path& folder);
-  OpenAttempt(const OpenAttempt&) = delete;
-  OpenAttempt& operator=(const OpenAttempt&) = delete;
   /// Without `survive`, it counts as a crash.
   ~OpenAttempt();
 

@@ -99,23 +99,18 @@ class TableFile {
   ByteView from(std::size_t offset) const { return ByteView(content_).substr(offset); }
 
   std::uint32_t number_at(std::size_t offset) const {
-    std::uint32_t number = 0;
-    std::memcpy(&number, &content_[offset], sizeof number);
-    return number;
+    return read_raw<std::uint32_t>(content_, offset);
   }
 
   std::optional<Footer> footer() const {
     if (!content_.ends_with(kVersionAndMagic)) return std::nullopt;
-    try {
-      const std::size_t start = content_.size() - kFooterSize;
-      const auto found = Decoder(from(start)).read<Footer>();
-      const bool adds_up = found.checksum_kind == kChecksumIsXxh3 &&
-                           found.metaindex.end() == start && found.index.size >= 4 &&
-                           found.index.end() + kBlockTrailer <= found.metaindex.offset;
-      return adds_up ? std::optional(found) : std::nullopt;
-    } catch (const Error&) {
-      return std::nullopt;
-    }
+    const std::size_t start = content_.size() - kFooterSize;
+    Footer found;
+    const bool adds_up = succeeds([&] { found = Decoder(from(start)).read<Footer>(); }) &&
+                         found.checksum_kind == kChecksumIsXxh3 && found.metaindex.end() == start &&
+                         found.index.size >= 4 &&
+                         found.index.end() + kBlockTrailer <= found.metaindex.offset;
+    return adds_up ? std::optional(found) : std::nullopt;
   }
 
   std::uint32_t checksum_of(BlockHandle block) const {
@@ -160,18 +155,14 @@ class TableFile {
     Bytes key;
     for (std::size_t at = block.offset; at < offsets_of(block);) {
       RecordSizes sizes;
-      try {
-        sizes = Decoder(from(at)).read<RecordSizes>();
-      } catch (const Error&) {
-        break;  // The padding of `make_empty`.
-      }
+      // It fails on the padding of `make_empty`.
+      if (!succeeds([&] { sizes = Decoder(from(at)).read<RecordSizes>(); })) break;
       at += encode(sizes).size();
       const std::size_t end = at + sizes.key + sizes.value;
-      std::uint64_t tag = 0;
       if (end > block.trailer()) break;
       key = key.substr(0, sizes.shared) + content_.substr(at, sizes.key);
-      if (key.size() < sizeof tag) break;
-      std::memcpy(&tag, &key[key.size() - sizeof tag], sizeof tag);
+      if (key.size() < sizeof(std::uint64_t)) break;
+      const auto tag = read_raw<std::uint64_t>(key, key.size() - sizeof(std::uint64_t));
       TableRecord& record = records.emplace_back(key.substr(0, key.size() - sizeof tag), tag >> 8U);
       if ((tag & 0xFFU) == kTypeIsValue)
         record.value = content_.substr(at + sizes.key, sizes.value);
@@ -202,8 +193,7 @@ class TableFile {
     filling += deletion + Bytes(value_size, '\0') + Bytes(kOneOffset) + '\0';
 
     filling.copy(&content_[block.offset], filling.size());
-    const std::uint32_t checksum = checksum_of(block);
-    std::memcpy(&content_[block.trailer() + 1], &checksum, sizeof checksum);
+    raw_bytes(checksum_of(block)).copy(&content_[block.trailer() + 1], kBlockTrailer - 1);
     changed_ = true;
   }
 
