@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 
 #include "policies/ghost_table.h"
 #include "policies/keyed.h"

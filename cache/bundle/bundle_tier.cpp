@@ -7,7 +7,6 @@
 
 #include "cache/diagnostics/reason.h"
 #include "cache/settings/settings.h"
-#include "support/fail.h"
 
 namespace jitkeep {
 

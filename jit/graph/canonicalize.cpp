@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
-#include <span>
 #include <tuple>
 #include <unordered_map>
 #include <utility>

@@ -1,9 +1,5 @@
 #include "jit/trace/operation.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "support/text/text.h"
 
 namespace jitkeep {

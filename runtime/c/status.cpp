@@ -1,5 +1,4 @@
 // Errors, limits and statistics in the C API.
-#include <algorithm>
 #include <new>
 
 #include <jitkeep/detail/foreign.h>

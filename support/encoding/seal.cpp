@@ -1,6 +1,5 @@
 #include "support/encoding/seal.h"
 
-#include <array>
 #include <bit>
 
 #include "support/encoding/digest.h"

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "support/encoding/digest.h"
 #include "support/files/file.h"

@@ -1,7 +1,6 @@
 // Everything that depends on the processor family.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>

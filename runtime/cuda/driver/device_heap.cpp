@@ -1,8 +1,5 @@
 #include "runtime/cuda/driver/device_heap.h"
 
-#include <algorithm>
-#include <bit>
-
 namespace jitkeep::gpu {
 namespace {
 

@@ -1,9 +1,7 @@
 // Launching and pinning a kernel from source.
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "runtime/arrays/array_data.h"
 #include "runtime/cuda/driver/submission.h"

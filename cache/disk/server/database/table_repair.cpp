@@ -8,9 +8,6 @@
 //   key    = user_key type[1] sequence[7]       but for the `shared` bytes of the key before it
 #include "cache/disk/server/database/table_repair.h"
 
-#include <cstdint>
-#include <cstring>
-#include <optional>
 #include <span>
 #include <vector>
 
