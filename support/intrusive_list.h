@@ -11,7 +11,6 @@ class ListHook {
   ListHook() = default;
   ListHook(const ListHook&) = delete;
   ListHook& operator=(const ListHook&) = delete;
-  ~ListHook() = default;
 
  private:
   template <class, class>

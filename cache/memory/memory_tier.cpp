@@ -181,7 +181,7 @@ Reader& MemoryTier::add_reader() {
 // If the lock is busy, the log stays full and further hits go unlogged until it is drained.
 void MemoryTier::offer_hits(Reader& reader) {
   if (!mutex_.try_lock()) return;
-  reader.drain([this](Signature& signature) noexcept { apply_hit(signature); });
+  reader.drain([this](Signature& signature) { apply_hit(signature); });
   mutex_.unlock();
 }
 

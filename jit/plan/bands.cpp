@@ -147,7 +147,7 @@ class Band {
   /// Nothing if it is too small to cut.
   std::optional<std::int64_t> rows_of_round(double wanted) const {
     const auto rounded = [](std::int64_t rows) {
-      return *(Extent(rows).divided_up(kFewestRows) * kFewestRows).fixed();
+      return static_cast<std::int64_t>(round_up(rows, kFewestRows));
     };
     const std::int64_t most = rounded(std::max<std::int64_t>(static_cast<std::int64_t>(wanted), 1));
     const std::optional<std::int64_t> rows = rows_.fixed();
@@ -159,11 +159,10 @@ class Band {
   /// Gives scratch memory that holds them all, for the calling thread's rounds.
   static Address make_local(Plan& plan, const std::map<std::uint32_t, std::int64_t>& row_bytes,
                             std::int64_t rows, std::uint32_t depth) {
-    constexpr auto kLine = static_cast<std::int64_t>(kScratchAlignment);
     std::int64_t end = 0;
     for (const auto& [id, bytes] : row_bytes) {
       plan.buffers[id] = {.kind = Buffer::Kind::local, .position = end};
-      end += (bytes * rows + kLine - 1) / kLine * kLine;
+      end += static_cast<std::int64_t>(round_up(bytes * rows, kScratchAlignment));
     }
     plan.buffers.push_back({.size = end, .depth = depth});
     return {.buffer = static_cast<std::uint32_t>(plan.buffers.size() - 1)};

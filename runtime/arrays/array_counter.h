@@ -29,7 +29,7 @@ class ArrayCounter {
 
   static ByteCount total() {
     std::uint64_t units = 0;
-    for (const Shard& shard : shards()) units += shard.units.load(std::memory_order_relaxed);
+    for (const Shard& shard : shards) units += shard.units.load(std::memory_order_relaxed);
     return {units * kUnit};
   }
 
@@ -41,14 +41,11 @@ class ArrayCounter {
     std::atomic<std::uint64_t> units;
   };
 
-  static std::array<Shard, 61>& shards() {
-    static constinit std::array<Shard, 61> all{};
-    return all;
+  static std::atomic<std::uint64_t>& shard_of(const void* block) {
+    return shards[reinterpret_cast<std::uintptr_t>(block) / kHeapSize % shards.size()].units;
   }
 
-  static std::atomic<std::uint64_t>& shard_of(const void* block) {
-    return shards()[reinterpret_cast<std::uintptr_t>(block) / kHeapSize % shards().size()].units;
-  }
+  static inline constinit std::array<Shard, 61> shards{};
 };
 
 }  // namespace jitkeep

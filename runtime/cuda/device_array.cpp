@@ -130,11 +130,7 @@ Array download(const Array& array) {
     fail(ErrorCode::invalid_argument,
          "an array cannot be read back while its stream is being captured");
   }
-  if (data.device_memory() != nullptr) {
-    context->pending.wait_for_users_of(data.device_memory());
-  } else {
-    context->pending.wait_for_all();  // Any of it may write to borrowed memory.
-  }
+  context->pending.wait(data.device_memory());  // Any work may write to borrowed memory.
 
   const Footprint extent(data);
   const TensorType flat{data.dtype(), {extent.size.value / size_of(data.dtype())}};

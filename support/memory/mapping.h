@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
+#include <memory>
 
 #include "support/bytes.h"
 
@@ -19,21 +19,17 @@ class Mapping {
  public:
   Mapping() = default;
   explicit Mapping(ByteCount size);
-  Mapping(Mapping&& other) noexcept
-      : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, {})) {}
-  Mapping& operator=(Mapping&& other) noexcept {
-    std::swap(data_, other.data_);
-    std::swap(size_, other.size_);
-    return *this;
-  }
-  ~Mapping();
 
-  char* data() const { return data_; }
-  ByteCount size() const { return size_; }
+  char* data() const { return pages_.get(); }
+  ByteCount size() const { return pages_.get_deleter().size; }
 
  private:
-  char* data_ = nullptr;
-  ByteCount size_;
+  struct Unmap {
+    ByteCount size;
+    void operator()(char* start) const;
+  };
+
+  std::unique_ptr<char, Unmap> pages_{nullptr, Unmap{}};
 };
 
 }  // namespace jitkeep

@@ -18,7 +18,6 @@ class SmallBuffer {
   }
   SmallBuffer(const SmallBuffer&) = delete;
   SmallBuffer& operator=(const SmallBuffer&) = delete;
-  ~SmallBuffer() = default;
 
   void push_back(T value) { *end_++ = value; }
   std::span<T> items() { return {begin_, end_}; }

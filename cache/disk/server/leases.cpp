@@ -7,12 +7,12 @@
 
 namespace jitkeep::store {
 
-std::unique_ptr<Leases::Lease> Leases::acquire(const EntryId& id, pid_t asker,
-                                               std::optional<std::size_t> slots, Duration timeout) {
+Leases::Lease Leases::acquire(const EntryId& id, pid_t asker, std::optional<std::size_t> slots,
+                              Duration timeout) {
   const MutexLock lock(mutex_);
   if (!holders_.contains(id) && (!slots || has_free_slot(*slots))) {
     holders_.emplace(id, Holder{.pid = asker, .takes_slot = slots.has_value()});
-    return std::make_unique<Lease>(*this, id);
+    return {this, Release{id}};
   }
   released_.wait(mutex_, Clock::now() + std::min(timeout, long_compile_ / 4));
   return nullptr;

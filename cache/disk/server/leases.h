@@ -23,24 +23,17 @@ class Leases {
   explicit Leases(Duration long_compile = std::chrono::milliseconds(500))
       : long_compile_(long_compile) {}
 
-  /// Held until it is destroyed.
-  class Lease {
-   public:
-    Lease(Leases& leases, const EntryId& id) : leases_(leases), id_(id) {}
-    Lease(const Lease&) = delete;
-    Lease& operator=(const Lease&) = delete;
-    ~Lease() { leases_.release(id_); }
-
-   private:
-    Leases& leases_;
-    EntryId id_;
+  struct Release {
+    EntryId id;
+    void operator()(Leases* leases) const { leases->release(id); }
   };
+  /// Held until it is destroyed.
+  using Lease = std::unique_ptr<Leases, Release>;
 
   /// Null if the entry is leased or `slots` leases are out. It then waits first, up to `timeout`,
   /// for any lease to end: the entry may be stored by then, so the caller should look again.
   /// Without `slots`, the lease neither needs a slot nor takes one.
-  std::unique_ptr<Lease> acquire(const EntryId& id, pid_t asker, std::optional<std::size_t> slots,
-                                 Duration timeout);
+  Lease acquire(const EntryId& id, pid_t asker, std::optional<std::size_t> slots, Duration timeout);
 
  private:
   struct Holder {

@@ -168,7 +168,7 @@ class Session {
 
   Services& services_;
   Channel& channel_;
-  std::unique_ptr<Leases::Lease> lease_;
+  Leases::Lease lease_;
   std::unique_ptr<BoundedStore::Upload> upload_;
   std::optional<ByteCount> limit_;
   UniqueFd attached_;

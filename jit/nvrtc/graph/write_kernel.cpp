@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <iterator>
 
 #include "jit/plan/fold.h"
@@ -19,10 +18,8 @@ std::string_view type_name(DType dtype) {
 
 /// By its bits, which no decimal form of a NaN could give.
 std::string literal(DType dtype, ByteView element) {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, element.data(), std::min(element.size(), sizeof bits));
-  return fmt::format("jk::from_bits<{}>({:#x}ULL /* {} */)", type_name(dtype), bits,
-                     format_elements(dtype, element));
+  return fmt::format("jk::from_bits<{}>({:#x}ULL /* {} */)", type_name(dtype),
+                     read_raw<std::uint64_t>(element), format_elements(dtype, element));
 }
 
 std::string code_for(const Extent& extent) {

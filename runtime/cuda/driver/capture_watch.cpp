@@ -46,14 +46,12 @@ CUgraph_st* CaptureWatch::graph_of(Stream stream) {
 }
 
 void CaptureWatch::repeat_unless_capturing(const std::function<bool()>& step) {
-  while (take_step(step)) continue;
-}
-
-bool CaptureWatch::take_step(const std::function<bool()>& step) {
-  const MutexLock no_deferrals(deferrals_mutex);
-  const MutexLock lock(mutex_);
-  return deferrals == 0 && !is_capturing(nullptr) && !is_capturing(cuda::current_stream()) &&
-         std::ranges::none_of(probes_, is_capturing, &Probe::stream) && step();
+  for (bool goes_on = true; goes_on;) {
+    const MutexLock no_deferrals(deferrals_mutex);
+    const MutexLock lock(mutex_);
+    goes_on = deferrals == 0 && !is_capturing(nullptr) && !is_capturing(cuda::current_stream()) &&
+              std::ranges::none_of(probes_, is_capturing, &Probe::stream) && step();
+  }
 }
 
 void CaptureWatch::attach_probe(Stream stream, std::uint64_t capture) {

@@ -30,7 +30,6 @@ class CaptureWatch {
     std::uint64_t capture = 0;
   };
 
-  bool take_step(const std::function<bool()>& step);
   void attach_probe(Stream stream, std::uint64_t capture);
 
   Mutex mutex_;

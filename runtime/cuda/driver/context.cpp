@@ -168,7 +168,7 @@ void Context::keep_exported(std::shared_ptr<const void> owner, ByteCount size) {
 }
 
 void Context::release_everything_idle() {
-  pending.wait_for_all();
+  pending.wait();
   release_exported();
   unload_idle_modules();
   free_idle_blocks({});

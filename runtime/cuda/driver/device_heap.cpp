@@ -16,13 +16,15 @@ DeviceHeap::Block DeviceHeap::allocate(ByteCount size) {
 }
 
 bool DeviceHeap::free_one_idle(ByteCount keep) {
-  const std::optional<Block> block = take_largest_above(keep);
-  if (!block) return false;
-  if (is_about_capture(driver().free.attempt(block->address))) {
-    give_back(*block);
+  MutexLock lock(mutex_);
+  if (idle_bytes_ <= keep) return false;
+  const Block block = take(std::prev(idle_.end()));
+  lock.unlock();
+  if (is_about_capture(driver().free.attempt(block.address))) {
+    give_back(block);
     return false;
   }
-  total_ -= block->size.value;
+  total_ -= block.size.value;
   return true;
 }
 
@@ -37,12 +39,6 @@ bool DeviceHeap::give_back(const Block& block) {
   const MutexLock lock(mutex_);
   idle_.emplace(block.size, block.address);
   return (idle_bytes_ += block.size) > kMostIdle;
-}
-
-std::optional<DeviceHeap::Block> DeviceHeap::take_largest_above(ByteCount keep) {
-  const MutexLock lock(mutex_);
-  if (idle_bytes_ <= keep) return std::nullopt;
-  return take(std::prev(idle_.end()));
 }
 
 DeviceHeap::Block DeviceHeap::take(Idle::iterator idle) {

@@ -34,7 +34,6 @@ class DeviceHeap {
  private:
   using Idle = std::multimap<ByteCount, DeviceAddress>;
 
-  std::optional<Block> take_largest_above(ByteCount keep);
   Block take(Idle::iterator idle) REQUIRES(mutex_);
 
   std::atomic<std::uint64_t> total_ = 0;

@@ -30,6 +30,7 @@ void PendingWork::collect() {
   const MutexLock lock(mutex_);
   std::vector<Stream> busy;  // A stream finishes its work in order.
   std::erase_if(oldest_first_, [&](Work& work) {
+    mutex_.assume_held();
     if (std::ranges::count(busy, work.stream) > 0) return false;
     // Any other error means that the context is broken, and then nothing runs in it any more.
     const Status status = driver().query_event.attempt(work.done);
@@ -62,16 +63,6 @@ void PendingWork::limit_run_ahead(Stream stream) {
   collect();
 }
 
-void PendingWork::wait_for_users_of(const void* held) {
-  wait_for([&](const Work& work) {
-    return std::ranges::count(work.holds, held, &std::shared_ptr<const void>::get) > 0;
-  });
-}
-
-void PendingWork::wait_for_all() {
-  wait_for([](const Work& /*work*/) { return true; });
-}
-
 void PendingWork::forget_all() {
   std::vector<Work> released;
   const MutexLock lock(mutex_);
@@ -90,12 +81,13 @@ Event PendingWork::take_event() {
 }
 
 // Another thread may reuse one of the events meanwhile. That can only make the wait longer.
-void PendingWork::wait_for(const std::function<bool(const Work&)>& wanted) {
+void PendingWork::wait(const void* held) {
   std::vector<Event> events;
   {
     const MutexLock lock(mutex_);
     for (const Work& work : oldest_first_) {
-      if (wanted(work)) events.push_back(work.done);
+      if (held == nullptr || std::ranges::count(work.holds, held, &Holds::value_type::get) > 0)
+        events.push_back(work.done);
     }
   }
   for (Event event : events) driver().synchronize_event(event);

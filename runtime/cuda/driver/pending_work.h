@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <vector>
 
@@ -28,8 +27,8 @@ class PendingWork {
   /// This waits for earlier work of the stream while that has much fresh memory.
   void limit_run_ahead(Stream stream);
 
-  void wait_for_users_of(const void* held);
-  void wait_for_all();
+  /// For the work that holds `held`, or for all of it if that is null.
+  void wait(const void* held = nullptr);
 
   /// Does not call the driver.
   void forget_all();
@@ -43,7 +42,6 @@ class PendingWork {
   };
 
   Event take_event();
-  void wait_for(const std::function<bool(const Work&)>& wanted);
 
   Mutex mutex_;
   std::vector<Work> oldest_first_ GUARDED_BY(mutex_);

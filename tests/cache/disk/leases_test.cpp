@@ -42,7 +42,7 @@ TEST(Leases, LetOthersPassLongCompilesEverMoreRarely) {
   constexpr Duration kLong = std::chrono::milliseconds(10);
   Leases leases(kLong);
   const Stopwatch waited;
-  std::array<std::unique_ptr<Leases::Lease>, 5> held;
+  std::array<Leases::Lease, 5> held;
   for (int number = 0; auto& next : held)
     ASSERT_TRUE(test::eventually([&] { return (next = lease(leases, ++number, 1)) != nullptr; }));
   EXPECT_GE(waited.elapsed(), (1 + 2 + 4 + 8) * kLong);
