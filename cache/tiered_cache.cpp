@@ -15,10 +15,10 @@ namespace {
 constexpr Duration kWorthAReport = std::chrono::milliseconds(5);
 
 struct ObjectSignature final : Signature {
-  ObjectSignature(const SignatureKey& key, const Obtained& entry, std::shared_ptr<const void> data)
-      : Signature(key, entry.key), hit{entry.object, std::move(data)} {}
+  ObjectSignature(const SignatureKey& key, const Obtained& entry)
+      : Signature(key, entry.key), object(entry.object) {}
 
-  const TieredCache::Hit hit;
+  const Recipe::Object object;
 };
 
 }  // namespace
@@ -48,10 +48,11 @@ void TieredCache::stop_threads() {
   limits_.stop();
 }
 
-TieredCache::Hit TieredCache::find(const SignatureKey& signature) {
-  Hit hit;
-  use_signature<ObjectSignature>(signature, [&](const ObjectSignature& known) { hit = known.hit; });
-  return hit;
+Recipe::Object TieredCache::find(const SignatureKey& signature) {
+  Recipe::Object object;
+  use_signature<ObjectSignature>(signature,
+                                 [&](const ObjectSignature& known) { object = known.object; });
+  return object;
 }
 
 Obtained TieredCache::obtain(Recipe& recipe) {
@@ -73,10 +74,10 @@ Obtained TieredCache::obtain(Recipe& recipe, OwnerIndex& owner) {
 }
 
 Obtained TieredCache::obtain(Recipe& recipe, OwnerIndex& owner, const SignatureKey& signature,
-                             detail::SignatureData data) {
+                             ByteCount size) {
   Obtained obtained = obtain(recipe);
-  link(std::make_unique<ObjectSignature>(signature, obtained, std::move(data.value)), owner,
-       heap_cost(sizeof(ObjectSignature)) + ByteCount{data.bytes});
+  link(std::make_unique<ObjectSignature>(signature, obtained), owner,
+       heap_cost(sizeof(ObjectSignature)) + size);
   return obtained;
 }
 

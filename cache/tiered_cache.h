@@ -1,7 +1,5 @@
 #pragma once
 
-#include <jitkeep/detail/object_recipe.h>
-
 #include "cache/control/control_channel.h"
 #include "cache/diagnostics/output/access_log.h"
 #include "cache/loader.h"
@@ -12,11 +10,6 @@ namespace jitkeep {
 /// compiler. Thread-safe.
 class TieredCache {
  public:
-  struct Hit {
-    Recipe::Object object{};  ///< Null after a miss.
-    std::shared_ptr<const void> data{};
-  };
-
   /// The settings must outlive it. It starts no process and touches no file before the first miss.
   explicit TieredCache(const Settings& settings, std::vector<TierFactory> tiers = built_in_tiers());
 
@@ -26,8 +19,8 @@ class TieredCache {
 
   // A hit, by a signature. It takes no lock and writes nothing shared.
 
-  /// For those that `obtain` made.
-  Hit find(const SignatureKey& signature);
+  /// For those that `obtain` made. Null if there is none.
+  Recipe::Object find(const SignatureKey& signature);
   /// For those that were given to `link`. Calls `use` if there is one, and says whether there was.
   template <class Derived>
   bool use_signature(const SignatureKey& signature, const auto& use) {
@@ -42,9 +35,9 @@ class TieredCache {
 
   /// The entry becomes one of the owner's.
   Obtained obtain(Recipe& recipe, OwnerIndex& owner);
-  /// The same, and from now on the signature leads to it.
+  /// The same, and from now on the signature leads to it. That is charged `size` more.
   Obtained obtain(Recipe& recipe, OwnerIndex& owner, const SignatureKey& signature,
-                  detail::SignatureData data = {});
+                  ByteCount size = {});
   /// The same in two steps, for a signature of the caller's own kind. See MemoryTier::link.
   Obtained obtain(Recipe& recipe);
   void link(std::unique_ptr<Signature> signature, OwnerIndex& owner, ByteCount size,

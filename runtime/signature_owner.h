@@ -37,7 +37,7 @@ class SignatureOwner {
   /// The object that the signature leads to; or if that is new, the one of `make_recipe()`.
   template <class Object>
   std::shared_ptr<const Object> get(const SignatureKey& signature, const auto& make_recipe) {
-    Recipe::Object object = cache().find(signature).object;
+    Recipe::Object object = cache().find(signature);
     if (!object) {
       auto recipe = make_recipe();
       object = cache().obtain(recipe, index(), signature).object;

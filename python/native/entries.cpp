@@ -1,9 +1,7 @@
 // Python's own objects in the memory tier, and bytes in the other tiers.
 #include <nanobind/stl/string.h>
 
-#include <algorithm>
 #include <chrono>
-#include <cstring>
 
 #include <jitkeep/detail/adapter.h>
 
@@ -76,25 +74,24 @@ ObjectRecipe to_recipe(nb::handle given, GilScope& gil) {
   return recipe;
 }
 
-/// A signature is a digest, which fills a probe, so there is nothing else to compare.
-ObjectTable::Probe to_probe(const nb::bytes& signature) {
-  ObjectTable::Probe probe{};
-  std::memcpy(&probe, signature.data(), std::min(signature.size(), sizeof probe));
-  return probe;
+Digest to_digest(const nb::bytes& bytes) {
+  Digest digest;
+  std::string_view(bytes.c_str(), bytes.size()).copy(digest.bytes.data(), digest.bytes.size());
+  return digest;
 }
 
 nb::object find(const ObjectTable& table, const nb::bytes& signature) {
-  const auto known = table.find(to_probe(signature));
-  return known ? nb::borrow(from_ref(known->object.get())) : nb::none();
+  const PyRef known = table.find(to_digest(signature));
+  return known ? nb::borrow(from_ref(known.get())) : nb::none();
 }
 
 nb::object install(const ObjectTable& table, const nb::bytes& signature, std::size_t bytes,
                    nb::handle given) {
   GilScope gil;
-  const ObjectTable::Probe probe = to_probe(signature);
+  const Digest digest = to_digest(signature);
   const ObjectRecipe recipe = to_recipe(given, gil);
   gil.release();
-  const PyRef object = table.install(probe, {.bytes = bytes}, recipe);
+  const PyRef object = table.install(digest, bytes, recipe);
   gil.acquire();
   return nb::borrow(from_ref(object.get()));
 }

@@ -112,14 +112,14 @@ TEST_F(CacheAlone, LeadsFromASignatureToAnOpaqueObjectUntilThatIsEvicted) {
         .key = {.content = {{"plan", "fft"}}},
         .build = [] { return detail::ObjectRecipe::Value{std::make_shared<int>(7), 1000}; }};
     OpaqueRecipe recipe(given, own.settings.salt(), {.needs_slot = false});
-    EXPECT_FALSE(own.cache.find(SignatureKey(words)).object);
+    EXPECT_FALSE(own.cache.find(SignatureKey(words)));
     own.cache.obtain(recipe, owner, SignatureKey(words));
-    value = OpaqueObject::of(own.cache.find(SignatureKey(words)).object).value;
+    value = OpaqueObject::of(own.cache.find(SignatureKey(words))).value;
   }
   EXPECT_FALSE(value.expired());
   own.cache.configure({.memory_limit = 0});
   EXPECT_TRUE(value.expired());
-  EXPECT_FALSE(own.cache.find(SignatureKey(words)).object);
+  EXPECT_FALSE(own.cache.find(SignatureKey(words)));
   own.cache.memory().forget(owner);
 }
 

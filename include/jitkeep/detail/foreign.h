@@ -13,7 +13,7 @@
 #include <vector>
 
 #include <jitkeep/array.h>
-#include <jitkeep/detail/function.h>
+#include <jitkeep/detail/object_recipe.h>
 #include <jitkeep/digest.h>
 #include <jitkeep/export.h>
 
@@ -51,24 +51,13 @@ JITKEEP_API void* address_of(const Array& array);
 /// Signatures that lead to another language's objects in the memory tier. Thread-safe.
 class JITKEEP_API ObjectTable {
  public:
-  /// The caller compares the rest of a signature, which it keeps in its data.
-  struct Probe {
-    std::uint64_t hash;
-    std::uint64_t attempt;
-  };
-
-  struct Found {
-    std::shared_ptr<const void> object;
-    std::shared_ptr<const void> data;
-  };
-
   explicit ObjectTable(std::string name);
 
-  /// It never waits.
-  std::optional<Found> find(Probe probe) const;
+  /// Null if there is none. It never waits.
+  std::shared_ptr<const void> find(const Digest& signature) const;
 
-  /// Gets the object from any tier or has it built. Keeps the signature if that probe finds none.
-  std::shared_ptr<const void> install(Probe probe, SignatureData data,
+  /// Gets the object from any tier or has it built. The signature is charged `bytes` more.
+  std::shared_ptr<const void> install(const Digest& signature, std::size_t bytes,
                                       const ObjectRecipe& recipe) const;
 
   void clear() const;

@@ -14,7 +14,6 @@
 
 #include <jitkeep/arguments.h>
 #include <jitkeep/array.h>
-#include <jitkeep/detail/object_recipe.h>
 #include <jitkeep/detail/transforms.h>
 #include <jitkeep/error.h>
 #include <jitkeep/export.h>
@@ -99,6 +98,12 @@ struct Delivery {
 struct Destination {
   std::span<Array> results{};  ///< Unless there is a delivery.
   Delivery* delivery = nullptr;
+};
+
+/// Data of another language's that lives as long as a signature, and is charged with it.
+struct SignatureData {
+  std::shared_ptr<const void> value{};
+  std::size_t bytes = 0;
 };
 
 /// What a binding to another language adds to a call.

@@ -46,10 +46,4 @@ struct ObjectRecipe {
   std::string instance{};
 };
 
-/// What lives as long as a signature, and is charged with it.
-struct SignatureData {
-  std::shared_ptr<const void> value{};
-  std::size_t bytes = 0;
-};
-
 }  // namespace jitkeep::detail

@@ -1,4 +1,5 @@
-// Settings, counters and error codes as text.
+// What bindings to other languages need: settings, counters and error codes by name, and two
+// functions of support/, whose headers they cannot see.
 #include <array>
 
 #include <jitkeep/detail/foreign.h>
@@ -8,6 +9,7 @@
 #include "cache/opaque_recipe.h"
 #include "cache/settings/settings.h"
 #include "runtime/engine.h"
+#include "support/system/stack.h"
 
 namespace jitkeep::detail {
 
@@ -25,6 +27,10 @@ std::vector<std::pair<std::string, std::uint64_t>> stats_by_name() {
 }
 
 void set_program_name(std::string name) { store::set_program_name(std::move(name)); }
+
+bool is_stack_nearly_full() { return jitkeep::is_stack_nearly_full(256_KiB); }
+
+Digest digest(std::string_view bytes) { return digest_of(bytes); }
 
 std::string_view name_of_code(ErrorCode code) {
   static constexpr auto kNames = std::to_array<std::string_view>(
