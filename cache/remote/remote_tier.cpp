@@ -226,7 +226,7 @@ void RemoteTier::renew_leases() {
   MutexLock lock(mutex_);
   const std::multiset<EntryId> ids = leased_;
   lock.unlock();
-  // A server that has cut the link would otherwise call this process dead.
+  // A server that has cut the connection would otherwise call this process dead.
   if (!ids.empty()) client_.subscribe(channel_of(holder_));
   for (const EntryId& id : ids) {
     if_lease_is_held_by(holder_, id,

@@ -77,9 +77,14 @@ Source resolve(const Setting& setting, Config& config, GpuMemory gpu_memory) {
   if (setting.get(config)) return Source::program;
   const char* const variable = secure_getenv(std::string(setting.name).c_str());
   const std::string_view text = unquoted(variable != nullptr ? variable : "");
-  if (text.empty()) return setting.set_default(config);
-  parse_into(config, setting, text, gpu_memory);
-  return Source::environment;
+  if (!text.empty()) {
+    parse_into(config, setting, text, gpu_memory);
+    return Source::environment;
+  }
+  if (setting.set_default != nullptr) return setting.set_default(config);
+  parse_into(config, setting, setting.default_text == "none" ? "" : setting.default_text,
+             gpu_memory);
+  return Source::built_in;
 }
 
 void check_fields(const Config& given) {

@@ -35,11 +35,11 @@ struct Setting {
   std::string_view examples;
 
   /// Sets the field. False for text that it cannot read.
-  bool (*parse)(std::string_view text, Config& config, GpuMemory gpu_memory);
-  /// Sets the field, and may use those of earlier rows.
-  Source (*set_default)(Config& config);
+  bool (*parse)(std::string_view text, Config& config, GpuMemory gpu_memory) = nullptr;
+  /// Sets the field, and may use those of earlier rows. Without one, `default_text` is parsed.
+  Source (*set_default)(Config& config) = nullptr;
   /// For showing, and so without any secret.
-  std::optional<SettingValue> (*get)(const Config& config);
+  std::optional<SettingValue> (*get)(const Config& config) = nullptr;
 
   bool changeable = false;  ///< While the program runs.
 };

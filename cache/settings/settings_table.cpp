@@ -16,6 +16,7 @@ namespace jitkeep {
 namespace {
 
 using Source = Setting::Source;
+using Paths = std::vector<std::filesystem::path>;
 
 constexpr auto kOnCompileNames = std::to_array<std::string_view>({"allow", "warn", "error"});
 
@@ -35,31 +36,49 @@ Source built_in(std::optional<Field>& field, std::type_identity_t<Field> value) 
   return Source::built_in;
 }
 
-template <auto Field>
-Source empty_by_default(Config& config) {
-  return built_in(config.*Field, {});
-}
-
-template <class Shown, auto Field>
-std::optional<SettingValue> get(const Config& config) {
-  const auto& field = config.*Field;
-  if (!field) return std::nullopt;
-  if constexpr (std::same_as<decltype(*field), const LogLevel&>) {
-    return std::string(name_of(*field));
-  } else if constexpr (std::same_as<decltype(*field), const OnCompile&>) {
-    return std::string(kOnCompileNames.at(static_cast<std::size_t>(*field)));
-  } else if constexpr (std::same_as<decltype(*field), const Policy&>) {
-    return field->name();
-  } else if constexpr (std::same_as<decltype(*field), const bool&>) {
-    return std::string(*field ? "on" : "off");
+template <class Parsed, class Field>
+SettingValue shown(const Field& field) {
+  if constexpr (std::same_as<Parsed, LogLevel>) {
+    return std::string(name_of(field));
+  } else if constexpr (std::same_as<Parsed, OnCompile>) {
+    return std::string(kOnCompileNames.at(static_cast<std::size_t>(field)));
+  } else if constexpr (std::same_as<Parsed, Policy>) {
+    return field.name();
+  } else if constexpr (std::same_as<Parsed, bool>) {
+    return field ? "on" : "off";
+  } else if constexpr (std::same_as<Parsed, std::string_view>) {
+    return std::string(field);
+  } else if constexpr (std::same_as<Parsed, Paths>) {
+    std::string list;
+    for (const auto& path : field) list += (list.empty() ? "" : ":") + path.string();
+    return list;
   } else {
-    return Shown{*field};
+    return Parsed{field};
   }
 }
 
+/// A parser takes the text, and if it needs them the earlier rows' fields and the GPU's memory.
+template <auto Parse>
+auto parse_with(std::string_view text, const Config& config, GpuMemory gpu_memory) {
+  if constexpr (requires { Parse(text); }) {
+    return Parse(text);
+  } else {
+    return Parse(text, config, gpu_memory);
+  }
+}
+
+/// Completes a row, for the field that it sets.
 template <auto Field, auto Parse>
-bool parse_with(std::string_view text, Config& config, GpuMemory /*gpu_memory*/) {
-  return assign(config.*Field, Parse(text));
+constexpr Setting row(Setting setting) {
+  using Parsed = decltype(parse_with<Parse>("", {}, nullptr))::value_type;
+  setting.parse = [](std::string_view text, Config& config, GpuMemory gpu_memory) {
+    return assign(config.*Field, parse_with<Parse>(text, config, gpu_memory));
+  };
+  if (setting.get != nullptr) return setting;
+  setting.get = [](const Config& config) {
+    return config.*Field ? std::optional(shown<Parsed>(*(config.*Field))) : std::nullopt;
+  };
+  return setting;
 }
 
 std::optional<std::string_view> parse_text(std::string_view text) { return text; }
@@ -79,30 +98,24 @@ std::optional<std::uint64_t> parse_positive(std::string_view text) {
   return count > 0U && count <= std::numeric_limits<unsigned>::max() ? count : std::nullopt;
 }
 
-bool parse_device_limit(std::string_view text, Config& config, GpuMemory gpu_memory) {
-  return assign(config.device_limit, parse_size(text, gpu_memory));
+std::optional<ByteCount> parse_device_limit(std::string_view text, const Config& /*config*/,
+                                            GpuMemory gpu_memory) {
+  return parse_size(text, gpu_memory);
 }
 
 // Whoever writes `off` here wants no disk, and no limit would be remembered for everyone.
-bool parse_disk_limit(std::string_view text, Config& config, GpuMemory /*gpu_memory*/) {
+std::optional<ByteCount> parse_disk_limit(std::string_view text, const Config& config,
+                                          GpuMemory /*gpu_memory*/) {
   if (means_off(text) && !is_one_of(text, "none")) text = "0";
-  return assign(config.disk_limit,
-                parse_size(text, [&] { return filesystem_size(*config.directory); }));
+  return parse_size(text, [&] { return filesystem_size(*config.directory); });
 }
 
-std::optional<std::vector<std::filesystem::path>> parse_paths(std::string_view text) {
-  std::vector<std::filesystem::path> paths;
+std::optional<Paths> parse_paths(std::string_view text) {
+  Paths paths;
   for (const std::string_view path : split(text, ':')) {
     if (!trimmed(path).empty()) paths.emplace_back(trimmed(path));
   }
   return paths;
-}
-
-std::optional<SettingValue> show_bundles(const Config& config) {
-  if (!config.bundles) return std::nullopt;
-  std::string list;
-  for (const auto& path : *config.bundles) list += (list.empty() ? "" : ":") + path.string();
-  return list;
 }
 
 std::optional<SettingValue> show_remote(const Config& config) {
@@ -132,234 +145,192 @@ Source default_disk_limit(Config& config) {
 }
 
 constexpr auto kTable = std::to_array<Setting>({
-    {.name = "JITKEEP_MEMORY_LIMIT",
-     .meaning = "hard limit of the memory tier",
-     .default_text = "256MiB, or 5% of the cgroup's limit if that is less",
-     .examples = "512M, 3.0GiB, 25% or unlimited",
-     .parse = parse_with<&Config::memory_limit, parse_memory>,
-     .set_default =
-         [](Config& c) {
-           return built_in(c.memory_limit, default_memory_limit(cgroup_memory_limit()).value);
-         },
-     .get = get<ByteCount, &Config::memory_limit>,
-     .changeable = true},
-
-    {.name = "JITKEEP_MEMORY_SOFT_LIMIT",
-     .meaning = "idle entries are released in the background down to this",
-     .default_text = "the hard limit",
-     .examples = "64M, 1GiB, 10% or 0",
-     .parse = parse_with<&Config::memory_soft_limit, parse_memory>,
-     .set_default = [](Config& c) { return built_in(c.memory_soft_limit, *c.memory_limit); },
-     .get = get<ByteCount, &Config::memory_soft_limit>,
-     .changeable = true},
-
-    {.name = "JITKEEP_DEVICE_LIMIT",
-     .meaning = "loaded GPU code, for each device",
-     .default_text = "256MiB",
-     .examples = "64M, 1GiB, 1% or unlimited",
-     .parse = parse_device_limit,
-     .set_default = [](Config& c) { return built_in(c.device_limit, (256_MiB).value); },
-     .get = get<ByteCount, &Config::device_limit>,
-     .changeable = true},
-
-    {.name = "JITKEEP_MAX_ENTRIES",
-     .meaning = "most entries in the memory tier",
-     .default_text = "unlimited",
-     .examples = "1000 or unlimited",
-     .parse = parse_with<&Config::max_entries, parse_count>,
-     .set_default = [](Config& c) { return built_in(c.max_entries, kUnlimited); },
-     .get = get<std::uint64_t, &Config::max_entries>,
-     .changeable = true},
-
-    {.name = "JITKEEP_POLICY",
-     .meaning = "who is evicted next from memory and from GPUs",
-     .default_text = kDefaultPolicy,
-     .examples = "lru, sieve, s3fifo, gdsf, tinylfu or adaptive",
-     .parse = parse_with<&Config::policy, find_policy>,
-     .set_default = [](Config& c) { return built_in(c.policy, kDefaultPolicy); },
-     .get = get<std::string, &Config::policy>,
-     .changeable = true},
-
-    {.name = "JITKEEP_DIR",
-     .meaning = "the cache directory",
-     .default_text = "$XDG_CACHE_HOME/jitkeep, else ~/.cache/jitkeep",
-     .examples = "/var/cache/jitkeep or off",
-     .parse = parse_with<&Config::directory, parse_text>,
-     .set_default = [](Config& c) { return built_in(c.directory, default_cache_directory()); },
-     .get = get<std::string, &Config::directory>},
-
-    {.name = "JITKEEP_DISK_LIMIT",
-     .meaning = "bytes really used on disk; 0 or off for no disk tier",
-     .default_text = "2GiB, or the directory's limit if that is more",
-     .examples = "500MB, 10GiB, 5%, unlimited or off",
-     .parse = parse_disk_limit,
-     .set_default = default_disk_limit,
-     .get = get<ByteCount, &Config::disk_limit>,
-     .changeable = true},
-
-    {.name = "JITKEEP_TRUST_DIR",
-     .meaning = "use a directory that other users own or can write",
-     .default_text = "off",
-     .examples = "on or off",
-     .parse = parse_with<&Config::trust_directory, parse_switch>,
-     .set_default = empty_by_default<&Config::trust_directory>,
-     .get = get<std::string, &Config::trust_directory>},
-
-    {.name = "JITKEEP_BUNDLES",
-     .meaning = "read-only bundle files, separated by colons",
-     .default_text = "none",
-     .examples = "/opt/app/kernels.jkb",
-     .parse = parse_with<&Config::bundles, parse_paths>,
-     .set_default = empty_by_default<&Config::bundles>,
-     .get = show_bundles},
-
-    {.name = "JITKEEP_TARGET",
-     .meaning = "the processors that CPU kernels are compiled for",
-     .default_text = "native: the best level of this one",
-     .examples = "x86-64-v3 or native",
-     .parse = parse_with<&Config::target, parse_text>,
-     .set_default = [](Config& c) { return built_in(c.target, "native"); },
-     .get = get<std::string, &Config::target>},
-
-    {.name = "JITKEEP_REMOTE",
-     .meaning = "a Redis or Valkey server that a fleet shares",
-     .default_text = "none",
-     .examples = "redis://:password@host:6379/0",
-     .parse = parse_with<&Config::remote, parse_text>,
-     .set_default = empty_by_default<&Config::remote>,
-     .get = show_remote},
-
-    {.name = "JITKEEP_REMOTE_SECRET",
-     .meaning = "the key that signs its entries",
-     .default_text = "none",
-     .examples = "64 random hex digits",
-     .parse = parse_with<&Config::remote_secret, parse_text>,
-     .set_default = empty_by_default<&Config::remote_secret>,
-     .get = show_secret},
-
-    {.name = "JITKEEP_REMOTE_READ_ONLY",
-     .meaning = "take entries from it, and write nothing",
-     .default_text = "off",
-     .examples = "on or off",
-     .parse = parse_with<&Config::remote_read_only, parse_switch>,
-     .set_default = empty_by_default<&Config::remote_read_only>,
-     .get = get<std::string, &Config::remote_read_only>},
-
-    {.name = "JITKEEP_REMOTE_TIMEOUT",
-     .meaning = "time for one of its answers",
-     .default_text = "1s",
-     .examples = "200ms or 5s",
-     .parse = parse_with<&Config::remote_timeout, parse_time<parse_duration>>,
-     .set_default = [](Config& c) { return built_in(c.remote_timeout, std::chrono::seconds(1)); },
-     .get = get<Duration, &Config::remote_timeout>},
-
-    {.name = "JITKEEP_REMOTE_TTL",
-     .meaning = "how long it keeps an entry after its last use",
-     .default_text = "7 days",
-     .examples = "1h30m, 12h or 30d",
-     .parse = parse_with<&Config::remote_ttl, parse_time<parse_age>>,
-     .set_default = [](Config& c) { return built_in(c.remote_ttl, std::chrono::days(7)); },
-     .get = get<Duration, &Config::remote_ttl>},
-
-    {.name = "JITKEEP_THREADS",
-     .meaning = "threads of a large CPU kernel",
-     .default_text = "usable cores",
-     .examples = "1 or 8",
-     .parse = parse_with<&Config::threads, parse_positive>,
-     .set_default = [](Config& c) { return built_in(c.threads, usable_cores()); },
-     .get = get<std::uint64_t, &Config::threads>},
-
-    {.name = "JITKEEP_COMPILE_JOBS",
-     .meaning = "compile workers at once",
-     .default_text = "usable cores, 4 at most",
-     .examples = "1 or 8",
-     .parse = parse_with<&Config::compile_jobs, parse_positive>,
-     .set_default =
-         [](Config& c) { return built_in(c.compile_jobs, std::min(usable_cores(), 4U)); },
-     .get = get<std::uint64_t, &Config::compile_jobs>},
-
-    {.name = "JITKEEP_COMPILE_TIMEOUT",
-     .meaning = "time for one compile",
-     .default_text = "10min",
-     .examples = "500ms, 30s, 10min or unlimited",
-     .parse = parse_with<&Config::compile_timeout, parse_time<parse_duration>>,
-     .set_default = [](Config& c) { return built_in(c.compile_timeout, std::chrono::minutes(10)); },
-     .get = get<Duration, &Config::compile_timeout>},
-
-    {.name = "JITKEEP_ON_COMPILE",
-     .meaning = "what a compile leads to: for serving after warm-up",
-     .default_text = "allow",
-     .examples = "allow, warn or error",
-     .parse = parse_with<&Config::on_compile, parse_on_compile>,
-     .set_default = [](Config& c) { return built_in(c.on_compile, OnCompile::allow); },
-     .get = get<std::string, &Config::on_compile>,
-     .changeable = true},
-
-    {.name = "JITKEEP_SALT",
-     .meaning = "text added to every key",
-     .default_text = "none",
-     .examples = "experiment-7",
-     .parse = parse_with<&Config::salt, parse_text>,
-     .set_default = empty_by_default<&Config::salt>,
-     .get = get<std::string, &Config::salt>},
-
-    {.name = "JITKEEP_VERIFY",
-     .meaning = "trace again on every hit, and report a changed capture",
-     .default_text = "off",
-     .examples = "on, off, 1 or 0",
-     .parse = parse_with<&Config::verify, parse_switch>,
-     .set_default = empty_by_default<&Config::verify>,
-     .get = get<std::string, &Config::verify>},
-
-    {.name = "JITKEEP_RECORD",
-     .meaning = "write an access log to this file, for cachectl simulate",
-     .default_text = "none",
-     .examples = "access.csv",
-     .parse = parse_with<&Config::record, parse_text>,
-     .set_default = empty_by_default<&Config::record>,
-     .get = get<std::string, &Config::record>},
-
-    {.name = "JITKEEP_TIMELINE",
-     .meaning = "write traces, compiles and loads to this file, for Perfetto",
-     .default_text = "none",
-     .examples = "timeline.json",
-     .parse = parse_with<&Config::timeline, parse_text>,
-     .set_default = empty_by_default<&Config::timeline>,
-     .get = get<std::string, &Config::timeline>},
-
-    {.name = "JITKEEP_PERF_MAP",
-     .meaning = "name CPU kernels for profilers, in /tmp/perf-PID.map",
-     .default_text = "off",
-     .examples = "on or off",
-     .parse = parse_with<&Config::perf_map, parse_switch>,
-     .set_default = empty_by_default<&Config::perf_map>,
-     .get = get<std::string, &Config::perf_map>},
-
-    {.name = "JITKEEP_LOG",
-     .meaning = "what goes to standard error; info explains every miss",
-     .default_text = "warn",
-     .examples = "info, warn, error or off",
-     .parse = parse_with<&Config::log_level, parse_log_level>,
-     .set_default = [](Config& c) { return built_in(c.log_level, LogLevel::warn); },
-     .get = get<std::string, &Config::log_level>},
-
-    {.name = "JITKEEP_HELPER_DIR",
-     .meaning = "the folder of the helper programs",
-     .default_text = "../libexec/jitkeep, from the library",
-     .examples = "/opt/jitkeep/libexec/jitkeep",
-     .parse = parse_with<&Config::helper_directory, parse_text>,
-     .set_default =
-         [](Config& c) { return built_in(c.helper_directory, default_helper_directory()); },
-     .get = get<std::string, &Config::helper_directory>},
-
-    {.name = "JITKEEP_CUDA_DIR",
-     .meaning = "the CUDA toolkit whose NVRTC and headers are used",
-     .default_text = "the first with NVRTC of $CUDA_HOME, $CUDA_PATH, $CONDA_PREFIX, "
-                     "/usr/local/cuda, /opt/cuda and /usr",
-     .examples = "/usr/local/cuda-13.0",
-     .parse = parse_with<&Config::cuda_directory, parse_text>,
-     .set_default = empty_by_default<&Config::cuda_directory>,
-     .get = get<std::string, &Config::cuda_directory>},
+    row<&Config::memory_limit, parse_memory>({
+        .name = "JITKEEP_MEMORY_LIMIT",
+        .meaning = "hard limit of the memory tier",
+        .default_text = "256MiB, or 5% of the cgroup's limit if that is less",
+        .examples = "512M, 3.0GiB, 25% or unlimited",
+        .set_default =
+            [](Config& c) {
+              return built_in(c.memory_limit, default_memory_limit(cgroup_memory_limit()).value);
+            },
+        .changeable = true,
+    }),
+    row<&Config::memory_soft_limit, parse_memory>({
+        .name = "JITKEEP_MEMORY_SOFT_LIMIT",
+        .meaning = "idle entries are released in the background down to this",
+        .default_text = "the hard limit",
+        .examples = "64M, 1GiB, 10% or 0",
+        .set_default = [](Config& c) { return built_in(c.memory_soft_limit, *c.memory_limit); },
+        .changeable = true,
+    }),
+    row<&Config::device_limit, parse_device_limit>({
+        .name = "JITKEEP_DEVICE_LIMIT",
+        .meaning = "loaded GPU code, for each device",
+        .default_text = "256MiB",
+        .examples = "64M, 1GiB, 1% or unlimited",
+        .changeable = true,
+    }),
+    row<&Config::max_entries, parse_count>({
+        .name = "JITKEEP_MAX_ENTRIES",
+        .meaning = "most entries in the memory tier",
+        .default_text = "unlimited",
+        .examples = "1000 or unlimited",
+        .changeable = true,
+    }),
+    row<&Config::policy, find_policy>({
+        .name = "JITKEEP_POLICY",
+        .meaning = "who is evicted next from memory and from GPUs",
+        .default_text = kDefaultPolicy,
+        .examples = "lru, sieve, s3fifo, gdsf, tinylfu or adaptive",
+        .changeable = true,
+    }),
+    row<&Config::directory, parse_text>({
+        .name = "JITKEEP_DIR",
+        .meaning = "the cache directory",
+        .default_text = "$XDG_CACHE_HOME/jitkeep, else ~/.cache/jitkeep",
+        .examples = "/var/cache/jitkeep or off",
+        .set_default = [](Config& c) { return built_in(c.directory, default_cache_directory()); },
+    }),
+    row<&Config::disk_limit, parse_disk_limit>({
+        .name = "JITKEEP_DISK_LIMIT",
+        .meaning = "bytes really used on disk; 0 or off for no disk tier",
+        .default_text = "2GiB, or the directory's limit if that is more",
+        .examples = "500MB, 10GiB, 5%, unlimited or off",
+        .set_default = default_disk_limit,
+        .changeable = true,
+    }),
+    row<&Config::trust_directory, parse_switch>({
+        .name = "JITKEEP_TRUST_DIR",
+        .meaning = "use a directory that other users own or can write",
+        .default_text = "off",
+        .examples = "on or off",
+    }),
+    row<&Config::bundles, parse_paths>({
+        .name = "JITKEEP_BUNDLES",
+        .meaning = "read-only bundle files, separated by colons",
+        .default_text = "none",
+        .examples = "/opt/app/kernels.jkb",
+    }),
+    row<&Config::target, parse_text>({
+        .name = "JITKEEP_TARGET",
+        .meaning = "the processors that CPU kernels are compiled for",
+        .default_text = "native: the best level of this one",
+        .examples = "x86-64-v3 or native",
+        .set_default = [](Config& c) { return built_in(c.target, "native"); },
+    }),
+    row<&Config::remote, parse_text>({
+        .name = "JITKEEP_REMOTE",
+        .meaning = "a Redis or Valkey server that a fleet shares",
+        .default_text = "none",
+        .examples = "redis://:password@host:6379/0",
+        .get = show_remote,
+    }),
+    row<&Config::remote_secret, parse_text>({
+        .name = "JITKEEP_REMOTE_SECRET",
+        .meaning = "the key that signs its entries",
+        .default_text = "none",
+        .examples = "64 random hex digits",
+        .get = show_secret,
+    }),
+    row<&Config::remote_read_only, parse_switch>({
+        .name = "JITKEEP_REMOTE_READ_ONLY",
+        .meaning = "take entries from it, and write nothing",
+        .default_text = "off",
+        .examples = "on or off",
+    }),
+    row<&Config::remote_timeout, parse_time<parse_duration>>({
+        .name = "JITKEEP_REMOTE_TIMEOUT",
+        .meaning = "time for one of its answers",
+        .default_text = "1s",
+        .examples = "200ms or 5s",
+    }),
+    row<&Config::remote_ttl, parse_time<parse_age>>({
+        .name = "JITKEEP_REMOTE_TTL",
+        .meaning = "how long it keeps an entry after its last use",
+        .default_text = "7 days",
+        .examples = "1h30m, 12h or 30d",
+    }),
+    row<&Config::threads, parse_positive>({
+        .name = "JITKEEP_THREADS",
+        .meaning = "threads of a large CPU kernel",
+        .default_text = "usable cores",
+        .examples = "1 or 8",
+        .set_default = [](Config& c) { return built_in(c.threads, usable_cores()); },
+    }),
+    row<&Config::compile_jobs, parse_positive>({
+        .name = "JITKEEP_COMPILE_JOBS",
+        .meaning = "compile workers at once",
+        .default_text = "usable cores, 4 at most",
+        .examples = "1 or 8",
+        .set_default =
+            [](Config& c) { return built_in(c.compile_jobs, std::min(usable_cores(), 4U)); },
+    }),
+    row<&Config::compile_timeout, parse_time<parse_duration>>({
+        .name = "JITKEEP_COMPILE_TIMEOUT",
+        .meaning = "time for one compile",
+        .default_text = "10min",
+        .examples = "500ms, 30s, 10min or unlimited",
+    }),
+    row<&Config::on_compile, parse_on_compile>({
+        .name = "JITKEEP_ON_COMPILE",
+        .meaning = "what a compile leads to: for serving after warm-up",
+        .default_text = "allow",
+        .examples = "allow, warn or error",
+        .changeable = true,
+    }),
+    row<&Config::salt, parse_text>({
+        .name = "JITKEEP_SALT",
+        .meaning = "text added to every key",
+        .default_text = "none",
+        .examples = "experiment-7",
+    }),
+    row<&Config::verify, parse_switch>({
+        .name = "JITKEEP_VERIFY",
+        .meaning = "trace again on every hit, and report a changed capture",
+        .default_text = "off",
+        .examples = "on, off, 1 or 0",
+    }),
+    row<&Config::record, parse_text>({
+        .name = "JITKEEP_RECORD",
+        .meaning = "write an access log to this file, for cachectl simulate",
+        .default_text = "none",
+        .examples = "access.csv",
+    }),
+    row<&Config::timeline, parse_text>({
+        .name = "JITKEEP_TIMELINE",
+        .meaning = "write traces, compiles and loads to this file, for Perfetto",
+        .default_text = "none",
+        .examples = "timeline.json",
+    }),
+    row<&Config::perf_map, parse_switch>({
+        .name = "JITKEEP_PERF_MAP",
+        .meaning = "name CPU kernels for profilers, in /tmp/perf-PID.map",
+        .default_text = "off",
+        .examples = "on or off",
+    }),
+    row<&Config::log_level, parse_log_level>({
+        .name = "JITKEEP_LOG",
+        .meaning = "what goes to standard error; info explains every miss",
+        .default_text = "warn",
+        .examples = "info, warn, error or off",
+    }),
+    row<&Config::helper_directory, parse_text>({
+        .name = "JITKEEP_HELPER_DIR",
+        .meaning = "the folder of the helper programs",
+        .default_text = "../libexec/jitkeep, from the library",
+        .examples = "/opt/jitkeep/libexec/jitkeep",
+        .set_default =
+            [](Config& c) { return built_in(c.helper_directory, default_helper_directory()); },
+    }),
+    row<&Config::cuda_directory, parse_text>({
+        .name = "JITKEEP_CUDA_DIR",
+        .meaning = "the CUDA toolkit whose NVRTC and headers are used",
+        .default_text = "the first with NVRTC of $CUDA_HOME, $CUDA_PATH, $CONDA_PREFIX, "
+                        "/usr/local/cuda, /opt/cuda and /usr",
+        .examples = "/usr/local/cuda-13.0",
+        .set_default = [](Config& c) { return built_in(c.cuda_directory, ""); },
+    }),
 });
 
 }  // namespace

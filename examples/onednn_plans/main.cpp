@@ -10,7 +10,6 @@
 #include <exception>
 #include <fstream>
 #include <stdexcept>
-#include <vector>
 
 #include <jitkeep/jitkeep.h>
 

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <functional>
 
 #include "support/encoding/codec.h"
 #include "support/files/file.h"

@@ -1,7 +1,6 @@
 #include "jit/cuda/toolkit.h"
 
 #include <cstdlib>
-#include <cstring>
 #include <vector>
 
 namespace jitkeep {

@@ -15,6 +15,7 @@
 #include <jitkeep/array.h>
 #include <jitkeep/detail/object_recipe.h>
 #include <jitkeep/digest.h>
+#include <jitkeep/error.h>
 #include <jitkeep/export.h>
 
 namespace jitkeep {

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 import jitkeep
-from measure import MB, Scoreboard, in_new_process, layer_inputs, resident
+from measure import MB, Results, in_new_process, layer_inputs, resident
 from models import JAX, layer
 
 
@@ -47,7 +47,7 @@ def main(shapes: int = 1000) -> int:
         first, second, plain = (
             in_new_process(run, bounded, shapes) for bounded in (True, True, False)
         )
-    board = Scoreboard()
+    board = Results()
     board.note(f"jax.jit: peak growth over {shapes} shapes", f"{plain.peak_growth / MB:.0f} MB")
     board.at_most("jitkeep.jax.jit under 64 MiB: the same", first.peak_growth / MB, 90, " MB")
     board.note("  before that, the first call", f"{first.first_call / MB:.0f} MB")

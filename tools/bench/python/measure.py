@@ -42,7 +42,7 @@ def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
         return pool.apply(function, arguments)
 
 
-class Scoreboard:
+class Results:
     def __init__(self) -> None:
         self.all_met = True
 

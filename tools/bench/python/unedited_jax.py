@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from measure import BIN, MB, Scoreboard, resident
+from measure import BIN, MB, Results, resident
 from plots import plot_memory
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -83,7 +83,7 @@ def run(command: Sequence[str | Path], folder: str, **variables: str) -> Run:
 
 
 def compare(
-    board: Scoreboard, words: str, clear_every: int, most_megabytes: int, most_warm: float
+    board: Results, words: str, clear_every: int, most_megabytes: int, most_warm: float
 ) -> dict[str, Run]:
     command = [sys.executable, *words.split()]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -108,7 +108,7 @@ def compare(
     return runs
 
 
-def measure_loop(board: Scoreboard, name: str, output: Path) -> None:
+def measure_loop(board: Results, name: str, output: Path) -> None:
     runs = compare(board, *LOOPS[name], most_megabytes=600, most_warm=0.3)
     ours = [runs["cold"], runs["warm"]]
     rise = max(one.rise_in_last_quarter() for one in ours)
@@ -126,7 +126,7 @@ def measure_loop(board: Scoreboard, name: str, output: Path) -> None:
         plot_memory(lines, title, "datasets", output / "numpyro.png")
 
 
-def measure_catalyst(board: Scoreboard, python: str, form: str) -> None:
+def measure_catalyst(board: Results, python: str, form: str) -> None:
     command = [python, "catalyst_qlstm.py", "80", form]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         stock, ours = run(command, folder), run([BIN / "cachectl", "run", *command], folder)
@@ -137,7 +137,7 @@ def measure_catalyst(board: Scoreboard, python: str, form: str) -> None:
     board.at_most("whether the losses differ", ours.results() != stock.results(), 0)
 
 
-def measure_hot_calls(board: Scoreboard) -> None:
+def measure_hot_calls(board: Results) -> None:
     command = [sys.executable, "hot_calls.py"]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         both = (command, [str(BIN / "cachectl"), "run", *command])
@@ -148,7 +148,7 @@ def measure_hot_calls(board: Scoreboard) -> None:
 
 
 def main(output: str, catalyst_python: str, *names: str) -> int:
-    board = Scoreboard()
+    board = Results()
     Path(output).mkdir(parents=True, exist_ok=True)
     for name in names or [*LOOPS, "optax", "catalyst-jit", "catalyst-eager", "hot"]:
         print(f"-- {name}", flush=True)

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 import jitkeep
-from measure import Scoreboard, layer_inputs, times_in_turns
+from measure import Results, layer_inputs, times_in_turns
 from models import JAX, layer
 
 
@@ -49,7 +49,7 @@ def main() -> int:
         "jitkeep.jax.jit, layer": "bounded_layer(*inputs).block_until_ready()",
     }
     times = {name: median(turns) for name, turns in times_in_turns(statements, names).items()}
-    board = Scoreboard()
+    board = Results()
     for name, seconds in times.items():
         board.note(name, f"{seconds * 1e6:.2f} us")
     for ours, peer, bound in [
