@@ -8,7 +8,6 @@
 #include <set>
 
 #include "support/process/exit_guard.h"
-#include "support/threads/thread.h"
 
 namespace jitkeep::store {
 namespace {
@@ -47,7 +46,10 @@ Registration::Registration(Connection connection, Duration started, CommandHandl
   ExitGuard::install();
   const MutexLock lock(registrations_mutex);
   [[maybe_unused]] static const int registered = std::atexit(unregister_at_exit);
-  served_ = start_detached_thread("jitkeep-report", [this] { serve(); });
+  runner_.repeat({}, [this] {
+    serve();
+    return std::nullopt;
+  });
   registrations.get().insert(this);
 }
 
@@ -56,7 +58,6 @@ Registration::~Registration() {
   registrations.get().erase(this);
   lock.unlock();
   unregister();
-  served_.wait();
 }
 
 void Registration::unregister_at_exit() {

@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <functional>
-#include <future>
 
 #include "cache/disk/client/connection.h"
+#include "support/threads/background_runner.h"
 
 namespace jitkeep::store {
 
@@ -37,7 +37,7 @@ class Registration {
   Channel channel_;
   std::uint64_t journal_hash_ = 0;
   std::atomic<bool> is_closing_ = false;
-  std::future<void> served_;
+  BackgroundRunner runner_{"jitkeep-report"};  ///< Last: it waits for `serve`.
 };
 
 }  // namespace jitkeep::store

@@ -23,16 +23,6 @@ std::thread start_background_thread(const char* name, std::function<void()> body
   }
 }
 
-std::future<void> start_detached_thread(const char* name, std::function<void()> body) {
-  const auto end = std::make_shared<std::promise<void>>();
-  std::future<void> ended = end->get_future();
-  start_background_thread(name, [end, body = std::move(body)] {
-    body();
-    end->set_value();
-  }).detach();
-  return ended;
-}
-
 bool wait_until(const std::function<bool()>& condition, Duration timeout) {
   const Stopwatch waited;
   while (!condition()) {

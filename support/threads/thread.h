@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <future>
 #include <thread>
 
 #include "support/time.h"
@@ -10,10 +9,6 @@ namespace jitkeep {
 
 /// Starts a thread that receives none of the host's signals. `name` has at most 15 characters.
 std::thread start_background_thread(const char* name, std::function<void()> body);
-
-/// The same, for a thread that may end under an owner that never does, such as the default runtime.
-/// Nobody would join it, and a host's sanitizer would report a leak. The future tells of its end.
-std::future<void> start_detached_thread(const char* name, std::function<void()> body);
 
 /// For a state that no event announces. Says whether it came in time.
 bool wait_until(const std::function<bool()>& condition, Duration timeout);

@@ -22,6 +22,7 @@
 #include "support/process/per_process.h"
 #include "support/system/build_id.h"
 #include "support/system/machine.h"
+#include "support/threads/background_runner.h"
 #include "support/threads/thread.h"
 
 namespace jitkeep {
@@ -331,10 +332,40 @@ TEST(BackgroundThread, BlocksSignalsAndLeavesItsStarterAlone) {
   EXPECT_EQ(blocks_interrupts(), before);
 }
 
-TEST(BackgroundThread, ADetachedOneTellsOfItsEnd) {
-  bool ran = false;
-  start_detached_thread("test", [&] { ran = true; }).wait();
-  EXPECT_TRUE(ran);
+TEST(BackgroundRunner, RunsTasksInOrderAndMayBeDestroyedByOne) {
+  auto runner = std::make_shared<BackgroundRunner>("test");
+  std::vector<int> order;
+  std::atomic<bool> done = false;
+  for (const int number : {1, 2, 3}) runner->post([&, number] { order.push_back(number); });
+  std::atomic<bool> is_only_owner = false;
+  runner->post([&, last = runner]() mutable {
+    EXPECT_TRUE(test::eventually([&] { return is_only_owner.load(); }));
+    last.reset();
+    done = true;
+  });
+  runner.reset();
+  is_only_owner = true;
+  ASSERT_TRUE(test::eventually([&] { return done.load(); }));
+  EXPECT_THAT(order, testing::ElementsAre(1, 2, 3));
+}
+
+TEST(BackgroundRunner, RepeatsATaskThatThrowsUntilItIsDoneAndEndsOneThatSleeps) {
+  std::atomic<int> rounds = 0;
+  std::atomic<bool> has_woken = false;
+  {
+    BackgroundRunner runner("test", /*most_threads=*/2);
+    runner.repeat(kForever, [&] {
+      has_woken = true;
+      return std::nullopt;
+    });
+    runner.repeat({}, [&]() -> std::optional<Duration> {
+      if (++rounds == 1) throw std::runtime_error("once");
+      return rounds < 3 ? std::optional(Duration()) : std::nullopt;
+    });
+    EXPECT_TRUE(test::eventually([&] { return rounds == 3; }));
+  }
+  EXPECT_EQ(rounds, 3);
+  EXPECT_FALSE(has_woken);
 }
 
 }  // namespace
