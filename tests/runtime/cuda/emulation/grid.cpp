@@ -20,10 +20,24 @@ Triple unflatten(unsigned index, Triple size) {
 
 unsigned count_of(Triple size) { return size.x * size.y * size.z; }
 
+/// Where a stack goes on. swapcontext would make a system call at each of the millions of switches.
+using Continuation = std::array<void*, 5>;
+
+[[noreturn, gnu::noinline]] void jump_to(Continuation& to) { __builtin_longjmp(to.data(), 1); }
+
+[[gnu::noinline]] void switch_stacks(Continuation& from, Continuation& to) {
+  if (__builtin_setjmp(from.data()) == 0) jump_to(to);
+}
+
+struct Stack {
+  std::vector<char> memory = std::vector<char>(kStackSize);
+  Continuation start{};
+};
+
 struct Thread {
   enum class State : std::uint8_t { ready, at_barrier, at_shuffle, finished };
 
-  ucontext_t registers{};
+  Continuation next{};
   State state = State::ready;
   unsigned long long offered = 0;
   unsigned long long received = 0;
@@ -99,26 +113,34 @@ class Block {
   }
 
   void prepare(unsigned index) {
-    static std::vector<std::vector<char>> stacks;
-    if (stacks.size() <= index) stacks.emplace_back(kStackSize);
-    Thread& thread = threads_[index];
-    thread.state = State::ready;
-    getcontext(&thread.registers);
-    thread.registers.uc_stack = {
-        .ss_sp = stacks[index].data(), .ss_flags = 0, .ss_size = kStackSize};
-    thread.registers.uc_link = &scheduler_;
-    void (*const body)() = [] {
+    if (stacks.size() <= index) add_stack();
+    threads_[index].state = State::ready;
+    threads_[index].next = stacks[index].start;
+  }
+
+  static void add_stack() {
+    ucontext_t context{};
+    getcontext(&context);
+    context.uc_stack = {
+        .ss_sp = stacks.emplace_back().memory.data(), .ss_flags = 0, .ss_size = kStackSize};
+    makecontext(&context, run_on_own_stack, 0);
+    if (__builtin_setjmp(running->scheduler_.data()) == 0) setcontext(&context);
+  }
+
+  /// It never returns, so every later thread on this stack can start from its frame.
+  static void run_on_own_stack() {
+    if (__builtin_setjmp(stacks.back().start.data()) != 0) {
       running->kernel_(running->machine_, running->parameters_);
       running->threads_[running->current_].state = State::finished;
-    };
-    makecontext(&thread.registers, body, 0);
+    }
+    jump_to(running->scheduler_);
   }
 
   void resume(unsigned index) {
     current_ = index;
     on_own_stack_ = true;
     machine_.thread_index = unflatten(index, machine_.block);
-    swapcontext(&scheduler_, &threads_[index].registers);
+    switch_stacks(scheduler_, threads_[index].next);
   }
 
   void pause(State waiting) {
@@ -127,16 +149,17 @@ class Block {
       return;
     }
     threads_[current_].state = waiting;
-    swapcontext(&threads_[current_].registers, &scheduler_);
+    switch_stacks(threads_[current_].next, scheduler_);
   }
 
   static inline Block* running = nullptr;
+  static inline std::vector<Stack> stacks;
 
   Kernel kernel_;
   Machine machine_;
   void* const* parameters_;
   std::vector<Thread> threads_;
-  ucontext_t scheduler_{};
+  Continuation scheduler_{};
   unsigned current_ = 0;
   bool on_own_stack_ = false;
   bool stray_wait_ = false;
