@@ -35,6 +35,6 @@ target_link_libraries(quickstart PRIVATE jitkeep::jitkeep)
 END
 cmake -S project -B project/build -G Ninja \
   -DJITKEEP_PREBUILT_WORKERS="$source_dir/build/release/libexec/jitkeep" >/dev/null
-cmake --build project/build --target quickstart >/dev/null
+GLIBC_TUNABLES=glibc.malloc.hugetlb=1 cmake --build project/build --target quickstart >/dev/null
 expect "$(JITKEEP_DIR=$work/other project/build/quickstart)" "compiles: 2, memory hits: 1"
 echo "The wheel, the .deb and FetchContent work."
