@@ -11,10 +11,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-# Joining files halves the build time, so a file's private names must not clash with its neighbours'.
+# Most of a compile goes on headers, so a target's files are joined into one. Their private names must
+# not clash.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 endif()
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion
@@ -36,9 +37,14 @@ add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
 # -O3 makes nothing here faster, and is slower to build.
 add_compile_options($<$<CONFIG:Release>:-O2>)
 
+# For the large programs, which it links several times as fast.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold JITKEEP_HAS_MOLD)
+set(JITKEEP_QUICK_TO_LINK $<$<BOOL:${JITKEEP_HAS_MOLD}>:-fuse-ld=mold>)
+
 if(JITKEEP_SANITIZE)
   add_compile_options(-fsanitize=${JITKEEP_SANITIZE} -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=${JITKEEP_SANITIZE})
+  add_link_options(-fsanitize=${JITKEEP_SANITIZE} ${JITKEEP_QUICK_TO_LINK})
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   # That check reads the bytes before a callee, and a kernel may be the first thing in its mapping.

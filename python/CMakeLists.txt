@@ -8,8 +8,8 @@ jitkeep_sources(sources native)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE jitkeep Python::NumPy)
 target_compile_definitions(_core PRIVATE NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
-# Its own sources are not ours to warn of, to join or to lint.
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+# Its own sources are not ours to warn of or to lint.
+set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_options(nanobind-static PRIVATE -w)
 
 # The package holds a whole installed tree, so the library finds its helpers as usual.

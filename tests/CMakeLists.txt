@@ -19,6 +19,8 @@ function(jitkeep_test_objects name)
   target_link_libraries(${name} PUBLIC jitkeep_test_helpers ${arg_USES})
   # Several times quicker to build. The code under test keeps its own options.
   target_compile_options(${name} PRIVATE -O0)
+  # Assertions name their file. By a relative path, checkouts share the objects in ccache.
+  target_compile_options(${name} PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
   if(JITKEEP_SANITIZE MATCHES undefined)
     target_compile_options(${name} PRIVATE -fno-sanitize=undefined)
   endif()

@@ -7,7 +7,6 @@ target_compile_options(jitkeep_analysis PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 
 jitkeep_sources(sources cachectl)
 add_executable(cachectl ${sources})
-set_target_properties(cachectl PROPERTIES UNITY_BUILD_BATCH_SIZE 15)
 target_link_libraries(cachectl
   PRIVATE jitkeep_analysis jitkeep_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(cachectl PRIVATE JITKEEP_VERSION="${PROJECT_VERSION}")

@@ -21,9 +21,4 @@ target_compile_options(jitkeep-mlir PRIVATE ${JITKEEP_QUICK_TO_BUILD})
 file(GLOB archives ${llvm_libdir}/libMLIR*.a ${llvm_libdir}/libLLVM*.a)
 target_link_libraries(jitkeep-mlir PRIVATE
   jitkeep_jit "$<LINK_GROUP:RESCAN,${archives}>" ZLIB::ZLIB PkgConfig::zstd)
-
-include(CheckLinkerFlag)
-check_linker_flag(CXX -fuse-ld=mold JITKEEP_HAS_MOLD)
-if(JITKEEP_HAS_MOLD)
-  target_link_options(jitkeep-mlir PRIVATE -fuse-ld=mold)
-endif()
+target_link_options(jitkeep-mlir PRIVATE ${JITKEEP_QUICK_TO_LINK})
