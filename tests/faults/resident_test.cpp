@@ -52,13 +52,14 @@ class PatchedKernel final : public Recipe {
   }
   std::string signature() const override { return fmt::format("({})", number_); }
 
+ protected:
+  void describe(ReadableKey& key) const override { key.request = {{"number", signature()}}; }
+
  private:
   static const std::string& name() {
     static const std::string text = "patched";
     return text;
   }
-
-  void describe(ReadableKey& key) const override { key.request = {{"number", signature()}}; }
 
   KernelImage image_;
   int number_;

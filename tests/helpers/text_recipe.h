@@ -36,13 +36,14 @@ class TextRecipe final : public Recipe {
 
   std::string signature() const override { return "(" + source_ + ")"; }
 
+ protected:
+  void describe(ReadableKey& key) const override { key.request = {{"source", source_}}; }
+
  private:
   static const std::string& name() {
     static const std::string text = "repeat";
     return text;
   }
-
-  void describe(ReadableKey& key) const override { key.request = {{"source", source_}}; }
 
   std::string source_;
   std::size_t repeats_;
