@@ -30,9 +30,10 @@ class OpaqueRecipe final : public Recipe {
   Object load(Artifact artifact, const Reserve& reserve) override;
   std::string signature() const override { return given_.key.signature; }
 
- private:
+ protected:
   void describe(ReadableKey& key) const override;
 
+ private:
   const detail::ObjectRecipe& given_;
   std::shared_ptr<const void> built_;
 };
