@@ -46,29 +46,33 @@ Obtained Loader::load_or_build(Recipe& recipe) {
   if (!obtained) obtained = take_leases(recipe, visits);
 
   if (obtained) {
+    visits.clear();  // Others wait for the leases.
     reporter_.after_load(recipe, *obtained->object, obtained->origin, obtained->time,
                          obtained->miss_cost);
   } else {
     const MissReporter::Build report = reporter_.before_build(recipe, tiers_);
     const Recipe::Built built = build(recipe, report);
+    std::optional<std::size_t> stored_bytes;
+    try {
+      stored_bytes = store(recipe, built.compile_time, std::move(visits));
+    } catch (const Interrupted&) {
+      reporter_.after_build(recipe, report, built);
+      throw;
+    }
+    reporter_.after_build(recipe, report, built);
     obtained = {built.object, recipe.key_in_memory, Origin::compiled, built.compile_time,
-                /*miss_cost=*/built.compile_time + built.load_time};
-    if (const auto bytes = store(recipe, built.compile_time, visits))
-      obtained->miss_cost = reload_cost(*bytes, built.load_time);
+                stored_bytes ? reload_cost(*stored_bytes, built.load_time)
+                             : built.compile_time + built.load_time};
   }
 
   memory_.insert(obtained->key, obtained->object, obtained->miss_cost);
   return std::move(*obtained);
 }
 
-std::optional<Obtained> Loader::load(Recipe& recipe) {
-  Visits visits = plan_visits();
-  return find_stored(recipe, visits);
-}
+std::optional<Obtained> Loader::load(Recipe& recipe) { return find_stored(recipe, plan_visits()); }
 
 void Loader::store(Recipe& recipe, Duration compile_time) {
-  Visits visits = plan_visits();
-  store(recipe, compile_time, visits);
+  store(recipe, compile_time, plan_visits());
 }
 
 Loader::Visits Loader::plan_visits() {
@@ -87,7 +91,7 @@ std::optional<Obtained> Loader::find_in_memory(Recipe& recipe) {
   return std::nullopt;
 }
 
-std::optional<Obtained> Loader::find_stored(Recipe& recipe, Visits& visits) {
+std::optional<Obtained> Loader::find_stored(Recipe& recipe, const Visits& visits) {
   for (auto visit = visits.begin(); visit != visits.end(); ++visit) {
     std::vector<EntryId> ids = recipe.other_ids_in(*visit->tier);
     ids.push_back(recipe.id());
@@ -101,15 +105,18 @@ std::optional<Obtained> Loader::find_stored(Recipe& recipe, Visits& visits) {
 std::optional<Obtained> Loader::take_leases(Recipe& recipe, Visits& visits) {
   for (auto visit = visits.begin(); visit != visits.end(); ++visit) {
     const std::span<const Visit> so_far(visits.begin(), visit + 1);
-    const Stopwatch loading;
-    auto [found, lease] = visit->tier->claim(recipe.id(), recipe.options.needs_slot);
-    visit->lease = std::move(lease);
-    std::optional<Obtained> obtained;
-    if (found) obtained = load_found(std::move(*found), recipe, so_far, loading);
+    // A damaged entry in place of the lease is discarded, and then the lease can be had.
+    for (int attempt = 0; attempt < 2 && !visit->lease; ++attempt) {
+      const Stopwatch loading;
+      auto [found, lease] = visit->tier->claim(recipe.id(), recipe.options.needs_slot);
+      visit->lease = std::move(lease);
+      if (!found) continue;
+      if (auto obtained = load_found(std::move(*found), recipe, so_far, loading)) return obtained;
+    }
     // The lease's last holder may have stored it under an ID that only building revealed.
-    if (!obtained && visit->lease)
-      obtained = find_among(recipe.other_ids_in(*visit->tier), recipe, so_far);
-    if (obtained) return obtained;
+    if (!visit->lease) continue;
+    if (auto obtained = find_among(recipe.other_ids_in(*visit->tier), recipe, so_far))
+      return obtained;
   }
   return std::nullopt;
 }
@@ -170,11 +177,10 @@ Recipe::Built Loader::build(Recipe& recipe, const MissReporter::Build& report) {
   ++compiles_;
   compile_time_.add(built.compile_time);
   load_time_.add(built.load_time);
-  reporter_.after_build(recipe, report, built);
   return built;
 }
 
-std::optional<std::size_t> Loader::store(Recipe& recipe, Duration compile_time, Visits& visits) {
+std::optional<std::size_t> Loader::store(Recipe& recipe, Duration compile_time, Visits visits) {
   std::erase_if(visits, [](const Visit& visit) { return !visit.tier->is_writable(); });
   std::optional<Recipe::Serialized> serialized;
   try {

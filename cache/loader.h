@@ -45,7 +45,7 @@ class Loader {
   Obtained load_or_build(Recipe& recipe);
   Visits plan_visits();
   std::optional<Obtained> find_in_memory(Recipe& recipe);
-  std::optional<Obtained> find_stored(Recipe& recipe, Visits& visits);
+  std::optional<Obtained> find_stored(Recipe& recipe, const Visits& visits);
   std::optional<Obtained> take_leases(Recipe& recipe, Visits& visits);
   /// `visits` ends with the tier to look in.
   std::optional<Obtained> find_among(std::span<const EntryId> ids, Recipe& recipe,
@@ -53,8 +53,8 @@ class Loader {
   std::optional<Obtained> load_found(Tier::Found found, Recipe& recipe,
                                      std::span<const Visit> visits, const Stopwatch& loading);
   Recipe::Built build(Recipe& recipe, const MissReporter::Build& report);
-  /// Gives its size if a tier of this host has it now.
-  std::optional<std::size_t> store(Recipe& recipe, Duration compile_time, Visits& visits);
+  /// Ends the leases. Gives its size if a tier of this host has it now.
+  std::optional<std::size_t> store(Recipe& recipe, Duration compile_time, Visits visits);
   Reserve reserve_for(const Recipe& recipe);
 
   MemoryTier& memory_;

@@ -1,6 +1,7 @@
 #include "jit/cuda/toolkit.h"
 
 #include <cstdlib>
+#include <cstring>
 #include <vector>
 
 namespace jitkeep {

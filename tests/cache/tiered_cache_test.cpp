@@ -144,6 +144,35 @@ TEST_F(CacheAlone, AsksEachTierForAColdKeyOnceAndOnceMoreWithItsLease) {
   EXPECT_THAT(tier_requests, ElementsAre("1: get"));
 }
 
+TEST_F(CacheAlone, StillTakesTheLeaseWhenAnotherHasStoredWhatCannotBeLoaded) {
+  struct Overtaken final : FolderTier {
+    using FolderTier::FolderTier;
+
+    Claim claim(const EntryId& id, bool /*needs_slot*/) override {
+      if (++claims == 1) return {.found = Found{{.id = id, .payload = "b"}}};
+      tier_requests.emplace_back("leased");
+      return {.lease = std::make_unique<Lease>()};
+    }
+
+    int claims = 0;
+  };
+  OwnCache own(host(), {[](const TierContext& context) -> std::unique_ptr<Tier> {
+                 return std::make_unique<Overtaken>(context);
+               }});
+  tier_requests.clear();
+  EXPECT_EQ(own.obtain("a"), Origin::compiled);
+  EXPECT_THAT(tier_requests, ElementsAre("leased"));
+}
+
+TEST_F(CacheAlone, TellsOfABuildOnlyOnceItIsStored) {
+  OwnCache own(host());
+  std::vector<std::uint64_t> writes_seen;
+  own.cache.reporter().observers().set_callback(
+      [&](const Event& /*event*/) { writes_seen.push_back(own.cache.stats().disk_writes); });
+  own.obtain("a");
+  EXPECT_THAT(writes_seen, ElementsAre(1));
+}
+
 TEST_F(CacheAlone, SharesEntriesThroughANewTierOfOneFileAndOneLine) {
   EXPECT_EQ(OwnCache(host("first"), with_folder_tier()).obtain("a"), Origin::compiled);
   OwnCache second(host("second"), with_folder_tier());
