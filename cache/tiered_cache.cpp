@@ -148,7 +148,7 @@ store::Status TieredCache::handle_command(const store::Command& command) {
   try {
     if (std::holds_alternative<store::Trim>(command)) trim();
     if (const auto* const order = std::get_if<store::Configure>(&command))
-      configure(settings_.parse_tuning(order->settings));
+      configure(settings_.parse_changes(order->settings, /*from_outside=*/true));
   } catch (...) {
     problem = what_was_thrown();
   }

@@ -7,15 +7,13 @@
 
 #include "cache/control/counters.h"
 #include "cache/opaque_recipe.h"
-#include "cache/settings/settings.h"
 #include "runtime/engine.h"
 #include "support/system/stack.h"
 
 namespace jitkeep::detail {
 
 void configure_by_name(const NamedTexts& settings) {
-  Engine& engine = Engine::default_engine();
-  engine.cache.configure(engine.settings.parse_changes(as_fields(settings)));
+  default_cache().configure(default_cache().settings().parse_changes(as_fields(settings)));
 }
 
 std::vector<std::pair<std::string, std::uint64_t>> stats_by_name() {

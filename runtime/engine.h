@@ -12,8 +12,6 @@ namespace jitkeep {
 class Engine {
  public:
   explicit Engine(const Config& config);
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
   ~Engine() { cache.stop_threads(); }
 
   static std::shared_ptr<Engine> make(const Config& config);
@@ -34,5 +32,7 @@ class Engine {
 inline Engine& engine_or_default(const std::shared_ptr<Engine>& engine) {
   return engine ? *engine : Engine::default_engine();
 }
+
+inline TieredCache& default_cache() { return Engine::default_engine().cache; }
 
 }  // namespace jitkeep

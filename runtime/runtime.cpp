@@ -6,6 +6,13 @@
 #include "runtime/engine.h"
 
 namespace jitkeep {
+namespace {
+
+Dispatcher& dispatcher_of(const FunctionState& function) {
+  return engine_or_default(function.engine()).dispatcher;
+}
+
+}  // namespace
 
 Runtime::Runtime(const Config& config) : engine_(Engine::make(config)) {}
 
@@ -17,13 +24,13 @@ void Runtime::on_event(EventCallback callback) const {
 void Runtime::clear() const { engine_->clear(); }
 void Runtime::configure(const Config& changes) const { engine_->cache.configure(changes); }
 
-Stats stats() { return Engine::default_engine().cache.stats(); }
-Explanation explain() { return Engine::default_engine().cache.explain(); }
+Stats stats() { return default_cache().stats(); }
+Explanation explain() { return default_cache().explain(); }
 void on_event(EventCallback callback) {
-  Engine::default_engine().cache.reporter().observers().set_callback(std::move(callback));
+  default_cache().reporter().observers().set_callback(std::move(callback));
 }
 void clear() { Engine::default_engine().clear(); }
-void configure(const Config& changes) { Engine::default_engine().cache.configure(changes); }
+void configure(const Config& changes) { default_cache().configure(changes); }
 
 namespace detail {
 
@@ -34,24 +41,22 @@ Function::~Function() = default;
 
 const std::string& Function::name() const { return state_->name(); }
 
-void Function::call(const Call& call) const {
-  engine_or_default(state_->engine()).dispatcher.call(*state_, call);
-}
+void Function::call(const Call& call) const { dispatcher_of(*state_).call(*state_, call); }
 
 bool Function::try_call(const Call& call) const {
-  return engine_or_default(state_->engine()).dispatcher.try_call(*state_, call);
+  return dispatcher_of(*state_).try_call(*state_, call);
 }
 
 WarmUp Function::warm_up(const Call& call) const {
-  return engine_or_default(state_->engine()).dispatcher.warm_up(*state_, call);
+  return dispatcher_of(*state_).warm_up(*state_, call);
 }
 
 bool Function::is_ready(const Call& call) const {
-  return engine_or_default(state_->engine()).dispatcher.is_ready(*state_, call);
+  return dispatcher_of(*state_).is_ready(*state_, call);
 }
 
 KernelPin Function::pin(const Call& call) const {
-  return engine_or_default(state_->engine()).dispatcher.pin(*state_, call);
+  return dispatcher_of(*state_).pin(*state_, call);
 }
 
 void Function::clear() const {

@@ -17,8 +17,6 @@ class SignatureOwner {
  public:
   /// A null engine means the default runtime's, which is not started until it is needed.
   SignatureOwner(std::string name, std::shared_ptr<Engine> engine);
-  SignatureOwner(const SignatureOwner&) = delete;
-  SignatureOwner& operator=(const SignatureOwner&) = delete;
   ~SignatureOwner();
 
   /// The first word of its signatures. Never reused, so a new owner cannot hit a dead one's.

@@ -19,8 +19,6 @@ class Registration {
   using CommandHandler = std::function<Status(const Command&)>;
 
   Registration(Connection connection, Duration started, CommandHandler handle_command);
-  Registration(const Registration&) = delete;
-  Registration& operator=(const Registration&) = delete;
   ~Registration();
 
   /// False once the store has gone.

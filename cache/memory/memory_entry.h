@@ -14,8 +14,6 @@ namespace jitkeep {
 class CachedObject {
  public:
   explicit CachedObject(Charge charge) : charge_(std::move(charge)) {}
-  CachedObject(const CachedObject&) = delete;
-  CachedObject& operator=(const CachedObject&) = delete;
   virtual ~CachedObject() = default;
 
   ByteCount charged() const { return charge_.size(); }

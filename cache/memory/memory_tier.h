@@ -103,8 +103,6 @@ class MemoryTier {
   };
 
   explicit MemoryTier(Options options);
-  MemoryTier(const MemoryTier&) = delete;
-  MemoryTier& operator=(const MemoryTier&) = delete;
   ~MemoryTier() { remove_all(); }
 
   /// The hit path. It never waits, and writes only memory of the calling thread.

@@ -64,8 +64,6 @@ class Signature : public ListHook<ByAge>, public ListHook<ByEntry>, public ListH
  public:
   Signature(const SignatureKey& key, const Digest& entry)
       : hash_(key.hash()), words_(key.words().begin(), key.words().end()), entry_(entry) {}
-  Signature(const Signature&) = delete;
-  Signature& operator=(const Signature&) = delete;
   virtual ~Signature() = default;
 
   // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form below is its partner.

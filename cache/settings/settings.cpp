@@ -56,22 +56,6 @@ void parse_into(Config& config, const Setting& setting, std::string_view text,
   check_floor(setting, config);
 }
 
-void assign_live(Config& changes, std::span<const Field> assignments,
-                 bool (*allowed)(const Setting&), GpuMemory gpu_memory) {
-  for (const Field& assignment : assignments) {
-    const auto setting = std::ranges::find(settings_table(), assignment.name, &Setting::name);
-    if (setting == settings_table().end()) {
-      fail(ErrorCode::bad_config, "{} is not a setting; the nearest is {}",
-           printable(assignment.name), nearest(assignment.name, setting_names()));
-    }
-    if (!allowed(*setting)) {
-      fail(ErrorCode::bad_config, "{} cannot be set in a live process{}", setting->name,
-           setting->changeable ? " from outside; start a program with it, or use prune" : "");
-    }
-    parse_into(changes, *setting, unquoted(assignment.value), gpu_memory);
-  }
-}
-
 Source resolve(const Setting& setting, Config& config, GpuMemory gpu_memory) {
   check_floor(setting, config);
   if (setting.get(config)) return Source::program;
@@ -184,17 +168,21 @@ void check_changeable(const Config& changes) {
 
 bool is_tunable(const Setting& setting) { return setting.changeable && setting.name != kDiskLimit; }
 
-Config Settings::parse_changes(std::span<const Field> assignments) const {
+Config Settings::parse_changes(std::span<const Field> assignments, bool from_outside) const {
   Config changes{.directory = directory()};  // A disk limit in percent is of its filesystem.
-  assign_live(
-      changes, assignments, [](const Setting& setting) { return setting.changeable; }, gpu_memory_);
+  for (const Field& assignment : assignments) {
+    const auto setting = std::ranges::find(settings_table(), assignment.name, &Setting::name);
+    if (setting == settings_table().end()) {
+      fail(ErrorCode::bad_config, "{} is not a setting; the nearest is {}",
+           printable(assignment.name), nearest(assignment.name, setting_names()));
+    }
+    if (from_outside ? !is_tunable(*setting) : !setting->changeable) {
+      fail(ErrorCode::bad_config, "{} cannot be set in a live process{}", setting->name,
+           setting->changeable ? " from outside; start a program with it, or use prune" : "");
+    }
+    parse_into(changes, *setting, unquoted(assignment.value), gpu_memory_);
+  }
   changes.directory.reset();
-  return changes;
-}
-
-Config Settings::parse_tuning(std::span<const Field> assignments) const {
-  Config changes;
-  assign_live(changes, assignments, is_tunable, gpu_memory_);
   return changes;
 }
 

@@ -68,10 +68,9 @@ class Settings {
   /// Throws ErrorCode::bad_config, naming the variable and showing a good value.
   explicit Settings(Config given, GpuMemory gpu_memory = [] { return ByteCount{}; });
 
-  /// Reads changeable variables and their values, or throws ErrorCode::bad_config.
-  Config parse_changes(std::span<const Field> assignments) const;
-  /// The same, for tunable variables alone.
-  Config parse_tuning(std::span<const Field> assignments) const;
+  /// Reads changeable variables, of which only the tunable can come from outside, or throws
+  /// ErrorCode::bad_config.
+  Config parse_changes(std::span<const Field> assignments, bool from_outside = false) const;
 
   ByteCount memory_limit() const { return {*config_.memory_limit}; }
   std::uint64_t max_entries() const { return *config_.max_entries; }

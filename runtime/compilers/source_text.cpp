@@ -4,16 +4,9 @@
 #include <utility>
 
 #include "support/fail.h"
-#include "support/files/file.h"
 #include "support/text/text.h"
 
 namespace jitkeep {
-
-std::string read_source(const std::filesystem::path& file) {
-  std::optional<Bytes> content = read_file(file);
-  if (!content) fail_errno("read", file.native());
-  return std::move(*content);
-}
 
 std::string checked_source(std::string_view name, std::string code) {
   if (const auto zero = std::ranges::find(code, '\0'); zero != code.end()) {

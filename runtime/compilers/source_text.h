@@ -1,13 +1,9 @@
 // Source code as users hand it in.
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 namespace jitkeep {
-
-/// Throws an Error that says why the file cannot be read.
-std::string read_source(const std::filesystem::path& file);
 
 /// As Unix text, which is all that compilers read rightly. An Error if it is no text: a compiler
 /// would stop at the first zero byte, and ignore the rest.

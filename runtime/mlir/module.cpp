@@ -11,6 +11,7 @@
 #include "runtime/cpu/cpu_kernel.h"
 #include "runtime/engine.h"
 #include "runtime/mlir/call.h"
+#include "support/files/file.h"
 #include "support/system/cpu.h"
 
 namespace jitkeep {
@@ -97,7 +98,7 @@ std::size_t position_of(std::string_view name, const Functions& functions,
 }  // namespace
 
 MlirSource MlirSource::from_file(const std::filesystem::path& file) {
-  return {.name = file.filename(), .code = read_source(file)};
+  return {.name = file.filename(), .code = must_read_file(file)};
 }
 
 MlirModule::MlirModule(MlirSource source)

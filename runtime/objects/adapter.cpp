@@ -75,7 +75,7 @@ void warn(std::string_view message) {
 }
 
 std::string summary() {
-  const Stats now = Engine::default_engine().cache.stats();
+  const Stats now = default_cache().stats();
   std::string hits = fmt::format("{} in memory, {} on disk", format_count(now.memory_hits),
                                  format_count(now.disk_hits));
   if (now.bundle_hits > 0) hits += fmt::format(", {} in bundles", format_count(now.bundle_hits));

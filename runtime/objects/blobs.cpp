@@ -7,8 +7,6 @@
 namespace jitkeep::detail {
 namespace {
 
-TieredCache& default_cache() { return Engine::default_engine().cache; }
-
 OpaqueRecipe blob_recipe(const ObjectRecipe& given) {
   return {given, default_cache().settings().salt(), {.saves_compile = false}};
 }

@@ -24,8 +24,6 @@ namespace jitkeep {
 class Capture {
  public:
   Capture(Array array, Charge charge);
-  Capture(const Capture&) = delete;
-  Capture& operator=(const Capture&) = delete;
   ~Capture();
 
   const Array& array() const { return array_; }

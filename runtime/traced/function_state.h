@@ -12,8 +12,6 @@ namespace jitkeep {
 class FunctionState : public SignatureOwner, public std::enable_shared_from_this<FunctionState> {
  public:
   using SignatureOwner::SignatureOwner;
-  FunctionState(const FunctionState&) = delete;
-  FunctionState& operator=(const FunctionState&) = delete;
   ~FunctionState() { forget_traces(); }
 
   void forget_traces();

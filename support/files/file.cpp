@@ -41,6 +41,12 @@ bool poll_for(const UniqueFd& socket, short event, Duration timeout) {
 }
 
 // A short write sets no errno; the one after it does.
+Bytes must_read_file(const std::filesystem::path& path) {
+  std::optional<Bytes> content = read_file(path);
+  if (!content) fail_errno("read", path.native());
+  return std::move(*content);
+}
+
 bool write_all(const UniqueFd& file, ByteView bytes) {
   while (!bytes.empty()) {
     const ssize_t count = write(file.get(), bytes.data(), bytes.size());

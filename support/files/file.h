@@ -38,6 +38,9 @@ bool poll_for(const UniqueFd& socket, short event, Duration timeout);
 std::optional<Bytes> read_file(const std::filesystem::path& path,
                                ByteCount most = ByteCount::unlimited());
 
+/// The same, but it throws an Error that says why.
+Bytes must_read_file(const std::filesystem::path& path);
+
 /// False, with errno set, if it could not.
 bool write_all(const UniqueFd& file, ByteView bytes);
 

@@ -33,8 +33,6 @@ template <class Lockable>
 class JITKEEP_LOCKING(scoped_lockable) MutexLock {
  public:
   explicit MutexLock(Lockable& mutex) JITKEEP_LOCKING(acquire_capability(mutex)) : lock_(mutex) {}
-  MutexLock(const MutexLock&) = delete;
-  MutexLock& operator=(const MutexLock&) = delete;
   ~MutexLock() JITKEEP_LOCKING(release_capability()) = default;
 
   void lock() JITKEEP_LOCKING(acquire_capability()) { lock_.lock(); }

@@ -117,8 +117,6 @@ class ResidentKeys {
       memory_.link(std::make_unique<Signature>(SignatureKey(words), entry), owner_, {});
     }
   }
-  ResidentKeys(const ResidentKeys&) = delete;
-  ResidentKeys& operator=(const ResidentKeys&) = delete;
   ~ResidentKeys() { memory_.forget(owner_); }
 
   void pin(std::size_t i) {

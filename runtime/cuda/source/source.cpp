@@ -186,7 +186,7 @@ std::string checked_architecture(std::string_view source_name, std::string_view 
 
 cuda::Source cuda::Source::from_file(const std::filesystem::path& file) {
   return {.name = file.filename(),
-          .code = read_source(file),
+          .code = must_read_file(file),
           .folder = absolute_path(file).parent_path()};
 }
 

@@ -106,7 +106,7 @@ Report set(const Settings& settings, const SetOptions& options) {
   if (request.settings.empty())
     throw CLI::ValidationError("say what to set, such as --memory-limit 64MiB");
   try {
-    settings.parse_tuning(request.settings);
+    settings.parse_changes(request.settings, /*from_outside=*/true);
   } catch (const Error& error) {
     throw CLI::ValidationError(error.what());
   }

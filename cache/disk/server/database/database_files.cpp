@@ -71,12 +71,6 @@ bool holds_records(const fs::path& file) {
   return file.extension() == ".log" || file.extension() == ".sst";
 }
 
-Bytes content_of(const fs::path& file) {
-  std::optional<Bytes> content = read_file(file);
-  if (!content) fail_errno("read", file.native());
-  return std::move(*content);
-}
-
 /// In place, which takes no room, but never through a link.
 bool overwrite(const fs::path& file, ByteView content) {
   if (std::error_code error; is_symlink(file, error)) {
@@ -129,7 +123,7 @@ void mirror_database(const fs::path& folder, const fs::path& mirror) {
   for (const fs::path& file : database_files(folder)) {
     const fs::path copy = mirror / file.filename();
     if (file.extension() != ".sst") {
-      if (type_of(file) == fs::file_type::regular) replace_file(copy, content_of(file));
+      if (type_of(file) == fs::file_type::regular) replace_file(copy, must_read_file(file));
     } else if (symlink(absolute_path(file).c_str(), copy.c_str()) != 0) {
       fail_errno("create", copy.native());
     }
@@ -154,7 +148,7 @@ std::optional<std::string> repair_logs(const fs::path& folder, Mode mode) {
     const std::string name = file.filename();
     const bool is_manifest = name + '\n' == current;
     if (!is_manifest && file.extension() != ".log") continue;
-    Bytes content = content_of(file);
+    Bytes content = must_read_file(file);
     const LogState state = repair_log(content);
     if (state == LogState::intact) continue;
     const bool is_written = mode == Mode::read_write && overwrite(file, content);
@@ -174,20 +168,21 @@ void repair_current(const fs::path& folder) {
 
 void repair_tables(const fs::path& folder) {
   for (const fs::path& file : database_files(folder, ".sst")) {
-    Bytes content = content_of(file);
+    Bytes content = must_read_file(file);
     if (repair_table(content) && !overwrite(file, content)) fail_errno("repair", file.native());
   }
 }
 
 void read_tables(const fs::path& folder, const std::function<void(const TableRecord&)>& visit) {
-  for (const fs::path& file : database_files(folder, ".sst")) read_table(content_of(file), visit);
+  for (const fs::path& file : database_files(folder, ".sst"))
+    read_table(must_read_file(file), visit);
 }
 
 void read_logs(const fs::path& folder, const std::function<void(const Bytes&)>& visit) {
   std::vector<fs::path> files = database_files(folder, ".log");
   std::ranges::sort(files, {},
                     [](const fs::path& file) { return std::pair(file.native().size(), file); });
-  for (const fs::path& file : files) read_log(content_of(file), visit);
+  for (const fs::path& file : files) read_log(must_read_file(file), visit);
 }
 
 void replace_database(const fs::path& folder, const fs::path& successor) {
