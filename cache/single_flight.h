@@ -33,14 +33,14 @@ class SingleFlight {
       const std::shared_ptr<Flight> flight = found->second;
       wait_for(*flight);
       if (flight->was_interrupted) continue;
-      if (flight->foreign_error) std::rethrow_exception(flight->foreign_error);
+      if (flight->builder_error) std::rethrow_exception(flight->builder_error);
       if (!flight->value) throw Error(flight->error_code, flight->error_message);
       return {*flight->value, true};
     }
     const std::shared_ptr<Flight> flight = flights_[key] = std::make_shared<Flight>();
     lock.unlock();
 
-    const EndOfFlight however_we_leave(*this, key, *flight);
+    const EndOfFlight ending(*this, key, *flight);
     try {
       return {flight->value.emplace(make()), false};
     } catch (const Error& error) {
@@ -51,7 +51,7 @@ class SingleFlight {
       flight->was_interrupted = true;
       throw;
     } catch (...) {
-      flight->foreign_error = std::current_exception();
+      flight->builder_error = std::current_exception();
       throw;
     }
   }
@@ -73,7 +73,7 @@ class SingleFlight {
     std::optional<Value> value;
     ErrorCode error_code = ErrorCode::system;
     std::string error_message = "the thread that was building it gave up";
-    std::exception_ptr foreign_error;  ///< From a user's builder.
+    std::exception_ptr builder_error;
   };
 
   class EndOfFlight {

@@ -68,7 +68,7 @@ Obtained TieredCache::obtain(Recipe& recipe) {
 
 Obtained TieredCache::obtain(Recipe& recipe, OwnerIndex& owner) {
   Obtained obtained = obtain(recipe);
-  memory_.claim(obtained.key, owner);
+  memory_.assign(obtained.key, owner);
   record(obtained.key);
   return obtained;
 }

@@ -64,7 +64,7 @@ void JournalWriter::note_compile_start(std::string_view function) {
 
 std::string JournalWriter::add(Journal::Miss miss, FrontEnd front_end,
                                std::span<const std::string> subjects,
-                               const std::optional<Obtained>& obtained) {
+                               const std::optional<NewEntry>& entry) {
   const MemoryTier::Limits limits =
       memory_.limits_that_evicted().value_or(MemoryTier::Limits{.bytes = memory_.limit()});
   const MutexLock lock(mutex_);
@@ -72,15 +72,15 @@ std::string JournalWriter::add(Journal::Miss miss, FrontEnd front_end,
   function.front_end = front_end;
   if (miss.origin == Origin::compiled && function.compiles_in_flight > 0)
     --function.compiles_in_flight;
-  if (obtained) count(*obtained, miss, front_end, limits);
+  if (entry) count(*entry, miss, front_end, limits);
   const Journal::Tally& tally = journal_.add(std::move(miss), subjects);
   return is_power_of_ten(tally.misses) ? advice_for(tally, front_end, journal_) : "";
 }
 
-void JournalWriter::count(const Obtained& obtained, const Journal::Miss& miss, FrontEnd front_end,
+void JournalWriter::count(const NewEntry& entry, const Journal::Miss& miss, FrontEnd front_end,
                           const MemoryTier::Limits& limits) {
-  const ByteCount size = obtained.size + beside_an_entry(obtained.size, front_end);
-  const std::optional<GhostTable::Stamp> stamp = seen_.stamp_of(obtained.key);
+  const ByteCount size = entry.size + beside_an_entry(entry.size, front_end);
+  const std::optional<GhostTable::Stamp> stamp = seen_.stamp_of(entry.key);
   const bool returns = was_pushed_out(miss.cause);
   const bool had_returned = stamp.value_or(0) % 2 == 1;
   if (returns && had_returned) returned_again_ += size;
@@ -89,11 +89,11 @@ void JournalWriter::count(const Obtained& obtained, const Journal::Miss& miss, F
     distinct_ = {distinct_.bytes + size, distinct_.entries + 1};
     Journal::Function& function = journal_.function(miss.function);
     ++function.variants;
-    function.bytes += obtained.size;
+    function.bytes += entry.size;
   }
   // Twice the room, as a bucket of the table may fill before the others.
   seen_.make_room_for(std::min(2 * distinct_.entries + 64, kMostRemembered));
-  seen_.put(obtained.key, 2 * ++clock_ + (returns || had_returned ? 1 : 0));
+  seen_.put(entry.key, 2 * ++clock_ + (returns || had_returned ? 1 : 0));
   if (!returns) return;
 
   // Scratch memory and miss records may take a fifth of a limit.

@@ -13,7 +13,7 @@ namespace jitkeep {
 /// outside the budget, as it must outlast `clear` and serve under the smallest limit. Thread-safe.
 class JournalWriter {
  public:
-  struct Obtained {
+  struct NewEntry {
     Digest key;  ///< In the memory tier.
     ByteCount size;
   };
@@ -28,7 +28,7 @@ class JournalWriter {
   void note_compile_start(std::string_view function);
   /// Gives the advice for its cause if this is the first such miss, the tenth, the hundredth...
   std::string add(Journal::Miss miss, FrontEnd front_end, std::span<const std::string> subjects,
-                  const std::optional<Obtained>& obtained);
+                  const std::optional<NewEntry>& entry);
   void note_clear();
 
   /// Whether much has come back more than once. By then the journal knows the limits that would do.
@@ -45,7 +45,7 @@ class JournalWriter {
   };
 
   Journal& own_journal() REQUIRES(mutex_);
-  void count(const Obtained& obtained, const Journal::Miss& miss, FrontEnd front_end,
+  void count(const NewEntry& entry, const Journal::Miss& miss, FrontEnd front_end,
              const MemoryTier::Limits& limits) REQUIRES(mutex_);
 
   MemoryTier& memory_;

@@ -102,8 +102,8 @@ void MissReporter::after_load(const Recipe& recipe, const CachedObject& object, 
 void MissReporter::record_miss(const Recipe& recipe, const Reason& reason, Event event,
                                const CachedObject* object) {
   const std::string signature = recipe.signature();
-  std::optional<JournalWriter::Obtained> obtained;
-  if (object != nullptr) obtained = {recipe.key_in_memory, object->charged()};
+  std::optional<JournalWriter::NewEntry> entry;
+  if (object != nullptr) entry = {recipe.key_in_memory, object->charged()};
   const std::string advice = journal_.add({.function = recipe.function(),
                                            .signature = signature,
                                            .cause = reason.cause,
@@ -112,7 +112,7 @@ void MissReporter::record_miss(const Recipe& recipe, const Reason& reason, Event
                                            .failed = object == nullptr,
                                            .at = unix_time(),
                                            .time = event.duration},
-                                          recipe.options.front_end, reason.subjects, obtained);
+                                          recipe.options.front_end, reason.subjects, entry);
   if (!advice.empty()) log_.info(fmt::format("advice for {}: {}", recipe.function(), advice));
   if (recipe.options.front_end == FrontEnd::adapter) warn_once_of_thrashing(reason);
 

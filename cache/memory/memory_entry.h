@@ -41,7 +41,7 @@ struct MemoryEntry : Ranking::Member, ListHook<ByOwner> {
 /// What the tier has for one owner, such as a function. Guarded by the tier's lock.
 struct OwnerIndex {
   IntrusiveList<Signature, ByOwner> signatures;  ///< They go when it goes.
-  IntrusiveList<MemoryEntry, ByOwner> entries;   ///< Those that it was last to claim. They stay.
+  IntrusiveList<MemoryEntry, ByOwner> entries;   ///< Those that it asked for last. They stay.
 };
 
 }  // namespace jitkeep

@@ -87,7 +87,7 @@ void MemoryTier::link(std::unique_ptr<Signature> signature, OwnerIndex& owner, B
   signatures_.push_back(*signature.release());
 }
 
-void MemoryTier::claim(const Digest& key, OwnerIndex& owner) {
+void MemoryTier::assign(const Digest& key, OwnerIndex& owner) {
   const MutexLock lock(mutex_);
   if (MemoryEntry* const entry = entry_at(key)) owner.entries.push_back(*entry);
 }

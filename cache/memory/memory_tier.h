@@ -129,7 +129,7 @@ class MemoryTier {
             ByteCount shared = {});
 
   /// Makes the entry one of the owner's, as `link` does too. An absent key is ignored.
-  void claim(const Digest& key, OwnerIndex& owner);
+  void assign(const Digest& key, OwnerIndex& owner);
 
   void unlink_all(OwnerIndex& owner);
 

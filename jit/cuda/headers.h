@@ -117,7 +117,7 @@ struct HeaderDigests {
   Digest toolkit;
 };
 
-/// The same in words, with the lookups.
+/// The same as text, with the lookups.
 std::vector<Field> header_fields(const HeaderPlaces& places, const Findings& findings);
 
 }  // namespace jitkeep

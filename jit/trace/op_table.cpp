@@ -1,5 +1,5 @@
 // Each operation's name, kind, typing and gradient. An elementwise one has besides only its line in
-// elementwise.cpp, and its meaning for one element in mlir/scalar_ops.cpp and nvrtc/prelude.cuh.
+// elementwise.cpp, and its meaning for one element in each back end's graph/ folder.
 #include <array>
 #include <numbers>
 

@@ -12,8 +12,8 @@
 
 namespace jitkeep {
 
-/// Whose values a Cache has, as a part of their keys. Its name cannot tell, as strangers choose the
-/// same ones. Thread-safe.
+/// Whose values a Cache has, as a part of their keys. Its name cannot tell, as unrelated programs
+/// choose the same ones. Thread-safe.
 class CacheScope {
  public:
   CacheScope(const detail::ObjectType& type, const SignatureOwner& cache);
