@@ -48,7 +48,7 @@ void TieredCache::stop_threads() {
   limits_.stop();
 }
 
-Recipe::Object TieredCache::find(const SignatureKey& signature) {
+[[gnu::flatten]] Recipe::Object TieredCache::find(const SignatureKey& signature) {
   Recipe::Object object;
   use_signature<ObjectSignature>(signature,
                                  [&](const ObjectSignature& known) { object = known.object; });

@@ -111,13 +111,17 @@ ObjectCache::ObjectCache(std::string name, ObjectType type, std::shared_ptr<Engi
 
 Pinned ObjectCache::get_or_build(FlatKey key, const Builder& build, Site builder_site) const {
   key.words_[0] = state_->id();
-  std::optional<ObjectRecipe> given;
-  auto object = state_->get<OpaqueObject>(SignatureKey(key.words_), [&] {
-    given = recipe_for(state_->name(), state_->type, state_->scope.for_builder(builder_site),
-                       Words(key.words_).subspan(1), build);
-    return OpaqueRecipe(*given, state_->cache().settings().salt(), {.needs_slot = false});
-  });
-  const void* const value = object->value.get();
+  const SignatureKey signature(key.words_);
+  TieredCache& cache = state_->cache();
+  Recipe::Object object = cache.find(signature);
+  if (!object) {
+    const ObjectRecipe given =
+        recipe_for(state_->name(), state_->type, state_->scope.for_builder(builder_site),
+                   Words(key.words_).subspan(1), build);
+    OpaqueRecipe recipe(given, cache.settings().salt(), {.needs_slot = false});
+    object = cache.obtain(recipe, state_->index(), signature).object;
+  }
+  const void* const value = OpaqueObject::of(object).value.get();
   return {state_->engine(), {std::move(object), value}};
 }
 
