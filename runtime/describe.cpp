@@ -5,6 +5,7 @@
 #include <bit>
 #include <random>
 
+#include "cache/key.h"
 #include "runtime/arrays/array_data.h"
 #include "support/encoding/codec.h"
 

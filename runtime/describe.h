@@ -2,12 +2,8 @@
 #pragma once
 
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include <jitkeep/detail/function.h>
-
-#include "cache/key.h"
 
 namespace jitkeep {
 

@@ -1,9 +1,6 @@
 // The warm path: from a call's arguments to its Executable. It is all inline.
 #pragma once
 
-#include <memory>
-#include <string_view>
-
 #include <jitkeep/detail/function.h>
 
 #include "runtime/arrays/array_data.h"

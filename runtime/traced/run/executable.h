@@ -3,8 +3,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
-#include <vector>
 
 #include <jitkeep/detail/function.h>
 

@@ -3,7 +3,6 @@
 #include <functional>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "runtime/traced/run/dynamic_form.h"
 #include "runtime/traced/run/executable.h"
