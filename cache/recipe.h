@@ -12,6 +12,7 @@
 #include "cache/diagnostics/journal.h"
 #include "cache/memory/memory_entry.h"
 #include "cache/tier.h"
+#include "support/non_copyable.h"
 
 namespace jitkeep {
 
@@ -20,7 +21,7 @@ namespace jitkeep {
 using Reserve = std::function<Charge(ByteCount size)>;
 
 /// It serves one request, on one thread.
-class Recipe {
+class Recipe : NonCopyable {
  public:
   using Object = std::shared_ptr<const CachedObject>;
 
@@ -50,8 +51,6 @@ class Recipe {
   /// The name and the salt must outlive it.
   Recipe(const std::string& function, KeyEncoder request, const std::string& salt,
          const Digest& variant);
-  Recipe(const Recipe&) = delete;
-  Recipe& operator=(const Recipe&) = delete;
   virtual ~Recipe() = default;
 
   virtual Built build(const Reserve& reserve) = 0;

@@ -11,6 +11,7 @@
 #include <jitkeep/error.h>
 
 #include "support/encoding/digest.h"
+#include "support/non_copyable.h"
 #include "support/threads/interruption.h"
 
 namespace jitkeep {
@@ -76,12 +77,10 @@ class SingleFlight {
     std::exception_ptr builder_error;
   };
 
-  class EndOfFlight {
+  class EndOfFlight : NonCopyable {
    public:
     EndOfFlight(SingleFlight& owner, const Digest& key, Flight& flight)
         : owner_(owner), key_(key), flight_(flight) {}
-    EndOfFlight(const EndOfFlight&) = delete;
-    EndOfFlight& operator=(const EndOfFlight&) = delete;
     ~EndOfFlight() {
       const MutexLock lock(owner_.mutex_);
       owner_.flights_.erase(key_);

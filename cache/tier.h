@@ -12,6 +12,7 @@
 #include <jitkeep/stats.h>
 
 #include "cache/records.h"
+#include "support/non_copyable.h"
 
 namespace jitkeep {
 
@@ -30,7 +31,7 @@ struct TierContext {
 ///
 /// A broken cache never breaks the program: nothing here throws an Error. A fault is counted, the
 /// first of each kind gives a warning, and the caller sees a miss.
-class Tier {
+class Tier : NonCopyable {
  public:
   struct Found {
     Artifact artifact;
@@ -51,8 +52,6 @@ class Tier {
 
   /// Its hits count under `origin`.
   Tier(Origin origin, bool is_writable) : origin_(origin), is_writable_(is_writable) {}
-  Tier(const Tier&) = delete;
-  Tier& operator=(const Tier&) = delete;
   virtual ~Tier() = default;
 
   Origin origin() const { return origin_; }

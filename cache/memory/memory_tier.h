@@ -30,6 +30,7 @@
 #include "policies/ranking.h"
 #include "support/log.h"
 #include "support/memory/slab.h"
+#include "support/non_copyable.h"
 #include "support/process/fork_safety.h"
 
 namespace jitkeep {
@@ -62,14 +63,12 @@ class MemoryTier {
   };
 
   /// Keeps a signature, and so its entry's object, alive. One at a time for each thread and tier.
-  class ReadGuard {
+  class ReadGuard : NonCopyable {
    public:
     ReadGuard(MemoryTier& tier, const SignatureKey& key)
         : tier_(tier), reader_(tier.reader()), signature_(tier.table_.find(key, reader_.hazard)) {
       if (signature_ != nullptr && reader_.log_hit(signature_)) tier.offer_hits(reader_);
     }
-    ReadGuard(const ReadGuard&) = delete;
-    ReadGuard& operator=(const ReadGuard&) = delete;
     ~ReadGuard() {
       reader_.hazard.store(nullptr, std::memory_order_release);
       // A request that arrives between these two lines waits for the next call or collection.
@@ -89,12 +88,10 @@ class MemoryTier {
   };
 
   /// Keeps an entry from being evicted or cleared, whatever the limits.
-  class Pin {
+  class Pin : NonCopyable {
    public:
     /// Makes the object an entry if need be.
     Pin(MemoryTier& tier, const Digest& key, std::shared_ptr<const CachedObject> object);
-    Pin(const Pin&) = delete;
-    Pin& operator=(const Pin&) = delete;
     ~Pin() { tier_.unpin(entry_); }
 
    private:
@@ -182,14 +179,12 @@ class MemoryTier {
   };
 
   /// The tier's lock. Once it is released, it frees what has been removed.
-  class JITKEEP_LOCKING(scoped_lockable) CollectingLock {
+  class JITKEEP_LOCKING(scoped_lockable) CollectingLock : NonCopyable {
    public:
     explicit CollectingLock(MemoryTier* tier) JITKEEP_LOCKING(acquire_capability(tier->mutex_))
         : tier_(tier) {
       tier->mutex_.lock();
     }
-    CollectingLock(const CollectingLock&) = delete;
-    CollectingLock& operator=(const CollectingLock&) = delete;
     ~CollectingLock() JITKEEP_LOCKING(release_capability()) {
       const Garbage garbage = tier_->take_garbage();
       tier_->mutex_.unlock();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cache/memory/signature.h"
+#include "support/non_copyable.h"
 
 namespace jitkeep {
 
@@ -53,11 +54,9 @@ class alignas(64) Reader {
 };
 
 /// The readers of one tier. Members need the tier's lock unless they say otherwise.
-class Readers {
+class Readers : NonCopyable {
  public:
   Readers();
-  Readers(const Readers&) = delete;
-  Readers& operator=(const Readers&) = delete;
   ~Readers();
 
   /// The calling thread's reader, if it has one. Needs no lock.

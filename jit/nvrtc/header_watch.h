@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "jit/cuda/headers.h"
+#include "support/non_copyable.h"
 
 namespace jitkeep::nvrtc {
 
@@ -15,11 +16,9 @@ namespace jitkeep::nvrtc {
 /// the very bytes that were hashed, even if the file changes meanwhile.
 ///
 /// No relative path leads to a file, so the working directory plays no part.
-class HeaderWatch {
+class HeaderWatch : NonCopyable {
  public:
   HeaderWatch(const HeaderPlaces& places, std::string source_name);
-  HeaderWatch(const HeaderWatch&) = delete;
-  HeaderWatch& operator=(const HeaderWatch&) = delete;
   ~HeaderWatch();
 
   /// The one of this thread, or null.

@@ -14,6 +14,7 @@
 
 #include "jit/graph/graph.h"
 #include "jit/trace/condition.h"
+#include "support/non_copyable.h"
 
 namespace jitkeep {
 
@@ -24,14 +25,12 @@ using TensorList = std::vector<Tensor>;
 ///
 /// The body of a loop or branch is a scope of its own. A tensor from outside becomes a parameter of
 /// it when it is used there, so each region of the graph stands alone.
-class Trace {
+class Trace : NonCopyable {
  public:
   static constexpr std::size_t kMostNodes = std::size_t{1} << 20U;
   static constexpr std::size_t kDeepestNesting = 64;
 
   explicit Trace(const std::string& function);
-  Trace(const Trace&) = delete;
-  Trace& operator=(const Trace&) = delete;
   ~Trace();
 
   /// Null if this thread is not tracing.

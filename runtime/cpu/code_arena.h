@@ -9,6 +9,7 @@
 
 #include "support/bytes.h"
 #include "support/memory/mapping.h"
+#include "support/non_copyable.h"
 #include "support/process/fork_safety.h"
 
 namespace jitkeep {
@@ -19,11 +20,9 @@ namespace jitkeep {
 class CodeArena {
  public:
   /// Owns pages, which are executable once filled. It must not outlive the arena.
-  class Block {
+  class Block : NonCopyable {
    public:
     Block(CodeArena& arena, ByteCount size);
-    Block(const Block&) = delete;
-    Block& operator=(const Block&) = delete;
     ~Block();
 
     char* data() const { return data_; }

@@ -5,6 +5,7 @@
 #include "runtime/cuda/cuda_binary.h"
 #include "runtime/cuda/device_tiers.h"
 #include "runtime/cuda/driver/context.h"
+#include "support/non_copyable.h"
 
 namespace jitkeep::gpu {
 
@@ -12,12 +13,10 @@ namespace jitkeep::gpu {
 ///
 /// A module with variables is shared only by leases that overlap. A later one gets a new module,
 /// and never the values that an idle one may or may not still have.
-class ModuleLease {
+class ModuleLease : NonCopyable {
  public:
   /// The context must be entered.
   ModuleLease(DeviceTiers& devices, Context& context, std::shared_ptr<const CudaBinary> binary);
-  ModuleLease(const ModuleLease&) = delete;
-  ModuleLease& operator=(const ModuleLease&) = delete;
   ~ModuleLease();
 
   const Context& context() const { return *context_; }

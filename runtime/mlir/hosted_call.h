@@ -8,16 +8,15 @@
 #include <unordered_set>
 
 #include "jit/kernel_convention.h"
+#include "support/non_copyable.h"
 
 namespace jitkeep {
 
 /// One run of a user's MLIR, which unlike a generated kernel may allocate and may fail a check.
 /// Whatever it has not freed lives as long as this object.
-class HostedCall {
+class HostedCall : NonCopyable {
  public:
   HostedCall() = default;
-  HostedCall(const HostedCall&) = delete;
-  HostedCall& operator=(const HostedCall&) = delete;
   ~HostedCall();
 
   /// Gives the message of a check that failed.

@@ -8,14 +8,14 @@
 
 #include <jitkeep/array.h>
 
+#include "support/non_copyable.h"
+
 namespace jitkeep {
 
 /// Collects the captures of the trace that starts with it on this thread.
-class CaptureList {
+class CaptureList : NonCopyable {
  public:
   CaptureList();
-  CaptureList(const CaptureList&) = delete;
-  CaptureList& operator=(const CaptureList&) = delete;
   ~CaptureList();
 
   /// Returns the array's position. A view is copied to the host, as what it borrows may change or

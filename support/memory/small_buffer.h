@@ -5,19 +5,19 @@
 #include <span>
 #include <vector>
 
+#include "support/non_copyable.h"
+
 namespace jitkeep {
 
 /// Room for a number of plain values that is known up front; on the stack unless it is unusual.
 template <class T>
-class SmallBuffer {
+class SmallBuffer : NonCopyable {
  public:
   explicit SmallBuffer(std::size_t capacity) {
     if (capacity <= inline_.size()) return;
     spilled_.resize(capacity);
     begin_ = end_ = spilled_.data();
   }
-  SmallBuffer(const SmallBuffer&) = delete;
-  SmallBuffer& operator=(const SmallBuffer&) = delete;
 
   void push_back(T value) { *end_++ = value; }
   std::span<T> items() { return {begin_, end_}; }

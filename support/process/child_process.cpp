@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "support/fail.h"
+#include "support/non_copyable.h"
 #include "support/text/text.h"
 
 namespace jitkeep {
@@ -33,7 +34,7 @@ std::string advice_on_missing_library(std::string_view output) {
   return printable(fmt::format(" (on Debian, install the package {})", package));
 }
 
-class SpawnPlan {
+class SpawnPlan : NonCopyable {
  public:
   SpawnPlan(int input, int output) {
     posix_spawn_file_actions_init(&actions_);
@@ -55,8 +56,6 @@ class SpawnPlan {
     posix_spawnattr_setflags(
         &attributes_, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
   }
-  SpawnPlan(const SpawnPlan&) = delete;
-  SpawnPlan& operator=(const SpawnPlan&) = delete;
   ~SpawnPlan() {
     posix_spawn_file_actions_destroy(&actions_);
     posix_spawnattr_destroy(&attributes_);

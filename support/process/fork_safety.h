@@ -8,6 +8,7 @@
 #include <mutex>
 #include <utility>
 
+#include "support/non_copyable.h"
 #include "support/threads/mutex.h"
 
 namespace jitkeep {
@@ -15,11 +16,9 @@ namespace jitkeep {
 /// While one lives on any other thread, `fork` waits, for 5 seconds at most: that thread may be
 /// running a destructor or a policy of the program's, which may be waiting for the one that forks.
 /// They nest.
-class NoForks {
+class NoForks : NonCopyable {
  public:
   NoForks() { enter(); }
-  NoForks(const NoForks&) = delete;
-  NoForks& operator=(const NoForks&) = delete;
   ~NoForks() { leave(); }
 
  private:

@@ -3,6 +3,8 @@
 #include <csignal>
 #include <span>
 
+#include "support/non_copyable.h"
+
 namespace jitkeep {
 
 inline sigset_t all_signals() {
@@ -19,11 +21,9 @@ inline sigset_t signal_set(std::span<const int> signals) {
 }
 
 /// Changes the calling thread's signal mask while it lives. `how` is as for pthread_sigmask.
-class SignalMask {
+class SignalMask : NonCopyable {
  public:
   SignalMask(int how, const sigset_t& signals) { pthread_sigmask(how, &signals, &previous_); }
-  SignalMask(const SignalMask&) = delete;
-  SignalMask& operator=(const SignalMask&) = delete;
   ~SignalMask() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
 
  private:

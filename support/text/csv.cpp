@@ -10,6 +10,7 @@
 
 #include "support/fail.h"
 #include "support/files/file.h"
+#include "support/non_copyable.h"
 #include "support/text/text.h"
 #include "support/text/units.h"
 
@@ -53,14 +54,12 @@ std::string read_text(const std::filesystem::path& path) {
 }
 
 /// Feeds libcsv a line at a time, so that each row knows where it is.
-class RowReader {
+class RowReader : NonCopyable {
  public:
   RowReader(std::string_view text, char separator) : text_(text) {
     csv_init(&parser_, CSV_REPALL_NL);
     csv_set_delim(&parser_, separator);
   }
-  RowReader(const RowReader&) = delete;
-  RowReader& operator=(const RowReader&) = delete;
   ~RowReader() { csv_free(&parser_); }
 
   /// The next row that is not empty, or null.

@@ -4,20 +4,19 @@
 #include <memory>
 #include <optional>
 
+#include "support/non_copyable.h"
 #include "support/time.h"
 
 namespace jitkeep {
 
 /// Runs tasks in order, on threads that last only while there is work. Adding
 /// one throws if it needs a thread and can have none. Thread-safe.
-class BackgroundRunner {
+class BackgroundRunner : NonCopyable {
  public:
   /// Gives the time until its next round, or nothing after its last.
   using Periodic = std::function<std::optional<Duration>()>;
 
   explicit BackgroundRunner(const char* thread_name, unsigned most_threads = 1);
-  BackgroundRunner(const BackgroundRunner&) = delete;
-  BackgroundRunner& operator=(const BackgroundRunner&) = delete;
   /// Ends the periodic tasks, and waits for a round that is under way.
   ~BackgroundRunner();
 

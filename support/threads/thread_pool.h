@@ -3,15 +3,15 @@
 #include <functional>
 #include <memory>
 
+#include "support/non_copyable.h"
+
 namespace jitkeep {
 
 /// Threads that help one caller at a time. They start when they are first wanted, and end after
 /// five idle seconds. Thread-safe.
-class ThreadPool {
+class ThreadPool : NonCopyable {
  public:
   ThreadPool();
-  ThreadPool(const ThreadPool&) = delete;
-  ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   /// Runs `task(0)` on this thread. Helpers that come meanwhile run it with other numbers below

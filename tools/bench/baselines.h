@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "support/files/file.h"
+#include "support/non_copyable.h"
 
 namespace jitkeep::bench {
 
@@ -33,11 +34,9 @@ class BaselineLru {
 };
 
 /// A child process that sends back each byte it gets on a Unix socket.
-class Echo {
+class Echo : NonCopyable {
  public:
   Echo();
-  Echo(const Echo&) = delete;
-  Echo& operator=(const Echo&) = delete;
   ~Echo();
 
   void round_trip() const;

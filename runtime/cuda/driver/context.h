@@ -17,6 +17,7 @@
 #include "runtime/cuda/driver/exported_memory.h"
 #include "runtime/cuda/driver/module_table.h"
 #include "runtime/cuda/driver/pending_work.h"
+#include "support/non_copyable.h"
 
 namespace jitkeep::gpu {
 
@@ -82,11 +83,9 @@ class EnteredContext {
  private:
   friend void if_alive(Context& context, const std::function<void()>& action) noexcept;
 
-  class ThreadState {
+  class ThreadState : NonCopyable {
    public:
     ThreadState();
-    ThreadState(const ThreadState&) = delete;
-    ThreadState& operator=(const ThreadState&) = delete;
     ~ThreadState();
 
     void push(CUctx_st* handle);

@@ -6,17 +6,16 @@
 
 #include "runtime/cuda/device_array.h"
 #include "runtime/cuda/driver/context.h"
+#include "support/non_copyable.h"
 
 namespace jitkeep::gpu {
 
 /// Some launches on one stream of an entered context. What they hold is kept until they have
 /// finished; or if the stream is being captured, until its graph and all copies of that are gone.
-class Submission {
+class Submission : NonCopyable {
  public:
   /// Make it before loading anything, so that a capture on the stream is known by then.
   Submission(Context& context, Stream stream);
-  Submission(const Submission&) = delete;
-  Submission& operator=(const Submission&) = delete;
   ~Submission();
 
   bool is_captured() const { return graph_ != nullptr; }

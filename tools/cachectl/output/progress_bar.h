@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "support/non_copyable.h"
 #include "support/threads/mutex.h"
 #include "support/time.h"
 
@@ -9,11 +10,9 @@ namespace jitkeep::cachectl {
 
 /// Shows on standard error, if that is a terminal and the work takes a while. It leaves no trace.
 /// Thread-safe.
-class ProgressBar {
+class ProgressBar : NonCopyable {
  public:
   explicit ProgressBar(std::string activity) : activity_(std::move(activity)) {}
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
   void show(std::size_t done, std::size_t total);

@@ -6,16 +6,15 @@
 #include <string_view>
 
 #include "support/files/file.h"
+#include "support/non_copyable.h"
 #include "support/process/signal_mask.h"
 
 namespace jitkeep::cachectl {
 
 /// Takes over the terminal, and gives it back as it was.
-class Screen {
+class Screen : NonCopyable {
  public:
   Screen();
-  Screen(const Screen&) = delete;
-  Screen& operator=(const Screen&) = delete;
   ~Screen();
 
   /// What does not fit is cut off.
