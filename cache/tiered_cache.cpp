@@ -25,7 +25,7 @@ struct ObjectSignature final : Signature {
 
 TieredCache::TieredCache(const Settings& settings, std::vector<TierFactory> tiers)
     : settings_(settings),
-      log_(settings.log_level()),
+      log_(settings.log()),
       is_recording_(!settings.record().empty()),
       access_log_([this] { return std::make_unique<AccessLog>(settings_.record(), log_); }),
       memory_({.policy = settings.policy(), .log = log_}),

@@ -32,6 +32,10 @@ void on_event(EventCallback callback) {
 void clear() { Engine::default_engine().clear(); }
 void configure(const Config& changes) { default_cache().configure(changes); }
 
+void FunctionState::forget_traces() {
+  if (is_in_cache()) dispatcher_of(*this).history().clear(traces);
+}
+
 namespace detail {
 
 Function::Function(std::string name, std::shared_ptr<Engine> engine)

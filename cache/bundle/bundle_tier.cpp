@@ -25,7 +25,7 @@ BundleTier::BundleTier(std::span<const std::filesystem::path> paths, Log log)
 std::unique_ptr<Tier> BundleTier::make(const TierContext& context) {
   const Settings& settings = context.settings;
   if (settings.bundles().empty()) return nullptr;
-  return std::make_unique<BundleTier>(settings.bundles(), Log(settings.log_level()));
+  return std::make_unique<BundleTier>(settings.bundles(), settings.log());
 }
 
 std::optional<Tier::Found> BundleTier::get(const EntryId& id) {

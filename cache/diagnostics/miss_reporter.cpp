@@ -19,7 +19,7 @@ std::string_view verb_for(const Recipe& recipe) {
 }  // namespace
 
 MissReporter::MissReporter(const Settings& settings, MemoryTier& memory)
-    : log_(settings.log_level()),
+    : log_(settings.log()),
       verifying_(settings.verify()),
       memory_(memory),
       history_(memory),

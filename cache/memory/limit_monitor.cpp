@@ -27,7 +27,7 @@ ByteCount room_in(std::span<const Cgroup> groups, ByteCount cached) {
 
 LimitMonitor::LimitMonitor(const Settings& settings, MemoryTier& memory,
                            const std::vector<CacheListener*>& listeners, std::filesystem::path root)
-    : log_(settings.log_level()),
+    : log_(settings.log()),
       root_(std::move(root)),
       memory_(memory),
       listeners_(listeners),

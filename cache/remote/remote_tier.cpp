@@ -59,7 +59,7 @@ std::unique_ptr<Tier> RemoteTier::make(const TierContext& context) {
       .read_only = settings.remote_read_only(),
       .time_to_live = settings.remote_ttl(),
       .lease_timeout = settings.compile_timeout()};
-  return std::make_unique<RemoteTier>(options, Log(settings.log_level()));
+  return std::make_unique<RemoteTier>(options, settings.log());
 }
 
 std::optional<Tier::Found> RemoteTier::get(const EntryId& id) {

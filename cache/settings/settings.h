@@ -17,6 +17,7 @@
 #include "cache/key.h"
 #include "cache/remote/address.h"
 #include "support/bytes.h"
+#include "support/log.h"
 #include "support/time.h"
 
 namespace jitkeep {
@@ -82,7 +83,7 @@ class Settings {
   const ParallelFor& parallel_for() const { return config_.parallel_for; }
   Duration compile_timeout() const { return *config_.compile_timeout; }
   const std::string& salt() const { return *config_.salt; }
-  LogLevel log_level() const { return *config_.log_level; }
+  Log log() const { return Log(*config_.log_level); }
   const std::filesystem::path& helper_directory() const { return *config_.helper_directory; }
   ByteCount device_limit() const { return {*config_.device_limit}; }
   /// Absolute; empty to look in the usual places.

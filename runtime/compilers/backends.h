@@ -14,7 +14,7 @@ struct Backends {
         compilers(given),
         devices({.limits = {.bytes = given.device_limit()},
                  .policy = given.policy(),
-                 .log = Log(given.log_level())}) {}
+                 .log = given.log()}) {}
 
   const Settings& settings;
   Compilers compilers;

@@ -70,9 +70,7 @@ void Adapter::shrink() const {
 
 std::size_t Adapter::limit() const { return state_->cache.memory().limit().value; }
 
-void warn(std::string_view message) {
-  Log(Engine::default_engine().settings.log_level()).warn(message);
-}
+void warn(std::string_view message) { default_cache().settings().log().warn(message); }
 
 std::string summary() {
   const Stats now = default_cache().stats();

@@ -7,10 +7,9 @@ namespace jitkeep {
 Observers::Observers(const Settings& settings)
     : has_timeline_(!settings.timeline().empty()),
       has_perf_map_(settings.perf_map()),
-      timeline_([&settings] {
-        return std::make_unique<Timeline>(settings.timeline(), Log(settings.log_level()));
-      }),
-      perf_map_faults_(Log(settings.log_level())) {}
+      timeline_(
+          [&settings] { return std::make_unique<Timeline>(settings.timeline(), settings.log()); }),
+      perf_map_faults_(settings.log()) {}
 
 void Observers::notify(const Event& event, const CachedObject* object) {
   if (has_timeline_) timeline_.get().add(event);

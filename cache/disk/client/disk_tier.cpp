@@ -16,7 +16,7 @@ std::unique_ptr<Tier> DiskTier::make(const TierContext& context) {
   const Settings& settings = context.settings;
   const Options options{.compile_jobs = settings.compile_jobs(),
                         .lease_timeout = settings.compile_timeout()};
-  return std::make_unique<DiskTier>(context.store, options, Log(settings.log_level()));
+  return std::make_unique<DiskTier>(context.store, options, settings.log());
 }
 
 std::optional<Tier::Found> DiskTier::get(const EntryId& id) {

@@ -75,7 +75,7 @@ TEST(Settings, TakeOffForNoFileAndNoServer) {
       EXPECT_EQ(Settings({}).value_of(setting), SettingValue("")) << setting.name << "=" << word;
     }
     const ScopedVariable log("JITKEEP_LOG", word);
-    EXPECT_EQ(Settings({}).log_level(), LogLevel::off);
+    EXPECT_FALSE(Settings({}).log().enabled(LogLevel::critical));
   }
   const Settings given(
       {.directory = "none", .record = "Off", .remote = "off", .timeline = "./off"});

@@ -113,7 +113,7 @@ int exec_with_adapters(const Config& config, std::span<char*> command) {
   set_unless_set("PYTHONHASHSEED", "0");
 
   if (means_off(unquoted(std::getenv(kAdaptersVariable)))) {
-    if (settings.log_level() <= LogLevel::warn)
+    if (settings.log().enabled(LogLevel::warn))
       print_error("no adapter will run, as JITKEEP_ADAPTERS is off");
   } else if (const std::string python = python_of(command[0]);
              !python.empty() && lacks_jitkeep(python)) {
