@@ -2,12 +2,14 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 namespace jitkeep {
 
 ControlChannel::ControlChannel(store::Client& store, store::Registration::CommandHandler handler,
                                Log log)
     : store_(store), handler_(std::move(handler)), log_(log) {
-  store.before_connecting([this](const store::Location& location) { register_process(location); });
+  store.on_connect(std::bind_front(&ControlChannel::register_process, this));
 }
 
 void ControlChannel::open() {
@@ -22,18 +24,20 @@ void ControlChannel::report_now() {
   if (store_.is_enabled()) store_.ask(store::SendCommand{store::Report(), getpid()});
 }
 
-// A store that cannot be reached is the client's to report, so that error passes through.
-void ControlChannel::register_process(const store::Location& location) {
+bool ControlChannel::register_process(store::Connection& connection) {
   State& state = state_.get();
   state.has_opened = true;
-  if (state.registration && state.registration->alive()) return;
-  store::Connection connection = store::Connection::open(location);
+  // A store that was killed may not have closed all its sockets yet.
+  const bool is_same_store =
+      std::exchange(state.store_pid, connection.store_pid()) == connection.store_pid();
+  if (is_same_store && state.registration && state.registration->alive()) return false;
   try {
     state.registration =
         std::make_unique<store::Registration>(std::move(connection), state.started, handler_);
   } catch (const Error& error) {
     note_failure(error);
   }
+  return true;
 }
 
 void ControlChannel::note_failure(const Error& error) const {

@@ -25,10 +25,12 @@ class ControlChannel {
   struct State {
     const Duration started = unix_time();
     std::atomic<bool> has_opened = false;
-    std::unique_ptr<store::Registration> registration;  ///< Guarded by the client's lock.
+    // Guarded by the client's lock.
+    pid_t store_pid = 0;
+    std::unique_ptr<store::Registration> registration;
   };
 
-  void register_process(const store::Location& location);
+  bool register_process(store::Connection& connection);
   void note_failure(const Error& error) const;
 
   store::Client& store_;

@@ -87,9 +87,9 @@ Connection Client::connect(Pool& pool) {
   const Location location{.store = store_path(options_.directory),
                           .helpers = options_.helpers,
                           .trust = options_.trust};
-  // Ours is made last, as a crowded store hangs up on those that are idle.
-  if (before_connecting_) before_connecting_(location);
   Connection connection = Connection::open(location);
+  // Ours is made last, as a crowded store hangs up on those that stay quiet.
+  if (on_connect_ && on_connect_(connection)) connection = Connection::open(location);
   pool.store_pid = connection.store_pid();
   return connection;
 }

@@ -26,7 +26,8 @@ class Client {
     Trust trust = Trust::own_user;
     Duration retry_pause = std::chrono::seconds(30);
   };
-  using ConnectHook = std::function<void(const Location&)>;
+  /// Says whether it took the connection for itself.
+  using ConnectHook = std::function<bool(Connection&)>;
 
   Client(const Options& options, Log log);
 
@@ -35,8 +36,8 @@ class Client {
   bool is_enabled() const { return is_enabled_; }
   ByteCount own_limit() const { return own_limit_; }  ///< Zero if it has none.
 
-  /// The hook runs before each new connection, one at a time. Set it before any.
-  void before_connecting(ConnectHook hook) { before_connecting_ = std::move(hook); }
+  /// The hook is offered each new connection, one at a time. Set it before any.
+  void on_connect(ConnectHook hook) { on_connect_ = std::move(hook); }
   /// Connects if there is no idle connection. A failure is no fault, and is thrown.
   void open_connection();
 
@@ -80,7 +81,7 @@ class Client {
   const Options options_;
   std::atomic<bool> is_enabled_;
   std::atomic<ByteCount> own_limit_;
-  ConnectHook before_connecting_;
+  ConnectHook on_connect_;
   PerProcess<Pool> pool_;
 };
 
