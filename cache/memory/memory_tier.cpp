@@ -60,9 +60,12 @@ void MemoryTier::insert(const Digest& key, std::shared_ptr<const CachedObject> o
     lock.lock();
   }
   if (entries_.contains(key)) return;
-  if (!has_room) return reject(key, object, miss_cost);
-  drain_hits();
-  ranking_.add(add(key, std::move(object), miss_cost, std::move(history)));
+  if (has_room) {
+    drain_hits();
+    ranking_.add(add(key, std::move(object), miss_cost, std::move(history)));
+  } else {
+    reject(key, object, miss_cost);
+  }
 }
 
 void MemoryTier::link(std::unique_ptr<Signature> signature, OwnerIndex& owner, ByteCount size,

@@ -32,7 +32,8 @@ void Client::call(std::optional<Connection>& connection,
     if (!connection) connection = take_connection(/*fresh=*/deaths > 0);
     if (!connection) return;
     try {
-      return exchange(*connection);
+      exchange(*connection);
+      return;
     } catch (const Refusal& refusal) {
       pool.faults.note(Fault::refused, fmt::format("the disk cache in {} failed: {}",
                                                    options_.directory.string(), refusal.what()));
@@ -41,7 +42,8 @@ void Client::call(std::optional<Connection>& connection,
       connection.reset();
       if (error.code() == ErrorCode::system && ++deaths < kMostDeaths) continue;
       const MutexLock lock(pool.mutex);
-      return give_up(pool, error);
+      give_up(pool, error);
+      return;
     }
   }
 }

@@ -40,6 +40,7 @@ Submission::Submission(Context& context, Stream stream)
   holds_.reserve(8);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): there is a context, so the driver has loaded.
 Submission::~Submission() {
   try {
     if (is_captured() && !holds_.empty()) {
