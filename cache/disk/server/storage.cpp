@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cache/disk/server/database/database_files.h"
+#include "cache/disk/server/database/open_attempt.h"
 #include "support/fail.h"
 
 namespace jitkeep::store {
@@ -73,7 +74,8 @@ void Storage::open_for_writing(ByteCount disk_limit) {
   // Opening moves the logs into a table. Asking first is far quicker than failing at that.
   if (write_has_failed_ && !mirror_ && !has_room_for(size_of_logs(database_) + kRoomToOpen))
     throw HandledError(fmt::format("cannot write: {}", std::generic_category().message(errno)));
-  Catalog& catalog = catalog_.emplace(database_, disk_limit);
+  OpenAttempt::run(database_, [&] { catalog_.emplace(database_, disk_limit); });
+  Catalog& catalog = *catalog_;
   identity_ = identity_of_database(database_);
   write_has_failed_ = false;
   for (const EntryId& id : hidden_) catalog.erase(id);

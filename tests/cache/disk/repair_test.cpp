@@ -7,6 +7,7 @@
 #include <random>
 
 #include "cache/disk/server/bounded_store.h"
+#include "cache/disk/server/database/database_files.h"
 #include "helpers/entries.h"
 #include "helpers/sanitized.h"
 #include "support/encoding/bit_flip.h"
@@ -263,6 +264,43 @@ TEST(Rebuild, KeepsTheLatestOfEveryEntryInADatabaseOfSeveralLevels) {
   EXPECT_EQ(store.totals().entries, expected.size());
   for (const auto& [number, artifact] : expected)
     ASSERT_TRUE(store.fetch(test::id_of(number)).value().bytes == artifact) << number;
+}
+
+void damage_and_repair_the_block_of_b(const std::filesystem::path& database) {
+  for (const auto& file : std::filesystem::directory_iterator(database)) {
+    if (file.path().extension() != ".sst") continue;
+    Bytes content = read_file(file).value();
+    replace_file(file, content.replace(content.rfind(Bytes(100, 'b')), 6, "damage"));
+  }
+  repair_tables(database);
+}
+
+TEST(EmptiedBlocks, MayEndWithTheSameKeyInTwoTables) {
+  const TemporaryDirectory folder;
+  for (const char* const value : {"old", "new"}) {
+    Database database(folder.path(), 1_GiB);
+    database.write({{"a", Bytes(5000, 'a')}, {"b", value + Bytes(5000, 'b')}, {"c", value}});
+    database.flush();
+    if (*value == 'o') database.compact("a", "d");
+  }
+  damage_and_repair_the_block_of_b(folder.path());
+  Bytes keys;
+  Database(folder.path(), 1_GiB).scan("", "", [&](ByteView key, ByteView /*value*/) {
+    keys += key;
+    return true;
+  });
+  EXPECT_EQ(keys, "ac");
+}
+
+TEST(EmptiedBlocks, MayBeInATableThatARewriteMade) {
+  const TemporaryDirectory folder;
+  const std::filesystem::path path = folder / "db";
+  Database(path, 1_GiB).write({{"a", Bytes(5000, 'a')}, {"b", Bytes(5000, 'b')}, {"c", "c"}});
+  ASSERT_TRUE(Database::rewrite(path, 1_GiB, [](ByteView /*key*/) { return true; }));
+  damage_and_repair_the_block_of_b(path);
+  const Database database(path, 1_GiB);
+  EXPECT_EQ(database.get("b"), std::nullopt);
+  EXPECT_EQ(database.get("c"), "c");
 }
 
 TEST_F(Repair, AFlippedBitLowersNoLimit) {

@@ -4,6 +4,7 @@
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
+#include <rocksdb/version.h>
 #include <rocksdb/write_batch.h>
 
 #include <algorithm>
@@ -15,7 +16,6 @@
 
 #include "cache/disk/server/database/database_files.h"
 #include "cache/disk/server/database/descriptor_plan.h"
-#include "cache/disk/server/database/open_attempt.h"
 #include "cache/disk/server/database/table_repair.h"
 #include "cache/disk/server/disk_plan.h"
 #include "support/encoding/digest.h"
@@ -59,6 +59,9 @@ rocksdb::Options options_for(ByteCount disk_limit) {
   options.max_file_opening_threads = 1;
   // By default, all that follows a damaged block is dropped. `repair_logs` has reported it.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
+#if ROCKSDB_MAJOR >= 9
+  options.compaction_verify_record_count = false;  // A repaired table has fewer than it says.
+#endif
 
   // By default, preallocation makes an empty database take 74 MiB.
   options.allow_fallocate = false;
@@ -99,25 +102,24 @@ void check(const rocksdb::Status& status) {
 
 std::unique_ptr<rocksdb::DB> open_rocksdb(const std::filesystem::path& path,
                                           const rocksdb::Options& options, Mode mode) {
+#if ROCKSDB_MAJOR >= 10
+  std::unique_ptr<rocksdb::DB> opened;
+#else
   rocksdb::DB* opened = nullptr;
+#endif
   rocksdb::Status status;
-  if (mode == Mode::read_only) {
-    status = rocksdb::DB::OpenForReadOnly(options, path.string(), &opened);
-  } else {
-    remove_empty_logs(path);
-    OpenAttempt attempt(path);
-    try {
-      status = rocksdb::DB::Open(options, path.string(), &opened);
-    } catch (const std::system_error& no_thread) {
-      status = rocksdb::Status::IOError(no_thread.what());
-    }
-    attempt.survive();
+  try {
+    if (mode == Mode::read_write) remove_empty_logs(path);
+    status = mode == Mode::read_only ? rocksdb::DB::OpenForReadOnly(options, path, &opened)
+                                     : rocksdb::DB::Open(options, path, &opened);
+  } catch (const std::system_error& no_thread) {
+    status = rocksdb::Status::IOError(no_thread.what());
   }
   // Such as the work of another RocksDB, or another program's database.
   if (status.IsInvalidArgument() || status.IsNotSupported())
     check(rocksdb::Status::Corruption(status.ToString()));
   check(status);
-  return std::unique_ptr<rocksdb::DB>(opened);
+  return std::unique_ptr<rocksdb::DB>(std::move(opened));  // NOLINT(*-move-const-arg)
 }
 
 /// Tables for a new database. Records come in order, and wait in memory until there is room.

@@ -38,6 +38,17 @@ void mark_crash_and_die(int signal) {
 
 }  // namespace
 
+void OpenAttempt::run(const std::filesystem::path& folder, const std::function<void()>& open) {
+  OpenAttempt attempt(folder);
+  try {
+    open();
+  } catch (const Error&) {
+    attempt.survive();
+    throw;
+  }
+  attempt.survive();
+}
+
 // On a full disk or under a ulimit on memory nothing is counted, as the fault is not the
 // database's.
 OpenAttempt::OpenAttempt(const std::filesystem::path& folder)

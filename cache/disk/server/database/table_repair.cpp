@@ -79,7 +79,7 @@ class TableFile {
     // RocksDB does without a filter that is damaged.
     if (const std::optional<Footer> found = footer();
         found && correct(found->metaindex) && correct(found->properties()) && correct(found->index))
-      empty_damaged_blocks(found->index);
+      empty_damaged_blocks(*found);
     return changed_;
   }
 
@@ -168,17 +168,22 @@ class TableFile {
     return records;
   }
 
-  void empty_damaged_blocks(BlockHandle index) {
-    for (const auto& [shared, key, block] : entries_of(index)) {
-      if (!is_intact(block)) make_empty(block, key);
+  // RocksDB takes sequence 0 for the oldest record of a key in all tables, so only those that it
+  // ingested may have it. They must, and they are the oldest.
+  void empty_damaged_blocks(const Footer& footer) {
+    const ByteView properties =
+        from(footer.properties().offset).substr(0, footer.properties().size);
+    const std::uint64_t sequence = properties.find("external_sst_file") != ByteView::npos ? 0 : 1;
+    const std::uint64_t deletion_tag = sequence << 8U;
+    for (const auto& [shared, key, block] : entries_of(footer.index)) {
+      if (!is_intact(block)) make_empty(block, key + Bytes(raw_bytes(deletion_tag)));
     }
   }
 
   // RocksDB 7 crashes on a block with no entry. So it gets a deletion of its last key, whose value
   // fills it.
-  void make_empty(BlockHandle block, const Bytes& last_key) {
+  void make_empty(BlockHandle block, const Bytes& deletion) {
     constexpr ByteView kOneOffset = "\0\0\0\0\1\0\0\0"sv;
-    const Bytes deletion = last_key + Bytes(8, '\0');
     Bytes filling = encode(0U, deletion.size());
     const std::size_t fixed = filling.size() + deletion.size() + kOneOffset.size();
     if (block.size <= fixed) return;
