@@ -68,6 +68,15 @@ bool is_closed_by_another_user(const fs::path& folder) {
          eaccess(folder.c_str(), R_OK | W_OK | X_OK) != 0;
 }
 
+/// On FUSE and 9p mounts, 0.1.0 made a store for no host in particular. The first host takes it,
+/// unless it is running.
+void adopt_local_store(const fs::path& cache_directory, const std::string& name) {
+  const fs::path local = cache_directory / kStoreFolder;
+  std::error_code error;
+  if (exists(local / kDatabaseFolder, error) && !exists(local / kSocketFile, error))
+    rename(local, cache_directory / name, error);
+}
+
 UniqueFd connect_to(const sockaddr_un& address) {
   // Not blocking, because a stopped store with a full backlog would hold connect() for ever.
   UniqueFd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -90,6 +99,7 @@ fs::path store_path(const fs::path& cache_directory) {
     utsname host{};
     uname(&host);
     name += "-" + to_short_hex(digest_of(host.nodename));
+    adopt_local_store(cache_directory, name);
   }
   if (is_closed_by_another_user(cache_directory / name)) name += fmt::format("-user{}", geteuid());
   // A read-only copy serves every host and user.

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "cache/disk/directory.h"
 #include "support/fail.h"
 #include "support/files/file.h"
 #include "support/process/fork_safety.h"
@@ -57,8 +58,13 @@ fs::path default_cache_directory() {
     if (home.empty()) return {};
     base = home / ".cache";
   }
-  if (on_network_filesystem(base / "jitkeep")) return fmt::format("/tmp/jitkeep-{}", geteuid());
-  return base / "jitkeep";
+  const fs::path usual = base / "jitkeep";
+  std::error_code error;
+  // A shared mount is slow, so it is used only if this host has entries there already.
+  if (on_network_filesystem(usual) &&
+      !exists(store::store_path(usual) / store::kDatabaseFolder, error))
+    return fmt::format("/tmp/jitkeep-{}", geteuid());
+  return usual;
 }
 
 fs::path path_of_setting(std::string_view variable, const fs::path& given) {

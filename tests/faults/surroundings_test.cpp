@@ -72,6 +72,49 @@ class OwnFilesystem : public Faulty {
   bool is_mounted_ = false;
 };
 
+/// `mounted` shows `real` through FUSE.
+class FuseMount : public Faulty {
+ protected:
+  void SetUp() override {
+    create_directory(real);
+    create_directory(mounted);
+    permissions(real, fs::perms::owner_all);
+    if (run({"bindfs", "--no-allow-other", real, mounted}).status != 0)
+      GTEST_SKIP() << "it takes bindfs, and the right to use FUSE";
+  }
+  void TearDown() override { run({"fusermount", "-uz", mounted}); }
+
+  static void wait_for_the_store_to_end(const fs::path& store) {
+    const pid_t pid = store::Connection::open({store, default_helper_directory()}).store_pid();
+    ASSERT_TRUE(eventually([&] { return has_ended(pid); }));
+  }
+
+  const fs::path real = folder / "real";
+  const fs::path mounted = folder / "mounted";
+};
+
+TEST_F(FuseMount, IsSharedSoEachHostHasItsStoreAndTheDefaultIsElsewhere) {
+  EXPECT_EQ(client({"kernels=2"}, {{"JITKEEP_DIR", mounted / "named"}}).err, "");
+  EXPECT_THAT(client({"kernels=2"}, {{"JITKEEP_DIR", mounted / "named"}}).out, HasSubstr("disk 2"));
+  EXPECT_THAT(fs::directory_iterator(real / "named")->path().filename(),
+              testing::StartsWith("store-v1-"));
+  EXPECT_THAT(
+      run({built("bin/cachectl"), "config"}, {{"JITKEEP_DIR", ""}, {"XDG_CACHE_HOME", mounted}})
+          .out,
+      HasSubstr(fmt::format(" /tmp/jitkeep-{} ", geteuid())));
+}
+
+TEST_F(FuseMount, AStoreThatWasMadeAsALocalOneIsKept) {
+  ASSERT_EQ(client({"kernels=2"}, {{"JITKEEP_DIR", real / "jitkeep"}}).err, "");
+  wait_for_the_store_to_end(real / "jitkeep/store-v1");
+  for (int time = 0; time < 2; ++time) {
+    const Finished later =
+        client({"kernels=2"}, {{"JITKEEP_DIR", ""}, {"XDG_CACHE_HOME", mounted}});
+    EXPECT_EQ(later.out + later.err, "compiles 0, bundle 0, disk 2, remote 0\n");
+  }
+  EXPECT_FALSE(exists(real / "jitkeep/store-v1"));
+}
+
 TEST_F(OwnFilesystem, WhenFullGivesHitsAndResumesStoring) {
   const Values values(config());
   ASSERT_EQ(values.use(0, 100), 100);
