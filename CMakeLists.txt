@@ -13,21 +13,27 @@ option(JITKEEP_BUILD_PYTHON "Build the Python package; needs NumPy and nanobind"
 set(JITKEEP_SANITIZE "" CACHE STRING "Value for -fsanitize=")
 set(JITKEEP_PREBUILT_WORKERS "" CACHE PATH "Use the compile workers of this folder, and build none")
 
+set(JITKEEP_OLDEST_LIBSTDCXX "" CACHE PATH "Install a tree that needs only glibc and the libstdc++ of this folder")
+
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)
+include(cmake/Portable.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
-pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
+# These two are only headers.
+find_path(JITKEEP_BOOST_INCLUDE boost/version.hpp REQUIRED)
+find_path(JITKEEP_XXHASH_INCLUDE xxhash.h REQUIRED)
+include_directories(SYSTEM ${JITKEEP_BOOST_INCLUDE} ${JITKEEP_XXHASH_INCLUDE})
 
 add_subdirectory(support)
 add_subdirectory(policies)

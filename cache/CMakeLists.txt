@@ -6,7 +6,7 @@ jitkeep_keep_small(jitkeep_protocol)
 
 jitkeep_layer(cache EXCLUDE "^(key|disk/(resource_limits|directory|client/connection|server/))"
   USES jitkeep_protocol jitkeep_policies
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::hiredis PkgConfig::sodium)
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::hiredis OpenSSL::SSL)
 jitkeep_keep_small(jitkeep_cache HOT memory/memory_tier.cpp memory/readers.cpp tiered_cache.cpp)
 
 # Only jitkeep-store and its tests link RocksDB.

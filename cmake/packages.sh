@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2034
-# What ./dev needs. Each entry is a Debian 12 package, then how to find its content on any system.
+# What ./dev needs of the system; environment.yml has the same from conda-forge. Each entry
+# is a Debian 12 package, then how to find its content on any system.
 
 readonly build_packages=(
   'g++ command c++'
@@ -13,13 +14,13 @@ readonly build_packages=(
   'zlib1g-dev header zlib.h'
   'librocksdb-dev header rocksdb/version.h'
   'libhiredis-dev header hiredis/hiredis.h'
-  'libsodium-dev header sodium.h'
+  'libssl-dev header openssl/ssl.h'
   'libxxhash-dev header xxhash.h'
   'libzstd-dev header zstd.h'
   'libspdlog-dev header spdlog/version.h'
   'libcli11-dev header CLI/Version.hpp'
   'nlohmann-json3-dev header nlohmann/json_fwd.hpp'
-  'libcsv-dev header csv.h'
+  'libboost-dev header boost/version.hpp'
   'libicu-dev header unicode/ucnv.h'
   'libdnnl-dev header oneapi/dnnl/dnnl_version.h'
   'libgtest-dev header gtest/gtest.h'
@@ -30,6 +31,9 @@ readonly build_packages=(
 
 readonly test_packages=(
   'redis-server command redis-server'
+  'openssl command openssl'
+  'bindfs optional'
+  'fuse3 optional'
   'valgrind optional'
 )
 
@@ -65,31 +69,36 @@ has_header() { echo "#include <$1>" | "${CXX:-c++}" -std=c++20 -E -x c++ -; }
 
 has_llvm_library() {
   local config
-  config=$(command -v llvm-config-22 || command -v llvm-config) &&
-    [[ $("$config" --version) == 22.* && -f $("$config" --libdir)/$1 ]]
+  config=$(command -v llvm-config-22 || command -v llvm-config-21 || command -v llvm-config) &&
+    [[ $("$config" --version) == 2[12].* && -f $("$config" --libdir)/$1 ]]
 }
 
 on_debian_12() {
   grep -qsx ID=debian /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
 }
 
-# need ENTRY...: on Debian 12, installs those that are missing. Elsewhere, lists them and stops.
-need() {
-  local entry package probe subject missing=()
-  for entry in "$@"; do
-    read -r package probe subject <<<"$entry"
-    if on_debian_12; then
-      [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
-        missing+=("$package")
-    else
-      "has_$probe" "$subject" &>/dev/null || missing+=("$subject (on Debian: $package)")
-    fi
-  done
-  ((${#missing[@]} > 0)) || return 0
+# False once the packages come from conda-forge.
+can_use_apt() {
+  [[ -z ${conda_prefix:-} ]] && on_debian_12 && { ((EUID == 0)) || has_command sudo >/dev/null; }
+}
 
-  if ! on_debian_12; then
-    echo "dev: packages are installed only on Debian 12. Please install these:" >&2
-    printf '  %s\n' "${missing[@]}" >&2
+has_package() {
+  local package probe subject
+  read -r package probe subject <<<"$1"
+  if can_use_apt; then
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]]
+  else
+    "has_$probe" "$subject" &>/dev/null
+  fi
+}
+
+# need ENTRY...: where apt can be used, installs those that are missing. Elsewhere, lists them and stops.
+need() {
+  local entry missing=()
+  for entry in "$@"; do has_package "$entry" || missing+=("${entry%% *}"); done
+  ((${#missing[@]} > 0)) || return 0
+  if ! can_use_apt; then
+    echo "dev: please install what Debian 12 has in these packages: ${missing[*]}" >&2
     exit 1
   fi
   install_packages "${missing[@]}" >&2
@@ -97,13 +106,7 @@ need() {
 
 install_packages() {
   local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
-  if ((EUID != 0)); then
-    if ! has_command sudo >/dev/null; then
-      echo "dev: there is no sudo. As root, run: apt-get install $*"
-      exit 1
-    fi
-    apt=(sudo "${apt[@]}")
-  fi
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
   echo "dev: installing with apt-get: $*"
   "${apt[@]}" update
   "${apt[@]}" install --yes --no-install-recommends "$@" >/dev/null || {

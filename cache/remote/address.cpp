@@ -35,41 +35,35 @@ std::string unescaped(std::string_view text) {
   return plain;
 }
 
-std::string_view after_scheme(std::string_view url) {
-  const std::size_t end = url.find("://");
-  const std::string scheme = end != std::string_view::npos ? lowercase(url.substr(0, end)) : "";
-  if (scheme == "rediss" || scheme == "valkeys") {
-    fail(ErrorCode::bad_config,
-         "JITKEEP_REMOTE asks for TLS ({}://), which jitkeep does not speak; run a tunnel such as "
-         "stunnel on this host, and name that with redis://",
-         scheme);
-  }
-  if (scheme != "redis" && scheme != "valkey") refuse_url("does not start with redis://");
-  return url.substr(end + 3);
-}
-
-void read_host_and_port(std::string_view text, Address& address) {
+Node parse_node(std::string_view text) {
+  Node node;
   const bool bracketed = text.starts_with('[');
   const std::size_t colon = text.find(':', bracketed ? text.find(']') : 0);
   if (colon != std::string_view::npos &&
-      (!read_whole(text.substr(colon + 1), address.port) || address.port == 0)) {
+      (!read_whole(text.substr(colon + 1), node.port) || node.port == 0)) {
     refuse_url("has a port that is not from 1 to 65535");
   }
   text = text.substr(0, colon);
-  address.host = bracketed && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
+  node.host = bracketed && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
   constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyz0123456789.-_:%";
-  if (address.host.empty() ||
-      lowercase(address.host).find_first_not_of(kAllowed) != std::string::npos) {
+  if (node.host.empty() || lowercase(node.host).find_first_not_of(kAllowed) != std::string::npos)
     refuse_url("has no valid host");
-  }
+  return node;
 }
 
 }  // namespace
 
+std::string Node::shown() const {
+  return fmt::format("{}:{}", host.find(':') != std::string::npos ? "[" + host + "]" : host, port);
+}
+
 Address Address::parse(std::string_view url) {
   if (url.size() > kLongestUrl) refuse_url("is longer than 4,096 characters");
-  std::string_view rest = after_scheme(url);
-  Address address;
+  const std::string_view scheme = url.substr(0, url.find("://"));
+  if (scheme == url || !is_one_of(scheme, "redis rediss valkey valkeys"))
+    refuse_url("does not start with redis:// or rediss://");
+  std::string_view rest = url.substr(scheme.size() + 3);
+  Address address{.uses_tls = is_one_of(scheme, "rediss valkeys")};
   // The last one, as people paste passwords without escaping them.
   if (const std::size_t at = rest.rfind('@'); at != std::string_view::npos) {
     const std::string_view credentials = rest.substr(0, at);
@@ -79,18 +73,21 @@ Address Address::parse(std::string_view url) {
     rest.remove_prefix(at + 1);
   }
   if (rest.find('?') != std::string_view::npos)
-    refuse_url("takes no options after a question mark");
+    refuse_url("takes no options after a question mark (JITKEEP_REMOTE_CA names a CA)");
   const std::size_t slash = std::min(rest.find('/'), rest.size());
   if (slash + 1 < rest.size() && !read_whole(rest.substr(slash + 1), address.database)) {
     refuse_url("has a database that is not a number");
   }
-  read_host_and_port(rest.substr(0, slash), address);
+  for (const std::string_view seed : split(rest.substr(0, slash), ','))
+    address.seeds.push_back(parse_node(trimmed(seed)));
   return address;
 }
 
 std::string Address::shown() const {
-  return fmt::format("redis://{}{}:{}/{}", user.empty() && password.empty() ? "" : "***@",
-                     host.find(':') != std::string::npos ? "[" + host + "]" : host, port, database);
+  std::string nodes;
+  for (const Node& seed : seeds) nodes += (nodes.empty() ? "" : ",") + seed.shown();
+  return fmt::format("{}://{}{}/{}", uses_tls ? "rediss" : "redis",
+                     user.empty() && password.empty() ? "" : "***@", nodes, database);
 }
 
 }  // namespace jitkeep::remote

@@ -1,92 +1,203 @@
 #include "cache/remote/client.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "support/fail.h"
-#include "support/text/units.h"
 
 namespace jitkeep::remote {
 namespace {
 
-constexpr unsigned kMostConnections = 4;
-constexpr std::size_t kLongestError = 200;
+constexpr unsigned kMostExchanges = 4;
+constexpr int kMostRedirections = 16;
+constexpr Duration kSearchPause = std::chrono::seconds(1);
+constexpr Duration kProbePeriod = std::chrono::milliseconds(250);
+constexpr Duration kLongestPause = std::chrono::seconds(30);
 
 }  // namespace
 
-Client::Client(Options options, Faults& faults)
-    : options_(std::move(options)), faults_(faults), connections_(kMostConnections) {}
+Client::Client(ConnectionOptions options, Faults& faults)
+    : faults_(faults),
+      pool_(std::move(options)),
+      exchanges_(kMostExchanges),
+      topology_(address().seeds) {}
 
 std::optional<std::vector<Reply>> Client::ask(const std::vector<Command>& commands) {
-  const Semaphore::Permit permit = connections_.wait();
-  std::unique_ptr<Connection> connection;
-  MutexLock lock(mutex_);
-  if (Clock::now() < paused_until_) return std::nullopt;
-  if (!idle_.empty()) {
-    connection = std::move(idle_.back());
-    idle_.pop_back();
+  const Semaphore::Permit permit = exchanges_.wait();
+  const Bytes& key = commands.front().at(1);
+  std::vector<Reply> replies;
+  std::optional<Node> importer;  // Of a slot that is moving, if the key has left already.
+  std::size_t failures = 0;
+  for (int redirections = 0; replies.size() < commands.size(); ++redirections) {
+    const bool may_retry = redirections < kMostRedirections;
+    const bool is_asking = importer.has_value();
+    const std::optional<Node> node = is_asking ? std::exchange(importer, {}) : node_for(key);
+    if (!node) return std::nullopt;
+    try {
+      for (Reply& reply : exchange(*node, std::span(commands).subspan(replies.size()), is_asking)) {
+        if (const auto target = redirection_in(reply, *node); target && may_retry) {
+          const MutexLock lock(mutex_);
+          if (topology_.down().contains(*target)) return std::nullopt;
+          if (reply.is_error("ASK")) {
+            importer = target;
+          } else {
+            topology_.set_owner(key, *target);
+            are_slots_stale_ = true;
+          }
+          break;
+        }
+        if (reply.is_error("READONLY") && may_retry && find_primary(*node)) break;
+        if (reply.is_error()) note_refusal(commands[replies.size()], reply);
+        replies.push_back(std::move(reply));
+      }
+      read_slots_if_due(*node);
+    } catch (const Error& error) {
+      set_down(*node, error);
+      if (++failures > address().seeds.size()) return std::nullopt;
+    }
   }
+  return replies;
+}
+
+std::optional<Node> Client::node_for(ByteView key) {
+  const MutexLock lock(mutex_);
+  if (!topology_.down().empty()) start_probing();
+  return topology_.node_for(key);
+}
+
+std::vector<Reply> Client::exchange(const Node& node, std::span<const Command> commands,
+                                    bool is_asking) {
+  if (!is_asking) return pool_.exchange(node, commands);
+  // ASKING holds for one command.
+  return {pool_.exchange(node, std::array{Command{"ASKING"}, commands.front()}).back()};
+}
+
+// After a managed failover the same name leads to the new primary. Otherwise the replica knows it,
+// or it is among the seeds.
+bool Client::find_primary(const Node& replica) {
+  MutexLock lock(mutex_);
+  if (Clock::now() < next_search_) return false;
+  next_search_ = Clock::now() + kSearchPause;
+  const std::set<Node> down = topology_.down();
   lock.unlock();
 
+  pool_.close_idle();
+  std::vector<Node> candidates = address().seeds;
+  if (const auto named = primary_in(pool_.connect(replica)->exchange_one({"ROLE"})))
+    candidates.push_back(*named);
+  for (const Node& node : candidates) {
+    if (down.contains(node)) continue;
+    try {
+      const std::array write{Command{"PEXPIRE", "jitkeep:1:probe:a", "1"}};
+      if (pool_.exchange(node, write).front().is_error()) continue;
+    } catch (const Error& error) {
+      set_down(node, error);
+      continue;
+    }
+    const MutexLock again(mutex_);
+    topology_.set_primary(node);
+    next_search_ = {};
+    return true;
+  }
+  return false;
+}
+
+// Redirections alone would do, but would cost a round trip for most keys, and name no replica.
+void Client::read_slots_if_due(const Node& node) {
+  MutexLock lock(mutex_);
+  if (!pool_.is_to_cluster() || !are_slots_stale_ || Clock::now() < next_search_) return;
+  are_slots_stale_ = false;
+  next_search_ = Clock::now() + kSearchPause;
+  lock.unlock();
+  const Reply slots = pool_.exchange(node, std::array{Command{"CLUSTER", "SLOTS"}}).front();
+  lock.lock();
+  topology_.set_slots(slots, node);
+}
+
+void Client::set_down(const Node& node, const Error& error) {
+  const bool is_the_only_one = address().seeds == std::vector{node};
+  faults_.note(Fault::unusable,
+               fmt::format("{}the remote cache {} is not used until it answers: {}",
+                           is_the_only_one ? "" : fmt::format("node {} of ", node.shown()),
+                           address().shown(), error.what()));
+  pool_.close_idle();
+  const MutexLock lock(mutex_);
+  topology_.set_down(node);
+  schedule_probe(node);
+  start_probing();
+}
+
+// The pauses grow with the outage, so a failover is noticed soon and a dead server costs little.
+// One that fails again soon after it answered is still in the same outage.
+void Client::schedule_probe(const Node& node) {
+  const Clock::time_point now = Clock::now();
+  Outage& outage = outages_.try_emplace(node, now, now).first->second;
+  if (now > outage.next_probe + kLongestPause) outage.began = now;
+  outage.next_probe = now + std::min<Duration>((now - outage.began) / 16, kLongestPause);
+}
+
+void Client::start_probing() {
+  const auto probe = [this] {
+    probe_nodes();
+    const MutexLock lock(mutex_);
+    is_probing_ = !topology_.down().empty();
+    return is_probing_ ? std::optional(kProbePeriod) : std::nullopt;
+  };
+  if (!is_probing_) is_probing_ = succeeds([&] { probes_.repeat(kProbePeriod, probe); });
+}
+
+void Client::probe_nodes() {
+  MutexLock lock(mutex_);
+  std::vector<Node> due;
+  for (const Node& node : topology_.down()) {
+    if (Clock::now() >= outages_.at(node).next_probe) due.push_back(node);
+  }
+  lock.unlock();
+  if (due.empty()) return;
+  for (const Node& node : due) {
+    const bool answers = succeeds([&] { pool_.connect(node); });
+    const MutexLock again(mutex_);
+    answers ? topology_.set_up(node) : schedule_probe(node);
+  }
+
+  // A replica may have taken over the slots of one that stays down.
+  lock.lock();
+  are_slots_stale_ = true;
+  const std::optional<Node> other = topology_.any_node();
+  lock.unlock();
   try {
-    std::vector<Reply> replies = exchange(connection, commands);
-    for (std::size_t i = 0; i < replies.size(); ++i) check(commands[i], replies[i]);
-    const MutexLock again(mutex_);
-    idle_.push_back(std::move(connection));
-    return replies;
+    if (other) read_slots_if_due(*other);
   } catch (const Error& error) {
-    const MutexLock again(mutex_);
-    idle_.clear();
-    paused_until_ = Clock::now() + options_.retry_pause;
-    faults_.note(Fault::unusable,
-                 fmt::format("the remote cache {} is left alone for {}: {}", address().shown(),
-                             format_duration(options_.retry_pause), error.what()));
-    return std::nullopt;
+    set_down(*other, error);
   }
 }
 
 // It asks each time, as the connection may have been cut.
 bool Client::subscribe(const Bytes& channel) {
   const MutexLock lock(subscriber_mutex_);
-  if (Clock::now() < next_subscription_ || is_paused()) return false;
+  const std::optional<Node> node = node_for(channel);
+  // In a cluster, each node counts only its own subscribers.
+  if (!node || pool_.is_to_cluster() || Clock::now() < next_subscription_) return false;
+  if (std::exchange(subscribed_at_, *node) != *node) subscriber_.reset();
   try {
-    if (exchange(subscriber_, {{"SUBSCRIBE", channel}}).front().kind == Reply::Kind::list)
+    const std::array subscription{Command{"SUBSCRIBE", channel}};
+    if (pool_.exchange(*node, subscription, subscriber_).front().kind == Reply::Kind::list &&
+        !pool_.is_to_cluster()) {
       return true;
+    }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `ask` reports a server that is gone.
   }
   subscriber_.reset();
-  next_subscription_ = Clock::now() + options_.retry_pause;
+  next_subscription_ = Clock::now() + kLongestPause;
   return false;
 }
 
-bool Client::is_paused() {
-  const MutexLock lock(mutex_);
-  return Clock::now() < paused_until_;
-}
-
-// Servers close connections that have been idle, which shows only when one is used.
-std::vector<Reply> Client::exchange(std::unique_ptr<Connection>& connection,
-                                    const std::vector<Command>& commands) const {
-  try {
-    if (connection) return connection->exchange(commands);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::system) throw;
-  }
-  connection = std::make_unique<Connection>(options_.address, options_.timeout);
-  return connection->exchange(commands);
-}
-
-void Client::check(const Command& command, const Reply& reply) {
-  if (reply.kind != Reply::Kind::error) return;
-  const auto is = [&](std::string_view code) { return reply.text.starts_with(code); };
-  if (is("NOAUTH"))
-    fail(ErrorCode::bad_config, "it wants a password, as in redis://:password@host");
-  if (is("MOVED") || is("CROSSSLOT"))
-    fail(ErrorCode::bad_config, "it is a cluster; name one server, or a proxy");
-  const bool may_only_read = is("READONLY") || is("NOPERM");
+void Client::note_refusal(const Command& command, const Reply& reply) {
+  const bool may_only_read = reply.is_error("READONLY") || reply.is_error("NOPERM");
   faults_.note(
       Fault::refused,
       fmt::format("the remote cache {} refused {}: {}{}", address().shown(), command[0],
-                  reply.text.substr(0, kLongestError),
+                  reply.text.substr(0, Reply::kLongestShown),
                   may_only_read ? " (to only read, set JITKEEP_REMOTE_READ_ONLY=on)" : ""));
 }
 

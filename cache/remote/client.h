@@ -5,48 +5,63 @@
 #include <vector>
 
 #include "cache/faults.h"
-#include "cache/remote/connection.h"
+#include "cache/remote/connection_pool.h"
+#include "cache/remote/topology.h"
+#include "support/threads/background_runner.h"
 #include "support/threads/semaphore.h"
 
 namespace jitkeep::remote {
 
-/// A few connections to the server. One that is slow or gone costs one timeout, and is then left
-/// alone for a while. Thread-safe.
+/// Takes commands to the node that has their key: in a cluster, or after a failover. A node that is
+/// slow or gone costs one timeout. Then only the background tries it, until it answers.
+/// Thread-safe.
 class Client {
  public:
-  struct Options {
-    Address address;
-    Duration timeout = std::chrono::seconds(1);
-    Duration retry_pause = std::chrono::seconds(30);
-  };
+  Client(ConnectionOptions options, Faults& faults);
 
-  Client(Options options, Faults& faults);
-
-  /// One reply for each, or nothing if the server is unusable. What it refuses is a fault too.
+  /// One reply for each, or nothing if the node is down. What it refuses is a fault too. All go to
+  /// the node of the first one's key.
   std::optional<std::vector<Reply>> ask(const std::vector<Command>& commands);
 
   /// Keeps a connection subscribed, by which others can tell that this process lives. False if it
   /// cannot, which is no fault, as many proxies and users may not.
   bool subscribe(const Bytes& channel);
 
-  const Address& address() const { return options_.address; }
+  const Address& address() const { return pool_.address(); }
 
  private:
-  std::vector<Reply> exchange(std::unique_ptr<Connection>& connection,
-                              const std::vector<Command>& commands) const;
-  bool is_paused();
-  void check(const Command& command, const Reply& reply);
+  struct Outage {
+    Clock::time_point began;
+    Clock::time_point next_probe;
+  };
 
-  const Options options_;
+  std::optional<Node> node_for(ByteView key);
+  std::vector<Reply> exchange(const Node& node, std::span<const Command> commands, bool is_asking);
+  /// Says whether it is worth sending the commands again.
+  bool find_primary(const Node& replica);
+  void read_slots_if_due(const Node& node);
+  void set_down(const Node& node, const Error& error);
+  void schedule_probe(const Node& node) REQUIRES(mutex_);
+  void start_probing() REQUIRES(mutex_);
+  void probe_nodes();
+  void note_refusal(const Command& command, const Reply& reply);
+
   Faults& faults_;
-  Semaphore connections_;
+  ConnectionPool pool_;
+  Semaphore exchanges_;
   PlainMutex mutex_;
-  Clock::time_point paused_until_ GUARDED_BY(mutex_);
-  std::vector<std::unique_ptr<Connection>> idle_ GUARDED_BY(mutex_);
+  Topology topology_ GUARDED_BY(mutex_);
+  bool are_slots_stale_ GUARDED_BY(mutex_) = true;
+  Clock::time_point next_search_ GUARDED_BY(mutex_);  ///< For the slots or the primary.
+  std::map<Node, Outage> outages_ GUARDED_BY(mutex_);
+  bool is_probing_ GUARDED_BY(mutex_) = false;
 
   PlainMutex subscriber_mutex_;
   std::unique_ptr<Connection> subscriber_ GUARDED_BY(subscriber_mutex_);
+  Node subscribed_at_ GUARDED_BY(subscriber_mutex_);
   Clock::time_point next_subscription_ GUARDED_BY(subscriber_mutex_);
+
+  BackgroundRunner probes_{"jitkeep-probe"};  ///< Last: its thread uses the rest.
 };
 
 }  // namespace jitkeep::remote

@@ -1,96 +1,42 @@
 #include "cache/remote/connection.h"
 
-#include <netdb.h>
-#include <netinet/tcp.h>
-#include <poll.h>
-#include <sys/socket.h>
-
-#include <cerrno>
-#include <future>
-#include <memory>
-
 #include "support/fail.h"
-#include "support/text/units.h"
-#include "support/threads/thread.h"
 
 namespace jitkeep::remote {
 namespace {
 
-constexpr Duration kAllowedForByte = Duration(std::chrono::seconds(1)) / (4_MiB).value;
-
-struct Resolved {
-  std::unique_ptr<addrinfo, void (*)(addrinfo*)> places;
-  int error;
-};
-
-Resolved look_up_host(const std::string& host, std::uint16_t port, int flags) {
-  addrinfo hints{};
-  hints.ai_flags = flags | AI_NUMERICSERV;
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  const NoForks no_forks;  // The resolver has locks of its own.
-  const int error = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
-  return {.places = {found, freeaddrinfo}, .error = error};
+/// The nodes of a managed cluster go by addresses that only its own name's certificate covers.
+std::vector<std::string> hosts_to_accept(const Address& address, const Node& node) {
+  std::vector<std::string> hosts{node.host};
+  for (const Node& seed : address.seeds) hosts.push_back(seed.host);
+  return hosts;
 }
 
-/// A name server cannot be given a deadline, so a thread is left to wait for it.
-Resolved resolve(const Address& address, Clock::time_point deadline) {
-  if (Resolved numeric = look_up_host(address.host, address.port, AI_NUMERICHOST); numeric.places)
-    return numeric;
-  const auto task = std::make_shared<std::packaged_task<Resolved()>>(
-      [host = address.host, port = address.port] { return look_up_host(host, port, 0); });
-  std::future<Resolved> answer = task->get_future();
-  start_background_thread("jitkeep-resolve", [task] { (*task)(); }).detach();
-  if (answer.wait_until(deadline) != std::future_status::ready) {
-    fail(ErrorCode::timeout, "its name was not resolved in time");
-  }
-  Resolved named = answer.get();
-  if (!named.places) fail(ErrorCode::system, "cannot find its host: {}", gai_strerror(named.error));
-  return named;
-}
-
-/// Sets errno to how a connection in progress has ended.
-bool has_connected(const UniqueFd& socket) {
-  int error = 0;
-  socklen_t size = sizeof error;
-  getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-  errno = error;
-  return error == 0;
+[[noreturn]] void refuse_login(const Address& address, const Reply& reply) {
+  // One that does not know AUTH repeats its arguments.
+  std::string words = reply.text.substr(0, reply.text.find(", with args"));
+  if (!address.password.empty() && words.find(address.password) != std::string::npos)
+    words = words.substr(0, words.find(address.password)) + "***";
+  fail(ErrorCode::bad_config, "it answered: {}{}", words.substr(0, Reply::kLongestShown),
+       reply.is_error("NOAUTH") ? " (write redis://:password@host)" : "");
 }
 
 }  // namespace
 
-Connection::Connection(const Address& address, Duration timeout)
-    : timeout_(timeout), deadline_(Clock::now() + timeout) {
-  connect(address);
-  log_in(address);
-}
-
-std::vector<Reply> Connection::exchange(std::span<const Command> commands) {
-  deadline_ = Clock::now() + timeout_;
-  return send_and_receive(commands);
-}
-
-void Connection::connect(const Address& address) {
-  const Resolved resolved = resolve(address, deadline_);
-  for (const addrinfo* place = resolved.places.get(); place != nullptr; place = place->ai_next) {
-    {
-      const NoForks no_forks;
-      close_on_fork_ = {};
-      socket_ = UniqueFd(socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-      if (!socket_) continue;
-      close_on_fork_ = CloseOnFork(socket_.get());
-    }
-    const int on = 1;
-    setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (::connect(socket_.get(), place->ai_addr, place->ai_addrlen) != 0 && errno != EINPROGRESS)
-      continue;
-    // An address that swallows packets leaves time for the next.
-    if (place->ai_next == nullptr) wait_for(POLLOUT);
-    if (poll_for(socket_, POLLOUT, (deadline_ - Clock::now()) / 2) && has_connected(socket_))
-      return;
+Connection::Connection(const Address& address, const Node& node, const TlsContext* tls,
+                       Duration timeout)
+    : socket_(node, timeout) {
+  try {
+    if (tls != nullptr) tls_.emplace(*tls, socket_, hosts_to_accept(address, node));
+    log_in(address);
+  } catch (const Error& error) {
+    // All that either side sees if only one of them speaks TLS.
+    const bool is_plain_and_cut = tls == nullptr && error.code() == ErrorCode::system;
+    const bool is_unanswered = tls != nullptr && !tls_ && error.code() == ErrorCode::timeout;
+    if (!is_plain_and_cut && !is_unanswered) throw;
+    fail(error.code(), "{}; {}", error.what(),
+         is_unanswered ? "if it has no TLS, write redis://" : "if it wants TLS, write rediss://");
   }
-  fail_errno("connect", "to it");
 }
 
 void Connection::log_in(const Address& address) {
@@ -101,55 +47,42 @@ void Connection::log_in(const Address& address) {
     handshake.push_back({"AUTH", address.password});
   }
   if (address.database != 0) handshake.push_back({"SELECT", std::to_string(address.database)});
+  // Only a cluster refuses keys of two slots. Unlike CLUSTER, this passes proxies and readers'
+  // ACLs.
+  handshake.push_back({"MGET", "jitkeep:1:probe:a", "jitkeep:1:probe:b"});
+  write(handshake);
 
-  const std::vector<Reply> replies = send_and_receive(handshake);
-  for (std::size_t i = 0; i < replies.size(); ++i) {
-    if (replies[i].kind != Reply::Kind::error) continue;
-    // Its message may repeat the password.
-    if (handshake[i][0] == "AUTH")
-      fail(ErrorCode::bad_config, "it refused the user or the password");
-    fail(ErrorCode::bad_config, "it refused database {}, or wants a password", address.database);
+  // One at a time, as a server that turns us away says why and hangs up.
+  ReplyReader reader;
+  for (std::size_t i = 1; i < handshake.size(); ++i) {
+    if (const Reply reply = read(reader); reply.is_error()) refuse_login(address, reply);
   }
+  const Reply probe = read(reader);
+  is_to_cluster_ = probe.is_error("CROSSSLOT") || probe.is_error("CLUSTERDOWN");
+  const bool is_forbidden = probe.is_error("NOPERM") || probe.is_error("ERR unknown");
+  if (probe.is_error() && !is_to_cluster_ && !is_forbidden) refuse_login(address, probe);
 }
 
-std::vector<Reply> Connection::send_and_receive(std::span<const Command> commands) {
-  for (const Command& command : commands) {
-    const Bytes bytes = to_wire(command);
-    const int more = &command != &commands.back() ? MSG_MORE : 0;
-    for (ByteView rest = bytes; !rest.empty();) {
-      wait_for(POLLOUT);
-      rest.remove_prefix(
-          count_transferred(send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL | more)));
-    }
-  }
-
+std::vector<Reply> Connection::exchange(std::span<const Command> commands) {
+  socket_.restart_timeout();
+  write(commands);
   ReplyReader reader;
   std::vector<Reply> replies;
-  for (Bytes block((64_KiB).value, '\0'); replies.size() < commands.size();) {
-    if (std::optional<Reply> reply = reader.next()) {
-      replies.push_back(std::move(*reply));
-      continue;
-    }
-    wait_for(POLLIN);
-    const ssize_t count = recv(socket_.get(), block.data(), block.size(), 0);
-    if (count == 0) fail(ErrorCode::system, "it closed the connection");
-    reader.feed({block.data(), count_transferred(count)});
-  }
+  while (replies.size() < commands.size()) replies.push_back(read(reader));
   return replies;
 }
 
-void Connection::wait_for(short event) const {
-  if (!poll_for(socket_, event, deadline_ - Clock::now())) {
-    fail(ErrorCode::timeout, "it gave no answer in {} (JITKEEP_REMOTE_TIMEOUT)",
-         format_duration(timeout_));
-  }
+void Connection::write(std::span<const Command> commands) {
+  Bytes bytes;
+  for (const Command& command : commands) bytes += to_wire(command);
+  tls_ ? tls_->send(bytes) : socket_.send(bytes);
 }
 
-std::size_t Connection::count_transferred(ssize_t count) {
-  if (count < 0 && errno != EAGAIN) fail_errno("talk", "to it");
-  count = std::max<ssize_t>(count, 0);
-  deadline_ += kAllowedForByte * count;
-  return count;
+Reply Connection::read(ReplyReader& reader) {
+  for (;;) {
+    if (std::optional<Reply> reply = reader.next()) return std::move(*reply);
+    reader.feed(tls_ ? tls_->receive() : socket_.receive());
+  }
 }
 
 }  // namespace jitkeep::remote

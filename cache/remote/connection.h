@@ -1,39 +1,34 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "cache/remote/address.h"
+#include "cache/remote/tls.h"
 #include "cache/remote/wire.h"
-#include "support/files/file.h"
-#include "support/process/fork_safety.h"
-#include "support/time.h"
 
 namespace jitkeep::remote {
 
-/// One connection to the server, for one thread at a time. After a throw it must be dropped.
-///
-/// The socket is ours, as hiredis's own would raise SIGPIPE, pass to children, wait without end for
-/// a name, and time each system call instead of the whole exchange.
-class Connection {
+/// One connection to one node, for one thread at a time. After a throw it must be dropped.
+class Connection : NonCopyable {
  public:
-  /// Connects and logs in, all within the timeout.
-  Connection(const Address& address, Duration timeout);
+  /// Connects and logs in, all within the timeout. `tls` is null for none.
+  Connection(const Address& address, const Node& node, const TlsContext* tls, Duration timeout);
 
   /// Sends them together. It may take the timeout, and a second more for every 4 MiB that move.
   std::vector<Reply> exchange(std::span<const Command> commands);
+  Reply exchange_one(const Command& command) { return exchange({&command, 1}).front(); }
+
+  bool is_to_cluster() const { return is_to_cluster_; }
 
  private:
-  void connect(const Address& address);
   void log_in(const Address& address);
-  std::vector<Reply> send_and_receive(std::span<const Command> commands);
-  void wait_for(short event) const;
-  std::size_t count_transferred(ssize_t count);
+  void write(std::span<const Command> commands);
+  Reply read(ReplyReader& reader);
 
-  const Duration timeout_;
-  Clock::time_point deadline_;
-  UniqueFd socket_;
-  CloseOnFork close_on_fork_;
+  Socket socket_;
+  std::optional<TlsStream> tls_;
+  bool is_to_cluster_ = false;
 };
 
 }  // namespace jitkeep::remote

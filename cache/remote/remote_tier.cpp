@@ -53,12 +53,11 @@ RemoteTier::RemoteTier(Options options, Log log)
 std::unique_ptr<Tier> RemoteTier::make(const TierContext& context) {
   const Settings& settings = context.settings;
   if (!settings.remote()) return nullptr;
-  const Options options{
-      .client = {.address = *settings.remote(), .timeout = settings.remote_timeout()},
-      .secret = settings.remote_secret(),
-      .read_only = settings.remote_read_only(),
-      .time_to_live = settings.remote_ttl(),
-      .lease_timeout = settings.compile_timeout()};
+  const Options options{.client = *settings.remote(),
+                        .secret = settings.remote_secret(),
+                        .read_only = settings.remote_read_only(),
+                        .time_to_live = settings.remote_ttl(),
+                        .lease_timeout = settings.compile_timeout()};
   return std::make_unique<RemoteTier>(options, settings.log());
 }
 
@@ -87,9 +86,9 @@ std::vector<ReadableKey> RemoteTier::variants(const Digest& request) {
   const Bytes key = variants_key(request);
   const Reply labels = read({"LRANGE", key, "0", kLastVariant}).value_or(Reply());
   std::vector<ReadableKey> keys;
-  for (const Bytes& value : labels.items) {
+  for (const Reply& value : labels.items) {
     try {
-      auto label = unseal_record<Label>(signer_.check(key, value));
+      auto label = unseal_record<Label>(signer_.check(key, value.text));
       if (std::ranges::count(keys, label.key.id, &ReadableKey::id) == 0)
         keys.push_back(std::move(label.key));
     } catch (const Error& error) {
@@ -174,15 +173,15 @@ bool RemoteTier::put(const Label& label, const Rope& payload, const std::string&
   }
   const Entry entry{label, {label.key.id, label.compile_time, payload.substr()}, ir};
   const Bytes key = server_key("entry", entry.artifact.id);
-  const Bytes list = variants_key(entry.artifact.id.request);
   const auto replies = client_.ask({{"SET", key, signer_.sign(key, seal_record(entry)), "PX",
-                                     in_milliseconds(options_.time_to_live)},
-                                    {"LPUSH", list, signer_.sign(list, seal_record(entry.label))},
-                                    refresh(list),
-                                    {"LTRIM", list, "0", kLastVariant}});
-  const bool is_stored = replies && replies->front().kind == Reply::Kind::text;
-  if (is_stored) ++writes_;
-  return is_stored;
+                                     in_milliseconds(options_.time_to_live)}});
+  if (!replies || replies->front().kind != Reply::Kind::text) return false;
+  ++writes_;
+  const Bytes list = variants_key(entry.artifact.id.request);
+  client_.ask({{"LPUSH", list, signer_.sign(list, seal_record(entry.label))},
+               refresh(list),
+               {"LTRIM", list, "0", kLastVariant}});
+  return true;
 }
 
 Command RemoteTier::refresh(const Bytes& key) const {
@@ -211,7 +210,8 @@ void RemoteTier::end_lease_if_abandoned(const EntryId& id) {
   const ByteView holder = split(lease->front().text, ':').front();
   const Bytes channel = channel_of(holder);
   const auto subscribers = client_.ask({{"PUBSUB", "NUMSUB", channel}});
-  if (subscribers && subscribers->front().items == std::vector<Bytes>{channel, "0"})
+  if (subscribers && subscribers->front().items.size() == 2 &&
+      subscribers->front().items[1].number == 0)
     if_lease_is_held_by(holder, id, {"DEL", server_key("lease", id)});
 }
 

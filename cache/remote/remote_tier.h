@@ -19,7 +19,7 @@ class RemoteTier final : public Tier {
   static constexpr ByteCount kLargestEntry = 64_MiB;
 
   struct Options {
-    remote::Client::Options client;
+    remote::ConnectionOptions client;
     std::string secret;
     bool read_only = false;
     Duration time_to_live = kForever;  ///< From an entry's last use.

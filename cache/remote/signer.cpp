@@ -1,13 +1,16 @@
 #include "cache/remote/signer.h"
 
-#include <sodium.h>
+#include <openssl/evp.h>
 
+#include <array>
+
+#include "cache/remote/openssl.h"
 #include "support/encoding/codec.h"
 
 namespace jitkeep::remote {
 namespace {
 
-constexpr std::size_t kMacSize = crypto_auth_hmacsha256_BYTES;
+constexpr std::size_t kMacSize = 32;
 
 const unsigned char* unsigned_bytes(ByteView bytes) {
   return reinterpret_cast<const unsigned char*>(bytes.data());
@@ -21,24 +24,27 @@ Bytes Signer::sign(ByteView name, ByteView content) const {
 
 ByteView Signer::check(ByteView name, ByteView value) const {
   if (value.size() < kMacSize ||
-      sodium_memcmp(value.data(), mac_of(name, value.substr(kMacSize)).data(), kMacSize) != 0) {
+      CRYPTO_memcmp(value.data(), mac_of(name, value.substr(kMacSize)).data(), kMacSize) != 0) {
     fail(ErrorCode::corrupt_data,
          "its signature is wrong: it was altered, or written with another JITKEEP_REMOTE_SECRET");
   }
   return value.substr(kMacSize);
 }
 
-// These need no sodium_init, which would set up a source of random numbers in the host.
 Bytes Signer::mac_of(ByteView name, ByteView content) const {
-  crypto_auth_hmacsha256_state state;
-  crypto_auth_hmacsha256_init(&state, unsigned_bytes(secret_), secret_.size());
+  const OpenSslScope scope;
+  const auto hmac = owned(EVP_MAC_fetch(nullptr, "HMAC", nullptr), EVP_MAC_free);
+  const auto state = owned(EVP_MAC_CTX_new(hmac.get()), EVP_MAC_CTX_free);
+  std::string digest = "SHA256";
+  const std::array options{OSSL_PARAM_construct_utf8_string("digest", digest.data(), 0),
+                           OSSL_PARAM_construct_end()};
+  check_openssl(EVP_MAC_init(state.get(), unsigned_bytes(secret_), secret_.size(), options.data()));
   const Bytes prefix = encode(name);
-  for (const ByteView part : {ByteView(prefix), content}) {
-    crypto_auth_hmacsha256_update(&state, unsigned_bytes(part), part.size());
-  }
-  Bytes mac(kMacSize, '\0');
-  crypto_auth_hmacsha256_final(&state, reinterpret_cast<unsigned char*>(mac.data()));
-  return mac;
+  for (const ByteView part : {ByteView(prefix), content})
+    check_openssl(EVP_MAC_update(state.get(), unsigned_bytes(part), part.size()));
+  std::array<unsigned char, kMacSize> mac{};
+  check_openssl(EVP_MAC_final(state.get(), mac.data(), nullptr, mac.size()));
+  return {mac.begin(), mac.end()};
 }
 
 }  // namespace jitkeep::remote

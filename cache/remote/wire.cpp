@@ -19,16 +19,29 @@ redisReplyObjectFunctions& with_bounded_lists(const redisReplyObjectFunctions& u
     create_any = usual.createArray;
     auto* const functions = new redisReplyObjectFunctions(usual);
     functions->createArray = [](const redisReadTask* task, auto count) {
-      const bool allowed = task->parent == nullptr && count <= ReplyReader::kMostItems;
+      int depth = 0;
+      for (const redisReadTask* list = task; list != nullptr; list = list->parent) ++depth;
+      const std::size_t claimed = *static_cast<std::size_t*>(task->privdata) += count;
+      const bool allowed = depth <= ReplyReader::kMostDepth && claimed <= ReplyReader::kMostItems;
       return allowed ? create_any(task, count) : nullptr;
     };
     return functions;
   });
 }
 
-Bytes text_of(const redisReply& reply) {
-  if (reply.type == REDIS_REPLY_INTEGER) return std::to_string(reply.integer);
-  return reply.str != nullptr ? Bytes(reply.str, reply.len) : Bytes();
+Reply to_reply(const redisReply& reply) {
+  using enum Reply::Kind;
+  switch (reply.type) {
+    case REDIS_REPLY_STRING:
+    case REDIS_REPLY_STATUS: return {.kind = text, .text = {reply.str, reply.len}};
+    case REDIS_REPLY_ERROR: return {.kind = error, .text = {reply.str, reply.len}};
+    case REDIS_REPLY_INTEGER: return {.kind = number, .number = reply.integer};
+    case REDIS_REPLY_ARRAY: break;
+    default: return {};
+  }
+  Reply all{.kind = list};
+  for (std::size_t i = 0; i < reply.elements; ++i) all.items.push_back(to_reply(*reply.element[i]));
+  return all;
 }
 
 }  // namespace
@@ -51,6 +64,7 @@ Bytes to_wire(const Command& command) {
 ReplyReader::ReplyReader() : reader_(redisReaderCreate(), redisReaderFree) {
   if (!reader_) throw std::bad_alloc();
   reader_->fn = &with_bounded_lists(*reader_->fn);
+  reader_->privdata = &claimed_items_;
 }
 
 void ReplyReader::feed(ByteView bytes) {
@@ -67,18 +81,7 @@ std::optional<Reply> ReplyReader::next() {
   }
   if (parsed == nullptr) return std::nullopt;
   const std::unique_ptr<void, void (*)(void*)> owner(parsed, freeReplyObject);
-  const auto& reply = *static_cast<const redisReply*>(parsed);
-  switch (reply.type) {
-    case REDIS_REPLY_STRING:
-    case REDIS_REPLY_STATUS: return Reply{.kind = Reply::Kind::text, .text = text_of(reply)};
-    case REDIS_REPLY_ERROR: return Reply{.kind = Reply::Kind::error, .text = text_of(reply)};
-    case REDIS_REPLY_INTEGER: return Reply{.kind = Reply::Kind::number, .number = reply.integer};
-    case REDIS_REPLY_ARRAY: break;
-    default: return Reply();
-  }
-  Reply list{.kind = Reply::Kind::list};
-  for (std::size_t i = 0; i < reply.elements; ++i) list.items.push_back(text_of(*reply.element[i]));
-  return list;
+  return to_reply(*static_cast<const redisReply*>(parsed));
 }
 
 }  // namespace jitkeep::remote

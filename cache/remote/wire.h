@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/bytes.h"
+#include "support/non_copyable.h"
 
 struct redisReader;  // NOLINT(readability-identifier-naming)
 
@@ -18,19 +19,26 @@ Bytes to_wire(const Command& command);
 
 struct Reply {
   enum class Kind : std::uint8_t { nothing, text, number, list, error };
+  static constexpr std::size_t kLongestShown = 300;  ///< Of an error, in a message.
+
+  /// An error that starts with these words, such as "MOVED".
+  bool is_error(std::string_view words = "") const {
+    return kind == Kind::error && text.starts_with(words);
+  }
 
   Kind kind = Kind::nothing;
   Bytes text{};
   std::int64_t number = 0;
-  std::vector<Bytes> items{};
+  std::vector<Reply> items{};
 };
 
 /// Reads the replies to one batch of commands. It throws ErrorCode::corrupt_data for what is
-/// malformed, is above the limits, or is a list in a list.
-class ReplyReader {
+/// malformed or above the limits.
+class ReplyReader : NonCopyable {
  public:
   static constexpr ByteCount kMostBytes = 65_MiB;
-  static constexpr int kMostItems = 1024;
+  static constexpr std::size_t kMostItems = 1U << 18U;  ///< In all its lists together.
+  static constexpr int kMostDepth = 4;
 
   ReplyReader();
 
@@ -42,6 +50,7 @@ class ReplyReader {
  private:
   std::unique_ptr<redisReader, void (*)(redisReader*)> reader_;
   ByteCount fed_;
+  std::size_t claimed_items_ = 0;
 };
 
 }  // namespace jitkeep::remote

@@ -87,8 +87,13 @@ void check_fields(const Config& given) {
 
 /// Gives `off`, `~` and the like their meaning, whether the program or the environment wrote them.
 void resolve_paths(Config& config) {
-  config.record = path_of_setting("JITKEEP_RECORD", *config.record);
-  config.timeline = path_of_setting("JITKEEP_TIMELINE", *config.timeline);
+  for (const auto& [variable, file] : {std::pair("JITKEEP_RECORD", &*config.record),
+                                       {"JITKEEP_TIMELINE", &*config.timeline},
+                                       {"JITKEEP_REMOTE_CA", &*config.remote_ca},
+                                       {"JITKEEP_REMOTE_CERT", &*config.remote_certificate},
+                                       {"JITKEEP_REMOTE_KEY", &*config.remote_key}}) {
+    *file = path_of_setting(variable, *file);
+  }
   for (const auto& [variable, folder] : {std::pair("JITKEEP_HELPER_DIR", &*config.helper_directory),
                                          {"JITKEEP_CUDA_DIR", &*config.cuda_directory}}) {
     if (means_off(folder->native()))
@@ -101,6 +106,22 @@ void resolve_paths(Config& config) {
   for (std::string* const text : {&*config.remote, &*config.remote_secret}) {
     if (means_off(*text)) text->clear();
   }
+}
+
+remote::ConnectionOptions connection_options(const Config& config) {
+  const remote::ConnectionOptions options{
+      .address = remote::Address::parse(*config.remote),
+      .tls = {*config.remote_ca, *config.remote_certificate, *config.remote_key},
+      .timeout = *config.remote_timeout};
+  // Or the password would go in the clear, while the user thinks that it does not.
+  if (!options.address.uses_tls && !(options.tls.ca.empty() && options.tls.certificate.empty())) {
+    fail(ErrorCode::bad_config,
+         "JITKEEP_REMOTE_CA and JITKEEP_REMOTE_CERT are for TLS; start JITKEEP_REMOTE with "
+         "rediss://");
+  }
+  if (options.tls.certificate.empty() && !options.tls.key.empty())
+    fail(ErrorCode::bad_config, "JITKEEP_REMOTE_KEY needs JITKEEP_REMOTE_CERT");
+  return options;
 }
 
 std::string runnable_target(std::string_view given) {
@@ -134,7 +155,7 @@ Settings::Settings(Config given, GpuMemory gpu_memory)
   }
   config_.target = runnable_target(*config_.target);
   if (config_.remote->empty()) return;
-  remote_ = remote::Address::parse(*config_.remote);
+  remote_ = connection_options(config_);
   if (remote_secret().empty()) {
     fail(
         ErrorCode::bad_config,

@@ -101,10 +101,9 @@ class Settings {
   /// One that this machine can run.
   const std::string& target() const { return *config_.target; }
   const std::vector<std::filesystem::path>& bundles() const { return *config_.bundles; }
-  const std::optional<remote::Address>& remote() const { return remote_; }
+  const std::optional<remote::ConnectionOptions>& remote() const { return remote_; }
   const std::string& remote_secret() const { return *config_.remote_secret; }
   bool remote_read_only() const { return *config_.remote_read_only; }
-  Duration remote_timeout() const { return *config_.remote_timeout; }
   Duration remote_ttl() const { return *config_.remote_ttl; }
 
   /// A limit such as "JITKEEP_DISK_LIMIT", if the program or the environment set it.
@@ -117,7 +116,7 @@ class Settings {
  private:
   Config config_;
   GpuMemory gpu_memory_;
-  std::optional<remote::Address> remote_;
+  std::optional<remote::ConnectionOptions> remote_;
   std::vector<Setting::Source> sources_;
 };
 

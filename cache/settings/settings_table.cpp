@@ -221,9 +221,9 @@ constexpr auto kTable = std::to_array<Setting>({
     }),
     row<&Config::remote, parse_text>({
         .name = "JITKEEP_REMOTE",
-        .meaning = "a Redis or Valkey server that a fleet shares",
+        .meaning = "a Redis or Valkey server or cluster that a fleet shares",
         .default_text = "none",
-        .examples = "redis://:password@host:6379/0",
+        .examples = "redis://:password@host:6379/0 or rediss://one,two",
         .get = show_remote,
     }),
     row<&Config::remote_secret, parse_text>({
@@ -250,6 +250,24 @@ constexpr auto kTable = std::to_array<Setting>({
         .meaning = "how long it keeps an entry after its last use",
         .default_text = "7 days",
         .examples = "1h30m, 12h or 30d",
+    }),
+    row<&Config::remote_ca, parse_text>({
+        .name = "JITKEEP_REMOTE_CA",
+        .meaning = "with rediss://, the certificates to trust instead of the system's",
+        .default_text = "none",
+        .examples = "/etc/redis/ca.pem",
+    }),
+    row<&Config::remote_certificate, parse_text>({
+        .name = "JITKEEP_REMOTE_CERT",
+        .meaning = "with rediss://, a certificate to show the server",
+        .default_text = "none",
+        .examples = "/etc/redis/client.pem",
+    }),
+    row<&Config::remote_key, parse_text>({
+        .name = "JITKEEP_REMOTE_KEY",
+        .meaning = "that certificate's key, if it is in another file",
+        .default_text = "none",
+        .examples = "/etc/redis/client.key",
     }),
     row<&Config::threads, parse_positive>({
         .name = "JITKEEP_THREADS",

@@ -59,6 +59,9 @@ struct Config {
   std::optional<bool> perf_map = std::nullopt;                        ///< JITKEEP_PERF_MAP
   std::optional<unsigned> threads = std::nullopt;                     ///< JITKEEP_THREADS
   ParallelFor parallel_for = nullptr;  ///< Takes the place of jitkeep's threads; it has no variable
+  std::optional<std::filesystem::path> remote_ca = std::nullopt;           ///< JITKEEP_REMOTE_CA
+  std::optional<std::filesystem::path> remote_certificate = std::nullopt;  ///< JITKEEP_REMOTE_CERT
+  std::optional<std::filesystem::path> remote_key = std::nullopt;          ///< JITKEEP_REMOTE_KEY
 };
 
 }  // namespace jitkeep

@@ -17,37 +17,51 @@ class RedisServer {
     // Another test may take the port first.
     do {
       port_ = free_port();
+      second_port_ = free_port();
     } while (!start() && ++attempts_ < 5);
   }
 
   bool start() {
-    std::vector<std::string> command{"redis-server",        "--bind", "127.0.0.1", "--port",
-                                     std::to_string(port_), "--save", "",          "--dir",
-                                     folder_.path()};
+    std::vector<std::string> command{"redis-server", "--bind", "127.0.0.1", "--port", port()};
+    command.insert(command.end(), {"--save", "", "--dir", folder_.path()});
+    command.insert(command.end(), {"--repl-diskless-sync-delay", "0"});
+    command.insert(command.end(), {"--cluster-port", std::to_string(second_port_)});
     command.insert(command.end(), options_.begin(), options_.end());
+    if (std::ranges::count(options_, "--tls-cert-file") > 0)
+      command.insert(command.end(), {"--tls-port", second_port()});
     process_.emplace("/usr/bin/env", command, UniqueFd());
-    const auto says = [&](std::string_view words) {
+    const auto logs = [&](std::string_view words) {
       return process_->output().find(words) != std::string::npos;
     };
-    return eventually([&] { return says("Ready to accept") || says("aborting"); }) &&
-           !says("aborting");
+    return eventually([&] { return logs("Ready to accept") || has_ended(pid()); }) &&
+           logs("Ready to accept");
   }
 
   void stop() { process_.reset(); }
   pid_t pid() const { return process_->pid(); }
+
+  std::string port() const { return std::to_string(port_); }
+  /// For TLS, or for a cluster's bus.
+  std::string second_port() const { return std::to_string(second_port_); }
 
   std::string url(std::string_view credentials = "") const {
     return fmt::format("redis://{}127.0.0.1:{}", credentials, port_);
   }
 
   remote::Reply ask(const remote::Command& command) const {
-    return remote::Connection(remote::Address::parse(url()), std::chrono::minutes(1))
-        .exchange({&command, 1})
-        .front();
+    const auto address = remote::Address::parse(url());
+    return remote::Connection(address, address.seeds[0], nullptr, std::chrono::minutes(1))
+        .exchange_one(command);
+  }
+
+  bool says(const remote::Command& command, std::string_view words) const {
+    return ask(command).text.find(words) != Bytes::npos;
   }
 
   std::vector<Bytes> keys(const std::string& kind) const {
-    std::vector<Bytes> found = ask({"KEYS", "jitkeep:1:" + kind + "*"}).items;
+    std::vector<Bytes> found;
+    for (const remote::Reply& key : ask({"KEYS", "jitkeep:1:" + kind + "*"}).items)
+      found.push_back(key.text);
     std::ranges::sort(found);
     return found;
   }
@@ -66,6 +80,7 @@ class RedisServer {
   TemporaryDirectory folder_;
   std::vector<std::string> options_;
   std::uint16_t port_ = 0;
+  std::uint16_t second_port_ = 0;
   int attempts_ = 0;
   std::optional<ChildProcess> process_;
 };

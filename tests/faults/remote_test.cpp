@@ -1,11 +1,10 @@
-// The remote tier, on a real Redis. A directory stands for a host.
+// The remote tier, on a real Redis.
 #include <csignal>
 
-#include "cache/remote/remote_tier.h"
 #include "cache/settings/settings.h"
+#include "fleet.h"
 #include "helpers/text_cache.h"
 #include "jit/cuda/toolkit.h"
-#include "redis_server.h"
 
 namespace jitkeep::test {
 namespace {
@@ -16,58 +15,13 @@ using testing::IsEmpty;
 using testing::Not;
 using testing::SizeIs;
 
-class Fleet : public Faulty {
- protected:
-  static constexpr const char* kSecret = "the fleet's secret";
-
-  void SetUp() override {
-    if (!RedisServer::is_installed())
-      GTEST_SKIP() << "there is no redis-server; ./dev test installs it";
-    redis.emplace();
-  }
-
-  /// With no disk, unless that is asked for.
-  Config host(Config more = {}) const {
-    if (!more.directory) more.disk_limit = 0;
-    if (!more.remote) more.remote = redis->url();
-    if (!more.remote_secret) more.remote_secret = kSecret;
-    if (!more.remote_timeout) more.remote_timeout = std::chrono::minutes(1);
-    return more;
-  }
-
-  RemoteTier::Options tier_options() const {
-    return {.client = {.address = remote::Address::parse(redis->url()),
-                       .timeout = std::chrono::minutes(1)},
-            .secret = kSecret};
-  }
-  static RemoteTier tier_with(const RemoteTier::Options& options) {
-    return {options, Log(LogLevel::off)};
-  }
-  static std::uint64_t faults_of(const Tier& tier) {
-    Stats stats;
-    tier.add_totals(stats);
-    return stats.remote_faults;
-  }
-  static std::unique_ptr<Tier::Lease> lease_from(Tier& tier) {
-    return tier.claim({}, /*needs_slot=*/true).lease;
-  }
-  Bytes lease_holder() const { return redis->ask({"GET", redis->keys("lease").at(0)}).text; }
-
-  std::optional<RedisServer> redis;
-};
-
 TEST_F(Fleet, SixteenColdHostsCompileEachKernelOnce) {
-  const auto on_host = [&](int number) {
-    return Variables{{"JITKEEP_DIR", folder / std::to_string(number)},
-                     {"JITKEEP_REMOTE", redis->url()},
-                     {"JITKEEP_REMOTE_SECRET", kSecret},
-                     {"JITKEEP_REMOTE_TIMEOUT", "1min"}};
-  };
-  EXPECT_EQ(compiles_of_cold_crowd(on_host), 20);
+  const auto variables = [&](int number) { return on_host(number, redis->url()); };
+  EXPECT_EQ(compiles_of_cold_crowd(variables), 20);
   EXPECT_THAT(redis->keys("lease"), IsEmpty());
-  EXPECT_EQ(client({"kernels=20"}, on_host(16)).out, "compiles 0, bundle 0, disk 0, remote 20\n");
+  EXPECT_EQ(client({"kernels=20"}, variables(16)).out, "compiles 0, bundle 0, disk 0, remote 20\n");
   redis->stop();
-  const Finished alone = client({"kernels=20"}, on_host(16));
+  const Finished alone = client({"kernels=20"}, variables(16));
   EXPECT_EQ(alone.out + alone.err, "compiles 0, bundle 0, disk 20, remote 0\n");
 }
 
@@ -124,19 +78,26 @@ TEST_F(Fleet, PasswordsAndUsersWorkAndAreNeverPrinted) {
       call_once(host({.remote = redis->url("reader:hunter2@") + "/3", .remote_read_only = true}));
   EXPECT_EQ(std::pair(reader.remote_hits, reader.remote_faults), std::pair(1UL, 0UL));
 
-  const auto warning_with = [&](std::string_view credentials) {
-    const std::string log = logged_by(
-        [&] { EXPECT_EQ(call_once(host({.remote = redis->url(credentials)})).compiles, 1U); });
-    EXPECT_THAT(log, Not(HasSubstr("hunter")));
-    EXPECT_EQ(lines_in(log), 1) << log;
-    return log;
+  const auto warning = [&](std::string_view credentials) {
+    return warning_with({.remote = redis->url(credentials)});
   };
-  EXPECT_THAT(warning_with(""), HasSubstr("wants a password"));
-  EXPECT_THAT(warning_with(":hunter3@"), HasSubstr("refused the user or the password"));
-  EXPECT_THAT(warning_with("reader:hunter2@"), HasSubstr("JITKEEP_REMOTE_READ_ONLY"));
+  EXPECT_THAT(warning(""), AllOf(HasSubstr("NOAUTH"), HasSubstr(":password@")));
+  EXPECT_THAT(warning(":hunter3@"), HasSubstr("WRONGPASS invalid username-password pair"));
+  EXPECT_THAT(warning("reader:hunter2@"), HasSubstr("JITKEEP_REMOTE_READ_ONLY"));
   // This one answers with the words that it was sent.
   redis.emplace(std::vector<std::string>{"--rename-command", "AUTH", ""});
-  EXPECT_THAT(warning_with(":hunter2@"), HasSubstr("refused the user or the password"));
+  EXPECT_THAT(warning(":hunter2@"), HasSubstr("unknown command"));
+}
+
+TEST_F(Fleet, ARefusalIsReportedInTheServersWords) {
+  EXPECT_THAT(warning_with({.remote = redis->url() + "/99"}),
+              HasSubstr("DB index is out of range"));
+  const auto only =
+      remote::ConnectionPool(tier_options().client).connect(tier_options().client.address.seeds[0]);
+  only->exchange_one({"CONFIG", "SET", "maxclients", "1"});
+  for (const char* const credentials : {"", ":hunter2@"})
+    EXPECT_THAT(warning_with({.remote = redis->url(credentials) + "/1"}),
+                HasSubstr("max number of clients reached"));
 }
 
 TEST_F(Fleet, AReadOnlyHostWritesNothingAndAFullServerStillServes) {
@@ -166,20 +127,18 @@ TEST_F(Fleet, AServerThatIsStoppedOrGoneCostsOneTimeoutAndOneWarning) {
   }
 }
 
-TEST_F(Fleet, ARestartCostsNothingAndAnOutageOnlyItsPause) {
+TEST_F(Fleet, ARestartCostsNothingAndAnOutageEndsByItself) {
   RemoteTier::Options options = tier_options();
-  options.client.retry_pause = {};
-  options.client.address.host = "localhost";
+  options.client.address.seeds[0].host = "localhost";
   RemoteTier tier = tier_with(options);
-  const auto shares = [&] { return tier.put({}, {}, "", nullptr) && tier.get({}); };
-  EXPECT_TRUE(shares());
+  EXPECT_TRUE(shares(tier));
   ASSERT_TRUE(redis->start());
-  EXPECT_TRUE(shares());
+  EXPECT_TRUE(shares(tier));
   EXPECT_EQ(faults_of(tier), 0U);
   redis->stop();
-  EXPECT_FALSE(tier.get({}));
+  EXPECT_FALSE(shares(tier));
   ASSERT_TRUE(redis->start());
-  EXPECT_TRUE(shares());
+  EXPECT_TRUE(eventually([&] { return shares(tier); }));
   EXPECT_EQ(faults_of(tier), 1U);
 }
 
@@ -300,12 +259,13 @@ TEST(RemoteSettings, ReadUrlsAsPeopleWriteThem) {
   EXPECT_EQ(shown("redis://cache"), "redis://cache:6379/0");
   EXPECT_EQ(shown("Valkey://cache.example:7000/"), "redis://cache.example:7000/0");
   EXPECT_EQ(shown("redis://me:a:b@c?@[::1]:7000/12"), "redis://***@[::1]:7000/12");
+  EXPECT_EQ(shown("VALKEYS://:a,b@one:7000, [::1]"), "rediss://***@one:7000,[::1]:6379/0");
   EXPECT_EQ(remote::Address::parse("redis://me:a:b@c?%20%2%@[::1]").password, "a:b@c? %2%");
 }
 
 TEST(RemoteSettings, NameWhatIsWrongAndNothingOfTheUrl) {
   for (const auto& [url, problem] :
-       std::map<std::string, std::string>{{"rediss://:hunter2@cache", "TLS"},
+       std::map<std::string, std::string>{{"rediss://:hunter2@one,,two", "host"},
                                           {":hunter2@cache", "does not start with"},
                                           {"redis://:hunter2", "port"},
                                           {"redis://cache?password=hunter2", "no options"},
@@ -319,6 +279,9 @@ TEST(RemoteSettings, NameWhatIsWrongAndNothingOfTheUrl) {
   }
   EXPECT_THAT([] { Settings({.remote = "redis://cache"}); },
               fails_with(ErrorCode::bad_config, "JITKEEP_REMOTE_SECRET"));
+  EXPECT_THAT(
+      [] { Settings({.remote = "redis://cache", .remote_secret = "s", .remote_ca = "/ca"}); },
+      fails_with(ErrorCode::bad_config, "JITKEEP_REMOTE_CA", "rediss://"));
 }
 
 // The expected value is from another implementation of HMAC-SHA-256.
@@ -328,7 +291,8 @@ TEST(RemoteSigner, SignsTheNameAndTheContent) {
 }
 
 TEST(RemoteReplies, AreRefusedAtOnceIfTheyClaimTooMuch) {
-  for (const char* const claim : {"*2000000000\r\n", "*1\r\n*1\r\n", "HTTP/1.1 400\r\n"}) {
+  for (const char* const claim : {"*2000000000\r\n", "*1\r\n*1\r\n*1\r\n*1\r\n*1\r\n",
+                                  "*200000\r\n*200000\r\n", "HTTP/1.1 400\r\n"}) {
     remote::ReplyReader reader;
     reader.feed(claim);
     EXPECT_THAT([&] { reader.next(); }, fails_with(ErrorCode::corrupt_data)) << claim;
