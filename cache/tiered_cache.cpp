@@ -1,10 +1,9 @@
 #include "cache/tiered_cache.h"
 
-#include <malloc.h>
-
 #include "cache/control/counters.h"
 #include "cache/diagnostics/advice.h"
 #include "support/fail.h"
+#include "support/system/machine.h"
 #include "support/system/stack.h"
 #include "support/text/text.h"
 
@@ -157,7 +156,7 @@ store::Status TieredCache::handle_command(const store::Command& command) {
                        .journal = reporter_.journal().sealed_journal(),
                        .problem = problem};
   if (std::holds_alternative<store::Examine>(command))
-    status.counters.push_back({kHeapFreeCounter, mallinfo2().fordblks});
+    status.counters.push_back({kHeapFreeCounter, heap_usage().free});
   return status;
 }
 

@@ -1,6 +1,6 @@
 #include "policies/built_in.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <ranges>
 

@@ -18,6 +18,7 @@ target_compile_features(jitkeep INTERFACE cxx_std_20)
 target_link_options(jitkeep PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete
   LINKER:-Bsymbolic-functions)
+jitkeep_link_as_library(jitkeep)
 set_target_properties(jitkeep PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

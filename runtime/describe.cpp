@@ -1,6 +1,6 @@
 #include "runtime/describe.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <random>

@@ -44,7 +44,7 @@ endfunction()
 # jitkeep_test_program(NAME SOURCE): a user of the library that tests start.
 function(jitkeep_test_program name source)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE jitkeep)
+  target_link_libraries(${name} PRIVATE jitkeep Threads::Threads)
   target_compile_options(${name} PRIVATE -O0)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()

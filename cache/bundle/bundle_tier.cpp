@@ -1,6 +1,6 @@
 #include "cache/bundle/bundle_tier.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <iterator>
 #include <set>

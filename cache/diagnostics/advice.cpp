@@ -1,6 +1,6 @@
 #include "cache/diagnostics/advice.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // An Explanation as text.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

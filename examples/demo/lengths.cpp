@@ -1,6 +1,6 @@
 #include "lengths.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <random>

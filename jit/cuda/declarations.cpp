@@ -1,6 +1,6 @@
 #include "jit/cuda/declarations.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

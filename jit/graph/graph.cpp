@@ -1,6 +1,6 @@
 #include "jit/graph/graph.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "jit/trace/control.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <optional>
 #include <utility>

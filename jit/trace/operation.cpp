@@ -1,5 +1,7 @@
 #include "jit/trace/operation.h"
 
+#include <fmt/ranges.h>
+
 #include "support/text/text.h"
 
 namespace jitkeep {

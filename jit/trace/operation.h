@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <initializer_list>
@@ -23,6 +23,9 @@ struct fmt::formatter<T, char> : fmt::formatter<std::string_view> {
     return fmt::formatter<std::string_view>::format(jitkeep::to_string(value), context);
   }
 };
+
+template <>
+struct fmt::is_range<jitkeep::Extents, char> : std::false_type {};
 
 namespace jitkeep {
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "runtime/cpu/vector_math.h"
 #include "runtime/mlir/hosted_call.h"
 #include "support/fail.h"
 #include "support/text/text.h"
@@ -18,10 +19,9 @@ void* look_up(const std::string& symbol) {
   if (!name) fail(ErrorCode::corrupt_data, "it imports {}, which no kernel may", printable(symbol));
   if (name->empty()) return HostedCall::import(symbol);
   void* const library = dlopen(std::string(*name).c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* const address = library != nullptr ? dlsym(library, symbol.c_str()) : nullptr;
-  if (address == nullptr) {
-    fail(ErrorCode::system, "{} has no {}; jitkeep needs glibc 2.35 or later", *name, symbol);
-  }
+  void* address = library != nullptr ? dlsym(library, symbol.c_str()) : nullptr;
+  if (address == nullptr) address = lane_by_lane(symbol);
+  if (address == nullptr) fail(ErrorCode::system, "{} is missing, or has no {}", *name, symbol);
   return address;
 }
 

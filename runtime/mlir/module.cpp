@@ -1,5 +1,5 @@
 // A user's MLIR as an entry.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "runtime/traced/graph_recipe.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

@@ -17,6 +17,10 @@
 #include "support/non_copyable.h"
 #include "support/text/text.h"
 
+// Null before glibc 2.34. NOLINTNEXTLINE(readability-redundant-declaration)
+extern "C" [[gnu::weak]] int posix_spawn_file_actions_addclosefrom_np(posix_spawn_file_actions_t*,
+                                                                      int) noexcept;
+
 namespace jitkeep {
 namespace {
 
@@ -45,7 +49,7 @@ class SpawnPlan : NonCopyable {
     }
     posix_spawn_file_actions_adddup2(&actions_, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions_, output, STDERR_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&actions_, STDERR_FILENO + 1);
+    close_the_rest();
 
     posix_spawnattr_init(&attributes_);
     sigset_t signals;
@@ -87,6 +91,19 @@ class SpawnPlan : NonCopyable {
   }
 
  private:
+  void close_the_rest() {
+    if (posix_spawn_file_actions_addclosefrom_np != nullptr) {
+      posix_spawn_file_actions_addclosefrom_np(&actions_, STDERR_FILENO + 1);
+      return;
+    }
+    std::error_code error;
+    for (std::filesystem::directory_iterator file("/proc/self/fd", error), end; file != end;
+         file.increment(error)) {
+      if (const int fd = std::stoi(file->path().filename()); fd > STDERR_FILENO)
+        posix_spawn_file_actions_addclose(&actions_, fd);
+    }
+  }
+
   posix_spawn_file_actions_t actions_{};
   posix_spawnattr_t attributes_{};
 };
@@ -120,9 +137,8 @@ std::string ChildProcess::stop() {
   reap();
   if (!status_) return "ended";
   if (WIFEXITED(*status_)) return fmt::format("exited with status {}", WEXITSTATUS(*status_));
-  const char* const description = sigdescr_np(WTERMSIG(*status_));
-  return fmt::format("died of signal {} ({})", WTERMSIG(*status_),
-                     description != nullptr ? description : "unknown");
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the text for each thread.
+  return fmt::format("died of signal {} ({})", WTERMSIG(*status_), strsignal(WTERMSIG(*status_)));
 }
 
 bool ChildProcess::may_have_been_killed() const {

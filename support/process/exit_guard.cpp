@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "support/process/process_id.h"
 #include "support/threads/thread.h"
 
 namespace jitkeep {
@@ -28,7 +29,7 @@ void ExitGuard::install() {
   };
   const NoForks no_forks;
   [[maybe_unused]] static const int registered = std::atexit(wait_for_guards);
-  if (gettid() == getpid()) {
+  if (thread_id() == getpid()) {
     [[maybe_unused]] static thread_local const Sentinel sentinel;
   }
 }

@@ -1,6 +1,7 @@
 #include "support/process/process_id.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -23,5 +24,7 @@ pid_t process_id() {
   const pid_t id = known_id;
   return id != 0 ? id : getpid();
 }
+
+pid_t thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 }  // namespace jitkeep

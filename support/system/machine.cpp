@@ -1,5 +1,6 @@
 #include "support/system/machine.h"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 #include <sched.h>
 #include <sys/vfs.h>
@@ -134,6 +135,16 @@ ByteCount resident_bytes(pid_t pid) {
   return ByteCount{page_size()} * (pages.size() > 1 ? parse_count(pages[1]).value_or(0) : 0);
 }
 
+// Before glibc 2.33 there is only `mallinfo`, whose counts wrap around at 4 GiB.
+HeapUsage heap_usage() {
+  const auto ask = []<class Count>(void* function, Count /*type*/) {
+    const auto counts = reinterpret_cast<std::array<Count, 10> (*)()>(function)();
+    return HeapUsage{.used = counts[7], .free = counts[8]};
+  };
+  void* const wide = dlsym(RTLD_DEFAULT, "mallinfo2");
+  return wide != nullptr ? ask(wide, std::size_t{}) : ask(dlsym(RTLD_DEFAULT, "mallinfo"), 0U);
+}
+
 bool is_stopped(pid_t pid) {
   const Bytes status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
   return lowercase(status).find("\nstate:\tt") != Bytes::npos;
@@ -155,6 +166,8 @@ bool on_network_filesystem(const fs::path& path) {
       0x00C36400,  // Ceph
       0x5346414F,  // AFS
       0xAAD7AAEA,  // PanFS
+      0x65735546,  // FUSE: sshfs, GlusterFS, object stores and virtiofs
+      0x01021997,  // 9p
   });
   return std::ranges::count(kMagics, static_cast<std::uint32_t>(nearest_filesystem(path).f_type)) >
          0;

@@ -34,12 +34,20 @@ ByteCount usable_memory();
 /// The resident set of a process; zero if it is gone.
 ByteCount resident_bytes(pid_t pid);
 
+/// In bytes, as glibc's allocator counts them.
+struct HeapUsage {
+  std::size_t used = 0;
+  std::size_t free = 0;
+};
+HeapUsage heap_usage();
+
 /// Whether a signal or a debugger has stopped the process.
 bool is_stopped(pid_t pid);
 
 /// Size of the filesystem that holds `path`, or would hold it if it were created.
 ByteCount filesystem_size(const std::filesystem::path& path);
 
+/// Also on FUSE and 9p, where another host may have the same files.
 bool on_network_filesystem(const std::filesystem::path& path);
 
 }  // namespace jitkeep

@@ -1,6 +1,6 @@
 #include "support/text/csv.h"
 
-#include <csv.h>
+#include <boost/spirit/home/x3.hpp>
 #include <unicode/ucnv.h>
 
 #include <algorithm>
@@ -10,7 +10,6 @@
 
 #include "support/fail.h"
 #include "support/files/file.h"
-#include "support/non_copyable.h"
 #include "support/text/text.h"
 #include "support/text/units.h"
 
@@ -53,53 +52,53 @@ std::string read_text(const std::filesystem::path& path) {
   return *std::move(text);
 }
 
-/// Feeds libcsv a line at a time, so that each row knows where it is.
-class RowReader : NonCopyable {
+/// Takes one row off the front of the text. It fails only on a quote that is never closed.
+bool parse_row(std::string_view& text, char separator, std::vector<std::string>& cells) {
+  namespace x3 = boost::spirit::x3;
+  const auto end = x3::lit(separator) | '\n';
+  const auto padding = x3::omit[*((x3::lit(' ') | '\t') - end)];
+  const auto closing_quote = '"' >> padding >> &end;
+  const auto letter = x3::char_ - end;
+  const auto quoted =
+      padding >> '"' >> *(("\"\"" >> x3::attr('"')) | (x3::char_ - closing_quote)) >> closing_quote;
+  const auto cell = x3::rule<class Cell, std::string>() = quoted | (!(padding >> '"') >> *letter);
+  const char* rest = text.begin();
+  const bool is_whole = x3::parse(rest, text.end(), cell % separator >> '\n', cells);
+  text = {rest, text.end()};
+  return is_whole;
+}
+
+class RowReader {
  public:
-  RowReader(std::string_view text, char separator) : text_(text) {
-    csv_init(&parser_, CSV_REPALL_NL);
-    csv_set_delim(&parser_, separator);
-  }
-  ~RowReader() { csv_free(&parser_); }
+  RowReader(std::string_view text, char separator) : text_(text), separator_(separator) {}
 
   /// The next row that is not empty, or null.
   const Row* next() {
     while (!text_.empty()) {
-      ++line_;
-      if (!std::exchange(in_quotes_, true)) {
-        row_.line = line_;
-        row_.cells.clear();
-      }
-      const std::size_t length = text_.find('\n') + 1;
-      csv_parse(&parser_, text_.data(), length, add_cell, end_row, this);
-      text_.remove_prefix(length);
-      if (!in_quotes_ && !std::ranges::all_of(row_.cells, &std::string::empty)) return &row_;
+      const char* const start = text_.begin();
+      row_.line = line_;
+      row_.cells.clear();
+      if (!parse_row(text_, separator_, row_.cells)) return nullptr;
+      line_ += std::count(start, text_.begin(), '\n');
+      // Files that were joined have a byte-order mark each.
+      for (std::string& cell : row_.cells)
+        cell = std::string(trimmed(without_byte_order_mark(cell)));
+      if (!std::ranges::all_of(row_.cells, &std::string::empty)) return &row_;
     }
     return nullptr;
   }
 
   /// Or a stray quote would swallow the remaining rows in silence.
   void check_end() const {
-    if (in_quotes_)
-      fail(ErrorCode::invalid_argument, "line {}: a quote is never closed", row_.line);
+    if (!text_.empty())
+      fail(ErrorCode::invalid_argument, "line {}: a quote is never closed", line_);
   }
 
  private:
-  static void add_cell(void* data, std::size_t size, void* self) {
-    const std::string_view cell(static_cast<const char*>(data), size);
-    // Files that were joined have a byte-order mark each.
-    static_cast<RowReader*>(self)->row_.cells.emplace_back(trimmed(without_byte_order_mark(cell)));
-  }
-
-  static void end_row(int /*ending*/, void* self) {
-    static_cast<RowReader*>(self)->in_quotes_ = false;
-  }
-
-  csv_parser parser_{};
   std::string_view text_;
-  std::size_t line_ = 0;
+  char separator_;
+  std::size_t line_ = 1;
   Row row_;
-  bool in_quotes_ = false;
 };
 
 /// A number in any spelling, or what a program writes in place of one. No column is called so.

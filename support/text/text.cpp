@@ -12,10 +12,11 @@ namespace {
 /// Length of the well-formed, printable UTF-8 character that `text` starts with, or 0.
 std::size_t printable_prefix(std::string_view text) {
   if (text[0] >= ' ' && text[0] <= '~') return 1;
+  // An old libstdc++ has no facet for char8_t.
   const auto& utf8 =
-      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
-  const auto* const start = reinterpret_cast<const char8_t*>(text.data());
-  const char8_t* end = start;
+      std::use_facet<std::codecvt<char32_t, char, std::mbstate_t>>(std::locale::classic());
+  const auto* const start = text.data();
+  const char* end = start;
   std::mbstate_t state{};
   char32_t code = 0;
   char32_t* written = nullptr;

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "support/fail.h"
+#include "support/process/process_id.h"
 #include "support/text/text.h"
 
 namespace jitkeep {
@@ -49,7 +50,7 @@ void Timeline::add(const Event& event) {
       R"({{"ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},)"
       R"("args":{{"signature":{},"reason":{},"origin":"{}"}}}})",
       name_of(event.kind), json_text(fmt::format("{} {}", name_of(event.kind), event.function)),
-      getpid(), gettid(), in_microseconds(event.start.time_since_epoch()),
+      getpid(), thread_id(), in_microseconds(event.start.time_since_epoch()),
       in_microseconds(event.duration), json_text(event.signature), json_text(event.reason),
       name_of(event.origin));
   const MutexLock lock(mutex_);

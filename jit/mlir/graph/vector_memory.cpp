@@ -77,7 +77,7 @@ Value as_index(Builder& b, mlir::OpFoldResult number) {
 }
 
 Value index_constant(Builder& b, std::int64_t value) {
-  return mlir::arith::ConstantIndexOp::create(b, b.getLoc(), value);
+  return mlir::arith::ConstantOp::create(b, b.getIndexAttr(value));
 }
 
 Value splat(Builder& b, Value scalar, std::int64_t lanes) {

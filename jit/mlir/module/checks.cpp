@@ -1,6 +1,7 @@
 #include "jit/mlir/module/checks.h"
 
 #include <fmt/core.h>
+#include <llvm/Config/llvm-config.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Arith/Utils/Utils.h>
 #include <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
@@ -29,10 +30,50 @@ std::string message_about(mlir::Operation* op, llvm::StringRef problem) {
   return fmt::format("{}: {}", op->getName().getStringRef().str(), problem.str());
 }
 
+#if LLVM_VERSION_MAJOR >= 22
 void add_mlirs_checks(mlir::RuntimeVerifiableOpInterface op) {
   mlir::OpBuilder b(op);
   op.generateRuntimeVerification(b, op.getLoc(), message_about);
 }
+#else
+/// Whether it is a slice or a nest of loops with no element.
+mlir::Value touches_nothing(mlir::Operation* op) {
+  Builder b(op->getLoc(), op);
+  llvm::SmallVector<mlir::OpFoldResult> lengths;
+  if (auto slice = mlir::dyn_cast<mlir::OffsetSizeAndStrideOpInterface>(op))
+    lengths = slice.getMixedSizes();
+  if (auto nest = mlir::dyn_cast<mlir::linalg::LinalgOp>(op)) {
+    for (const mlir::Range& loop : nest.createLoopRanges(b, b.getLoc()))
+      lengths.push_back(loop.size);
+  }
+  mlir::Value is_empty = arith::ConstantOp::create(b, b.getBoolAttr(false));
+  for (const mlir::OpFoldResult length : lengths) {
+    const mlir::Value is_zero = arith::CmpIOp::create(
+        b, arith::CmpIPredicate::eq, mlir::getValueOrCreateConstantIndexOp(b, b.getLoc(), length),
+        arith::ConstantOp::create(b, b.getIndexAttr(0)));
+    is_empty = arith::OrIOp::create(b, is_empty, is_zero);
+  }
+  return is_empty;
+}
+
+// MLIR 21 refuses what is empty, and puts the problem into a long message, after a caret.
+void add_mlirs_checks(mlir::RuntimeVerifiableOpInterface op) {
+  struct Recorder final : mlir::OpBuilder::Listener {
+    void notifyOperationInserted(mlir::Operation* added, mlir::OpBuilder::InsertPoint) override {
+      if (auto check = mlir::dyn_cast<mlir::cf::AssertOp>(added)) checks.push_back(check);
+    }
+    std::vector<mlir::cf::AssertOp> checks;
+  } added;
+  const mlir::Value is_empty = touches_nothing(op);
+  mlir::OpBuilder recording(op, &added);
+  op.generateRuntimeVerification(recording, op.getLoc());
+  for (mlir::cf::AssertOp check : added.checks) {
+    Builder b(check.getLoc(), check);
+    check.getArgMutable().assign(arith::OrIOp::create(b, is_empty, check.getArg()));
+    check.setMsg(message_about(op, check.getMsg().rsplit("\n^ ").second.split('\n').first));
+  }
+}
+#endif
 
 void require(Builder& b, mlir::Value condition, mlir::Operation* op, llvm::StringRef problem) {
   mlir::cf::AssertOp::create(b, condition, message_about(op, problem));

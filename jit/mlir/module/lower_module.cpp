@@ -27,7 +27,6 @@
 #include <mlir/Dialect/Linalg/Transforms/AllInterfaces.h>
 #include <mlir/Dialect/Linalg/Transforms/RuntimeOpVerification.h>
 #include <mlir/Dialect/MLProgram/IR/MLProgram.h>
-#include <mlir/Dialect/Math/Transforms/Passes.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/Dialect/MemRef/Transforms/AllocationOpInterfaceImpl.h>
 #include <mlir/Dialect/MemRef/Transforms/Passes.h>
@@ -117,14 +116,16 @@ std::string lower_module(mlir::ModuleOp module) {
   // module leaves, when the call returns.
   if (all_in<mlir::memref::DeallocOp>(module).empty() &&
       all_in<mlir::BranchOpInterface>(module).empty()) {
-    run(module,
-        [](mlir::PassManager& passes) { bufferization::buildBufferDeallocationPipeline(passes); });
+    run(module, [](mlir::PassManager& passes) {
+      bufferization::buildBufferDeallocationPipeline(passes, {});
+    });
   }
   run(module, [](mlir::PassManager& passes) {
     passes.addPass(mlir::createConvertBufferizationToMemRefPass());
   });
   replace_copies(module);
   replace_expansions(module);
+  replace_math(module);
   std::string messages = replace_assertions(module);
   run(module, [](mlir::PassManager& passes) {
     mlir::FinalizeMemRefToLLVMConversionPassOptions through_the_runtime;
@@ -133,7 +134,6 @@ std::string lower_module(mlir::ModuleOp module) {
     passes.addPass(mlir::createForallToForLoopPass());
     passes.addPass(mlir::memref::createExpandStridedMetadataPass());
     passes.addPass(mlir::createLowerAffinePass());
-    passes.addPass(mlir::math::createMathExpandOpsPass({{"rsqrt", "clampf"}}));  // Not in libm.
     passes.addPass(mlir::createConvertMathToFuncs());
     passes.addPass(mlir::createConvertMathToLibmPass());
     // For bf16, LLVM would call a function that the C library lacks.

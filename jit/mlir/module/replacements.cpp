@@ -1,7 +1,10 @@
 #include "jit/mlir/module/replacements.h"
 
+#include <llvm/Config/llvm-config.h>
 #include <mlir/Dialect/Affine/IR/AffineOps.h>
 #include <mlir/Dialect/Linalg/Transforms/Transforms.h>
+#include <mlir/Dialect/Math/Transforms/Passes.h>
+#include <mlir/Transforms/WalkPatternRewriteDriver.h>
 
 #include "jit/mlir/module/checks.h"
 
@@ -59,6 +62,16 @@ void replace_expansions(mlir::ModuleOp module) {
         expand, expand.getResultType(), source.getBaseBuffer(),
         stated_or(stated_offset, source.getOffset()), lengths, strides);
   }
+}
+
+void replace_math(mlir::ModuleOp module) {
+  mlir::RewritePatternSet patterns(module.getContext());
+#if LLVM_VERSION_MAJOR >= 22
+  mlir::math::populateExpansionPatterns(patterns, {"rsqrt", "clampf"});
+#else
+  mlir::populateExpandRsqrtPattern(patterns);
+#endif
+  mlir::walkAndApplyPatterns(module, std::move(patterns));
 }
 
 }  // namespace jitkeep::codegen

@@ -14,4 +14,7 @@ void replace_copies(mlir::ModuleOp module);
 /// MLIR crashes on a memref.expand_shape with two dynamic lengths in one group.
 void replace_expansions(mlir::ModuleOp module);
 
+/// What libm lacks.
+void replace_math(mlir::ModuleOp module);
+
 }  // namespace jitkeep::codegen

@@ -1,6 +1,6 @@
 #include "jit/nvrtc/graph/write_kernel.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>

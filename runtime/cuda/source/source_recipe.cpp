@@ -1,6 +1,6 @@
 #include "runtime/cuda/source/source_recipe.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 

@@ -2,7 +2,6 @@
 #include "cache/memory/memory_tier.h"
 
 #include <gmock/gmock.h>
-#include <malloc.h>
 #include <rapidcheck/gtest.h>
 
 #include <latch>
@@ -15,6 +14,7 @@
 #include "helpers/eventually.h"
 #include "numbered_cache.h"
 #include "policies/built_in.h"
+#include "support/system/machine.h"
 
 namespace jitkeep::test {
 namespace {
@@ -220,9 +220,9 @@ TEST(MemoryTier, KeepsTheHitsOfShortLivedThreadsAndNothingElse) {
   cache.link(1, cache.add(1));
   const auto visit = [&] { in_threads(1, [&](unsigned) { cache.hits(1); }); };
   visit();
-  const std::size_t heap_before = mallinfo2().uordblks;
+  const std::size_t heap_before = heap_usage().used;
   for (int i = 0; i < 500; ++i) visit();
-  EXPECT_LE(mallinfo2().uordblks, heap_before + (50 * sizeof(Reader)));
+  EXPECT_LE(heap_usage().used, heap_before + (50 * sizeof(Reader)));
   EXPECT_EQ(cache.tier.totals().hits, 501U);
 }
 

@@ -29,6 +29,9 @@ target_compile_definitions(gpu_double_test_objects PRIVATE JITKEEP_HOST_COMPILER
 
 if(NOT JITKEEP_SANITIZE)
   jitkeep_test(gpu_real_test SOURCES real_driver.cpp USES ${shared} jitkeep PREFIX RealGpu.)
+endif()
+# The kit carries GoogleTest's archives, which conda-forge lacks.
+if(NOT JITKEEP_SANITIZE AND NOT JITKEEP_OLDEST_LIBSTDCXX)
   include(kit/Install.cmake)
   add_test(NAME GpuKit.BuildsAndRunsOnItsOwn
            COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/kit/check.sh ${PROJECT_BINARY_DIR} ${JITKEEP_CUDA_INCLUDE})

@@ -1,11 +1,11 @@
 // Modules that users write in MLIR.
 #include <fmt/core.h>
-#include <malloc.h>
 
 #include <array>
 
 #include "helpers/arrays.h"
 #include "support/files/temporary_directory.h"
+#include "support/system/machine.h"
 
 namespace jitkeep::test {
 namespace {
@@ -281,13 +281,13 @@ TEST_F(Mlir, WhatAModuleLeavesAllocatedIsFreedEvenIfACheckFails) {
       return %kept : memref<?xi32>
     })");
   EXPECT_THAT(leaky(2, true).at(0).to_vector<int>(), ElementsAre(1, 1));
-  const std::size_t before = mallinfo2().uordblks;
+  const std::size_t before = heap_usage().used;
   for (int round = 0; round < 100; ++round) {
     leaky(10'000, true);
     EXPECT_THAT([&] { leaky(10'000, false); },
                 fails_with(ErrorCode::invalid_argument, "line 10: not fine"));
   }
-  EXPECT_LT(mallinfo2().uordblks, before + 100'000);
+  EXPECT_LT(heap_usage().used, before + 100'000);
   EXPECT_THAT([&] { leaky(-100, true); },
               fails_with(ErrorCode::invalid_argument, "negative length"));
 }

@@ -1,5 +1,5 @@
 // set and trim: commands for live processes.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,5 +1,6 @@
 #include "state.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,7 +49,7 @@ ThreadState& ThreadState::get() {
   // The main thread's must outlast static destructors, as it does in the real driver.
   static auto* const of_main_thread = new ThreadState;
   static thread_local ThreadState of_another;
-  return gettid() == getpid() ? *of_main_thread : of_another;
+  return syscall(SYS_gettid) == getpid() ? *of_main_thread : of_another;
 }
 
 CUresult api(const char* function, const std::function<void(State&)>& body) {
