@@ -99,7 +99,7 @@ Borrowed borrow(nb::handle object, Access access) {
   std::optional<Borrowed> found = try_borrow(object, access);
   if (!found) {
     raise(PyExc_TypeError, "expected a NumPy array or one with DLPack, not %s",
-          Py_TYPE(object.ptr())->tp_name);
+          nb::inst_name(object).c_str());
   }
   return std::move(*found);
 }

@@ -36,7 +36,7 @@ CallArguments::CallArguments(std::span<PyObject* const> positional, nb::handle k
   inputs_.reserve(positional.size());
   add_tag(Tag::tuple, positional.size());
   for (const nb::handle object : positional) add(object);
-  if (keywords.is_valid() && PyDict_GET_SIZE(keywords.ptr()) > 0) add_dict(keywords);
+  if (keywords.is_valid() && PyDict_Size(keywords.ptr()) > 0) add_dict(keywords);
 
   auto next = inputs_.begin();  // They have stopped moving.
   for (detail::Argument& argument : described_) {
@@ -61,7 +61,7 @@ void CallArguments::add(nb::handle object) {
   const PyTypeObject* const type = Py_TYPE(object.ptr());
   if (type == &PyFloat_Type) {
     add_tag(Tag::real);
-    described_.push_back(detail::to_argument(PyFloat_AS_DOUBLE(object.ptr())));
+    described_.push_back(detail::to_argument(PyFloat_AsDouble(object.ptr())));
   } else if (type == &PyBool_Type) {
     add_tag(Tag::boolean);
     described_.push_back(detail::to_argument(object.ptr() == Py_True));
@@ -122,7 +122,7 @@ void CallArguments::add_members(Tag tag, nb::handle sequence) {
 
 void CallArguments::add_dict(nb::handle dict) {
   const RecursionGuard guard;
-  add_tag(Tag::dict, PyDict_GET_SIZE(dict.ptr()));
+  add_tag(Tag::dict, PyDict_Size(dict.ptr()));
   PyObject* key = nullptr;
   PyObject* value = nullptr;
   for (Py_ssize_t position = 0; PyDict_Next(dict.ptr(), &position, &key, &value) != 0;) {

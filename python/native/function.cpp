@@ -14,21 +14,35 @@ namespace {
 using detail::Function;
 using Positional = std::span<PyObject* const>;
 
-Positional members_of(nb::handle tuple) {
-  return {PySequence_Fast_ITEMS(tuple.ptr()),
-          static_cast<std::size_t>(PyTuple_GET_SIZE(tuple.ptr()))};
-}
+/// Borrowed from a tuple, whose own array the stable ABI hides.
+class Members {
+ public:
+  explicit Members(nb::handle tuple) {
+    const Py_ssize_t count = PyTuple_Size(tuple.ptr());
+    if (std::cmp_greater(count, few_.size())) many_.resize(count);
+    all = {many_.empty() ? few_.data() : many_.data(), static_cast<std::size_t>(count)};
+    for (Py_ssize_t i = 0; i < count; ++i) all[i] = PyTuple_GetItem(tuple.ptr(), i);
+  }
+  Members(const Members&) = delete;
+  Members& operator=(const Members&) = delete;
+  ~Members() = default;
 
-/// The context variable in which NumPy keeps its errstate, or None if that has moved. Never freed.
-nb::handle errstate_variable;
+  std::span<PyObject*> all;
+
+ private:
+  std::array<PyObject*, 8> few_{};
+  std::vector<PyObject*> many_;
+};
+
+/// The `get` of the context variable in which NumPy keeps its errstate, or None if that has moved.
+/// Never freed.
+nb::handle get_errstate;
 
 /// A hit would ignore the caller's errstate too. Asking NumPy is slow, so only a new one is asked.
 void check_errstate() {
   static nb::handle approved;
-  if (errstate_variable.is_none()) return;
-  PyObject* found = nullptr;
-  if (PyContextVar_Get(errstate_variable.ptr(), Py_None, &found) != 0) throw nb::python_error();
-  nb::object state = nb::steal(found);
+  if (get_errstate.is_none()) return;
+  nb::object state = get_errstate(nb::none());
   if (state.is_none() || state.is(approved)) return;
   call_python(nb::module_::import_("jitkeep._tracing.refusals").attr("check_errstate"));
   std::exchange(approved, state.release()).dec_ref();
@@ -71,7 +85,8 @@ class Request final : public detail::Caller {
 
   /// In the form that the body returned.
   nb::object results(std::vector<Array>& leaves) const {
-    const nb::handle rebuild = data.value ? members_of(from_ref(data.value.get()))[0] : Py_None;
+    const nb::handle rebuild =
+        data.value ? PyTuple_GetItem(from_ref(data.value.get()).ptr(), 0) : Py_None;
     if (rebuild.is_none()) return to_python(std::move(leaves.at(0)));
     nb::list all;
     for (Array& leaf : leaves) all.append(to_python(std::move(leaf)));
@@ -130,7 +145,8 @@ PyObject* as_slot(const auto& action) {
 
 PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) {
   return as_slot([&] {
-    Request request(self, members_of(args), kwargs);
+    const Members positional(args);
+    Request request(self, positional.all, kwargs);
     if (request.has_tensor()) return request.call_in_trace();
     detail::Delivery delivery;
     request.submit<&Function::call>(&delivery);
@@ -158,8 +174,8 @@ PyObject* call_into(PyObject* self, PyObject* const* values, Py_ssize_t count, P
   return as_slot([&] {
     if (count == 0) raise(PyExc_TypeError, "call_into takes the buffers first");
     const nb::object keywords = names != nullptr ? nb::dict() : nb::object();
-    for (std::size_t i = 0; names != nullptr && i < members_of(names).size(); ++i)
-      keywords[nb::handle(members_of(names)[i])] = nb::handle(values[count + i]);
+    for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_Size(names); ++i)
+      keywords[nb::handle(PyTuple_GetItem(names, i))] = nb::handle(values[count + i]);
     Request request(self, Positional(values, count).subspan(1), keywords);
     try {
       write_results(request, values[0]);
@@ -174,15 +190,15 @@ PyObject* call_into(PyObject* self, PyObject* const* values, Py_ssize_t count, P
 
 template <auto kRequest>
 auto query(nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
-  return Request(self, members_of(args), kwargs).submit<kRequest>();
+  return Request(self, Members(args).all, kwargs).submit<kRequest>();
 }
 
 }  // namespace
 
 void define_function(nb::module_& module) {
-  errstate_variable =
-      nb::getattr(nb::module_::import_("numpy._core.umath"), "_extobj_contextvar", nb::none())
-          .release();
+  const nb::object variable =
+      nb::getattr(nb::module_::import_("numpy._core.umath"), "_extobj_contextvar", nb::none());
+  get_errstate = nb::getattr(variable, "get", nb::none()).release();
 
   static auto methods = std::to_array<PyMethodDef>(
       {{"call_into", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_into)),

@@ -25,7 +25,7 @@ nb::list call_mlir(const MlirModule& module, nb::handle name, const nb::list& gi
     } else if (PyLong_Check(value.ptr()) && !is_writable) {
       arguments.push_back({detail::to_argument(to_length(value).value()), false});
     } else if (PyFloat_CheckExact(value.ptr()) && !is_writable) {
-      arguments.push_back({detail::to_argument(PyFloat_AS_DOUBLE(value.ptr())), false});
+      arguments.push_back({detail::to_argument(PyFloat_AsDouble(value.ptr())), false});
     } else {
       arrays.push_back(is_writable ? borrow_buffer(value) : borrow(value));
       arguments.push_back({detail::to_argument(arrays.back().array), is_writable});

@@ -18,7 +18,7 @@ using detail::Tensors;
 Operand to_operand(nb::handle object) {
   if (nb::isinstance<Tensor>(object)) return *nb::inst_ptr<Tensor>(object);
   if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
-  if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
+  if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
   return to_length(object);
 }
 
