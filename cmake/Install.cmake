@@ -18,6 +18,8 @@ install(FILES ${PROJECT_BINARY_DIR}/jitkeepConfigVersion.cmake DESTINATION lib/c
 configure_file(cmake/jitkeep.pc.in jitkeep.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/jitkeep.pc DESTINATION lib/pkgconfig COMPONENT development)
 
+jitkeep_bundle_on_install()
+
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The jitkeep authors")

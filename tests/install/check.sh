@@ -30,6 +30,6 @@ expect_nothing "the tree leads back to the checkout" "$(
     cat - "$prefix"/lib/cmake/jitkeep/* | grep -F -e "$source_dir/" -e "$build_dir/" || true
 )"
 expect_nothing "the library exports symbols of others" \
-  "$(nm -D --defined-only "$library" | grep -Ev ' (_Z(T[ISV])?NK?7jitkeep|jitkeep_)' || true)"
+  "$(nm -D --defined-only --extern-only "$library" | grep -Ev ' (_Z(T[ISV])?NK?7jitkeep|jitkeep_)' || true)"
 expect_nothing "the library links a helper's library or the driver" \
   "$(ldd "$library" | grep -Ei 'libllvm|libmlir|librocksdb|libcuda|libnvrtc' || true)"

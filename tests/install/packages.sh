@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# Uses what `./dev package` made as a new user would, and the sources through FetchContent.
+# Uses as a new user would: the .deb of `./dev package debian`, the wheel that `./dev test-jax` built
+# for this system, and the sources through FetchContent.
 set -euo pipefail
 source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 # shellcheck source=tests/install/expect.sh
 source "$source_dir/tests/install/expect.sh"
 
 python3 -m venv venv
-venv/bin/pip install --quiet "$source_dir"/dist/*.whl
+venv/bin/pip install --quiet "$source_dir"/build/jax-oldest/wheels/*.whl
 cp "$source_dir/examples/python/quickstart.py" .
 expect "$(venv/bin/python quickstart.py)" "compiles: 2, memory hits: 1, disk hits: 0"
 expect "$(venv/bin/python quickstart.py)" "compiles: 0, memory hits: 1, disk hits: 2"
@@ -14,8 +15,8 @@ expect "$(venv/bin/cachectl list)" "softmax"
 expect "$(venv/bin/cachectl run venv/bin/python -c pass 2>&1)" "no adapter ran in python itself"
 
 # The loader takes this for a library that the system lacks.
-sed -i 's/libsodium[.]so/libsadium.so/' venv/lib/python*/site-packages/jitkeep/lib/libjitkeep.so*
-expect "$(venv/bin/python -c 'import jitkeep' 2>&1 || true)" "apt-get install libsadium"
+sed -i 's/libhiredis[.]so/libhiradis.so/' venv/lib/python*/site-packages/jitkeep/lib/libjitkeep.so*
+expect "$(venv/bin/python -c 'import jitkeep' 2>&1 || true)" "apt-get install libhiradis"
 
 dpkg-deb --extract "$source_dir"/dist/*.deb deb
 expect "$(deb/usr/bin/cachectl list)" "softmax"
