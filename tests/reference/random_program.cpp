@@ -1,6 +1,6 @@
 #include "random_program.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
