@@ -21,7 +21,7 @@ dependencies:
   - libboost-headers
   - libhiredis>=1.3
   - libopenssl-static
-  - mlir=22
+  - mlir=21
   - nlohmann_json
   - rocksdb=11
   - spdlog

@@ -5,13 +5,14 @@
 readonly oldest_libstdcxx=$root/build/libstdcxx/lib
 
 run_conda() {
-  local program
+  local program output
   program=$(type -P micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}" | head -n 1) || true
   [[ -n $program ]] || {
     echo "dev: this takes packages from conda-forge. Install micromamba, mamba or conda; none needs root." >&2
     exit 1
   }
-  "$program" "$@" --yes --quiet >&2
+  # With --quiet, micromamba would fail without a word.
+  output=$("$program" "$@" --yes 2>&1) || { tail -n 20 <<<"$output" >&2 && exit 1; }
 }
 
 # conda_packages FOLDER PACKAGE...

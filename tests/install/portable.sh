@@ -116,13 +116,12 @@ check_sources() {
   done
 }
 
-# The README's two commands, in a root that has no compiler. It takes the other LLVM.
+# The README's two commands, in a root that has no compiler.
 check_conda_build() {
   [[ -d debian ]] || make_debian_11 debian
   cp "$(command -v micromamba)" debian/usr/local/bin
   cp -L --parents /etc/{resolv.conf,hosts,ssl/certs/ca-certificates.crt} debian
   git clone --quiet "$source_dir" debian/home/user/source
-  sed -i 's/mlir=22/mlir=21/' debian/home/user/source/environment.yml
   chown -R "$user_id" debian/home/user
   expect "$(as_user debian /home/user/source/dev demo)" "compiles"
   as_user debian /home/user/source/dev install /home/user/jitkeep >/dev/null
