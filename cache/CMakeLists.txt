@@ -14,7 +14,7 @@ jitkeep_sources(sources disk/server main.cpp)
 add_library(jitkeep_store_server STATIC ${sources})
 target_link_libraries(jitkeep_store_server
   PUBLIC jitkeep_protocol jitkeep_policies
-  PRIVATE PkgConfig::rocksdb PkgConfig::zstd)
+  PRIVATE ${JITKEEP_ROCKSDB} PkgConfig::zstd)
 
 jitkeep_helper(jitkeep-store disk/server/main.cpp)
 target_link_libraries(jitkeep-store PRIVATE jitkeep_store_server)

@@ -28,6 +28,7 @@ endfunction()
 function(jitkeep_helper name)
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JITKEEP_HELPER_OUTPUT})
+  target_link_options(${name} PRIVATE ${JITKEEP_OWN_LIBSTDCXX})
   install(TARGETS ${name} RUNTIME DESTINATION ${JITKEEP_HELPER_SUBDIR})
 endfunction()
 

@@ -1,14 +1,16 @@
 # With JITKEEP_OLDEST_LIBSTDCXX, in the environment of environment.yml, the installed tree needs
 # nothing of the system but glibc 2.28 and the C++ runtime in that folder. `./dev` sets it up.
 #
-# What is loaded into users' processes holds its dependencies under hidden names. The programs bring
-# theirs as shared libraries: see bundle.py.
+# Dependencies are linked in where conda-forge has headers or an archive. bundle.py copies the rest.
 
 set(JITKEEP_FMT fmt::fmt)
 set(JITKEEP_SPDLOG spdlog::spdlog)
+set(JITKEEP_ROCKSDB PkgConfig::rocksdb)
 if(JITKEEP_OLDEST_LIBSTDCXX)
   set(JITKEEP_FMT fmt::fmt-header-only)
   set(JITKEEP_SPDLOG spdlog::spdlog_header_only)
+  set(JITKEEP_ROCKSDB -l:librocksdb.a snappy lz4 z zstd)
+  set(JITKEEP_OWN_LIBSTDCXX -static-libstdc++)  # For the programs.
   set(OPENSSL_USE_STATIC_LIBS ON)
   add_compile_definitions(JITKEEP_PORTABLE)
 endif()

@@ -13,8 +13,12 @@ import tempfile
 from pathlib import Path
 
 ENVIRONMENT = Path(sys.prefix)
+FROM_SYSTEM = {"libgcc_s.so.1", "libstdc++.so.6"}
 # The packages whose code is compiled or linked into our own files.
-BUILT_IN = "cli11 fmt libboost-headers libopenssl-static llvmdev mlir nlohmann_json spdlog xxhash"
+BUILT_IN = (
+    "cli11 fmt libboost-headers libopenssl-static libstdcxx llvmdev mlir nlohmann_json rocksdb "
+    "spdlog xxhash"
+)
 
 
 def output_of(tool: str, *arguments: str | Path) -> str:
@@ -30,11 +34,11 @@ class Bundle:
         self.folder = folder
         self.originals: dict[str, Path] = {}
 
-    def link(self, file: Path, from_system: set[str], *other_folders: Path) -> list[Path]:
+    def link(self, file: Path, *other_folders: Path) -> list[Path]:
         """Points the file at copies of its libraries, and gives those."""
         copies = []
         for name in output_of("patchelf", "--print-needed", file).split():
-            if name not in from_system and (ENVIRONMENT / "lib" / name).exists():
+            if name not in FROM_SYSTEM and (ENVIRONMENT / "lib" / name).exists():
                 copies.append(self._copy_of(name))
                 output_of("patchelf", "--replace-needed", name, copies[-1].name, file)
         folders = [os.path.relpath(each, file.parent) for each in (self.folder, *other_folders)]
@@ -48,9 +52,19 @@ class Bundle:
             self.folder.mkdir(exist_ok=True)
             copy.unlink(missing_ok=True)  # A program may be running it.
             binutil("strip", "--strip-unneeded", "-o", copy, self.originals[name])
+            if name.startswith("libicuuc"):
+                use_the_older_wait(copy)
             output_of("patchelf", "--set-soname", copy.name, copy)
-            self.link(copy, {"libgcc_s.so.1"})
+            self.link(copy)
         return copy
+
+
+def use_the_older_wait(icu: Path) -> None:
+    """All that it takes from GCC 12's runtime is a condition_variable::wait without `noexcept`."""
+    content = icu.read_bytes().replace(b"GLIBCXX_3.4.30", b"GLIBCXX_3.4.11")
+    # The table of needed versions has their ELF hashes too, and comes before any code.
+    new, old = (number.to_bytes(4, "little") for number in (0x0297F840, 0x0297F861))
+    icu.write_bytes(content.replace(new, old, 1))
 
 
 def hide_symbols(dependency: Path, users: list[Path]) -> None:
@@ -65,31 +79,26 @@ def hide_symbols(dependency: Path, users: list[Path]) -> None:
 
 def copy_licences(folder: Path, libraries: list[Path]) -> None:
     files = {str(library.relative_to(ENVIRONMENT.resolve())) for library in libraries}
-    records = (json.loads(file.read_text()) for file in ENVIRONMENT.glob("conda-meta/*.json"))
-    packages = {record["name"]: record for record in records}
-    for name, package in packages.items():
-        if name not in BUILT_IN.split() and files.isdisjoint(package["files"]):
+    for record in ENVIRONMENT.glob("conda-meta/*.json"):
+        package = json.loads(record.read_text())
+        if package["name"] not in BUILT_IN.split() and files.isdisjoint(package["files"]):
             continue
         unpacked = Path(package["extracted_package_dir"])
         found = [*unpacked.glob("info/licenses"), *unpacked.glob("share/licenses")]
         if not found:
             sys.exit(f"bundle.py: there is no licence in {unpacked}; remove build/conda, and retry")
-        shutil.copytree(found[0], folder / name, dirs_exist_ok=True)
-    # libstdc++ comes with its exception to the GPL, but not with the GPL itself.
-    linker = Path(packages["ld_impl_linux-64"]["extracted_package_dir"])
-    shutil.copy(linker / "info/licenses/COPYING3", folder / "libstdcxx")
+        shutil.copytree(found[0], folder / package["name"], dirs_exist_ok=True)
 
 
 def main(prefix: Path) -> None:
     bundle = Bundle(prefix / "lib/jitkeep")
-    runtime = {"libgcc_s.so.1", "libstdc++.so.6"}
     libraries = list({file.resolve() for file in prefix.glob("lib/libjitkeep.so*")})
     programs = [*prefix.glob("bin/cachectl"), *prefix.glob("libexec/jitkeep/*")]
-    in_process = [copy for library in libraries for copy in bundle.link(library, runtime)]
+    in_process = [copy for library in libraries for copy in bundle.link(library)]
     for module in prefix.glob("_core.*.so"):
-        bundle.link(module, runtime, prefix / "lib")
+        bundle.link(module, prefix / "lib")
     for program in programs:
-        bundle.link(program, {"libgcc_s.so.1"})
+        bundle.link(program)
     for dependency in in_process:
         hide_symbols(dependency, libraries + programs)
     copy_licences(prefix / "share/doc/jitkeep/licenses", list(bundle.originals.values()))

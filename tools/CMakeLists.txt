@@ -16,6 +16,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${frameworks})
 file(READ ${frameworks} frameworks)
 file(CONFIGURE OUTPUT generated/frameworks.inc CONTENT "R\"json(@frameworks@)json\"\n" @ONLY)
 target_include_directories(cachectl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_options(cachectl PRIVATE ${JITKEEP_OWN_LIBSTDCXX})
 add_dependencies(cachectl jitkeep-mlir jitkeep-nvrtc jitkeep-store)
 install(TARGETS cachectl RUNTIME DESTINATION bin)
 

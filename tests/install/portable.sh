@@ -27,7 +27,7 @@ check_wheels() {
       expect "$(find "$package/share/doc/jitkeep/licenses" -type f)" "/$part/"
     done
     expect_nothing "a process would get names that are not ours" "$(
-      nm -D --defined-only --extern-only --just-symbols "$package"/{_core*,lib/libjitkeep.so*,lib/jitkeep/libhiredis*} |
+      nm -D --defined-only --extern-only --just-symbols "$package"/{_core*.so,lib/libjitkeep.so*,lib/jitkeep/libhiredis*} |
         grep -Ev '^(_Z(T[ISV])?NK?7jitkeep|jitkeep_|PyInit__core$)' || true
     )"
     diff --recursive --brief "$package/libexec" "$tarball/libexec"
@@ -71,7 +71,7 @@ use_the_wheel() {
   done
 }
 
-# The wheel's library is used in its own way, such as for TLS.
+# The wheel has another LLVM, RocksDB and C++ runtime than CI's build.
 check_python_suite() {
   python3 -m venv suite
   suite/bin/pip install --quiet "$dist"/*cp311*.whl --requirement "$source_dir/python/requirements-dev.txt" pytest-xdist
@@ -93,15 +93,16 @@ check_stores() {
   chmod 700 "$store/store-v1"
   for turn in 1 2 3 4 5; do
     local build=${builds[turn % 2]}
-    expect "$("$build/bin/cachectl" --dir "$store" verify --json 2>&1 | tr -d ' \n')" "{\"checked\":$count,\"problems\":[]}"
+    # A repair, which would hide that one cannot read the other's files, is reported.
+    "$build/bin/cachectl" --dir "$store" verify --json >verified 2>reported
+    expect "$(tr -d ' \n' <verified)" "{\"checked\":$count,\"problems\":[]}"
+    expect_nothing "it was not read as it is" "$(<reported)"
     echo "func.func @f() -> i32 { %c = arith.constant $turn : i32  return %c : i32 }" >"$turn.mlir"
     "$build/bin/cachectl" --dir "$store" compile "$turn.mlir" >/dev/null
     ((++count))
     # A store that is killed leaves its log to the next, and one that ends leaves tables.
     ((turn > 2)) || pkill -KILL --full "jitkeep-store $store/"
     flock "$store/store-v1/lock" true
-    # A repair would have hidden that one cannot read the other's files.
-    expect_nothing "a table is missing" "$(find "$store" -name 'db.*')"
   done
 }
 
