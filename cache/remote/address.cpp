@@ -64,6 +64,8 @@ Address Address::parse(std::string_view url) {
     refuse_url("does not start with redis:// or rediss://");
   std::string_view rest = url.substr(scheme.size() + 3);
   Address address{.uses_tls = is_one_of(scheme, "rediss valkeys")};
+  if (rest.find(fmt::format(",{}://", scheme)) != std::string_view::npos)
+    refuse_url("is a list of URLs, where only hosts can be listed, as in redis://one,two");
   // The last one, as people paste passwords without escaping them.
   if (const std::size_t at = rest.rfind('@'); at != std::string_view::npos) {
     const std::string_view credentials = rest.substr(0, at);

@@ -75,7 +75,10 @@ std::vector<Reply> Client::exchange(const Node& node, std::span<const Command> c
 // After a managed failover the same name leads to the new primary. Otherwise the replica knows it,
 // or it is among the seeds.
 bool Client::find_primary(const Node& replica) {
+  const MutexLock searching(search_mutex_);
   MutexLock lock(mutex_);
+  if (!pool_.is_to_cluster() && topology_.any_node() != replica)
+    return true;  // Another has found it.
   if (Clock::now() < next_search_) return false;
   next_search_ = Clock::now() + kSearchPause;
   const std::set<Node> down = topology_.down();
@@ -115,7 +118,7 @@ void Client::read_slots_if_due(const Node& node) {
 }
 
 void Client::set_down(const Node& node, const Error& error) {
-  const bool is_the_only_one = address().seeds == std::vector{node};
+  const bool is_the_only_one = address().seeds == std::vector{node} && !pool_.is_to_cluster();
   faults_.note(Fault::unusable,
                fmt::format("{}the remote cache {} is not used until it answers: {}",
                            is_the_only_one ? "" : fmt::format("node {} of ", node.shown()),
@@ -193,12 +196,12 @@ bool Client::subscribe(const Bytes& channel) {
 }
 
 void Client::note_refusal(const Command& command, const Reply& reply) {
-  const bool may_only_read = reply.is_error("READONLY") || reply.is_error("NOPERM");
-  faults_.note(
-      Fault::refused,
-      fmt::format("the remote cache {} refused {}: {}{}", address().shown(), command[0],
-                  reply.text.substr(0, Reply::kLongestShown),
-                  may_only_read ? " (to only read, set JITKEEP_REMOTE_READ_ONLY=on)" : ""));
+  const char* advice = "";
+  if (reply.is_error("NOPERM")) advice = " (to only read, set JITKEEP_REMOTE_READ_ONLY=on)";
+  if (reply.is_error("READONLY")) advice = " (writes resume when a primary is found)";
+  faults_.note(Fault::refused,
+               fmt::format("the remote cache {} refused {}: {}{}", address().shown(), command[0],
+                           reply.text.substr(0, Reply::kLongestShown), advice));
 }
 
 }  // namespace jitkeep::remote

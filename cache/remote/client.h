@@ -49,6 +49,7 @@ class Client {
   Faults& faults_;
   ConnectionPool pool_;
   Semaphore exchanges_;
+  PlainMutex search_mutex_;  ///< Threads wait for one search, or they would go on with no lease.
   PlainMutex mutex_;
   Topology topology_ GUARDED_BY(mutex_);
   bool are_slots_stale_ GUARDED_BY(mutex_) = true;

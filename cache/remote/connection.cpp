@@ -1,6 +1,7 @@
 #include "cache/remote/connection.h"
 
 #include "support/fail.h"
+#include "support/text/text.h"
 
 namespace jitkeep::remote {
 namespace {
@@ -16,7 +17,7 @@ std::vector<std::string> hosts_to_accept(const Address& address, const Node& nod
   // One that does not know AUTH repeats its arguments.
   std::string words = reply.text.substr(0, reply.text.find(", with args"));
   if (!address.password.empty() && words.find(address.password) != std::string::npos)
-    words = words.substr(0, words.find(address.password)) + "***";
+    words = split(reply.text, ' ').front();
   fail(ErrorCode::bad_config, "it answered: {}{}", words.substr(0, Reply::kLongestShown),
        reply.is_error("NOAUTH") ? " (write redis://:password@host)" : "");
 }

@@ -28,7 +28,8 @@ std::vector<Reply> ConnectionPool::exchange(const Node& node, std::span<const Co
 }
 
 std::unique_ptr<Connection> ConnectionPool::connect(const Node& node) {
-  auto connection = std::make_unique<Connection>(address(), node, tls_context(), options_.timeout);
+  auto connection =
+      std::make_unique<Connection>(address(), node, tls_context().get(), options_.timeout);
   is_to_cluster_ = connection->is_to_cluster();
   return connection;
 }
@@ -39,11 +40,17 @@ void ConnectionPool::close_idle() {
 }
 
 // Not before it is needed, as reading the system's certificates takes tens of milliseconds.
-const TlsContext* ConnectionPool::tls_context() {
+// Short-lived certificates are replaced while a program runs.
+std::shared_ptr<const TlsContext> ConnectionPool::tls_context() {
   if (!address().uses_tls) return nullptr;
+  std::error_code error;
+  const auto& [ca, certificate, key] = options_.tls;
+  const std::array times{last_write_time(ca, error), last_write_time(certificate, error),
+                         last_write_time(key, error)};
   const MutexLock lock(mutex_);
-  if (!tls_) tls_.emplace(options_.tls);
-  return &*tls_;
+  if (!tls_ || times != tls_file_times_) tls_ = std::make_shared<TlsContext>(options_.tls);
+  tls_file_times_ = times;
+  return tls_;
 }
 
 }  // namespace jitkeep::remote

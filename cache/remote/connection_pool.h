@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <map>
 #include <memory>
 
@@ -26,12 +28,13 @@ class ConnectionPool {
   void close_idle();
 
  private:
-  const TlsContext* tls_context();
+  std::shared_ptr<const TlsContext> tls_context();
 
   const ConnectionOptions options_;
   std::atomic<bool> is_to_cluster_ = false;
   PlainMutex mutex_;
-  std::optional<TlsContext> tls_ GUARDED_BY(mutex_);
+  std::shared_ptr<const TlsContext> tls_ GUARDED_BY(mutex_);
+  std::array<std::filesystem::file_time_type, 3> tls_file_times_ GUARDED_BY(mutex_);
   std::multimap<Node, std::unique_ptr<Connection>> idle_ GUARDED_BY(mutex_);
 };
 

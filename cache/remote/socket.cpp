@@ -28,19 +28,22 @@ Resolved look_up_host(const std::string& host, std::uint16_t port, int flags) {
   hints.ai_flags = flags | AI_NUMERICSERV;
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
-  const NoForks no_forks;  // The resolver has locks of its own.
   const int error = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
   return {.places = {found, freeaddrinfo}, .error = error};
 }
 
 /// A name server cannot be given a deadline, so a thread is left to wait for it.
 Resolved resolve(const Node& node, Clock::time_point deadline) {
+  // The resolver has locks of its own, which it takes as it starts. Forks must not wait for more.
+  std::optional<NoForks> no_forks(std::in_place);
   if (Resolved numeric = look_up_host(node.host, node.port, AI_NUMERICHOST); numeric.places)
     return numeric;
   const auto task = std::make_shared<std::packaged_task<Resolved()>>(
       [host = node.host, port = node.port] { return look_up_host(host, port, 0); });
   std::future<Resolved> answer = task->get_future();
   start_background_thread("jitkeep-resolve", [task] { (*task)(); }).detach();
+  answer.wait_for(std::chrono::milliseconds(50));
+  no_forks.reset();
   if (answer.wait_until(deadline) != std::future_status::ready) {
     fail(ErrorCode::timeout, "its name was not resolved in time");
   }

@@ -1,10 +1,10 @@
 #include "cache/remote/tls.h"
 
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "cache/remote/openssl.h"
@@ -27,16 +27,11 @@ void trust_certificates(SSL_CTX* context, const fs::path& path) {
 void trust_the_system(SSL_CTX* context) {
 #ifdef JITKEEP_PORTABLE
   // Our own copy of OpenSSL does not know where this system keeps them.
-  const std::array<const char*, 6> places{secure_getenv("SSL_CERT_FILE"),
-                                          secure_getenv("SSL_CERT_DIR"),
-                                          "/etc/ssl/certs/ca-certificates.crt",  // Debian
-                                          "/etc/pki/tls/certs/ca-bundle.crt",    // Red Hat
-                                          "/etc/ssl/ca-bundle.pem",              // SUSE
-                                          "/etc/ssl/certs"};
-  std::error_code error;
-  const auto* const found = std::ranges::find_if(
-      places, [&](const char* place) { return place != nullptr && fs::exists(place, error); });
-  if (found != places.end()) trust_certificates(context, *found);
+  const char* const file = secure_getenv("SSL_CERT_FILE");
+  const char* const folders = secure_getenv("SSL_CERT_DIR");
+  SSL_CTX_load_verify_dir(context, folders != nullptr ? folders : "/etc/ssl/certs");
+  SSL_CTX_load_verify_file(context, file != nullptr ? file : "/etc/pki/tls/certs/ca-bundle.crt");
+  ERR_clear_error();  // Most systems have only one of the two.
 #else
   check_openssl(SSL_CTX_set_default_verify_paths(context));
 #endif
@@ -58,8 +53,9 @@ auto new_context(const TlsFiles& files) {
   const fs::path& key = files.key.empty() ? files.certificate : files.key;
   check_openssl(SSL_CTX_use_certificate_chain_file(context, files.certificate.c_str()),
                 "read a certificate from " + files.certificate.string());
-  check_openssl(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM),
-                "read the certificate's key, unencrypted, from " + key.string());
+  check_openssl(
+      SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM),
+      "read the certificate's key (JITKEEP_REMOTE_KEY), unencrypted, from " + key.string());
   return owner;
 }
 

@@ -73,6 +73,18 @@ TEST_F(Failover, TheSameAddressIsTriedAgain) {
   EXPECT_EQ(faults_of(tier), 0U);
 }
 
+TEST_F(Failover, ThreadsThatMeetAReplicaAtOnceAllReachThePrimary) {
+  RemoteTier::Options options = tier_options();
+  options.client.address = remote::Address::parse(replica->url());
+  RemoteTier tier = tier_with(options);
+  {
+    std::array<std::jthread, 8> threads;
+    for (int number = 0; std::jthread& thread : threads)
+      thread = std::jthread([&tier, mine = number++] { EXPECT_TRUE(shares(tier, mine)); });
+  }
+  EXPECT_EQ(faults_of(tier), 0U);
+}
+
 TEST_F(Failover, AReplicaWithNoPrimarySaysSo) {
   redis->stop();
   EXPECT_THAT(logged_by([&] { call_once(host({.remote = replica->url()})); }),

@@ -266,6 +266,7 @@ TEST(RemoteSettings, ReadUrlsAsPeopleWriteThem) {
 TEST(RemoteSettings, NameWhatIsWrongAndNothingOfTheUrl) {
   for (const auto& [url, problem] :
        std::map<std::string, std::string>{{"rediss://:hunter2@one,,two", "host"},
+                                          {"redis://one,redis://:hunter2@two", "list"},
                                           {":hunter2@cache", "does not start with"},
                                           {"redis://:hunter2", "port"},
                                           {"redis://cache?password=hunter2", "no options"},

@@ -86,6 +86,18 @@ TEST_F(Tls, ShowsItsOwnCertificateToAServerThatAsks) {
   EXPECT_EQ(call_once(host(config)).remote_writes, 1U);
 }
 
+TEST_F(Tls, ACertificateThatIsReplacedIsReadAgain) {
+  serve("DNS:localhost", "yes");
+  certify("client");
+  RemoteTier::Options options = tier_options();
+  options.client.address = remote::Address::parse(url());
+  options.client.tls = {pem("ca"), pem("client"), key("client")};
+  RemoteTier tier = tier_with(options);
+  EXPECT_FALSE(shares(tier));
+  certify("client", "ca");
+  EXPECT_TRUE(eventually([&] { return shares(tier); }));
+}
+
 TEST_F(Tls, AMistakeIsNamed) {
   serve("DNS:localhost");
   EXPECT_THAT(warning_with({.remote = url(), .remote_ca = pem("absent")}),

@@ -6,9 +6,8 @@
 
 #include <jitkeep/jitkeep.h>
 
-#include "cache/remote/connection_pool.h"
-#include "cache/remote/topology.h"
 #include "cachectl/output/table.h"
+#include "check_remote.h"
 #include "jit/cuda/toolkit.h"
 #include "problems.h"
 #include "runtime/cuda/driver/driver.h"
@@ -125,22 +124,7 @@ Outcome check_bundles(const Settings& settings) {
 
 Outcome check_remote(const Settings& settings) {
   if (!settings.remote()) return {"JITKEEP_REMOTE is not set", false};
-  remote::ConnectionPool pool(*settings.remote());
-  const Stopwatch asking;
-  const std::vector<remote::Node>& seeds = pool.address().seeds;
-  for (const remote::Node& node : seeds) {
-    try {
-      const remote::Reply reply = pool.connect(node)->exchange_one({"GET", "jitkeep:1:check"});
-      if (reply.is_error() && !remote::redirection_in(reply, node)) {
-        fail(ErrorCode::bad_config, "it answered: {}",
-             reply.text.substr(0, remote::Reply::kLongestShown));
-      }
-    } catch (const Error& error) {
-      fail(error.code(), "{}: {}", node.shown(), error.what());
-    }
-  }
-  return {fmt::format("{}{} answered in {}", pool.is_to_cluster() ? "the cluster " : "",
-                      pool.address().shown(), format_duration(asking.elapsed() / seeds.size()))};
+  return {check_every_node(*settings.remote(), settings.remote_read_only())};
 }
 
 constexpr auto kChecks = std::to_array<std::pair<const char*, Outcome (*)(const Settings&)>>({
