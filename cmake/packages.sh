@@ -77,9 +77,11 @@ on_debian_12() {
   grep -qsx ID=debian /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
 }
 
+can_use_sudo() { has_command sudo >/dev/null && { id -nG | grep -qw sudo || sudo -nl &>/dev/null; }; }
+
 # False once the packages come from conda-forge.
 can_use_apt() {
-  [[ -z ${conda_prefix:-} ]] && on_debian_12 && { ((EUID == 0)) || has_command sudo >/dev/null; }
+  [[ -z ${conda_prefix:-} ]] && on_debian_12 && { ((EUID == 0)) || can_use_sudo; }
 }
 
 has_package() {

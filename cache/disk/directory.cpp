@@ -68,13 +68,14 @@ bool is_closed_by_another_user(const fs::path& folder) {
          eaccess(folder.c_str(), R_OK | W_OK | X_OK) != 0;
 }
 
-/// On FUSE and 9p mounts, 0.1.0 made a store for no host in particular. The first host takes it,
-/// unless it is running.
-void adopt_local_store(const fs::path& cache_directory, const std::string& name) {
-  const fs::path local = cache_directory / kStoreFolder;
+/// On FUSE and 9p mounts, 0.1.0 made a store for no host in particular. The first host to come
+/// keeps it.
+bool claims_unclaimed_store(const fs::path& store, const std::string& host) {
+  const fs::path claim = store / kClaimFolder;
   std::error_code error;
-  if (exists(local / kDatabaseFolder, error) && !exists(local / kSocketFile, error))
-    rename(local, cache_directory / name, error);
+  if (exists(store / kDatabaseFolder, error) && mkdir(claim.c_str(), 0700) == 0)
+    mkdir((claim / host).c_str(), 0700);
+  return exists(claim / host, error);
 }
 
 UniqueFd connect_to(const sockaddr_un& address) {
@@ -98,8 +99,9 @@ fs::path store_path(const fs::path& cache_directory) {
   if (on_network_filesystem(cache_directory)) {
     utsname host{};
     uname(&host);
-    name += "-" + to_short_hex(digest_of(host.nodename));
-    adopt_local_store(cache_directory, name);
+    const std::string tag = to_short_hex(digest_of(host.nodename));
+    if (!on_fuse_or_9p(cache_directory) || !claims_unclaimed_store(cache_directory / name, tag))
+      name += "-" + tag;
   }
   if (is_closed_by_another_user(cache_directory / name)) name += fmt::format("-user{}", geteuid());
   // A read-only copy serves every host and user.

@@ -19,6 +19,8 @@ inline constexpr const char* kLockFile = "lock";
 inline constexpr const char* kLimitFile = "limit";
 inline constexpr const char* kRunsFile = "runs";
 inline constexpr const char* kDatabaseFolder = "db";
+/// While it is there, no other host takes the store for its own.
+inline constexpr const char* kClaimFolder = "claimed";
 inline constexpr const char* kRewriteFolder = "db.new";
 inline constexpr const char* kLargeFolder = "large";
 

@@ -155,6 +155,13 @@ ByteCount filesystem_size(const fs::path& path) {
   return ByteCount{status.f_blocks} * status.f_bsize;
 }
 
+bool on_fuse_or_9p(const fs::path& path) {
+  constexpr int kFuse = 0x65735546;  // Also virtiofs.
+  constexpr int k9p = 0x01021997;
+  const auto type = nearest_filesystem(path).f_type;
+  return type == kFuse || type == k9p;
+}
+
 bool on_network_filesystem(const fs::path& path) {
   static constexpr auto kMagics = std::to_array<std::uint32_t>({
       0x00006969,  // NFS
@@ -166,11 +173,10 @@ bool on_network_filesystem(const fs::path& path) {
       0x00C36400,  // Ceph
       0x5346414F,  // AFS
       0xAAD7AAEA,  // PanFS
-      0x65735546,  // FUSE: sshfs, GlusterFS, object stores and virtiofs
-      0x01021997,  // 9p
   });
   return std::ranges::count(kMagics, static_cast<std::uint32_t>(nearest_filesystem(path).f_type)) >
-         0;
+             0 ||
+         on_fuse_or_9p(path);
 }
 
 }  // namespace jitkeep

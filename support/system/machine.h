@@ -47,6 +47,8 @@ bool is_stopped(pid_t pid);
 /// Size of the filesystem that holds `path`, or would hold it if it were created.
 ByteCount filesystem_size(const std::filesystem::path& path);
 
+bool on_fuse_or_9p(const std::filesystem::path& path);
+
 /// Also on FUSE and 9p, where another host may have the same files.
 bool on_network_filesystem(const std::filesystem::path& path);
 

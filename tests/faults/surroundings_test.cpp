@@ -6,7 +6,7 @@
 
 #include <jitkeep/cache.h>
 
-#include "fixture.h"
+#include "fleet.h"
 
 namespace jitkeep::test {
 namespace {
@@ -84,11 +84,6 @@ class FuseMount : public Faulty {
   }
   void TearDown() override { run({"fusermount", "-uz", mounted}); }
 
-  static void wait_for_the_store_to_end(const fs::path& store) {
-    const pid_t pid = store::Connection::open({store, default_helper_directory()}).store_pid();
-    ASSERT_TRUE(eventually([&] { return has_ended(pid); }));
-  }
-
   const fs::path real = folder / "real";
   const fs::path mounted = folder / "mounted";
 };
@@ -104,15 +99,32 @@ TEST_F(FuseMount, IsSharedSoEachHostHasItsStoreAndTheDefaultIsElsewhere) {
       HasSubstr(fmt::format(" /tmp/jitkeep-{} ", geteuid())));
 }
 
-TEST_F(FuseMount, AStoreThatWasMadeAsALocalOneIsKept) {
+TEST_F(FuseMount, AStoreOfTheLastReleaseIsKeptButNotOneThatAnotherHostUses) {
+  const auto entries_seen = [&] {
+    return run({built("bin/cachectl"), "list"}, {{"JITKEEP_DIR", mounted / "jitkeep"}}).out;
+  };
   ASSERT_EQ(client({"kernels=2"}, {{"JITKEEP_DIR", real / "jitkeep"}}).err, "");
-  wait_for_the_store_to_end(real / "jitkeep/store-v1");
-  for (int time = 0; time < 2; ++time) {
-    const Finished later =
-        client({"kernels=2"}, {{"JITKEEP_DIR", ""}, {"XDG_CACHE_HOME", mounted}});
-    EXPECT_EQ(later.out + later.err, "compiles 0, bundle 0, disk 2, remote 0\n");
-  }
-  EXPECT_FALSE(exists(real / "jitkeep/store-v1"));
+  EXPECT_THAT(entries_seen(), testing::Not(HasSubstr("numbered")));
+
+  const fs::path store = real / "jitkeep/store-v1";
+  const pid_t pid = store::Connection::open({store, default_helper_directory()}).store_pid();
+  kill(pid, SIGKILL);
+  ASSERT_TRUE(
+      eventually([&] { return !store::Directory(store, store::Trust::own_user).connect(); }));
+  remove(mounted / "jitkeep/store-v1" / store::kClaimFolder);
+  const Finished later = client({"kernels=2"}, {{"JITKEEP_DIR", ""}, {"XDG_CACHE_HOME", mounted}});
+  EXPECT_EQ(later.out + later.err, "compiles 0, bundle 0, disk 2, remote 0\n");
+  EXPECT_THAT(entries_seen(), HasSubstr("numbered"));
+}
+
+TEST_F(Fleet, DoctorTriesThePrimaryThatAReplicaNames) {
+  const RedisServer replica({"--replicaof", "127.0.0.1", redis->port()});
+  const auto doctor = [&] {
+    return run({built("bin/cachectl"), "doctor"}, on_host(0, replica.url())).out;
+  };
+  EXPECT_THAT(doctor(), HasSubstr("answered in"));
+  redis->stop();
+  EXPECT_THAT(doctor(), HasSubstr(redis->port() + ": cannot connect"));
 }
 
 TEST_F(OwnFilesystem, WhenFullGivesHitsAndResumesStoring) {

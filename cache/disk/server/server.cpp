@@ -107,6 +107,7 @@ std::optional<Server> Server::claim(const Directory& directory) {
   }
   if (is_deleted(lock)) return std::nullopt;
 
+  mkdir(kClaimFolder, 0700);
   unlink(kSocketFile);
   if (UniqueFd listener = listen_at(directory.socket_address())) {
     UniqueFd file(open(kSocketFile, O_PATH | O_CLOEXEC));
