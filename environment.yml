@@ -6,6 +6,7 @@ dependencies:
   - gcc=14
   - gxx=14
   - sysroot_linux-64=2.28
+  - binutils
   - ccache
   - cmake>=3.25
   - mold

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from conftest import CACHECTL
 
 DOCUMENT = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
