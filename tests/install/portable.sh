@@ -74,8 +74,9 @@ use_the_wheel() {
 # The wheel has another LLVM, RocksDB and C++ runtime than CI's build.
 check_python_suite() {
   python3 -m venv suite
-  suite/bin/pip install --quiet "$dist"/*cp311*.whl --requirement "$source_dir/python/requirements-dev.txt" pytest-xdist
-  (cd "$source_dir" && "$work/suite/bin/python" -m pytest -q --numprocesses=2 tests/python)
+  suite/bin/pip install --quiet "$dist"/*cp311*.whl --requirement "$source_dir/python/requirements-dev.txt"
+  find "$source_dir/tests/python" -name 'test_*.py' -print0 |
+    xargs -0 -n 1 -P "$(nproc)" suite/bin/python -m pytest -q
 }
 
 check_tarball() {
