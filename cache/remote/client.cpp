@@ -28,35 +28,38 @@ std::optional<std::vector<Reply>> Client::ask(const std::vector<Command>& comman
   std::vector<Reply> replies;
   std::optional<Node> importer;  // Of a slot that is moving, if the key has left already.
   std::size_t failures = 0;
-  for (int redirections = 0; replies.size() < commands.size(); ++redirections) {
-    const bool may_retry = redirections < kMostRedirections;
+  for (int attempt = 0; replies.size() < commands.size(); ++attempt) {
     const bool is_asking = importer.has_value();
     const std::optional<Node> node = is_asking ? std::exchange(importer, {}) : node_for(key);
-    if (!node) return std::nullopt;
+    if (!node || failures > address().seeds.size()) return std::nullopt;
     try {
       for (Reply& reply : exchange(*node, std::span(commands).subspan(replies.size()), is_asking)) {
-        if (const auto target = redirection_in(reply, *node); target && may_retry) {
-          const MutexLock lock(mutex_);
-          if (topology_.down().contains(*target)) return std::nullopt;
-          if (reply.is_error("ASK")) {
-            importer = target;
-          } else {
-            topology_.set_owner(key, *target);
-            are_slots_stale_ = true;
-          }
-          break;
-        }
-        if (reply.is_error("READONLY") && may_retry && find_primary(*node)) break;
+        if (attempt < kMostRedirections && follow(reply, key, *node, importer)) break;
         if (reply.is_error()) note_refusal(commands[replies.size()], reply);
         replies.push_back(std::move(reply));
       }
       read_slots_if_due(*node);
     } catch (const Error& error) {
       set_down(*node, error);
-      if (++failures > address().seeds.size()) return std::nullopt;
+      ++failures;
     }
   }
   return replies;
+}
+
+bool Client::follow(const Reply& reply, ByteView key, const Node& from,
+                    std::optional<Node>& importer) {
+  if (reply.is_error("READONLY")) return find_primary(from);
+  const std::optional<Node> target = redirection_in(reply, from);
+  const MutexLock lock(mutex_);
+  if (!target || topology_.down().contains(*target)) return false;
+  if (reply.is_error("ASK")) {
+    importer = target;
+  } else {
+    topology_.set_owner(key, *target);
+    are_slots_stale_ = true;
+  }
+  return true;
 }
 
 std::optional<Node> Client::node_for(ByteView key) {
@@ -88,21 +91,23 @@ bool Client::find_primary(const Node& replica) {
   std::vector<Node> candidates = address().seeds;
   if (const auto named = primary_in(pool_.connect(replica)->exchange_one({"ROLE"})))
     candidates.push_back(*named);
-  for (const Node& node : candidates) {
-    if (down.contains(node)) continue;
-    try {
-      const std::array write{Command{"PEXPIRE", "jitkeep:1:probe:a", "1"}};
-      if (pool_.exchange(node, write).front().is_error()) continue;
-    } catch (const Error& error) {
-      set_down(node, error);
-      continue;
-    }
-    const MutexLock again(mutex_);
-    topology_.set_primary(node);
-    next_search_ = {};
-    return true;
+  const auto primary = std::ranges::find_if(
+      candidates, [&](const Node& node) { return !down.contains(node) && takes_writes(node); });
+  if (primary == candidates.end()) return false;
+  lock.lock();
+  topology_.set_primary(*primary);
+  next_search_ = {};
+  return true;
+}
+
+bool Client::takes_writes(const Node& node) {
+  try {
+    const std::array write{Command{"PEXPIRE", kProbeKey, "1"}};
+    return !pool_.exchange(node, write).front().is_error();
+  } catch (const Error& error) {
+    set_down(node, error);
+    return false;
   }
-  return false;
 }
 
 // Redirections alone would do, but would cost a round trip for most keys, and name no replica.

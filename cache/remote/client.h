@@ -37,8 +37,10 @@ class Client {
 
   std::optional<Node> node_for(ByteView key);
   std::vector<Reply> exchange(const Node& node, std::span<const Command> commands, bool is_asking);
-  /// Says whether it is worth sending the commands again.
+  /// Says whether the reply has led to another node, to which the command must go again.
+  bool follow(const Reply& reply, ByteView key, const Node& from, std::optional<Node>& importer);
   bool find_primary(const Node& replica);
+  bool takes_writes(const Node& node);
   void read_slots_if_due(const Node& node);
   void set_down(const Node& node, const Error& error);
   void schedule_probe(const Node& node) REQUIRES(mutex_);

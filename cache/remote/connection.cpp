@@ -50,7 +50,7 @@ void Connection::log_in(const Address& address) {
   if (address.database != 0) handshake.push_back({"SELECT", std::to_string(address.database)});
   // Only a cluster refuses keys of two slots. Unlike CLUSTER, this passes proxies and readers'
   // ACLs.
-  handshake.push_back({"MGET", "jitkeep:1:probe:a", "jitkeep:1:probe:b"});
+  handshake.push_back({"MGET", kProbeKey, "jitkeep:1:probe:b"});
   write(handshake);
 
   // One at a time, as a server that turns us away says why and hangs up.

@@ -9,6 +9,9 @@
 
 namespace jitkeep::remote {
 
+/// Never set, so that asking for it or touching it does no harm.
+inline constexpr const char* kProbeKey = "jitkeep:1:probe:a";
+
 /// One connection to one node, for one thread at a time. After a throw it must be dropped.
 class Connection : NonCopyable {
  public:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "support/text/text.h"
 #include "support/text/units.h"
@@ -40,7 +41,7 @@ std::optional<Node> primary_in(const Reply& role) {
 }
 
 std::optional<Node> Topology::node_for(ByteView key) const {
-  const std::optional<Node> owner = owner_of(slot_of(key));
+  std::optional<Node> owner = owner_of(slot_of(key));
   if (!owner) return any_node();
   // Without a list of the members, only a redirection can tell who has taken over.
   if (down_.contains(*owner)) return members_.empty() ? any_node() : std::nullopt;
@@ -49,9 +50,10 @@ std::optional<Node> Topology::node_for(ByteView key) const {
 
 std::optional<Node> Topology::owner_of(std::uint16_t slot) const {
   if (const auto moved = moved_.find(slot); moved != moved_.end()) return moved->second;
-  auto range = ranges_.upper_bound(slot);
-  if (range == ranges_.begin() || (--range)->second.last < slot) return std::nullopt;
-  return range->second.owner;
+  const auto after = ranges_.upper_bound(slot);
+  if (after == ranges_.begin()) return std::nullopt;
+  const Range& range = std::prev(after)->second;
+  return std::cmp_less_equal(slot, range.last) ? std::optional(range.owner) : std::nullopt;
 }
 
 std::optional<Node> Topology::any_node() const {

@@ -58,7 +58,7 @@ fs::path default_cache_directory() {
     if (home.empty()) return {};
     base = home / ".cache";
   }
-  const fs::path usual = base / "jitkeep";
+  fs::path usual = base / "jitkeep";
   std::error_code error;
   // A shared mount is slow, so it is used only if this host has entries there already.
   if (on_network_filesystem(usual) &&

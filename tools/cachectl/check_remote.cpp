@@ -12,8 +12,8 @@ namespace jitkeep::cachectl {
 std::string check_every_node(const remote::ConnectionOptions& options, bool read_only) {
   remote::ConnectionPool pool(options);
   remote::Topology topology(pool.address().seeds);
-  const remote::Command use = read_only ? remote::Command{"GET", "jitkeep:1:probe:a"}
-                                        : remote::Command{"PEXPIRE", "jitkeep:1:probe:a", "1"};
+  const remote::Command use = read_only ? remote::Command{"GET", remote::kProbeKey}
+                                        : remote::Command{"PEXPIRE", remote::kProbeKey, "1"};
   std::vector<std::string> problems;
   std::set<remote::Node> tried;
   bool has_primary = false;
