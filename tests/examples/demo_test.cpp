@@ -92,8 +92,9 @@ TEST_F(Demo, SaysWhatIsWrongWithAFile) {
 }
 
 TEST_F(Demo, ShowsProgressAndComparesTwoRuns) {
+  // The default policy would evict by how long each compile happened to take.
   const Finished demo = run({built("bin/jitkeep-demo"), "--shapes", file_of("0\n1\n2\n3\n2\n1\n")},
-                            {{"JITKEEP_MAX_ENTRIES", "2"}});
+                            {{"JITKEEP_MAX_ENTRIES", "2"}, {"JITKEEP_POLICY", "lru"}});
   EXPECT_EQ(demo.status, 0) << demo.err;
   EXPECT_THAT(demo.err, HasSubstr("100%"));
   EXPECT_THAT(demo.out, testing::ContainsRegex("wrong results +0 +0\ncompiles +4 +0\nmemory hits "
