@@ -42,8 +42,8 @@ nb::handle get_errstate;
 void check_errstate() {
   static nb::handle approved;
   if (get_errstate.is_none()) return;
-  PyObject* const if_unset = Py_None;
-  nb::object state = checked(PyObject_Vectorcall(get_errstate.ptr(), &if_unset, 1, nullptr));
+  const std::array if_unset{Py_None};
+  nb::object state = checked(PyObject_Vectorcall(get_errstate.ptr(), if_unset.data(), 1, nullptr));
   if (state.is_none() || state.is(approved)) return;
   call_python(nb::module_::import_("jitkeep._tracing.refusals").attr("check_errstate"));
   std::exchange(approved, state.release()).dec_ref();
