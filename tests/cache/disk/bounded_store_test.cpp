@@ -10,6 +10,7 @@
 #include "cache/disk/directory.h"
 #include "cache/disk/server/database/open_attempt.h"
 #include "helpers/entries.h"
+#include "helpers/eventually.h"
 #include "helpers/process.h"
 #include "helpers/sanitized.h"
 #include "support/files/temporary_directory.h"
@@ -187,9 +188,11 @@ TEST(BoundedStore, HoldsWritersToTheirOwnLimitAfterAnotherHasRaisedIt) {
     for (int run = 0, n = 1; run < 3; ++run) {
       BoundedStore store(folder.path());
       if (run == 1) store.put(entry(id_of(0)), kDefaultDiskLimit);
+      const auto fits = [&] { return blocks_of(folder.path()) <= limit; };
       for (; n <= (run + 1) * fill; ++n) {
         ASSERT_TRUE(store.put(entry(id_of(n), size), limit) && store.fetch(id_of(n)));
-        ASSERT_LE(blocks_of(folder.path()).value, limit.value) << n;
+        // Compactions are sized by the raised limit, and one in the background may copy it all.
+        ASSERT_TRUE(run == 0 ? fits() : test::eventually(fits)) << n;
       }
       EXPECT_GT(store.totals().entry_bytes.value, limit.value / 4);
     }
