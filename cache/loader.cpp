@@ -41,35 +41,68 @@ Obtained Loader::load_or_build(Recipe& recipe) {
   // Looking inside the flight closes the gap between one thread's miss and another's insert.
   if (std::optional<Obtained> resident = find_in_memory(recipe)) return std::move(*resident);
 
+  std::variant<Obtained, Claim> outcome = load_or_claim(recipe);
+  if (Claim* const claim = std::get_if<Claim>(&outcome)) outcome = build(recipe, std::move(*claim));
+
+  auto& obtained = std::get<Obtained>(outcome);
+  memory_.insert(obtained.key, obtained.object, obtained.miss_cost);
+  return std::move(obtained);
+}
+
+std::variant<Obtained, Loader::Claim> Loader::load_or_claim(Recipe& recipe) {
   Visits visits = recipe.options.is_storable ? plan_visits() : Visits();
   std::optional<Obtained> obtained = find_stored(recipe, visits);
   if (!obtained) obtained = take_leases(recipe, visits);
+  if (!obtained) return Claim{std::move(visits), reporter_.before_build(recipe, tiers_)};
 
-  if (obtained) {
-    visits.clear();  // Others wait for the leases.
-    reporter_.after_load(recipe, *obtained->object, obtained->origin, obtained->time,
-                         obtained->miss_cost);
-  } else {
-    const MissReporter::Build report = reporter_.before_build(recipe, tiers_);
-    const Recipe::Built built = build(recipe, report);
-    std::optional<std::size_t> stored_bytes;
-    try {
-      stored_bytes = store(recipe, built.compile_time, std::move(visits));
-    } catch (const Interrupted&) {
-      reporter_.after_build(recipe, report, built);
-      throw;
-    }
-    reporter_.after_build(recipe, report, built);
-    obtained = {built.object, recipe.key_in_memory, Origin::compiled, built.compile_time,
-                stored_bytes ? reload_cost(*stored_bytes, built.load_time)
-                             : built.compile_time + built.load_time};
-  }
-
-  memory_.insert(obtained->key, obtained->object, obtained->miss_cost);
+  visits.clear();  // Others wait for the leases.
+  report_load(recipe, *obtained);
   return std::move(*obtained);
 }
 
-std::optional<Obtained> Loader::load(Recipe& recipe) { return find_stored(recipe, plan_visits()); }
+Obtained Loader::build(Recipe& recipe, Claim claim) {
+  Recipe::Built built;
+  try {
+    built = recipe.build(reserve_for(recipe));
+  } catch (...) {
+    abandon(recipe, std::move(claim));
+    throw;
+  }
+  return finish(recipe, std::move(claim), built);
+}
+
+Obtained Loader::finish(Recipe& recipe, Claim claim, const Recipe::Built& built) {
+  ++compiles_;
+  compile_time_.add(built.compile_time);
+  load_time_.add(built.load_time);
+  std::optional<std::size_t> stored_bytes;
+  try {
+    stored_bytes = store(recipe, built.compile_time, std::move(claim.visits));
+  } catch (const Interrupted&) {
+    reporter_.after_build(recipe, claim.report, built);
+    throw;
+  }
+  reporter_.after_build(recipe, claim.report, built);
+  return {built.object, recipe.key_in_memory, Origin::compiled, built.compile_time,
+          stored_bytes ? reload_cost(*stored_bytes, built.load_time)
+                       : built.compile_time + built.load_time};
+}
+
+void Loader::abandon(const Recipe& recipe, Claim claim) {
+  claim.visits.clear();
+  ++failed_compiles_;
+  reporter_.after_failure(recipe, claim.report);
+}
+
+std::optional<Obtained> Loader::load(Recipe& recipe) {
+  std::optional<Obtained> obtained = find_stored(recipe, plan_visits());
+  if (obtained) report_load(recipe, *obtained);
+  return obtained;
+}
+
+void Loader::report_load(const Recipe& recipe, const Obtained& loaded) {
+  reporter_.after_load(recipe, *loaded.object, loaded.origin, loaded.time, loaded.miss_cost);
+}
 
 void Loader::store(Recipe& recipe, Duration compile_time) {
   store(recipe, compile_time, plan_visits());
@@ -163,21 +196,6 @@ std::optional<Obtained> Loader::load_found(Tier::Found found, Recipe& recipe,
   if (recipe.options.saves_compile) count_saving(compile_time);
   return {{std::move(object), recipe.key_in_memory, origin, time,
            /*miss_cost=*/is_on_host ? reload_cost(bytes, time - fetch_time) : time}};
-}
-
-Recipe::Built Loader::build(Recipe& recipe, const MissReporter::Build& report) {
-  Recipe::Built built;
-  try {
-    built = recipe.build(reserve_for(recipe));
-  } catch (...) {
-    ++failed_compiles_;
-    reporter_.after_failure(recipe, report);
-    throw;
-  }
-  ++compiles_;
-  compile_time_.add(built.compile_time);
-  load_time_.add(built.load_time);
-  return built;
 }
 
 std::optional<std::size_t> Loader::store(Recipe& recipe, Duration compile_time, Visits visits) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <variant>
+
 #include "cache/diagnostics/miss_reporter.h"
 #include "cache/faults.h"
 #include "cache/memory/limit_monitor.h"
@@ -22,11 +24,29 @@ struct Obtained {
 /// Thread-safe.
 class Loader {
  public:
+  /// One tier's part in a miss.
+  struct Visit {
+    Tier* tier;
+    std::unique_ptr<Tier::Lease> lease{};
+  };
+  using Visits = std::vector<Visit>;
+
+  /// The right to build an entry that no tier has. It must be finished or abandoned.
+  struct Claim {
+    Visits visits;
+    MissReporter::Build report;
+  };
+
   Loader(MemoryTier& memory, Tiers& tiers, LimitMonitor& limits, MissReporter& reporter, Log log);
 
   Obtained obtain(Recipe& recipe);
 
-  // Two of its steps, for a caller that builds and keeps its objects by itself.
+  // Its steps, for a caller that builds and keeps its objects by itself.
+  std::variant<Obtained, Claim> load_or_claim(Recipe& recipe);
+  Obtained finish(Recipe& recipe, Claim claim, const Recipe::Built& built);
+  void abandon(const Recipe& recipe, Claim claim);
+
+  // The same with no lease, for one that cannot promise to end a claim.
   std::optional<Obtained> load(Recipe& recipe);
   void store(Recipe& recipe, Duration compile_time);
 
@@ -35,13 +55,6 @@ class Loader {
   void add_totals(Stats& stats) const;
 
  private:
-  /// One tier's part in a miss.
-  struct Visit {
-    Tier* tier;
-    std::unique_ptr<Tier::Lease> lease{};
-  };
-  using Visits = std::vector<Visit>;
-
   Obtained load_or_build(Recipe& recipe);
   Visits plan_visits();
   std::optional<Obtained> find_in_memory(Recipe& recipe);
@@ -52,7 +65,8 @@ class Loader {
                                      std::span<const Visit> visits);
   std::optional<Obtained> load_found(Tier::Found found, Recipe& recipe,
                                      std::span<const Visit> visits, const Stopwatch& loading);
-  Recipe::Built build(Recipe& recipe, const MissReporter::Build& report);
+  void report_load(const Recipe& recipe, const Obtained& loaded);
+  Obtained build(Recipe& recipe, Claim claim);
   /// Ends the leases. Gives its size if a tier of this host has it now.
   std::optional<std::size_t> store(Recipe& recipe, Duration compile_time, Visits visits);
   Reserve reserve_for(const Recipe& recipe);

@@ -42,7 +42,7 @@ OpaqueRecipe::OpaqueRecipe(const ObjectRecipe& given, const std::string& salt, O
 Recipe::Built OpaqueRecipe::build(const Reserve& reserve) {
   const Stopwatch building;
   ObjectRecipe::Value value = given_.build();
-  const Duration time = building.elapsed();
+  const Duration time = value.build_time.value_or(building.elapsed());
   built_ = value.object;
   return {.object = make_object(std::move(value), time, reserve), .compile_time = time};
 }

@@ -87,6 +87,15 @@ void TieredCache::link(std::unique_ptr<Signature> signature, OwnerIndex& owner, 
   record(key);
 }
 
+void TieredCache::insert(Recipe& recipe, OwnerIndex& owner) {
+  const Recipe::Built built =
+      recipe.build([this](ByteCount size) { return memory_.charge_entry(size); });
+  memory_.insert(recipe.key_in_memory, built.object, built.compile_time);
+  memory_.assign(recipe.key_in_memory, owner);
+  record(recipe.key_in_memory);
+  limits_.start_if_needed();
+}
+
 void TieredCache::touch(const Digest& key) {
   if (memory_.find(key)) record(key);
 }

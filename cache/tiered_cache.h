@@ -42,6 +42,8 @@ class TieredCache {
   Obtained obtain(Recipe& recipe);
   void link(std::unique_ptr<Signature> signature, OwnerIndex& owner, ByteCount size,
             ByteCount shared = {});
+  /// For an object whose load or compile has been counted already. It stays in memory alone.
+  void insert(Recipe& recipe, OwnerIndex& owner);
   /// Counts a hit by a key, if that is in memory.
   void touch(const Digest& key);
 
@@ -58,6 +60,7 @@ class TieredCache {
   MissReporter& reporter() { return reporter_; }
   Loader& loader() { return loader_; }
   store::Client& store() { return store_; }
+  ControlChannel& control() { return control_; }
 
  private:
   void record(const Digest& key) {

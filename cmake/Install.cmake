@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS jitkeep EXPORT jitkeep
         LIBRARY DESTINATION lib NAMELINK_COMPONENT development INCLUDES DESTINATION include)
 install(DIRECTORY include/jitkeep DESTINATION include COMPONENT development)
+install(DIRECTORY julia DESTINATION share/jitkeep PATTERN test EXCLUDE PATTERN Manifest.toml EXCLUDE)
 install(FILES LICENSE README.md DESTINATION share/doc/jitkeep COMPONENT development)
 install(DIRECTORY docs DESTINATION share/doc/jitkeep COMPONENT development)
 

@@ -74,6 +74,11 @@ void LimitMonitor::raise_default_for(ByteCount size, bool was_pushed_out) {
   apply_limits();
 }
 
+std::optional<ByteCount> LimitMonitor::explicit_limit() {
+  const MutexLock lock(mutex_);
+  return hard_limit_;
+}
+
 void LimitMonitor::start_if_needed() {
   try {
     if (has_work_) runner_.get();

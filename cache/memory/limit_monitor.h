@@ -34,6 +34,9 @@ class LimitMonitor {
   /// half of the memory.
   void raise_default_for(ByteCount size, bool was_pushed_out);
 
+  /// Nothing unless the user has set one.
+  std::optional<ByteCount> explicit_limit();
+
   /// For each miss, so that a runtime that is never used, or a forked child, has no thread yet.
   void start_if_needed();
   void stop() { runner_.reset(); }

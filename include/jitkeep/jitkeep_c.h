@@ -106,6 +106,42 @@ JITKEEP_API jitkeep_status jitkeep_sink_write(jitkeep_sink* sink, const void* by
 JITKEEP_API void* jitkeep_pin_object(const jitkeep_pin* pin);
 JITKEEP_API void jitkeep_pin_release(jitkeep_pin* pin);
 
+/* ---- Values that you keep ---- */
+
+/* For a language whose code must not run inside jitkeep, as it has tasks or a garbage collector. It
+ * builds and holds its values itself. jitkeep counts them against the limit, and says which to
+ * drop. */
+typedef struct jitkeep_tracker jitkeep_tracker;
+
+typedef struct jitkeep_tracked {
+  size_t struct_size;
+  uint64_t key;      /* A hash. It is how a policy knows a value that has come back. */
+  uint64_t number;   /* Yours, for jitkeep_tracker_take_evicted. */
+  size_t bytes;      /* All the memory that it keeps. */
+  uint64_t build_ns; /* What building it took. */
+} jitkeep_tracked;
+
+/* `notify` may be NULL. It is called after each eviction, on any thread, and must not call jitkeep.
+ */
+JITKEEP_API jitkeep_status jitkeep_tracker_create(const char* name, void (*notify)(void* context),
+                                                  void* context, jitkeep_tracker** tracker);
+
+/* An earlier value with that key is evicted. So is this one, if it cannot fit. */
+JITKEEP_API jitkeep_status jitkeep_tracker_add(jitkeep_tracker* tracker,
+                                               const jitkeep_tracked* value);
+
+/* Counts a hit. */
+JITKEEP_API jitkeep_status jitkeep_tracker_touch(jitkeep_tracker* tracker, uint64_t key);
+
+JITKEEP_API jitkeep_status jitkeep_tracker_remove(jitkeep_tracker* tracker, uint64_t key);
+
+/* Gives the number of a value that was evicted or removed, each once. Returns 0 if there is none.
+ */
+JITKEEP_API int jitkeep_tracker_take_evicted(jitkeep_tracker* tracker, uint64_t* number);
+
+/* Removes its values. `notify` is not called once it has returned. */
+JITKEEP_API void jitkeep_tracker_release(jitkeep_tracker* tracker);
+
 /* ---- MLIR from source, on the CPU ---- */
 
 typedef struct jitkeep_mlir_module jitkeep_mlir_module;

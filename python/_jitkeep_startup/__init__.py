@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import importlib
 import json
 import os
@@ -15,22 +16,24 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
 
 VARIABLE = "JITKEEP_ADAPTERS"
 _OUTERMOST = "_JITKEEP_OUTERMOST_PYTHON"  # Its pid. Helpers that compile nothing stay silent.
+_ACTIVITY = ("compiles", "_hits")  # How the names of such statistics end.
 
 # As in support/text/units.cpp.
 _ON = ("on", "true", "yes", "y", "enable", "enabled", "1")
 _OFF = ("off", "false", "no", "n", "none", "null", "nil", "never", "disable", "disabled", "0")
 
 with open(os.path.join(os.path.dirname(__file__), "frameworks.json"), encoding="utf-8") as _file:
-    _FRAMEWORKS: dict[str, dict[str, str]] = json.load(_file)
+    FRAMEWORKS: dict[str, dict[str, str]] = json.load(_file)
 
-_waiting: set[str] = set()  # For an import. An adapter has the name of its framework's module.
+_wanted: set[str] = set()  # An adapter has the name of its framework's module.
+_waiting: dict[str, Callable[[], None]] = {}  # For the import of that module.
 _failures: dict[str, str | None] = {}  # Of each adapter that was tried. None if it runs.
 _reporting_pid: int | None = None
 
@@ -49,13 +52,13 @@ def parse(text: str) -> list[str]:
     """The names of the adapters that a value of the variable asks for."""
     value = _plain(text)
     if value in ("all", *_ON):
-        return list(_FRAMEWORKS)
+        return list(FRAMEWORKS)
     if value in _OFF:
         return []
     words = value.replace(",", " ").replace(";", " ").split()
-    if set(words) - set(_FRAMEWORKS):
+    if set(words) - set(FRAMEWORKS):
         raise ValueError(
-            f"{VARIABLE} cannot be {text!r}; write all, off, or some of {','.join(_FRAMEWORKS)}"
+            f"{VARIABLE} cannot be {text!r}; write all, off, or some of {','.join(FRAMEWORKS)}"
         )
     return words
 
@@ -69,13 +72,20 @@ def install(names: Sequence[str]) -> None:
     if names and _reporting_pid is None:
         _reporting_pid = os.getpid()
         os.environ.setdefault(_OUTERMOST, str(_reporting_pid))
-        sys.meta_path.insert(0, _Finder())
         atexit.register(_report)
+    _wanted.update(names)
     for name in names:
-        if sys.modules.get(name):
-            run_adapter(name)
-        else:
-            _waiting.add(name)
+        after_import(name, functools.partial(run_adapter, name))
+
+
+def after_import(module: str, action: Callable[[], None]) -> None:
+    """Runs the action when the module has been imported, which may be now."""
+    if sys.modules.get(module):
+        action()
+        return
+    _waiting[module] = action
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
 
 
 def run_adapter(name: str) -> None:
@@ -84,9 +94,9 @@ def run_adapter(name: str) -> None:
         return
     _failures[name] = None
     try:
-        importlib.import_module(f"jitkeep.adapters.{name}").install()
+        importlib.import_module(f"jitkeep.adapters.{name.replace('.', '_')}").install()
     except Exception as error:
-        _failures[name] = f"the adapter for {_FRAMEWORKS[name]['title']} failed: {error}"
+        _failures[name] = f"the adapter for {FRAMEWORKS[name]['title']} failed: {error}"
         _say(f"{_failures[name]}; the program runs without it")
 
 
@@ -105,13 +115,17 @@ class _Finder:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             if spec := finder.find_spec(name, path, target):
-                spec.loader = spec.loader and _Loader(spec.loader)  # type: ignore[assignment]
+                spec.loader = spec.loader and _Loader(name, spec.loader)  # type: ignore[assignment]
                 return spec
         return None
 
 
+_finder = _Finder()
+
+
 class _Loader:
-    def __init__(self, loader: Any) -> None:
+    def __init__(self, name: str, loader: Any) -> None:
+        self._name = name
         self._loader = loader
 
     def __getattr__(self, name: str) -> Any:
@@ -120,22 +134,26 @@ class _Loader:
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = module.__spec__.loader = self._loader  # type: ignore[union-attr]
         self._loader.exec_module(module)
-        _waiting.discard(module.__name__)
-        run_adapter(module.__name__)
+        if action := _waiting.pop(self._name, None):
+            action()
 
 
 def _report() -> None:
     if _reporting_pid != os.getpid():
         return
     program = program_name() or "python"
+    is_outermost = os.environ.get(_OUTERMOST) == str(os.getpid())
     if None in _failures.values():
-        for line in sys.modules["jitkeep._core"].summary().splitlines():
-            _say(f"{program}: {line}")
+        core = sys.modules["jitkeep._core"]
+        counts = [count for name, count in core.stats().items() if name.endswith(_ACTIVITY)]
+        if is_outermost or any(counts):
+            for line in core.summary().splitlines():
+                _say(f"{program}: {line}")
     elif _failures:
         _say(f"no adapter ran, as {' and '.join(map(str, _failures.values()))}")
-    elif os.environ.get(_OUTERMOST) == str(os.getpid()):
-        titles = " or ".join(row["title"] for name, row in _FRAMEWORKS.items() if name in _waiting)
-        _say(f"no adapter ran in {program} itself, as it did not import {titles}")
+    elif is_outermost:
+        titles = ", ".join(row["title"] for name, row in FRAMEWORKS.items() if name in _wanted)
+        _say(f"no adapter ran in {program} itself, as it imported none of {titles}")
 
 
 def _say(message: str) -> None:

@@ -64,7 +64,7 @@ __all__ += _operations.__all__
 def install(adapters: str | None = None) -> None:
     """Puts what frameworks compile under jitkeep's limits, whether they are imported yet or not.
 
-    `adapters` is "all", "off" or a list such as "jax,catalyst". The default is JITKEEP_ADAPTERS, or
+    `adapters` is "all", "off" or a list such as "jax,torch". The default is JITKEEP_ADAPTERS, or
     else all of them.
     """
     _startup.install(_startup.parse(adapters or os.environ.get(_startup.VARIABLE) or "all"))

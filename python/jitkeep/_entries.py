@@ -18,6 +18,7 @@ class Key:
     arguments: Sequence[str] = ()
     parts: Mapping[str, str] | None = None  # What explains a miss, if not the numbered arguments.
     hints: Mapping[str, str] = field(default_factory=dict)  # Named only if no part differs.
+    content_title: str = "captures or code"  # What has changed if only `content` differs.
 
     def signature(self) -> str:
         more = ["..."] if len(self.arguments) > _MAX_LISTED else []

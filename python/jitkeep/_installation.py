@@ -43,4 +43,6 @@ def run_cachectl() -> None:
     program = str(_PACKAGE / "bin" / "cachectl")
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # By Python, and exec would keep that.
         signal.signal(ignored, signal.SIG_DFL)
+    if "doctor" in sys.argv:  # It lists the frameworks of this Python.
+        os.environ["_JITKEEP_PYTHON"] = sys.executable
     os.execv(program, [program, *sys.argv[1:]])

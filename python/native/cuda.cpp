@@ -1,9 +1,11 @@
 // CUDA C++ from source, and arrays on GPUs.
 #include <nanobind/stl/optional.h>
 
+#include <bit>
 #include <deque>
 #include <vector>
 
+#include <jitkeep/detail/adopted_module.h>
 #include <jitkeep/jitkeep.h>
 
 #include "arrays.h"
@@ -116,6 +118,19 @@ void define_cuda(nb::module_& module) {
       .def("compile", compile_cuda)
       .def("launch", launch_cuda)
       .def("clear", &cuda::Program::clear, kWithoutGil);
+  module.def("run_in_relaxed_capture_mode", [](nb::handle action) {
+    detail::run_in_relaxed_capture_mode([&] { call_python(action); });
+  });
+  nb::class_<detail::AdoptedModule>(module, "AdoptedModule")
+      .def("__init__",
+           [](detail::AdoptedModule* self, std::uintptr_t handle, std::size_t bytes) {
+             new (self) detail::AdoptedModule(std::bit_cast<CUmod_st*>(handle), bytes);
+           })
+      .def("note_launch",
+           [](detail::AdoptedModule& self, std::uintptr_t stream) {
+             without_gil([&] { self.note_launch(std::bit_cast<cuda::Stream>(stream)); });
+           })
+      .def("never_unload", &detail::AdoptedModule::never_unload);
 }
 
 }  // namespace jitkeep::python

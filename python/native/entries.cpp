@@ -1,9 +1,11 @@
 // Python's own objects in the memory tier, and bytes in the other tiers.
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include <chrono>
 
 #include <jitkeep/detail/adapter.h>
+#include <jitkeep/detail/blob.h>
 
 #include "definitions.h"
 #include "gil_scope.h"
@@ -13,6 +15,7 @@ namespace jitkeep::python {
 namespace {
 
 using detail::Adapter;
+using detail::BlobRequest;
 using detail::ObjectRecipe;
 using detail::ObjectTable;
 
@@ -30,7 +33,7 @@ detail::ObjectKey to_key(nb::handle key) {
                          .hints = to_named_texts(key.attr("hints"))};
   const nb::bytes digest = to_bytes(detail::digest(content).view().substr(0, 6));
   made.request.emplace_back("kind", kind);
-  made.hints.emplace_back("captures or code", to_text(digest.attr("hex")()));
+  made.hints.emplace_back(to_text(key.attr("content_title")), to_text(digest.attr("hex")()));
   return made;
 }
 
@@ -106,10 +109,38 @@ nb::tuple obtain(const Adapter& adapter, nb::handle given, nb::handle callback, 
   return nb::make_tuple(from_ref(object.get()), key);
 }
 
+Digest insert(const Adapter& adapter, nb::handle key, nb::object object, std::size_t bytes,
+              std::int64_t cost_ns, bool is_reload) {
+  const detail::ObjectKey made = to_key(key);
+  const ObjectRecipe::Value value{to_ref(std::move(object), bytes), bytes,
+                                  std::chrono::nanoseconds(cost_ns)};
+  return without_gil([&] { return adapter.insert(made, value, is_reload); });
+}
+
+nb::object bytes_or_none(const std::optional<std::string>& bytes) {
+  return bytes ? nb::object(to_bytes(*bytes)) : nb::none();
+}
+
+void store_blob(BlobRequest& request, const nb::bytes& bytes, std::int64_t compile_ns,
+                nb::handle source) {
+  const std::string text = to_text(source).substr(0, kLongestIr);
+  without_gil([&, view = std::string_view(bytes.c_str(), bytes.size())] {
+    request.store(view, std::chrono::nanoseconds(compile_ns), text);
+  });
+}
+
 void define_blobs(nb::module_& module) {
-  module.def("get_blob", [](nb::handle key) -> nb::object {
-    const auto bytes = without_gil([made = to_key(key)] { return detail::get_blob(made); });
-    return bytes ? nb::object(to_bytes(*bytes)) : nb::none();
+  nb::class_<BlobRequest>(module, "BlobRequest")
+      .def("__init__",
+           [](BlobRequest* self, nb::handle key) { new (self) BlobRequest(to_key(key)); })
+      .def("load_or_claim",
+           [](BlobRequest& self) {
+             return bytes_or_none(without_gil([&] { return self.load_or_claim(); }));
+           })
+      .def("store", store_blob)
+      .def("abandon", &BlobRequest::abandon, kWithoutGil);
+  module.def("get_blob", [](nb::handle key) {
+    return bytes_or_none(without_gil([made = to_key(key)] { return detail::get_blob(made); }));
   });
   module.def("put_blob", [](nb::handle key, const nb::bytes& bytes, std::int64_t compile_ns) {
     without_gil(
@@ -132,10 +163,12 @@ void define_entries(nb::module_& module) {
   nb::class_<Adapter>(module, "Adapter")
       .def(nb::init<std::string>())
       .def("obtain", obtain)
+      .def("insert", insert)
       .def("touch", &Adapter::touch)
       .def("erase", &Adapter::erase)
       .def("expect", &Adapter::expect)
       .def("limit", &Adapter::limit)
+      .def("explicit_limit", &Adapter::explicit_limit)
       .def("reserve", &Adapter::reserve, kWithoutGil)
       .def("shrink", &Adapter::shrink, kWithoutGil)
       .def("clear", &Adapter::clear, kWithoutGil);

@@ -44,6 +44,16 @@ Adapter::Obtained Adapter::obtain(const ObjectRecipe& recipe, std::string_view c
   return {object.value, obtained.key};
 }
 
+Digest Adapter::insert(const ObjectKey& key, const ObjectRecipe::Value& value,
+                       bool is_reload) const {
+  TieredCache& cache = state_->cache;
+  const ObjectRecipe given{.key = key, .build = [&] { return value; }};
+  OpaqueRecipe recipe(given, cache.settings().salt(), {});
+  cache.limits().raise_default_for({value.bytes}, is_reload);
+  cache.insert(recipe, state_->owner.index());
+  return recipe.key_in_memory;
+}
+
 void Adapter::touch(const Digest& key) const { state_->cache.touch(key); }
 
 void Adapter::erase(const Digest& key) const { state_->cache.memory().erase(key); }
@@ -57,6 +67,7 @@ void Adapter::reserve(std::size_t bytes) const {
   };
   replace({});
   replace(state_->cache.memory().charge({bytes}));
+  state_->cache.control().open();
 }
 
 void Adapter::expect(std::size_t bytes) const {
@@ -69,6 +80,11 @@ void Adapter::shrink() const {
 }
 
 std::size_t Adapter::limit() const { return state_->cache.memory().limit().value; }
+
+std::optional<std::size_t> Adapter::explicit_limit() const {
+  const std::optional<ByteCount> limit = state_->cache.limits().explicit_limit();
+  return limit ? std::optional(limit->value) : std::nullopt;
+}
 
 void warn(std::string_view message) { default_cache().settings().log().warn(message); }
 

@@ -1,14 +1,20 @@
-// Bytes for a framework that asks first and stores later, and so cannot hand the cache its build.
-#include <jitkeep/detail/foreign.h>
+#include <utility>
+
+#include <jitkeep/detail/blob.h>
 
 #include "cache/opaque_recipe.h"
 #include "runtime/engine.h"
+#include "support/fail.h"
+#include "support/process/process_id.h"
 
 namespace jitkeep::detail {
 namespace {
 
+// It takes no compile slot, as one blob's compile may wait for those of others.
 OpaqueRecipe blob_recipe(const ObjectRecipe& given) {
-  return {given, default_cache().settings().salt(), {.saves_compile = false}};
+  return {given,
+          default_cache().settings().salt(),
+          {.front_end = FrontEnd::adapter, .needs_slot = false}};
 }
 
 std::vector<EntryId> blobs_of_kind(const std::string& kind) {
@@ -26,6 +32,64 @@ std::vector<EntryId> blobs_of_kind(const std::string& kind) {
 }
 
 }  // namespace
+
+struct BlobRequest::State {
+  explicit State(ObjectKey key)
+      : given{.key = std::move(key),
+              .serialize = [this](const void*) { return ObjectRecipe::Serialized{built}; },
+              .deserialize =
+                  [this](const ObjectRecipe::Serialized& stored) {
+                    loaded = stored.view;
+                    return ObjectRecipe::Value();
+                  },
+              .print_ir = [this] { return std::string(source); }} {}
+
+  std::optional<Loader::Claim> take_claim() {
+    // A forked child must not end its parent's leases.
+    if (claim && claimed_by != process_id()) {
+      for (Loader::Visit& visit : claim->visits) std::ignore = visit.lease.release();
+      claim.reset();
+    }
+    return std::exchange(claim, std::nullopt);
+  }
+
+  TieredCache& cache = default_cache();
+  ObjectRecipe given;
+  OpaqueRecipe recipe = blob_recipe(given);
+  std::optional<std::string> loaded;
+  std::string_view built;
+  std::string_view source;
+  std::optional<Loader::Claim> claim;
+  pid_t claimed_by = process_id();
+};
+
+BlobRequest::BlobRequest(ObjectKey key) : state_(std::make_unique<State>(std::move(key))) {}
+
+BlobRequest::~BlobRequest() {
+  succeeds([this] { abandon(); });
+}
+
+std::optional<std::string> BlobRequest::load_or_claim() {
+  auto outcome = state_->cache.loader().load_or_claim(state_->recipe);
+  if (auto* const claim = std::get_if<Loader::Claim>(&outcome)) state_->claim = std::move(*claim);
+  return std::exchange(state_->loaded, std::nullopt);
+}
+
+void BlobRequest::store(std::string_view bytes, Duration compile_time, std::string_view source) {
+  std::optional<Loader::Claim> claim = state_->take_claim();
+  if (!claim) return;
+  state_->built = bytes;
+  state_->source = source;
+  state_->given.build = [&] { return ObjectRecipe::Value{.build_time = compile_time}; };
+  const Recipe::Built built = state_->recipe.build([](ByteCount /*size*/) { return Charge(); });
+  state_->cache.loader().finish(state_->recipe, std::move(*claim), built);
+  state_->cache.control().report_now();
+}
+
+void BlobRequest::abandon() {
+  if (std::optional<Loader::Claim> claim = state_->take_claim())
+    state_->cache.loader().abandon(state_->recipe, std::move(*claim));
+}
 
 std::optional<std::string> get_blob(const ObjectKey& key) {
   std::optional<std::string> bytes;

@@ -1,4 +1,5 @@
 import importlib.util
+import json
 import os
 import shutil
 import socket
@@ -22,6 +23,7 @@ if importlib.util.find_spec("jitkeep") is None:  # Else it is a wheel that is te
 
 import jitkeep  # noqa: E402
 
+DRIVER_DOUBLE = BUILD / "tests" / "runtime" / "cuda" / "double"
 CACHECTL = Path(jitkeep.__file__).parent / "bin" / "cachectl"
 
 
@@ -71,7 +73,8 @@ class Host:
 
     def start(self, code, prefix=(), stderr=None, **variables):
         script = self.folder / "program.py"
-        script.write_text(textwrap.dedent(code))
+        if not script.exists() or script.read_text() != textwrap.dedent(code):  # It may be in use.
+            script.write_text(textwrap.dedent(code))
         return subprocess.Popen(
             [*prefix, sys.executable, script],
             stderr=stderr,
@@ -95,6 +98,30 @@ class Host:
             output, messages = process.communicate()
         assert process.returncode == 0, messages
         return output.strip(), messages
+
+    def run_together(self, code, count, **variables):
+        """The outputs of processes that all go on at once from an `input()`, after a first line."""
+        prefix = [CACHECTL, "run"]
+        processes = [self.start(code, prefix, **variables) for _ in range(count)]
+        for process in processes:
+            process.stdout.readline()
+        for process in processes:
+            print(file=process.stdin, flush=True)
+        outputs = [process.communicate()[0].strip() for process in processes]
+        assert [process.returncode for process in processes] == [0] * count
+        return outputs
+
+    def diagnose(self, code, seconds=4):
+        """What doctor finds in a program without jitkeep, from its first line of output on."""
+        with self.start(code) as patient:
+            patient.stdout.readline()
+            words = ["doctor", "--json", "--pid", str(patient.pid), "--seconds", str(seconds)]
+            done = subprocess.run([CACHECTL, *words], env=self.environment, stdout=subprocess.PIPE)
+            patient.kill()
+        return json.loads(done.stdout)
+
+    def entries(self):
+        return json.loads(self.cachectl("list", "--json"))["entries"]
 
     def cachectl(self, *words):
         command = [CACHECTL, *map(str, words)]

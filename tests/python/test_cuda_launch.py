@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from conftest import BUILD
+from conftest import DRIVER_DOUBLE as DOUBLE
 
-DOUBLE = BUILD / "tests" / "runtime" / "cuda" / "double"
 DATA = Path(__file__).parent / "data"
 pytestmark = pytest.mark.skipif(not DOUBLE.exists(), reason="there is no CUDA toolkit")
 

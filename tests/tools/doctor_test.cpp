@@ -60,19 +60,65 @@ TEST(Diagnosis, TellsTheShapesOfGrowthApart) {
 }
 
 TEST(Diagnosis, BlamesAFrameworksCacheOnlyAsFarAsItsCodeGrows) {
-  const auto verdict = [](std::string_view framework, int ticks_for_a_mapping) {
+  const auto verdict = [](bool has_jax, int ticks_for_a_mapping) {
     std::vector<cachectl::Reading> readings(300);
     for (int tick = 0; cachectl::Reading& reading : readings) {
       reading = {.seconds = tick * 0.03,
                  .own = 100_MiB + 100_KiB * tick,
-                 .code_mappings = tick / ticks_for_a_mapping};
+                 .code = {.mappings = tick / ticks_for_a_mapping}};
       ++tick;
     }
-    return cachectl::diagnose(readings, framework).verdict;
+    return cachectl::diagnose(readings, {.jax = has_jax}).verdict;
   };
-  EXPECT_EQ(verdict("JAX", 10), Verdict::cache);
-  EXPECT_EQ(verdict("JAX", 100), Verdict::leak);
-  EXPECT_EQ(verdict("", 10), Verdict::leak);
+  EXPECT_EQ(verdict(true, 10), Verdict::cache);
+  EXPECT_EQ(verdict(true, 100), Verdict::leak);
+  EXPECT_EQ(verdict(false, 10), Verdict::leak);
+}
+
+/// Ten seconds in which the memory grows by 100 MiB, and code is generated up to that tick.
+std::vector<cachectl::Reading> growing_beside_code(int last_tick_with_new_code) {
+  std::vector<cachectl::Reading> readings(400);
+  for (int tick = 0; cachectl::Reading& reading : readings) {
+    const auto layout = static_cast<std::uint64_t>(std::min(tick, last_tick_with_new_code));
+    reading = {.seconds = tick * 0.025,
+               .own = 300_MiB + 256_KiB * tick,
+               .code = {.mappings = 7, .size = 340_MiB, .layout = layout}};
+    ++tick;
+  }
+  return readings;
+}
+
+TEST(Diagnosis, BlamesOneDnnOnlyWhileItGeneratesCodeAndTheGrowthIsFreeHeap) {
+  const auto blamed = [](int last_tick_with_new_code, std::optional<ByteCount> freed_in_a_second) {
+    cachectl::Frameworks frameworks{.onednn = true};
+    for (int second = 0; freed_in_a_second && second <= 10; ++second) {
+      frameworks.inspections.push_back({.seconds = second * 1.0,
+                                        .own = 300_MiB + 10_MiB * second,
+                                        .code = 340_MiB,
+                                        .heap_free = *freed_in_a_second * second});
+    }
+    const Diagnosis found =
+        cachectl::diagnose(growing_beside_code(last_tick_with_new_code), frameworks);
+    return std::pair(found.verdict, found.framework);
+  };
+  EXPECT_THAT(blamed(400, 9_MiB), testing::Pair(Verdict::cache, "onednn"));
+  EXPECT_THAT(blamed(400, std::nullopt), testing::Pair(Verdict::cache, "onednn"));
+  EXPECT_THAT(blamed(400, 1_MiB), testing::Pair(Verdict::leak, ""));
+  EXPECT_THAT(blamed(20, 9_MiB), testing::Pair(Verdict::leak, ""));
+}
+
+TEST(Diagnosis, BlamesCatalystOnlyAsFarAsItsClassesGrow) {
+  const auto blamed = [](std::vector<cachectl::Inspection> inspections) {
+    return cachectl::diagnose(growing_beside_code(0),
+                              {.catalyst = true, .inspections = std::move(inspections)})
+        .framework;
+  };
+  const auto with_classes = [&](std::uint64_t classes) {
+    return blamed({{.own = 300_MiB}, {.seconds = 10, .own = 400_MiB, .catalyst_classes = classes}});
+  };
+  EXPECT_EQ(with_classes(10'000), "catalyst");
+  EXPECT_EQ(with_classes(1000), "");
+  EXPECT_EQ(blamed({}), "");
 }
 
 TEST(Diagnosis, SeesThroughSawteethAndNoise) {

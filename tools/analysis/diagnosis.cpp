@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/frameworks.h"
 #include "analysis/trend.h"
 #include "support/text/units.h"
 
@@ -19,8 +20,6 @@ constexpr double kNegligible = 256 << 10;
 constexpr double kSmallestStep = 1 << 20;
 /// How far the cache's own count may be from what it makes resident.
 constexpr double kAccountingError = 0.25;
-/// Twice the most that a framework has been seen to keep for each mapping of its code.
-constexpr double kBytesPerMapping = 3 << 20;
 
 double real(ByteCount size) { return static_cast<double>(size.value); }
 ByteCount whole(double bytes) { return {static_cast<std::uint64_t>(std::max(bytes, 0.0))}; }
@@ -49,23 +48,16 @@ struct Trends {
       outside.kind = flat;
       outside.resolution = kSmallestStep;
     }
-    new_mappings = readings.back().code_mappings - readings.front().code_mappings;
     heap_growth = real(readings.back().held_free() - readings.front().held_free());
   }
 
   bool is_in_arrays() const { return arrays.kind != flat && arrays.growth > outside.growth / 2; }
-
-  bool follows_generated_code() const {
-    return outside.kind != flat && new_mappings > 1 &&
-           outside.growth < kBytesPerMapping * static_cast<double>(new_mappings);
-  }
 
   Trend cache;
   Trend arrays;
   Trend device;
   Trend outside;  ///< All of the process's own memory but the cache.
   double heap_growth = 0;
-  std::int64_t new_mappings = 0;
 };
 
 std::string described(std::string_view what, const Trend& trend) {
@@ -127,23 +119,8 @@ Diagnosis as_cache(const Trend& trend, const Reading& last) {
   return diagnosis;
 }
 
-Diagnosis as_frameworks_cache(const Trends& trends, std::string_view framework) {
-  return {.verdict = Verdict::cache,
-          .summary =
-              fmt::format("the likely cause is {}'s compile cache, which has no limit", framework),
-          .evidence = {fmt::format("It has loaded {}, and its memory grew along with {} of "
-                                   "generated code.",
-                                   framework, counted(trends.new_mappings, "new mapping"))},
-          .advice =
-              "Give the cache a limit, with no edit to the program: "
-              "JITKEEP_MEMORY_LIMIT=512MiB cachectl run COMMAND...",
-          .growth = whole(trends.outside.growth)};
-}
-
-Diagnosis conclude(const Trends& trends, const Reading& last, std::string_view framework) {
-  const auto& [cache, arrays, device, outside, heap_growth, new_mappings] = trends;
-  if (!framework.empty() && !last.limit && trends.follows_generated_code())
-    return as_frameworks_cache(trends, framework);
+Diagnosis conclude(const Trends& trends, const Reading& last) {
+  const auto& [cache, arrays, device, outside, heap_growth] = trends;
   if (outside.kind == steady)
     return as_leak(outside, last.limit ? "outside the cache" : "of its memory",
                    advice_for_leak(trends, last));
@@ -176,11 +153,12 @@ std::string_view name_of(Verdict verdict) {
       .at(static_cast<std::size_t>(verdict));
 }
 
-Diagnosis diagnose(Readings readings, std::string_view framework) {
+Diagnosis diagnose(Readings readings, const Frameworks& frameworks) {
   const Trends trends(readings);
   const Reading& last = readings.back();
-  Diagnosis diagnosis = conclude(trends, last, framework);
+  Diagnosis diagnosis = conclude(trends, last);
   if (diagnosis.doubt.empty()) diagnosis.doubt = trends.outside.doubt;
+  if (trends.outside.kind != flat) blame_framework(diagnosis, readings, frameworks, trends.outside);
 
   const bool has_cache = last.limit || last.cache > ByteCount{};
   if (has_cache) diagnosis.evidence.push_back(described("The cache", trends.cache));
@@ -190,10 +168,6 @@ Diagnosis diagnose(Readings readings, std::string_view framework) {
     diagnosis.evidence.push_back(described("Of that, arrays", trends.arrays));
   if (trends.device.kind != flat)
     diagnosis.evidence.push_back(described("Arrays on GPUs", trends.device));
-  if (!framework.empty() && !last.limit && diagnosis.verdict == Verdict::leak) {
-    diagnosis.evidence.push_back(
-        fmt::format("{} compiled too little meanwhile to account for that.", framework));
-  }
   return diagnosis;
 }
 

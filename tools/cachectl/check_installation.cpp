@@ -6,6 +6,7 @@
 
 #include <jitkeep/jitkeep.h>
 
+#include "adapters.h"
 #include "cachectl/output/table.h"
 #include "check_remote.h"
 #include "jit/cuda/toolkit.h"
@@ -158,8 +159,9 @@ Report check_installation(const Settings& settings) {
     checks.push_back({{"name", name}, {"status", status}, {"detail", detail}});
     table.add({status, name, detail});
   }
-  return {.json = {{"ok", problems == 0}, {"checks", checks}},
-          .text = table.text() +
+  const Report adapters = list_adapters();
+  return {.json = {{"ok", problems == 0}, {"checks", checks}, {"adapters", adapters.json}},
+          .text = table.text() + "\n" + adapters.text +
                   (problems > 0 ? fmt::format("\n{} found.\n", counted(problems, "problem"))
                                 : "\nAll is well. To examine a program's memory, add --pid.\n"),
           .found_problem = problems > 0};

@@ -1,10 +1,12 @@
 #include "watch.h"
 
 #include <algorithm>
+#include <future>
 #include <thread>
 
 #include "cache/control/counters.h"
 #include "cachectl/output/progress_bar.h"
+#include "process_memory.h"
 #include "store_access.h"
 #include "support/fail.h"
 #include "support/system/machine.h"
@@ -32,31 +34,68 @@ bool is_generated_code(std::string_view line) {
   return trimmed(line).ends_with(" r-xp 00000000 00:00 0");
 }
 
+Bytes file_of(pid_t pid, std::string_view name) {
+  return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
+}
+
+/// Nothing once it has ended.
+std::optional<ByteCount> own_memory_in(std::string_view status) {
+  const std::optional<ByteCount> anonymous = size_after(status, "\nRssAnon:");
+  if (!anonymous) return std::nullopt;
+  return *anonymous + size_after(status, "\nRssShmem:").value_or(ByteCount{}) +
+         size_after(status, "\nVmSwap:").value_or(ByteCount{});
+}
+
+void note_libraries(const ProcessMemory& memory, Frameworks& frameworks) {
+  frameworks.jax |= memory.has_mapped("/jaxlib/");
+  frameworks.onednn |= memory.has_mapped("/libtorch_cpu.so") || memory.has_mapped("/libdnnl.so");
+  frameworks.catalyst |= memory.has_mapped("/catalyst/");
+}
+
+/// On a thread of its own, so that the readings stay evenly spaced.
+Frameworks inspect_process(pid_t pid, Duration time) {
+  constexpr Duration kShortestRest = std::chrono::milliseconds(250);
+  constexpr int kMostInspections = 40;
+  Frameworks frameworks;
+  const Stopwatch watching;
+  for (bool is_last = false; !is_last;) {
+    const Stopwatch inspecting;
+    is_last = watching.elapsed() >= time;
+    const ProcessMemory memory(pid);
+    const std::optional<ByteCount> own = own_memory_in(file_of(pid, "status"));
+    if (!own) break;
+    note_libraries(memory, frameworks);
+    const auto heap_free = frameworks.onednn ? memory.free_heap() : std::nullopt;
+    // The name of the pointer type that a call makes for each array.
+    const auto classes = frameworks.catalyst ? memory.count("LP_MemRefDescriptor") : std::nullopt;
+    if ((heap_free || classes) && own_memory_in(file_of(pid, "status")) >= *own / 2) {
+      frameworks.inspections.push_back({in_seconds(watching.elapsed()), *own,
+                                        memory.generated_code().size, heap_free,
+                                        classes.value_or(0)});
+    }
+    const Duration rest = std::max({kShortestRest, time / kMostInspections, inspecting.elapsed()});
+    std::this_thread::sleep_for(std::min(rest, time - watching.elapsed()));
+  }
+  return frameworks;
+}
+
 class Watcher {
  public:
   Watcher(const Settings& settings, pid_t pid)
       : settings_(settings_for(settings, pid)), pid_(pid) {}
 
-  static Bytes file_of(pid_t pid, std::string_view name) {
-    return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
-  }
-
   bool links_jitkeep() const { return links_jitkeep_; }
-  const std::optional<Framework>& framework() const { return framework_; }
 
   /// Nothing once it has ended.
   std::optional<Reading> read(const store::Command& command) {
     ask(command);
     Reading reading = reported_;
     const Bytes status = file_of(pid_, "status");
-    const std::optional<ByteCount> anonymous = size_after(status, "\nRssAnon:");
-    if (!anonymous) return std::nullopt;
-    const auto size = [&](std::string_view name) {
-      return size_after(status, name).value_or(ByteCount{});
-    };
-    reading.own = *anonymous + size("\nRssShmem:") + size("\nVmSwap:");
-    reading.files = size("\nRssFile:");
-    if (!reading.limit || !links_jitkeep_) read_mappings(reading);
+    const std::optional<ByteCount> own = own_memory_in(status);
+    if (!own) return std::nullopt;
+    reading.own = *own;
+    reading.files = size_after(status, "\nRssFile:").value_or(ByteCount{});
+    if (!reading.limit || !links_jitkeep_ || frameworks_.onednn) read_mappings(reading);
     return reading;
   }
 
@@ -107,17 +146,16 @@ class Watcher {
   }
 
   void read_mappings(Reading& reading) {
-    const Bytes mappings = file_of(pid_, "maps");
-    links_jitkeep_ =
-        links_jitkeep_ || reading.limit || mappings.find("/libjitkeep.so") != Bytes::npos;
-    if (!framework_) framework_ = framework_in(mappings);
-    if (reading.limit) return;
-    reading.code_mappings = std::ranges::count_if(split(mappings, '\n'), is_generated_code);
-    if (links_jitkeep_) reading.cache = generated_code();
+    const ProcessMemory memory(pid_);
+    links_jitkeep_ = links_jitkeep_ || reading.limit || memory.has_mapped("/libjitkeep.so");
+    note_libraries(memory, frameworks_);
+    reading.code = memory.generated_code();
+    // oneDNN's code is not ours.
+    if (!reading.limit && links_jitkeep_ && !frameworks_.onednn) reading.cache = resident_code();
   }
 
   /// Resident pages that are executable and no file's: most of a cache of kernels.
-  ByteCount generated_code() const {
+  ByteCount resident_code() const {
     const Bytes mappings = file_of(pid_, "smaps");
     ByteCount total;
     bool is_code = false;
@@ -134,15 +172,16 @@ class Watcher {
   std::optional<store::Connection> store_;
   Reading reported_;
   bool links_jitkeep_ = false;
-  std::optional<Framework> framework_;
+  Frameworks frameworks_;
 };
 
 }  // namespace
 
 Observation watch_process(const Settings& settings, pid_t pid, Duration time) {
   Watcher watcher(settings, pid);
-  Observation seen{.program = std::string(trimmed(Watcher::file_of(pid, "comm"))), .readings = {}};
+  Observation seen{.program = std::string(trimmed(file_of(pid, "comm"))), .readings = {}};
   ProgressBar progress("Watching");
+  std::future<Frameworks> inspected = std::async(std::launch::async, inspect_process, pid, time);
   const Stopwatch watching;
   for (bool is_last = false; !is_last;) {
     const Stopwatch reading_time;
@@ -169,7 +208,7 @@ Observation watch_process(const Settings& settings, pid_t pid, Duration time) {
     seen.readings.pop_back();
   if (seen.has_ended) seen.readings.back().heap_free = seen.readings.front().heap_free;
   seen.links_jitkeep = watcher.links_jitkeep();
-  seen.framework = watcher.framework();
+  seen.frameworks = inspected.get();
   return seen;
 }
 

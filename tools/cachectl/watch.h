@@ -5,9 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/diagnosis.h"
+#include "analysis/reading.h"
 #include "cache/settings/settings.h"
-#include "frameworks.h"
 
 namespace jitkeep::cachectl {
 
@@ -16,7 +15,7 @@ struct Observation {
   std::vector<Reading> readings;  ///< At least one.
   bool has_ended = false;
   bool links_jitkeep = false;
-  std::optional<Framework> framework{};
+  Frameworks frameworks{};
 };
 
 /// Reads a process's memory for a time, from the kernel and from the process's own counters.

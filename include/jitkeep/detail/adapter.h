@@ -3,10 +3,11 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include <jitkeep/detail/foreign.h>
+#include <jitkeep/detail/object_recipe.h>
 #include <jitkeep/digest.h>
 #include <jitkeep/export.h>
 
@@ -30,6 +31,10 @@ class JITKEEP_API Adapter {
   /// function from serving. A reload is of code that the framework would have kept without jitkeep.
   Obtained obtain(const ObjectRecipe& recipe, std::string_view callback, bool is_reload) const;
 
+  /// Keeps in memory what the framework has loaded or compiled by itself. `is_reload` if an equal
+  /// one was evicted, which raises a default limit.
+  Digest insert(const ObjectKey& key, const ObjectRecipe::Value& value, bool is_reload) const;
+
   /// Counts a hit, if it is in memory.
   void touch(const Digest& key) const;
   void erase(const Digest& key) const;
@@ -47,6 +52,8 @@ class JITKEEP_API Adapter {
   void shrink() const;
 
   std::size_t limit() const;
+  /// Nothing unless the user has set one.
+  std::optional<std::size_t> explicit_limit() const;
 
  private:
   struct State;

@@ -2,10 +2,8 @@
 // is in the default runtime.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -66,15 +64,6 @@ class JITKEEP_API ObjectTable {
  private:
   std::shared_ptr<SignatureOwner> owner_;
 };
-
-// Bytes in the tiers beyond memory, for a framework that keeps its own loaded code.
-JITKEEP_API std::optional<std::string> get_blob(const ObjectKey& key);
-JITKEEP_API void put_blob(const ObjectKey& key, std::string_view bytes,
-                          std::chrono::nanoseconds compile_time);
-// These see only the disk tier.
-JITKEEP_API bool erase_blob(const ObjectKey& key);
-JITKEEP_API std::size_t count_blobs(const std::string& kind);
-JITKEEP_API void erase_blobs(const std::string& kind);
 
 }  // namespace detail
 }  // namespace jitkeep

@@ -1,6 +1,7 @@
 // How the cache is told of an object that another's code makes. Not for direct use.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -28,6 +29,8 @@ struct ObjectRecipe {
   struct Value {
     std::shared_ptr<const void> object{};
     std::size_t bytes = 0;
+    /// If it was built before the cache was asked.
+    std::optional<std::chrono::nanoseconds> build_time{};
   };
 
   /// It may be large, so it is handed over and not copied.

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import platform
 import re
 from collections.abc import Callable
@@ -46,13 +47,32 @@ class Adapter(_core.Adapter):
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     """Replaces a function or method by `wrapper`, which gets the original as its first argument."""
-    original = getattr(owner, name)
+    original, decorator = _undecorated(owner, name)
 
     @functools.wraps(original)
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         return wrapper(original, *args, **kwargs)
 
-    setattr(owner, name, wrapped)
+    setattr(owner, name, decorator(wrapped))
+
+
+def wrap_all(*replacements: tuple[Any, str, Callable[..., Any]]) -> None:
+    """Raises before any change, unless each original takes the parameters of its wrapper."""
+    for owner, name, wrapper in replacements:
+        theirs = list(inspect.signature(_undecorated(owner, name)[0]).parameters)
+        ours = list(inspect.signature(wrapper).parameters.values())[1:]
+        named = [one.name for one in ours if one.kind is one.POSITIONAL_OR_KEYWORD]
+        if named != (theirs if len(named) == len(ours) else theirs[: len(named)]):
+            raise TypeError(f"{name} takes ({', '.join(theirs)})")
+    for replacement in replacements:
+        wrap(*replacement)
+
+
+def _undecorated(owner: Any, name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    found = inspect.getattr_static(owner, name, None)
+    if isinstance(found, (staticmethod, classmethod)):
+        return found.__func__, type(found)
+    return getattr(owner, name), lambda function: function
 
 
 @functools.cache

@@ -28,6 +28,11 @@ def _root() -> _Root:
     return root
 
 
+def path_of(name: str) -> str:
+    """For a folder that lasts as long as this process."""
+    return os.path.join(_root().path, name)
+
+
 class Folder:
     """Its files last while it lives, and until 256 newer folders have gone out of use."""
 

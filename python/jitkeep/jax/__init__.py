@@ -1,4 +1,4 @@
-"""JAX with bounded memory, as names in a program. See docs/frameworks.md."""
+"""JAX with bounded memory, as names in a program. See docs/jax.md."""
 
 from _jitkeep_startup import run_adapter
 

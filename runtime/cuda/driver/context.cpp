@@ -174,13 +174,10 @@ void Context::release_everything_idle() {
   free_idle_blocks({});
 }
 
-EnteredContext::ThreadState::ThreadState() { driver().exchange_capture_mode(&capture_mode_); }
-
 // NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the driver.
 EnteredContext::ThreadState::~ThreadState() {
   CUctx_st* popped = nullptr;
   if (pushed_) driver().pop_context.attempt(&popped);
-  driver().exchange_capture_mode.attempt(&capture_mode_);
 }
 
 void EnteredContext::ThreadState::push(CUctx_st* handle) {

@@ -66,9 +66,19 @@ class Context : public std::enable_shared_from_this<Context> {
   std::atomic<bool> retired_ = false;
 };
 
+/// Lets this thread call the driver without breaking a graph capture, until the end of the scope.
+class RelaxedCaptureMode : NonCopyable {
+ public:
+  RelaxedCaptureMode() { driver().exchange_capture_mode(&other_mode_); }
+  // NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the driver.
+  ~RelaxedCaptureMode() { driver().exchange_capture_mode.attempt(&other_mode_); }
+
+ private:
+  int other_mode_ = kRelaxedCaptureMode;
+};
+
 /// Makes a context current until the end of the scope: the thread's own if that is on the device,
-/// and else the device's primary one. It also lets this thread call the driver without breaking
-/// another's graph capture.
+/// and else the device's primary one. The capture mode is relaxed meanwhile.
 class EnteredContext {
  public:
   /// Throws ErrorCode::no_gpu. With no device and no current context, it takes device 0.
@@ -85,14 +95,13 @@ class EnteredContext {
 
   class ThreadState : NonCopyable {
    public:
-    ThreadState();
     ~ThreadState();
 
     void push(CUctx_st* handle);
     void keep_pushed() { pushed_ = false; }
 
    private:
-    int capture_mode_ = kRelaxedCaptureMode;
+    RelaxedCaptureMode relaxed_;
     bool pushed_ = false;
   };
 

@@ -37,7 +37,6 @@ std::unique_ptr<Module> load_module(const CudaImage& image) {
     driver().unload_module.attempt(module->handle);
     throw;
   }
-  ++ModuleTable::loads;
   return module;
 }
 
@@ -54,8 +53,21 @@ std::shared_ptr<const Module> ModuleTable::find(const Digest& binary, Context& c
 
 std::shared_ptr<const Module> ModuleTable::load(const Digest& binary, const CudaImage& image,
                                                 Context& context) {
-  std::unique_ptr<Module> module = load_module(image);
+  return add(binary, load_module(image), context);
+}
+
+std::shared_ptr<const Module> ModuleTable::adopt(CUmod_st* handle, ByteCount size,
+                                                 Context& context) {
+  auto module = std::make_unique<Module>();
+  module->handle = handle;
+  module->size = size;
+  return add(next_serial(), std::move(module), context);
+}
+
+std::shared_ptr<const Module> ModuleTable::add(const Digest& binary, std::unique_ptr<Module> module,
+                                               Context& context) {
   const MutexLock lock(mutex_);
+  ++loads;
   totals_.bytes += module->size;
   Slot& slot = slots_[binary];
   slot.module = std::move(module);
@@ -113,7 +125,9 @@ std::shared_ptr<const Module> ModuleTable::share(const Digest& binary, Slot& slo
 void ModuleTable::mark_idle(const Digest& binary, std::uint64_t generation) {
   const MutexLock lock(mutex_);
   const auto slot = slots_.find(binary);
-  if (slot == slots_.end() || slot->second.generation != generation) return;
+  if (slot == slots_.end() || slot->second.generation != generation ||
+      slot->second.module->is_permanent)
+    return;
   idle_.insert(binary);
   totals_.idle_bytes += slot->second.module->size;
 }

@@ -23,6 +23,8 @@ struct Module {
   ByteCount size;
   /// Its handles were given out, so it may have launches that no event of ours follows.
   mutable std::atomic<bool> was_pinned = false;
+  /// Another library has its handles, and may use them at any time.
+  mutable std::atomic<bool> is_permanent = false;
 };
 
 /// The modules of one context, one for each binary or instance of one. Thread-safe.
@@ -47,6 +49,9 @@ class ModuleTable {
   std::shared_ptr<const Module> load(const Digest& binary, const CudaImage& image,
                                      Context& context);
 
+  /// Takes over one that another library has loaded. It cannot be found.
+  std::shared_ptr<const Module> adopt(CUmod_st* handle, ByteCount size, Context& context);
+
   /// Says whether it did.
   bool unload_one_idle();
 
@@ -64,6 +69,8 @@ class ModuleTable {
     std::uint64_t generation = 0;  ///< The latest. An earlier one may still be ending.
   };
 
+  std::shared_ptr<const Module> add(const Digest& binary, std::unique_ptr<Module> module,
+                                    Context& context);
   std::shared_ptr<const Module> share(const Digest& binary, Slot& slot, Context& context)
       REQUIRES(mutex_);
   std::unique_ptr<Module> take_idle();

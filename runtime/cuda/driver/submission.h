@@ -31,6 +31,9 @@ class Submission : NonCopyable {
   /// The module must be held. The stream of `how` is ignored.
   void launch(CUfunc_st* function, const cuda::Launch& how, void** parameters);
 
+  /// For one that somebody else has just made on the stream.
+  void note_launch() { launched_ = true; }
+
   void copy(DeviceAddress to, DeviceAddress from, ByteCount size);
 
   /// Waits for the work so far, and reads a bool. The stream must not be captured.

@@ -37,3 +37,20 @@ def test_shared_objects_are_stored_and_calls_leave_no_classes(host):
     output, messages = host.run_covered(CIRCUIT.format(gate="RX"), JITKEEP_ADAPTERS="catalyst")
     assert output == "-1.0 3.0\n0"
     assert "1 on disk" in messages  # The other has the address of its callback.
+
+
+@pytest.mark.parametrize(
+    ("step", "framework"),
+    [("square(1.0)", "catalyst"), ("kept.append(np.ones(20_000)), time.sleep(0.02)", None)],
+)
+def test_doctor_tells_its_leak_from_the_programs_own(host, step, framework):
+    found = host.diagnose(f"""
+        import time, catalyst, numpy as np
+        square, kept = catalyst.qjit(lambda x: x * x), []
+        print(square(1.0), flush=True)
+        while True:
+            {step}
+            time.sleep(0.002)
+    """)
+    assert (found["verdict"], found["framework"]) == ("leak", framework)
+    assert ("cachectl run" in found["advice"]) == bool(framework)

@@ -73,7 +73,11 @@ def _jitkeep_with_the_adapter(host):
     (site / "toy.py").write_text(FRAMEWORK)
     (jitkeep_copy / "adapters/toy.py").write_text(ADAPTER)
     rows = startup_copy / "frameworks.json"
-    rows.write_text(json.dumps(json.loads(rows.read_text()) | {"toy": {"title": "Toy"}}))
+    rows.write_text(
+        json.dumps(
+            json.loads(rows.read_text()) | {"toy": {"title": "Toy", "does": "stores its code"}}
+        )
+    )
 
 
 def test_a_second_process_loads_what_the_first_compiled(host):

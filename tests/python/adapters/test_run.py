@@ -1,5 +1,6 @@
 """cachectl run, and how the adapters come to be installed."""
 
+import importlib.metadata
 import json
 import re
 import signal
@@ -74,7 +75,7 @@ def test_nothing_is_imported_before_the_framework(host):
     assert host.run(code) == ""
     output, messages = host.run_covered(code)
     assert output == "_jitkeep_startup"
-    assert "no adapter ran in program.py itself, as it did not import JAX or Catalyst" in messages
+    assert "no adapter ran in program.py itself, as it imported none of JAX, Catalyst," in messages
 
 
 def test_a_script_may_set_variables_before_its_import_and_spawned_workers_are_covered(host):
@@ -145,10 +146,27 @@ def test_doctor_tells_the_compile_cache_of_jax_from_a_leak(host, step, verdict):
             if n == 20:
                 print(flush=True)
     """
-    with host.start(code) as patient:
-        patient.stdout.readline()
-        done = run(host, "doctor", "--pid", str(patient.pid), "--seconds", "4", "--json")
-        patient.kill()
-    found = json.loads(done.stdout)
-    assert (found["verdict"], found["framework"]) == (verdict, "jax")
+    found = host.diagnose(code)
+    assert (found["verdict"], found["framework"]) == (
+        verdict,
+        "jax" if verdict == "cache" else None,
+    )
     assert ("cachectl run" in found["advice"]) == (verdict == "cache")
+
+
+def test_doctor_lists_each_adapter_with_the_version_that_it_found(host):
+    def versions(**variables):
+        listed = json.loads(run(host, "doctor", "--json", **variables).stdout)["adapters"]
+        assert all(adapter["does"] for adapter in listed)
+        return {adapter["name"]: adapter["version"] for adapter in listed}
+
+    found = versions(_JITKEEP_PYTHON=sys.executable)
+    assert list(found) == ["jax", "catalyst", "torch", "triton", "cupy", "cuda.core"]
+    assert (found["jax"], found["torch"]) == (importlib.metadata.version("jax"), None)
+    assert set(versions(_JITKEEP_PYTHON="no-such-python").values()) == {None}
+    assert "which lacks jitkeep's wheel" in run(host, "doctor", _JITKEEP_PYTHON="false").stdout
+
+
+def test_a_helper_that_compiles_nothing_is_silent(host):
+    code = "import subprocess, sys, jax; subprocess.run([sys.executable, '-c', 'import jax'])"
+    assert host.run_covered(code)[1].count("0 compiles") == 1

@@ -6,7 +6,7 @@ endif()
 
 # Each case gets a process and a directory of its own.
 foreach(case BuildsOnceAndDestroysEveryValue LoadsWhatItStored ReportsEachFailureByItsStatus RunsMlir
-             CompilesCudaAndChecksLaunches)
+             TracksValuesThatTheCallerKeeps CompilesCudaAndChecksLaunches)
   add_test(NAME CApi.${case} COMMAND c_test ${case})
   set_tests_properties(CApi.${case} PROPERTIES SKIP_RETURN_CODE 77
     ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/tests/runtime/cuda/double)

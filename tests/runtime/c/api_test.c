@@ -235,6 +235,39 @@ static void compiles_cuda(void) {
   jitkeep_cuda_release(program);
 }
 
+static void count_call(void* calls) { __atomic_add_fetch((int*)calls, 1, __ATOMIC_SEQ_CST); }
+
+static void tracks_values(void) {
+  int notified = 0;
+  jitkeep_tracker* tracker = NULL;
+  CHECK_OK(jitkeep_configure("JITKEEP_POLICY", "lru"));
+  CHECK_OK(jitkeep_configure("JITKEEP_MEMORY_LIMIT", "350kB"));
+  CHECK_OK(jitkeep_tracker_create("plans", count_call, &notified, &tracker));
+  jitkeep_tracked value = {sizeof value, 0, 0, 100000, 5000000};
+  for (value.key = 1; value.key <= 4; ++value.key) {
+    value.number = 10 * value.key;
+    CHECK_OK(jitkeep_tracker_touch(tracker, 1));
+    CHECK_OK(jitkeep_tracker_add(tracker, &value));
+  }
+  CHECK(stat_named("compiles") == 4 && stat_named("compile_ns") == 20000000);
+
+  uint64_t number = 0;
+  CHECK(jitkeep_tracker_take_evicted(tracker, &number) == 1 && number == 20 && notified == 1);
+  CHECK(jitkeep_tracker_take_evicted(tracker, &number) == 0);
+  value.key = 4, value.number = 41;
+  CHECK_OK(jitkeep_tracker_add(tracker, &value));
+  CHECK(jitkeep_tracker_take_evicted(tracker, &number) == 1 && number == 40);
+  CHECK_OK(jitkeep_tracker_remove(tracker, 3));
+  CHECK(jitkeep_tracker_take_evicted(tracker, &number) == 1 && number == 30);
+  value.key = 5, value.number = 50, value.bytes = 1000000;
+  CHECK_OK(jitkeep_tracker_add(tracker, &value));
+  CHECK(jitkeep_tracker_take_evicted(tracker, &number) == 1 && number == 50);
+  CHECK_FAILS(jitkeep_tracker_add(tracker, NULL), JITKEEP_INVALID_ARGUMENT, "`value` is NULL");
+
+  jitkeep_tracker_release(tracker);
+  CHECK(notified == 4 && stat_named("entries") == 0);
+}
+
 static char directory[] = "/tmp/jitkeep-c-XXXXXX";
 
 static int remove_one(const char* path, const struct stat* status, int kind, struct FTW* walk) {
@@ -251,6 +284,7 @@ int main(int count, char** words) {
   } cases[] = {{"BuildsOnceAndDestroysEveryValue", builds_once},
                {"LoadsWhatItStored", loads_what_it_stored},
                {"ReportsEachFailureByItsStatus", reports_failures},
+               {"TracksValuesThatTheCallerKeeps", tracks_values},
                {"RunsMlir", runs_mlir},
                {"CompilesCudaAndChecksLaunches", compiles_cuda}};
   CHECK(count == 2 && mkdtemp(directory) != NULL && atexit(remove_directory) == 0);

@@ -12,8 +12,8 @@ include_directories(SYSTEM ${JITKEEP_CUDA_INCLUDE})
 
 # It switches stacks, which sanitizers cannot follow. Its folder is on no other program's path.
 add_library(jitkeep_driver_double SHARED
-  double/contexts.cpp double/cubin.cpp double/modules.cpp double/state.cpp double/streams.cpp
-  emulation/grid.cpp)
+  double/contexts.cpp double/cubin.cpp double/for_python.cpp double/modules.cpp double/state.cpp
+  double/streams.cpp emulation/grid.cpp)
 target_compile_options(jitkeep_driver_double PRIVATE -O0 -fno-sanitize=all)
 set_target_properties(jitkeep_driver_double PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default

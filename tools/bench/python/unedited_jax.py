@@ -3,21 +3,14 @@
 usage: unedited_jax.py OUTPUT_FOLDER CATALYST_PYTHON [NAME...]
 """
 
-import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from measure import BIN, MB, Results, resident
+from measure import BIN, MB, Results
 from plots import plot_memory
+from runs import Run, run
 
-PROGRAMS = Path(__file__).parent / "programs"
 OPTAX = ["losses", "transforms", "tree_utils", "schedules", "projections"]
 SUITE = f"-m pytest -q -p steps -p no:cacheprovider --pyargs optax.{' optax.'.join(OPTAX)}"
 
@@ -28,58 +21,6 @@ LOOPS = {
     "flax-jit": ("flax_lengths.py 60 jit", 4),
     "flax-eager": ("flax_lengths.py 16 eager", 2),
 }
-
-
-@dataclass
-class Run:
-    steps: list[dict[str, Any]]
-    seconds: float  # Of CPU time, with the store's.
-    peak: int  # At any moment, so with the compiler's working memory.
-    store: int
-
-    def results(self) -> list[Any]:
-        return sorted(map(repr, (step["result"] for step in self.steps)))
-
-    def series(self, name: str = "resident") -> list[int]:
-        return [step[name] for step in self.steps]
-
-    def rise_in_last_quarter(self, name: str = "resident") -> int:
-        values = self.series(name)
-        quarter = len(values) // 4
-        return max(values[-quarter:]) - max(values[-2 * quarter : -quarter])
-
-
-def stores_of(folder: str) -> Iterator[Path]:
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            words = (process / "cmdline").read_bytes()
-        except OSError:
-            continue
-        if b"jitkeep-store" in words and folder.encode() in words:
-            yield process
-
-
-def cpu_seconds(process: Path) -> float:
-    fields = (process / "stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def run(command: Sequence[str | Path], folder: str, **variables: str) -> Run:
-    while any(stores_of(folder)):  # The last run's, which must not count again.
-        time.sleep(0.5)
-    steps = Path(folder, "steps.json")
-    variables |= {"STEPS_FILE": str(steps), "PYTHONHASHSEED": "0", "JITKEEP_LOG": "error"}
-    variables |= {"JITKEEP_DIR": f"{folder}/jitkeep", "JITKEEP_MEMORY_LIMIT": "128MiB"}
-    process = subprocess.Popen(
-        command, cwd=PROGRAMS, env=os.environ | variables, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) != 0:
-        raise RuntimeError(f"{command} failed")
-    stores = list(stores_of(folder))
-    seconds = usage.ru_utime + usage.ru_stime + sum(map(cpu_seconds, stores))
-    store = sum(resident(store.name) for store in stores)
-    return Run(json.loads(steps.read_text()), seconds, usage.ru_maxrss * 1024, store)
 
 
 def compare(

@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "analysis/diagnosis.h"
 #include "cachectl/check_installation.h"
 #include "cachectl/output/table.h"
 #include "cachectl/watch.h"
@@ -42,7 +43,7 @@ std::string table_of_parts(const Observation& seen, Json& json) {
 Report examine(const Settings& settings, pid_t pid, Duration time) {
   const Observation seen = watch_process(settings, pid, time);
   const Reading& last = seen.readings.back();
-  Diagnosis diagnosis = diagnose(seen.readings, seen.framework ? seen.framework->title : "");
+  Diagnosis diagnosis = diagnose(seen.readings, seen.frameworks);
   if (!last.limit) {
     diagnosis.evidence.emplace_back(
         seen.links_jitkeep
@@ -64,7 +65,7 @@ Report examine(const Settings& settings, pid_t pid, Duration time) {
             {"pid", pid},
             {"program", seen.program},
             {"uses_jitkeep", seen.links_jitkeep},
-            {"framework", seen.framework ? Json(seen.framework->name) : Json()},
+            {"framework", diagnosis.framework.empty() ? Json() : Json(diagnosis.framework)},
             {"seconds", last.seconds},
             {"readings", seen.readings.size()}};
   std::string text =

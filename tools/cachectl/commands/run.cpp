@@ -2,15 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 
+#include "cachectl/adapters.h"
 #include "cachectl/command.h"
 #include "support/files/file.h"
 #include "support/text/text.h"
@@ -57,25 +55,6 @@ std::string python_of(std::string_view program) {
     if (is_python(word)) return std::string(word);
   }
   return "";
-}
-
-/// A Python without the package would run unbounded, and could not say so.
-bool lacks_jitkeep(std::string python) {
-  constexpr int kLacksIt = 3;
-  std::string option = "-c";
-  std::string probe = fmt::format(
-      "import os, sys; os._exit(0 if '_jitkeep_startup' in sys.modules else {})", kLacksIt);
-  const std::array<char*, 4> words{python.data(), option.data(), probe.data(), nullptr};
-  posix_spawn_file_actions_t silence;
-  posix_spawn_file_actions_init(&silence);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    posix_spawn_file_actions_addopen(&silence, stream, "/dev/null", O_RDWR, 0);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, words[0], &silence, nullptr, words.data(), environ);
-  posix_spawn_file_actions_destroy(&silence);
-  int status = 0;
-  return error == 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) &&
-         WEXITSTATUS(status) == kLacksIt;
 }
 
 }  // namespace

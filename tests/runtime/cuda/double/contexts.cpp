@@ -44,11 +44,24 @@ CUresult cuDeviceGetCount(int* count) {
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return api(__func__, [&](State&) {
     const int architecture = kArchitectures.at(primary_of(device).device);
-    const bool major = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
-    insist(major || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-           "an unknown attribute");
-    *value = major ? architecture / 10 : architecture % 10;
+    switch (attribute) {
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = architecture / 10; break;
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = architecture % 10; break;
+      case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = 163 << 10U; break;
+      // Triton asks for these, and does not use them for a launch.
+      case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK:
+      case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+      case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
+      case CU_DEVICE_ATTRIBUTE_CLOCK_RATE:
+      case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE:
+      case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: *value = 32; break;
+      default: insist(false, "an unknown attribute");
+    }
   });
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  return api(__func__, [&](State&) { *device = primary_of(ordinal).device; });
 }
 
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {

@@ -15,7 +15,8 @@
 #pragma GCC visibility push(default)
 namespace driver_double {
 
-/// Gives the host's build of a kernel, when a launch of it is about to run.
+/// Gives the host's build of a kernel, when a launch of it is about to run. With none, launches
+/// hold what they use and compute nothing.
 using KernelFinder =
     std::function<emulation::Kernel(std::string_view cubin, const std::string& symbol)>;
 void find_kernels_with(KernelFinder finder);

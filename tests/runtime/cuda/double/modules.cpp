@@ -41,6 +41,7 @@ Work launch_of(CUfunc_st& function, emulation::Triple grid, emulation::Triple bl
     if (Allocation* const allocation = allocation_at(address))
       work.uses.insert(&in_current_context(allocation));
   }
+  if (!State::get().find_kernel) return work;
   work.run = [&function, &cubin, grid, block, values]() mutable {
     std::vector<void*> pointers;
     pointers.reserve(values.size());
@@ -157,9 +158,16 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module,
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
   return api(__func__, [&](State&) {
-    insist(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, "an unknown attribute");
     in_current_context(function->module);
-    *value = function->most_shared_bytes;
+    switch (attribute) {
+      case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+        *value = function->most_shared_bytes;
+        break;
+      case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = 1024; break;
+      case CU_FUNC_ATTRIBUTE_NUM_REGS:
+      case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: *value = 0; break;
+      default: insist(false, "an unknown attribute");
+    }
   });
 }
 
@@ -183,6 +191,13 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     enqueue(in_current_context(&stream_for(stream)),
             launch_of(*function, {grid_x, grid_y, grid_z}, {x, y, z}, parameters));
   });
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters,
+                          void** extra) {
+  return cuLaunchKernel(function, config->gridDimX, config->gridDimY, config->gridDimZ,
+                        config->blockDimX, config->blockDimY, config->blockDimZ,
+                        config->sharedMemBytes, config->hStream, parameters, extra);
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
