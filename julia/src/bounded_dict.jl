@@ -144,6 +144,19 @@ function Base.pop!(dict::BoundedDict, key, default...)
     end
 end
 
+function Base.pop!(dict::BoundedDict)
+    with_entries(dict) do entries
+        key = first(keys(entries))
+        key => pop!(dict, key)
+    end
+end
+
+Base.getkey(dict::BoundedDict, key, default) = with_entries(all -> getkey(all, key, default), dict)
+
+# A copy starts empty, as two dictionaries must not finalise what one pointer leads to.
+Base.deepcopy_internal(dict::BoundedDict, copies::IdDict) =
+    get!(() -> typeof(dict)(dict.name; dict.size, dict.finalizer), copies, dict)
+
 Base.delete!(dict::BoundedDict, key) = (pop!(dict, key, nothing); dict)
 
 function Base.empty!(dict::BoundedDict)

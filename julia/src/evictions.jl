@@ -16,7 +16,7 @@ end
 function register(dict::BoundedDict)
     @lock registry_lock begin
         if !isassigned(wakeup)
-            wakeup[] = Base.AsyncCondition(_ -> drop_evicted())
+            wakeup[] = Base.AsyncCondition(_ -> errormonitor(@async drop_evicted()))
             atexit(stop)
         end
         open!(dict.tracker, dict.name, wakeup[])
@@ -38,12 +38,13 @@ end
 
 function drop_evicted()
     is_precompiling() && return
-    foreach(dict -> with_entries(Returns(nothing), dict), live_dictionaries())
+    # A key's `hash` may be newer than this task.
+    foreach(dict -> Base.invokelatest(with_entries, Returns(nothing), dict), live_dictionaries())
     # Cached values are old, so it takes a full collection to find them.
     if uncollected_bytes[] > most_uncollected() && Threads.atomic_xchg!(uncollected_bytes, 0) > 0
         GC.gc()
     end
-    run_finalizers()
+    start_finalizers()
 end
 
 const LEAST_UNCOLLECTED = 32 << 20  # A collection takes a tenth of a second or more.

@@ -36,6 +36,18 @@ function finalize_when_unreachable(finalize, value)
     end
 end
 
+const LONGEST_WAIT_NS = 10^8
+
+"Not in this task, which may hold a lock that a finaliser takes. So it waits for them only briefly."
+function start_finalizers()
+    isnothing(@atomic unreachable.top) && return
+    task, deadline = Task(run_finalizers), time_ns() + LONGEST_WAIT_NS
+    yield(task)
+    while !istaskdone(task) && time_ns() < deadline
+        yield()
+    end
+end
+
 function run_finalizers()
     node = @atomicswap unreachable.top = nothing
     while !isnothing(node)

@@ -52,6 +52,9 @@ with_fresh_cache("it is a dictionary") do
     @test occursin("(1, 2) => 3.0", sprint(show, MIME("text/plain"), dict))
     dict[1, 2] = 4
     @test pop!(dict, (1, 2)) == 4 && Jitkeep.statistic(:entries) == 1
+    @test isempty(deepcopy(dict)) && deepcopy(dict).tracker.handle != dict.tracker.handle
+    dict[7, 8] = 9
+    @test getkey(dict, (7.0, 8.0), nothing) === (7, 8) && pop!(dict) isa Pair
     @test isempty(empty!(dict)) && Jitkeep.statistic(:entries) == 0
 end
 
@@ -75,7 +78,7 @@ with_fresh_cache("dictionaries share the limit, and keep what is used") do
     @test collect(keys(first)) == [7] && 15 <= length(second) <= 19
     @test Jitkeep.statistic(:memory_bytes) <= 200_000_000
     # It collects by itself, as Julia cannot see what the values keep.
-    @test finalized(second) >= 100 - 19 - 6
+    @test timedwait(() -> finalized(second) >= 100 - 19 - 6, 60) == :ok
 end
 
 with_fresh_cache("a value is finalised once, and not while it is in use") do
@@ -124,6 +127,28 @@ with_fresh_cache("cachectl explains it, and trims an idle process") do
     run(pipeline(`cachectl trim --pid $(getpid())`; stdout=devnull))
     @test eventually(() -> finalized(dict) == 3)
     @test isempty(dict)
+end
+
+with_fresh_cache("a finaliser may take a lock that a builder's caller holds") do
+    gate, count = Base.Semaphore(1), Threads.Atomic{Int}(0)
+    dict = BoundedDict{Int,Plan}("gated"; size=_ -> 10^8,
+        finalizer=_ -> Base.acquire(() -> Threads.atomic_add!(count, 1), gate))
+    foreach(key -> Base.acquire(() -> fill_with!(dict, key), gate), 1:5)
+    @test eventually(() -> count[] >= 4)
+end
+
+struct Late
+    lengths::Vector{Int}
+end
+
+Base.hash(key::Late, seed::UInt) = hash(key.lengths, seed)
+Base.:(==)(a::Late, b::Late) = a.lengths == b.lengths
+
+with_fresh_cache("a trim drops keys whose methods are newer than the package's task") do
+    dict = BoundedDict{Late,Int}("late")
+    dict[Late([1])] = 1
+    run(pipeline(`cachectl trim --pid $(getpid())`, devnull))
+    @test eventually(() -> isempty(dict.entries))
 end
 
 with_fresh_cache("it names what is wrong") do

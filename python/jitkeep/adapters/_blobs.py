@@ -44,6 +44,10 @@ def compiling() -> Iterator[None]:
             _thread.claims.pop(unsaved).abandon()
 
 
+def is_compiling() -> bool:
+    return _thread.is_compiling
+
+
 def call_compiling(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """A wrapper for the function that has both the lookup and the save."""
     with compiling():

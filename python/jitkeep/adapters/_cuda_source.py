@@ -12,9 +12,12 @@ from pathlib import Path
 from .. import _core
 from .._keys.stable import digest_of
 
-_HEADER = re.compile(rb'(?:#\s*include(?:_next)?|__has_include\s*\()\s*["<]([^">\n]+)[">]')
+_HEADER = re.compile(rb'(?:(?:#|%:)\s*include(?:_next)?|__has_include\s*\()\s*["<]([^">\n]+)[">]')
 # A header that a macro names, or a macro that differs in each compile.
-_UNKNOWABLE = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+\w|\b__(?:DATE|TIME)__\b", re.M)
+_UNKNOWABLE = re.compile(rb"^[ \t]*(?:#|%:)[ \t]*include(?:_next)?[ \t]+\w|__(?:DATE|TIME)__", re.M)
+_LITERAL_OR_COMMENT = re.compile(
+    rb"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|//[^\n]*|/\*.*?\*/""", re.S
+)
 _OPTION = re.compile(r"(-I|--include-path|-isystem|-include|--pre-include)[= ]?\s*(.*)")
 _KERNEL = re.compile(r"__global__\s+void\s+(?:__\w+__\s*\(.*?\)\s*)?(\w+)")
 
@@ -33,26 +36,34 @@ def digest_of_headers(source: str, options: Iterable[str], covered: str = "") ->
     names = _names_in(source.encode(errors="surrogatepass"))
     if names is None:
         return None
-    found: dict[str, tuple[str, bytes]] = {}
+    found: list[tuple[str, bytes]] = []
+    tried: set[tuple[str, str]] = set()
+    seen: set[tuple[int, int]] = set()
     unread = [(name, "") for name in (*first, *names)]
     while unread:
         name, beside = unread.pop()
         for folder in (beside, "", *folders):
-            path = os.path.realpath(os.path.join(folder, name))
-            if path in found or not os.path.isfile(path):
+            if (folder, name) in tried:
                 continue
-            if covered and Path(path).is_relative_to(covered):
+            tried.add((folder, name))
+            if not os.path.isfile(path := os.path.join(folder, name)):
                 continue
             try:
                 status = os.stat(path)
-                digest, names = _read(path, status.st_ino, status.st_ctime_ns, status.st_size)
+                if (identity := (status.st_dev, status.st_ino)) in seen:
+                    continue
+                seen.add(identity)
+                if covered and Path(path).resolve().is_relative_to(covered):
+                    continue
+                digest, names = _read(path, identity, status.st_ctime_ns, status.st_size)
             except OSError:
                 return None
             if names is None:
                 return None
-            found[path] = name, digest
-            unread += [(inner, os.path.dirname(os.path.join(folder, name))) for inner in names]
-    return digest_of(list(found.values()))
+            found.append((name, digest))
+            its_folder = os.path.dirname(path)
+            unread += [(inner, its_folder) for inner in names]
+    return digest_of(found)
 
 
 def _folders_and_headers(options: Iterable[str]) -> tuple[list[str], list[str]]:
@@ -70,10 +81,15 @@ def _folders_and_headers(options: Iterable[str]) -> tuple[list[str], list[str]]:
 
 
 def _names_in(text: bytes) -> list[str] | None:
-    return None if _UNKNOWABLE.search(text) else list(map(os.fsdecode, _HEADER.findall(text)))
+    text = re.sub(rb"\\\r?\n", b"", text)
+    # With its comments too, as a raw string may only look like the start of one.
+    text += b"\n" + _LITERAL_OR_COMMENT.sub(lambda found: found[1] or b" ", text)
+    if _UNKNOWABLE.search(text):
+        return None
+    return list(map(os.fsdecode, dict.fromkeys(_HEADER.findall(text))))
 
 
 @functools.lru_cache(maxsize=1024)
-def _read(path: str, *_stamp: int) -> tuple[bytes, list[str] | None]:
+def _read(path: str, *_stamp: object) -> tuple[bytes, list[str] | None]:
     text = Path(path).read_bytes()
     return _core.digest(text), _names_in(text)

@@ -1,6 +1,8 @@
 """Temporary files for a framework that reads them by path, some time after it asked for them."""
 
 import collections
+import contextlib
+import fcntl
 import multiprocessing.util
 import os
 import shutil
@@ -8,11 +10,27 @@ import tempfile
 from pathlib import Path
 
 _KEPT_AFTER_USE = 256
+_PREFIX = "jitkeep-scratch-"
+_LOCK = "in-use"
+
+
+def _remove_abandoned() -> None:
+    """A process that a signal ends leaves its folder, but not its lock."""
+    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_LOCK}"):
+        with contextlib.suppress(OSError), lock.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(lock.parent)
 
 
 class _Root:
     def __init__(self) -> None:
-        self.path = tempfile.mkdtemp(prefix="jitkeep-")
+        _remove_abandoned()
+        self.path = tempfile.mkdtemp(prefix=_PREFIX)
+        # It gets its name only once it is locked.
+        lock, unnamed = tempfile.mkstemp(dir=self.path)
+        with contextlib.suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            os.rename(unnamed, os.path.join(self.path, _LOCK))
         self.unused: collections.deque[Path] = collections.deque()
         # Unlike atexit, this also runs in multiprocessing's children, and never in a plain fork.
         multiprocessing.util.Finalize(None, shutil.rmtree, (self.path, True), exitpriority=0)
@@ -38,13 +56,13 @@ class Folder:
 
     def __init__(self) -> None:
         self._root = _root()
-        self._path = Path(tempfile.mkdtemp(dir=self._root.path))
+        self.path = Path(tempfile.mkdtemp(dir=self._root.path))
         while len(self._root.unused) > _KEPT_AFTER_USE:
             shutil.rmtree(self._root.unused.popleft(), ignore_errors=True)
 
     def __del__(self) -> None:
-        if hasattr(self, "_path"):
-            self._root.unused.append(self._path)
+        if hasattr(self, "path"):
+            self._root.unused.append(self.path)
 
     def find(self, name: str) -> str | None:
         return str(self._file(name)) if self._file(name).exists() else None
@@ -57,4 +75,4 @@ class Folder:
     def _file(self, name: str) -> Path:
         if "/" in name or name in ("", ".", ".."):
             raise ValueError(f"{name!r} is not the name of a file")
-        return self._path / name
+        return self.path / name

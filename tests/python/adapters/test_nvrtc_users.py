@@ -66,6 +66,29 @@ def test_a_header_that_a_macro_names_keeps_a_kernel_out_of_the_store(host, prelu
     assert "fill" not in host.cachectl("list")
 
 
+@pytest.mark.parametrize("directive", ['#include /* a */ "outer.h"', '#include \\\n"outer.h"'])
+def test_an_edit_counts_however_the_header_is_included(host, directive):
+    source = SOURCE.replace('#include "outer.h"', directive)
+    before = build(host, CUDA_CORE, SOURCE=source)
+    define(host, 2)
+    assert build(host, CUDA_CORE, SOURCE=source)[0] != before[0]
+
+
+def test_options_of_cuda_cores_may_be_a_dict_or_change_before_the_compile(host):
+    code = """
+        import hashlib
+        from cuda.core import Program, ProgramOptions, utils
+        source = 'extern "C" __global__ void fill(int* x) { *x = V; }'
+        options = ProgramOptions(arch="sm_90", define_macro=[("V", "1")])
+        changed = Program(source, "c++", options)
+        options.define_macro[0] = ("V", "2")
+        plain = Program(source, "c++", {"arch": "sm_90", "define_macro": [("V", "1")]})
+        print(*(hashlib.sha256(one.compile("cubin").code).hexdigest() for one in (changed, plain)))
+        print(isinstance(utils.FileStreamProgramCache(), utils.FileStreamProgramCache))
+    """
+    assert host.run_covered(code)[0] == host.run(code)
+
+
 def test_a_folder_that_the_user_gave_cupy_is_still_written(host):
     build(host, CUPY, CUPY_CACHE_DIR=host.folder / "own")
     assert len(list(host.folder.glob("own/*.ltoir"))) == len(host.entries()) == 1

@@ -81,6 +81,20 @@ def test_a_failed_compile_holds_up_nobody(host):
     assert run(host, code, JITKEEP_COMPILE_TIMEOUT="5s") == "2 0"
 
 
+def test_a_file_of_the_programs_own_is_kept_and_a_killed_process_leaves_none(host):
+    code = """
+        import os, sys, triton
+        manager = triton.runtime.cache.get_cache_manager("ab")
+        print(manager.has_file("mine.bin"), os.path.isdir(manager.cache_dir), flush=True)
+        manager.put(b"x", "mine.bin")
+        os._exit(0)
+    """
+    (temporary := host.folder / "temporary").mkdir()
+    outputs = [host.run_covered(code, TMPDIR=temporary)[0] for _ in range(2)]
+    assert outputs == ["False True", "True True"]
+    assert len(list(temporary.glob("jitkeep-*"))) == 1
+
+
 def test_what_the_user_has_set_stays(host):
     code = "        launch(1); print(compiled())"
     own = "triton.runtime.cache:FileCacheManager"

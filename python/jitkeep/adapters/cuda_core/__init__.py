@@ -1,6 +1,6 @@
 """What cuda.core compiles, in the store. Its Program is immutable, so we subclass it."""
 
-import dataclasses
+import copy
 import os
 from typing import Any
 
@@ -33,12 +33,16 @@ class FileStreamProgramCache(_OwnFolder):  # type: ignore[misc]
         )
 
 
+FileStreamProgramCache.register(ProgramCache)
+
+
 class Program(_OwnProgram):  # type: ignore[misc]
     def __init__(self, code: Any, code_type: str, options: Any = None) -> None:
+        options = ProgramOptions(**options) if isinstance(options, dict) else options
         super().__init__(code, code_type, options)
         self.__source = code if str(code_type).lower() == "c++" else None
-        # A copy, as cuda.core has read them by now, and the program may change them.
-        self.__options = dataclasses.replace(options or ProgramOptions())
+        self.__options = options or ProgramOptions()
+        self.__first_options = copy.deepcopy(self.__options)
         self.__skipped: str | None = None
 
     @property
@@ -67,6 +71,8 @@ class Program(_OwnProgram):  # type: ignore[misc]
     def __key(self, target_type: str) -> Any:
         source, options = self.__source, self.__options
         if source is None or any(getattr(options, name, None) for name in _NOT_WITH):
+            return None
+        if options != self.__first_options:  # Which of them count depends on cuda.core's version.
             return None
         flags = [os.fsdecode(flag) for flag in options.as_bytes("nvrtc")]
         headers = digest_of_headers(source, ["-I", os.path.dirname(options.name or ""), *flags])

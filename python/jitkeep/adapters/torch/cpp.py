@@ -3,6 +3,7 @@
 import functools
 import os
 import shlex
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -52,7 +53,11 @@ def _defer(original: Callable[..., Any], header: str, *args: Any, **kwargs: Any)
 
 
 def _is_in_place(library: str) -> bool:
-    return os.path.exists(library) and (library in _written or host.has_chosen_folder())
+    if not os.path.exists(library):
+        return False
+    precompiled = sys.modules.get("torch.compiler._runtime_cache")
+    is_shipped = getattr(precompiled, "has_frozen_cpp_kernels", bool)()
+    return library in _written or host.has_chosen_folder() or is_shipped
 
 
 def _build(original: Callable[..., Any], lock_path: str, cpp_builders: Sequence[Any]) -> None:

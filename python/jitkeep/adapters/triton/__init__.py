@@ -35,5 +35,7 @@ def install() -> None:
 def _manager() -> Any:
     if getattr(sys.modules.get("torch.compiler.config"), "force_disable_caches", False):
         return None
+    if "torch.compiler._triton_runtime_cache" in sys.modules:  # It ships Triton's own folder.
+        return None
     has_folder = "TRITON_CACHE_DIR" in os.environ or "TRITON_HOME" in os.environ
     return CacheManagerBehindFolder if has_folder else CacheManager

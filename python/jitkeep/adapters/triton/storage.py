@@ -14,7 +14,7 @@ from triton.runtime import cache
 from ..._entries import Key
 from .. import _blobs, _scratch
 
-# Triton stores these alone. Any other file is a stage of a kernel, and waits for its group.
+# Triton stores these alone. Any other file of a compile is a stage, and waits for its group.
 _STANDALONE = (".so", ".autotune.json")
 
 
@@ -47,6 +47,13 @@ class CacheManager(cache.CacheManager):  # type: ignore[misc]
     def _open_folder(self) -> "_scratch.Folder | _TritonsFolder":
         return _scratch.Folder()
 
+    @property
+    def cache_dir(self) -> str:
+        return str(self._folder.path)
+
+    def has_file(self, filename: str) -> bool:
+        return self.get_file(filename) is not None
+
     def get_file(self, filename: str) -> str | None:
         if path := self._folder.find(filename):
             return path
@@ -55,7 +62,7 @@ class CacheManager(cache.CacheManager):  # type: ignore[misc]
 
     def put(self, data: object, filename: str, binary: bool = True) -> str:
         content = data if isinstance(data, bytes) else str(data).encode()
-        if filename.endswith(_STANDALONE):
+        if filename.endswith(_STANDALONE) or not _blobs.is_compiling():
             _blobs.save(key_of(self.key, "file", filename), content)
         return self._folder.write(filename, content)
 
@@ -73,6 +80,10 @@ class CacheManager(cache.CacheManager):  # type: ignore[misc]
 
 
 class _TritonsFolder(cache.FileCacheManager):  # type: ignore[misc]
+    @property
+    def path(self) -> str:
+        return cast(str, self.cache_dir)
+
     def find(self, name: str) -> str | None:
         return cast(str | None, self.get_file(name))
 
