@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "jit/runner_utilities.h"
 #include "support/fail.h"
 #include "support/system/cpu.h"
 
@@ -32,8 +33,13 @@ KernelImage open_image(ByteView sealed) {
 }
 
 std::optional<std::string_view> library_of_import(std::string_view symbol) {
-  if (symbol == "memcpy" || symbol == "memmove" || symbol == "memset") return "libc.so.6";
-  if (symbol == kAllocateImport || symbol == kFreeImport || symbol == kFailImport) return "";
+  for (const char* function : {"memcpy", "memmove", "memset", "printf", "putchar", "puts"}) {
+    if (symbol == function) return "libc.so.6";
+  }
+  for (const auto function : {kAllocateImport, kFreeImport, kFailImport, kGlobalImport}) {
+    if (symbol == function) return "";
+  }
+  if (runner_utility(symbol) != nullptr) return "";
   for (const std::string_view function : kScalarMath) {
     if (symbol == function || symbol == std::string(function) + "f") return "libm.so.6";
   }

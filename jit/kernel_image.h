@@ -42,8 +42,11 @@ KernelImage open_image(ByteView sealed);
 // What a user's MLIR may import from the runtime. The first two names are MLIR's.
 inline constexpr std::string_view kAllocateImport = "_mlir_memref_to_llvm_alloc";
 inline constexpr std::string_view kFreeImport = "_mlir_memref_to_llvm_free";
-inline constexpr std::string_view kFailImport =
-    "jitkeep_fail";  ///< Takes a message; never returns.
+/// Takes a message, and never returns.
+inline constexpr std::string_view kFailImport = "jitkeep_fail";
+/// Gives the address of a mutable global. Takes its position, its initial bytes or null for zeros,
+/// its size and its alignment.
+inline constexpr std::string_view kGlobalImport = "jitkeep_global";
 
 /// The shared library that has a symbol, if kernels may import it. Empty for the runtime's own.
 std::optional<std::string_view> library_of_import(std::string_view symbol);

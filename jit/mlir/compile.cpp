@@ -2,16 +2,17 @@
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/SourceMgr.h>
+#include <llvm/Target/TargetMachine.h>
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/Diagnostics.h>
 #include <mlir/IR/OwningOpRef.h>
 #include <mlir/IR/Verifier.h>
-#include <mlir/Parser/Parser.h>
 
 #include <unordered_map>
 
 #include "jit/mlir/backend.h"
 #include "jit/mlir/module/module_steps.h"
+#include "jit/mlir/target_machine.h"
 #include "support/encoding/codec.h"
 #include "support/fail.h"
 #include "support/text/text.h"
@@ -67,23 +68,18 @@ Compiled compile_in(mlir::MLIRContext& context, const Plan& plan, const CpuTarge
 }
 
 MlirImage compile_in(mlir::MLIRContext& context, llvm::SourceMgr& source, const CpuTarget& target) {
-  register_source_dialects(context);
-  auto module = mlir::parseSourceFile<mlir::ModuleOp>(source, &context);
-  if (!module) fail(ErrorCode::compile_failed, "MLIR refused it");
-  // Some exporters wrap theirs in another.
-  while (llvm::hasSingleElement(*module->getBody()) &&
-         mlir::isa<mlir::ModuleOp>(module->getBody()->front())) {
-    auto inner = mlir::cast<mlir::ModuleOp>(module->getBody()->front());
-    inner->remove();
-    module = inner;
-  }
+  const mlir::OwningOpRef module = parse_module(source, context);
   std::vector<MlirImage::Function> functions = expose_functions(*module);
+  const bool own_memory = manages_memory(*module);
   bufferize(*module);
   mark_written_arrays(*module, functions);
-  const std::string messages = lower_module(*module);
+  mark_constant_globals(*module);
+  const std::string messages = lower_module(*module, own_memory);
 
   llvm::LLVMContext llvm_context;
   const std::unique_ptr<llvm::Module> lowered = translate_to_llvm(*module, llvm_context);
+  lowered->setDataLayout(target_machine(target).createDataLayout());
+  move_globals(*lowered);
   add_dispatcher(*lowered, functions, messages);
   return {.kernel = seal_record(link_image(emit_object(*lowered, target, Optimization::full))),
           .functions = std::move(functions)};

@@ -60,7 +60,7 @@ class ImageMemory final : public jitlink::JITLinkMemoryManager {
     for (jitlink::Block* const block : blocks) {
       const llvm::StringRef section = block->getSection().getName();
       if (allows(*block, MemProt::Write) && !section.starts_with(".data.rel.ro")) {
-        done(problem("a kernel cannot have mutable globals, as in " + section.str()));
+        done(problem("an image is read-only, and cannot have " + section.str()));
         return;
       }
       block->setAddress(jitlink::alignToBlock(end, *block));

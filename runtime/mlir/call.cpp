@@ -146,7 +146,7 @@ Array result_from(const Value& result, std::span<const std::int64_t> words) {
 }  // namespace
 
 std::vector<Array> call_mlir(KernelEntry entry, std::size_t position,
-                             const MlirImage::Function& function,
+                             const MlirImage::Function& function, MlirGlobals& globals,
                              std::span<const MlirArgument> arguments) {
   if (!function.problem.empty()) {
     fail(ErrorCode::invalid_argument,
@@ -165,7 +165,7 @@ std::vector<Array> call_mlir(KernelEntry entry, std::size_t position,
 
   Words returned;
   for (const Value& result : function.results) returned.resize(returned.size() + words_in(result));
-  HostedCall call;
+  HostedCall call(globals);
   if (const auto failure = call.run(entry, returned.data(), packed.words())) {
     fail(ErrorCode::invalid_argument, "{}", printable(*failure));
   }

@@ -1,8 +1,10 @@
 #include "runtime/mlir/hosted_call.h"
 
 #include <cstdlib>
+#include <cstring>
 
 #include "jit/kernel_image.h"
+#include "jit/runner_utilities.h"
 
 namespace jitkeep {
 namespace {
@@ -34,7 +36,9 @@ void HostedCall::abort_call(const char* message) noexcept {
 void* HostedCall::import(std::string_view symbol) {
   if (symbol == kAllocateImport) return reinterpret_cast<void*>(&allocate);
   if (symbol == kFreeImport) return reinterpret_cast<void*>(&release);
-  return reinterpret_cast<void*>(&abort_call);
+  if (symbol == kGlobalImport) return reinterpret_cast<void*>(&global);
+  if (symbol == kFailImport) return reinterpret_cast<void*>(&abort_call);
+  return runner_utility(symbol);
 }
 
 void* HostedCall::allocate(std::size_t size) noexcept {
@@ -48,6 +52,17 @@ void* HostedCall::allocate(std::size_t size) noexcept {
 
 void HostedCall::release(void* block) noexcept {
   if (current_call->blocks_.erase(block) > 0) std::free(block);
+}
+
+void* HostedCall::global(std::size_t position, const void* initial, std::size_t size,
+                         std::size_t alignment) noexcept {
+  if (!current_call->turn_) current_call->turn_.lock();
+  MlirGlobals::Block& block = current_call->globals_.by_position[position];
+  if (block) return block.get();
+  block.reset(std::aligned_alloc(alignment, (size / alignment + 1) * alignment));
+  if (!block) abort_call("there is not enough memory for its globals");
+  return initial != nullptr ? std::memcpy(block.get(), initial, size)
+                            : std::memset(block.get(), 0, size);
 }
 
 }  // namespace jitkeep

@@ -2,12 +2,14 @@
 
 #include <csetjmp>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_set>
 
 #include "jit/kernel_convention.h"
+#include "runtime/mlir/globals.h"
 #include "support/non_copyable.h"
 
 namespace jitkeep {
@@ -16,7 +18,8 @@ namespace jitkeep {
 /// Whatever it has not freed lives as long as this object.
 class HostedCall : NonCopyable {
  public:
-  HostedCall() = default;
+  explicit HostedCall(MlirGlobals& globals)
+      : globals_(globals), turn_(globals.mutex, std::defer_lock) {}
   ~HostedCall();
 
   /// Gives the message of a check that failed.
@@ -28,8 +31,12 @@ class HostedCall : NonCopyable {
  private:
   static void* allocate(std::size_t size) noexcept;
   static void release(void* block) noexcept;
+  static void* global(std::size_t position, const void* initial, std::size_t size,
+                      std::size_t alignment) noexcept;
   [[noreturn]] static void abort_call(const char* message) noexcept;
 
+  MlirGlobals& globals_;
+  std::unique_lock<Mutex> turn_;
   std::unordered_set<void*> blocks_;
   std::jmp_buf jump_buffer_{};
   const char* failure_ = nullptr;

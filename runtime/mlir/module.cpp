@@ -23,6 +23,7 @@ class detail::MlirState : public SignatureOwner {
         code(checked_source(name(), std::move(source.code))) {}
 
   const std::string code;
+  MlirGlobals globals;
 };
 
 namespace {
@@ -140,7 +141,7 @@ std::vector<Array> MlirFunction::call(std::span<const detail::MlirArgument> argu
   const std::size_t position = position_of(name_, loaded->functions, module_->name());
   const MlirImage::Function& function = loaded->functions[position];
   try {
-    return call_mlir(loaded->entry(), position, function, arguments);
+    return call_mlir(loaded->entry(), position, function, module_->globals, arguments);
   } catch (const Error& error) {
     fail(error.code(), "{} in {}: {}", printable(function.name), printable(module_->name()),
          error.what());

@@ -58,6 +58,13 @@ void call_with_words(IrBuilder& b, llvm::Function& function, llvm::Function& ent
   b.CreateRet(b.getInt32(0));
 }
 
+void redirect(llvm::Module& module, std::string_view from, std::string_view to) {
+  if (llvm::Function* const function = module.getFunction(from)) {
+    function->replaceAllUsesWith(
+        module.getOrInsertFunction(to, function->getFunctionType()).getCallee());
+  }
+}
+
 }  // namespace
 
 void add_dispatcher(llvm::Module& module, std::span<const MlirImage::Function> functions,
@@ -69,6 +76,9 @@ void add_dispatcher(llvm::Module& module, std::span<const MlirImage::Function> f
     global.setLinkage(llvm::GlobalValue::InternalLinkage);
     if (global.getName() == kEntrySymbol) global.setName("");
   }
+  // So that any block can be freed either way, and none outlives the call.
+  redirect(module, "malloc", kAllocateImport);
+  redirect(module, "free", kFreeImport);
   if (llvm::Function* const allocate = module.getFunction(kAllocateImport)) {
     allocate->setReturnDoesNotAlias();
   }

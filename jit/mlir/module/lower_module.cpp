@@ -2,6 +2,8 @@
 #include <mlir/Conversion/AffineToStandard/AffineToStandard.h>
 #include <mlir/Conversion/ArithToLLVM/ArithToLLVM.h>
 #include <mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h>
+#include <mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h>
+#include <mlir/Conversion/ComplexToStandard/ComplexToStandard.h>
 #include <mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h>
 #include <mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h>
 #include <mlir/Conversion/IndexToLLVM/IndexToLLVM.h>
@@ -11,33 +13,23 @@
 #include <mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h>
 #include <mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h>
 #include <mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h>
+#include <mlir/Conversion/TosaToArith/TosaToArith.h>
+#include <mlir/Conversion/TosaToLinalg/TosaToLinalg.h>
+#include <mlir/Conversion/TosaToMLProgram/TosaToMLProgram.h>
+#include <mlir/Conversion/TosaToSCF/TosaToSCF.h>
+#include <mlir/Conversion/TosaToTensor/TosaToTensor.h>
 #include <mlir/Conversion/UBToLLVM/UBToLLVM.h>
-#include <mlir/Dialect/Affine/IR/AffineOps.h>
-#include <mlir/Dialect/Arith/Transforms/BufferDeallocationOpInterfaceImpl.h>
-#include <mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h>
+#include <mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h>
+#include <mlir/Conversion/VectorToSCF/VectorToSCF.h>
 #include <mlir/Dialect/Arith/Transforms/Passes.h>
-#include <mlir/Dialect/Bufferization/IR/Bufferization.h>
 #include <mlir/Dialect/Bufferization/Pipelines/Passes.h>
-#include <mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h>
 #include <mlir/Dialect/Bufferization/Transforms/Passes.h>
-#include <mlir/Dialect/ControlFlow/Transforms/BufferizableOpInterfaceImpl.h>
-#include <mlir/Dialect/Index/IR/IndexDialect.h>
-#include <mlir/Dialect/Linalg/IR/Linalg.h>
+#include <mlir/Dialect/Func/IR/FuncOps.h>
 #include <mlir/Dialect/Linalg/Passes.h>
-#include <mlir/Dialect/Linalg/Transforms/AllInterfaces.h>
-#include <mlir/Dialect/Linalg/Transforms/RuntimeOpVerification.h>
-#include <mlir/Dialect/MLProgram/IR/MLProgram.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
-#include <mlir/Dialect/MemRef/Transforms/AllocationOpInterfaceImpl.h>
 #include <mlir/Dialect/MemRef/Transforms/Passes.h>
-#include <mlir/Dialect/MemRef/Transforms/RuntimeOpVerification.h>
-#include <mlir/Dialect/SCF/Transforms/BufferDeallocationOpInterfaceImpl.h>
-#include <mlir/Dialect/SCF/Transforms/BufferizableOpInterfaceImpl.h>
 #include <mlir/Dialect/SCF/Transforms/Passes.h>
-#include <mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h>
-#include <mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h>
-#include <mlir/Dialect/Tensor/Transforms/RuntimeOpVerification.h>
-#include <mlir/Dialect/Tensor/Transforms/SubsetInsertionOpInterfaceImpl.h>
+#include <mlir/Dialect/Vector/Transforms/Passes.h>
 #include <mlir/Pass/PassManager.h>
 #include <mlir/Transforms/Passes.h>
 
@@ -51,10 +43,36 @@ namespace {
 
 namespace bufferization = mlir::bufferization;
 
-void run(mlir::ModuleOp module, const auto& add_passes) {
+bool try_to_run(mlir::ModuleOp module, const auto& add_passes) {
   mlir::PassManager passes(module.getContext());
   add_passes(passes);
-  if (mlir::failed(passes.run(module))) fail(ErrorCode::compile_failed, "MLIR could not lower it");
+  return mlir::succeeded(passes.run(module));
+}
+
+void run(mlir::ModuleOp module, const auto& add_passes) {
+  if (!try_to_run(module, add_passes)) fail(ErrorCode::compile_failed, "MLIR could not lower it");
+}
+
+void lower_tosa(mlir::PassManager& passes) {
+  passes.addNestedPass<mlir::func::FuncOp>(mlir::createTosaToSCFPass());
+  // With no validation, which would refuse what is outside TOSA's profiles, such as f64.
+  mlir::tosa::addTosaToLinalgPasses(passes, {}, {}, std::nullopt);
+  passes.addPass(mlir::createTosaToMLProgram());
+  passes.addPass(mlir::createTosaToArithPass({.includeApplyRescale = true}));
+  passes.addPass(mlir::createTosaToTensorPass());
+}
+
+/// Frees each buffer after its last use, unless MLIR's passes refuse the module, as they do if it
+/// prints or has loops of branches.
+void free_early(mlir::ModuleOp module) {
+  const mlir::OwningOpRef attempt = module.clone();
+  const mlir::ScopedDiagnosticHandler quiet(module.getContext(), [](mlir::Diagnostic&) {});
+  const auto add_passes = [](mlir::PassManager& passes) {
+    bufferization::buildBufferDeallocationPipeline(passes, {});
+    passes.addPass(mlir::createConvertBufferizationToMemRefPass());
+  };
+  if (try_to_run(*attempt, add_passes))
+    module.getBodyRegion().takeBody(attempt.get().getBodyRegion());
 }
 
 /// What is left would otherwise fail in the translation, at a cast that the user never wrote.
@@ -69,30 +87,24 @@ void refuse_what_is_left(mlir::ModuleOp module) {
 
 }  // namespace
 
-void register_source_dialects(mlir::MLIRContext& context) {
-  mlir::DialectRegistry registry;
-  mlir::arith::registerBufferDeallocationOpInterfaceExternalModels(registry);
-  mlir::arith::registerBufferizableOpInterfaceExternalModels(registry);
-  bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(registry);
-  mlir::cf::registerBufferizableOpInterfaceExternalModels(registry);
-  mlir::linalg::registerAllDialectInterfaceImplementations(registry);
-  mlir::linalg::registerRuntimeVerifiableOpInterfaceExternalModels(registry);
-  mlir::memref::registerAllocationOpInterfaceExternalModels(registry);
-  mlir::memref::registerRuntimeVerifiableOpInterfaceExternalModels(registry);
-  mlir::scf::registerBufferDeallocationOpInterfaceExternalModels(registry);
-  mlir::scf::registerBufferizableOpInterfaceExternalModels(registry);
-  mlir::tensor::registerBufferizableOpInterfaceExternalModels(registry);
-  mlir::tensor::registerInferTypeOpInterfaceExternalModels(registry);
-  mlir::tensor::registerRuntimeVerifiableOpInterfaceExternalModels(registry);
-  mlir::tensor::registerSubsetOpInterfaceExternalModels(registry);
-  context.appendDialectRegistry(registry);
-  context.loadDialect<mlir::affine::AffineDialect, bufferization::BufferizationDialect,
-                      mlir::index::IndexDialect, mlir::ml_program::MLProgramDialect,
-                      mlir::tensor::TensorDialect>();
+bool manages_memory(mlir::ModuleOp module) {
+  const auto is_view = [](mlir::Value result) {
+    return mlir::isa<mlir::BaseMemRefType>(result.getType()) &&
+           !result.getDefiningOp<mlir::memref::AllocOp>();
+  };
+  const auto returns_view = [&](mlir::func::ReturnOp exit) {
+    return llvm::any_of(exit.getOperands(), is_view);
+  };
+  return !all_in<mlir::memref::DeallocOp>(module).empty() ||
+         !all_in<mlir::memref::ExtractAlignedPointerAsIndexOp>(module).empty() ||
+         llvm::any_of(all_in<mlir::func::ReturnOp>(module), returns_view);
 }
 
 void bufferize(mlir::ModuleOp module) {
+  if (module.getContext()->getLoadedDialect("tosa") != nullptr) run(module, lower_tosa);
   decompose_composites(module);
+  replace_tensor_globals(module);
+  copy_printed_tensors(module);
   run(module, [](mlir::PassManager& passes) {
     passes.addPass(mlir::createSymbolDCEPass());
     passes.addPass(mlir::createConvertElementwiseToLinalgPass());
@@ -110,27 +122,29 @@ void bufferize(mlir::ModuleOp module) {
   });
 }
 
-std::string lower_module(mlir::ModuleOp module) {
+std::string lower_module(mlir::ModuleOp module, bool manages_memory) {
   check_accesses(module);
-  // These passes refuse a module that frees or branches by itself. The runtime frees what any
-  // module leaves, when the call returns.
-  if (all_in<mlir::memref::DeallocOp>(module).empty() &&
-      all_in<mlir::BranchOpInterface>(module).empty()) {
-    run(module, [](mlir::PassManager& passes) {
-      bufferization::buildBufferDeallocationPipeline(passes, {});
-    });
-  }
+  // Either way, the runtime frees what is left when the call returns.
+  if (!manages_memory && all_in<mlir::BranchOpInterface>(module).empty()) free_early(module);
   run(module, [](mlir::PassManager& passes) {
+    passes.addPass(mlir::memref::createExpandReallocPass());
     passes.addPass(mlir::createConvertBufferizationToMemRefPass());
   });
   replace_copies(module);
   replace_expansions(module);
   replace_math(module);
+  replace_scans(module);
   std::string messages = replace_assertions(module);
   run(module, [](mlir::PassManager& passes) {
     mlir::FinalizeMemRefToLLVMConversionPassOptions through_the_runtime;
     through_the_runtime.useGenericFunctions = true;
+    mlir::ConvertVectorToLLVMPassOptions for_any_length;
+    for_any_length.force32BitVectorIndices = false;
     passes.addPass(mlir::createConvertLinalgToLoopsPass());
+    passes.addNestedPass<mlir::func::FuncOp>(mlir::vector::createLowerVectorMaskPass());
+    passes.addNestedPass<mlir::func::FuncOp>(mlir::vector::createLowerVectorMultiReductionPass());
+    passes.addPass(mlir::createConvertVectorToSCFPass());
+    passes.addPass(mlir::createConvertComplexToStandardPass());
     passes.addPass(mlir::createForallToForLoopPass());
     passes.addPass(mlir::memref::createExpandStridedMetadataPass());
     passes.addPass(mlir::createLowerAffinePass());
@@ -140,6 +154,8 @@ std::string lower_module(mlir::ModuleOp module) {
     passes.addPass(mlir::arith::createArithEmulateUnsupportedFloats({.sourceTypeStrs = {"bf16"}}));
     passes.addPass(mlir::arith::createArithExpandOpsPass({.includeBf16 = true}));
     passes.addPass(mlir::createSCFToControlFlowPass());
+    passes.addPass(mlir::createConvertVectorToLLVMPass(for_any_length));
+    passes.addPass(mlir::createConvertComplexToLLVMPass());
     passes.addPass(mlir::createConvertMathToLLVMPass());
     passes.addPass(mlir::createFinalizeMemRefToLLVMConversionPass(through_the_runtime));
     passes.addPass(mlir::createConvertFuncToLLVMPass());

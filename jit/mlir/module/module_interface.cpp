@@ -1,15 +1,14 @@
 // What a caller must know of a user's functions.
 #include <mlir/Dialect/Func/IR/FuncOps.h>
 #include <mlir/IR/BuiltinOps.h>
-#include <mlir/Interfaces/SideEffectInterfaces.h>
 
 #include "jit/mlir/module/module_steps.h"
+#include "jit/runner_utilities.h"
 #include "support/fail.h"
 
 namespace jitkeep::codegen {
 namespace {
 
-using mlir::func::FuncOp;
 using Kind = MlirImage::Value::Kind;
 
 std::optional<DType> dtype_for(mlir::Type type) {
@@ -51,7 +50,7 @@ std::optional<MlirImage::Value> describe(mlir::Type type, bool is_parameter) {
   return MlirImage::Value{Kind::array, {*dtype, shape}};
 }
 
-MlirImage::Function describe(FuncOp function) {
+MlirImage::Function describe(mlir::FunctionOpInterface function) {
   MlirImage::Function described{
       .name = function.getName().str(), .parameters = {}, .results = {}, .problem = {}};
   for (const bool parameters : {true, false}) {
@@ -68,90 +67,32 @@ MlirImage::Function describe(FuncOp function) {
   return described;
 }
 
-/// Follows a memref into views, loops and calls. In doubt, it says yes.
-class WriteFinder {
- public:
-  bool may_write(mlir::Value memref) {
-    if (!mlir::isa<mlir::BaseMemRefType>(memref.getType()) || !seen_.insert(memref).second) {
-      return false;
-    }
-    return llvm::any_of(memref.getUses(), [this](mlir::OpOperand& use) { return may_write(use); });
-  }
-
- private:
-  bool may_write(mlir::OpOperand& use) {
-    mlir::Operation* const op = use.getOwner();
-    if (auto call = mlir::dyn_cast<mlir::func::CallOp>(op)) {
-      auto callee = mlir::SymbolTable::lookupNearestSymbolFrom<FuncOp>(op, call.getCalleeAttr());
-      return callee.isExternal() || may_write(callee.getArgument(use.getOperandNumber())) ||
-             may_write_any(op->getResults());
-    }
-    if (mlir::isa<mlir::func::ReturnOp>(op)) return false;  // The call's results stand for it.
-    if (op->hasTrait<mlir::OpTrait::IsTerminator>()) {
-      const auto enters = [this](mlir::Block* next) { return may_write_any(next->getArguments()); };
-      if (op->hasSuccessors()) return llvm::any_of(op->getSuccessors(), enters);
-      return may_write_through(op->getParentOp());
-    }
-    if (auto effects = mlir::dyn_cast<mlir::MemoryEffectOpInterface>(op)) {
-      llvm::SmallVector<mlir::MemoryEffects::EffectInstance> all;
-      effects.getEffects(all);
-      const auto changes_it = [&](const mlir::MemoryEffects::EffectInstance& effect) {
-        return mlir::isa<mlir::MemoryEffects::Write, mlir::MemoryEffects::Free>(
-                   effect.getEffect()) &&
-               (!effect.getValue() || effect.getValue() == use.get());
-      };
-      return llvm::any_of(all, changes_it) || may_write_through(op);
-    }
-    return !op->hasTrait<mlir::OpTrait::HasRecursiveMemoryEffects>() || may_write_through(op);
-  }
-
-  bool may_write_through(mlir::Operation* op) {
-    return may_write_any(op->getResults()) || llvm::any_of(op->getRegions(), [this](auto& region) {
-             return this->may_write_any(region.getArguments());
-           });
-  }
-
-  bool may_write_any(mlir::ValueRange values) {
-    return llvm::any_of(values, [this](mlir::Value value) { return may_write(value); });
-  }
-
-  llvm::DenseSet<mlir::Value> seen_;
-};
-
 }  // namespace
 
 std::vector<MlirImage::Function> expose_functions(mlir::ModuleOp module) {
   std::vector<MlirImage::Function> functions;
   mlir::SymbolTable symbols(module);
   const auto no = mlir::BoolAttr::get(module.getContext(), false);
-  for (FuncOp function : module.getOps<FuncOp>()) {
-    function->removeAttr("llvm.emit_c_interface");  // The dispatcher is the only interface.
+  // An llvm.func is a helper, unless the module has been lowered whole.
+  const bool is_lowered = module.getOps<mlir::func::FuncOp>().empty();
+  for (auto function : module.getOps<mlir::FunctionOpInterface>()) {
+    const std::string name = function.getName().str();
+    // The dispatcher is the only interface to the user's functions.
+    if (!function.isExternal() || runner_utility(std::string(kCInterfacePrefix) + name) == nullptr)
+      function->removeAttr("llvm.emit_c_interface");
     if (function.isExternal()) continue;
-    if (function.isPublic()) functions.push_back(describe(function));
+    if (function.isPublic() && (is_lowered || mlir::isa<mlir::func::FuncOp>(function)))
+      functions.push_back(describe(function));
     for (const mlir::BlockArgument argument : function.getArguments()) {
       if (function.isPublic() && mlir::isa<mlir::TensorType>(argument.getType())) {
         function.setArgAttr(argument.getArgNumber(), "bufferization.writable", no);
       }
     }
-    if (mlir::failed(
-            symbols.rename(function, std::string(kUserPrefix) + function.getName().str()))) {
-      fail(ErrorCode::compile_failed, "MLIR could not rename {}", function.getName().str());
-    }
+    if (mlir::failed(symbols.rename(function, std::string(kUserPrefix) + name)))
+      fail(ErrorCode::compile_failed, "MLIR could not rename {}", name);
   }
   if (functions.empty()) fail(ErrorCode::compile_failed, "the module has no public func.func");
   return functions;
-}
-
-void mark_written_arrays(mlir::ModuleOp module, std::span<MlirImage::Function> functions) {
-  for (MlirImage::Function& described : functions) {
-    if (!described.problem.empty()) continue;
-    auto function = module.lookupSymbol<FuncOp>(std::string(kUserPrefix) + described.name);
-    for (const mlir::BlockArgument argument : function.getArguments()) {
-      if (WriteFinder().may_write(argument)) {
-        described.parameters[argument.getArgNumber()].kind = Kind::written_array;
-      }
-    }
-  }
 }
 
 }  // namespace jitkeep::codegen

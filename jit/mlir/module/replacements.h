@@ -8,6 +8,12 @@ namespace jitkeep::codegen {
 /// linalg's softmax, pack and unpack, on tensors.
 void decompose_composites(mlir::ModuleOp module);
 
+/// ml_program's globals become memref's. MLIR's own bufferization of them can store a wrong value.
+void replace_tensor_globals(mlir::ModuleOp module);
+
+/// A tensor of unknown rank cannot be copied, and MLIR takes an external function to write to it.
+void copy_printed_tensors(mlir::ModuleOp module);
+
 /// A strided memref.copy would call into MLIR's runtime library.
 void replace_copies(mlir::ModuleOp module);
 
@@ -16,5 +22,8 @@ void replace_expansions(mlir::ModuleOp module);
 
 /// What libm lacks.
 void replace_math(mlir::ModuleOp module);
+
+/// vector.scan, for which MLIR has patterns but no pass.
+void replace_scans(mlir::ModuleOp module);
 
 }  // namespace jitkeep::codegen

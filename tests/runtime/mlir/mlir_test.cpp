@@ -308,16 +308,17 @@ TEST_F(Mlir, ABadModuleGivesMlirsDiagnosticsOrTheCause) {
       refused("module.mlir:2:", "cannot lower this linalg.softmax"));
   EXPECT_THAT(refusal_of("module {}"), refused("no public func.func"));
   EXPECT_THAT(
-      refusal_of("func.func private @puts()\nfunc.func @f() { call @puts() : () -> ()\nreturn }"),
-      refused("cannot import puts"));
-  EXPECT_THAT(refusal_of(R"(memref.global @count : memref<i32> = dense<0>
-                            func.func @f(%x: i32) -> i32 {
-                              %count = memref.get_global @count : memref<i32>
-                              %old = memref.load %count[] : memref<i32>
-                              memref.store %x, %count[] : memref<i32>
-                              return %old : i32
-                            })"),
-              refused("mutable globals"));
+      refusal_of("func.func private @fopen()\nfunc.func @f() { call @fopen() : () -> ()\nreturn }"),
+      refused("cannot import fopen"));
+  for (const auto& [dialect, code] :
+       {std::pair("gpu", "func.func @f() { gpu.barrier\nreturn }"),
+        std::pair("stablehlo", "func.func @f() { \"stablehlo.op\"() : () -> ()\nreturn }"),
+        std::pair("torch", "func.func @f(%x: !torch.int) { return }"),
+        std::pair("sparse_tensor", R"(func.func @f(%x: tensor<2xf32,
+                     #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>>) { return })")}) {
+    EXPECT_THAT(refusal_of(code), refused(fmt::format("the dialect {} is not supported", dialect),
+                                          "linalg, llvm, math"));
+  }
   EXPECT_THAT(refusal_of(" \n"), fails_with(ErrorCode::invalid_argument, "module.mlir is empty"));
   EXPECT_THAT([] { MlirSource::from_file("absent.mlir"); },
               fails_with(ErrorCode::system, "absent.mlir"));

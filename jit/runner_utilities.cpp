@@ -1,0 +1,181 @@
+#include "jit/runner_utilities.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <chrono>
+#include <cmath>
+#include <complex>
+#include <cstdint>
+#include <cstdio>
+#include <span>
+#include <string>
+
+namespace jitkeep {
+namespace {
+
+enum class Half : std::uint16_t {};
+enum class BrainHalf : std::uint16_t {};
+
+std::string text_of(std::integral auto number) { return fmt::to_string(number); }
+std::string text_of(std::floating_point auto number) { return fmt::format("{:g}", number); }
+
+std::string text_of(Half number) {
+  const auto bits = static_cast<int>(number);
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  double size = std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
+  return text_of(bits >> 15 == 0 ? size : -size);
+}
+
+std::string text_of(BrainHalf number) {
+  return text_of(std::bit_cast<float>(static_cast<std::uint32_t>(number) << 16U));
+}
+
+template <class T>
+std::string text_of(std::complex<T> number) {
+  return fmt::format("({},{})", text_of(number.real()), text_of(number.imag()));
+}
+
+/// Each line goes out at once, so it keeps its place among those of a program in Python.
+void print_text(std::string_view text) noexcept {
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  if (text.ends_with('\n')) std::fflush(stdout);
+}
+
+template <class T>
+void print_number(T number) noexcept {
+  print_text(text_of(number));
+}
+
+/// What a memref of unknown rank is passed as.
+struct Unranked {
+  std::int64_t rank;
+  const std::int64_t* descriptor;  ///< Two pointers, the offset, the lengths and the strides.
+
+  std::span<const std::int64_t> lengths() const { return {descriptor + 3, descriptor + 3 + rank}; }
+  const std::int64_t* strides() const { return descriptor + 3 + rank; }
+
+  std::string heading() const {
+    return fmt::format("base@ = {:#x} rank = {} offset = {} sizes = [{}] strides = [{}]",
+                       descriptor[1], rank, descriptor[2], fmt::join(lengths(), ", "),
+                       fmt::join(strides(), strides() + rank, ", "));
+  }
+};
+
+template <class T>
+void print_axis(const Unranked& array, std::int64_t axis, const T* first) {
+  if (axis == array.rank) {
+    print_number(*first);
+    return;
+  }
+  const std::string separator =
+      (axis + 1 < array.rank ? ", \n" : ", ") + std::string(axis + 1, ' ');
+  print_text("[");
+  for (std::int64_t i = 0; i < array.lengths()[axis]; ++i) {
+    if (i > 0) print_text(separator);
+    print_axis(array, axis + 1, first + i * array.strides()[axis]);
+  }
+  print_text("]");
+}
+
+template <class T>
+void print_array(std::string_view kind, const Unranked& array) noexcept {
+  print_text(fmt::format("{} {} data = \n{}", kind, array.heading(), array.rank == 0 ? "[" : ""));
+  print_axis(array, 0, std::bit_cast<const T*>(array.descriptor[1]) + array.descriptor[2]);
+  print_text(array.rank == 0 ? "]\n" : "\n");
+}
+
+template <class Function>
+void* address_of(Function function) {
+  return reinterpret_cast<void*>(+function);
+}
+
+template <class T, std::int64_t Rank>
+void print_ranked(const std::int64_t* descriptor) {
+  print_array<T>("Memref", {Rank, descriptor});
+}
+
+/// `form` is what stands between "printMemref" and the element type.
+template <class T>
+void* array_printer(std::string_view form, bool has_c_interface) {
+  if (!has_c_interface) {
+    if (!form.empty()) return nullptr;
+    return address_of([](std::int64_t rank, const std::int64_t* descriptor) {
+      print_array<T>("Unranked Memref", {rank, descriptor});
+    });
+  }
+  if (form.empty())
+    return address_of([](const Unranked* array) { print_array<T>("Unranked Memref", *array); });
+  if (form == "Shape") {
+    return address_of(
+        [](const Unranked* array) { print_text("Unranked Memref " + array->heading() + "\n"); });
+  }
+  constexpr std::array kByRank{print_ranked<T, 0>, print_ranked<T, 1>, print_ranked<T, 2>,
+                               print_ranked<T, 3>, print_ranked<T, 4>};
+  for (std::size_t rank = 0; rank < kByRank.size(); ++rank) {
+    if (form == fmt::format("{}d", rank)) return address_of(kByRank[rank]);
+  }
+  return nullptr;
+}
+
+void* array_printer_named(std::string_view name, bool has_c_interface) {
+  struct Element {
+    std::string_view suffix;
+    void* (*printer)(std::string_view, bool);
+  };
+  constexpr auto kElements = std::to_array<Element>({{"I8", array_printer<char>},
+                                                     {"I16", array_printer<std::int16_t>},
+                                                     {"I32", array_printer<std::int32_t>},
+                                                     {"I64", array_printer<std::int64_t>},
+                                                     {"Ind", array_printer<std::uint64_t>},
+                                                     {"BF16", array_printer<BrainHalf>},
+                                                     {"F16", array_printer<Half>},
+                                                     {"F32", array_printer<float>},
+                                                     {"F64", array_printer<double>},
+                                                     {"C32", array_printer<std::complex<float>>},
+                                                     {"C64", array_printer<std::complex<double>>}});
+  for (const auto& [suffix, printer] : kElements) {
+    if (name.ends_with(suffix))
+      return printer(name.substr(0, name.size() - suffix.size()), has_c_interface);
+  }
+  return nullptr;
+}
+
+auto time_since_epoch() { return std::chrono::system_clock::now().time_since_epoch(); }
+
+}  // namespace
+
+void* runner_utility(std::string_view symbol) {
+  const bool has_c_interface = symbol.starts_with(kCInterfacePrefix);
+  if (has_c_interface) symbol.remove_prefix(kCInterfacePrefix.size());
+  if (constexpr std::string_view kArrays = "printMemref"; symbol.starts_with(kArrays))
+    return array_printer_named(symbol.substr(kArrays.size()), has_c_interface);
+
+  // These take only numbers and pointers, which both interfaces pass alike.
+  const auto others = std::to_array<std::pair<std::string_view, void*>>({
+      {"printI64", address_of(print_number<std::int64_t>)},
+      {"printU64", address_of(print_number<std::uint64_t>)},
+      {"printBF16", address_of(print_number<BrainHalf>)},
+      {"printF16", address_of(print_number<Half>)},
+      {"printF32", address_of(print_number<float>)},
+      {"printF64", address_of(print_number<double>)},
+      {"printString", address_of([](const char* text) { print_text(text); })},
+      {"printOpen", address_of([] { print_text("( "); })},
+      {"printClose", address_of([] { print_text(" )"); })},
+      {"printComma", address_of([] { print_text(", "); })},
+      {"printNewline", address_of([] { print_text("\n"); })},
+      {"printFlops",
+       address_of([](double flops) { std::fprintf(stderr, "%f GFLOPS\n", flops / 1e9); })},
+      {"rtclock",
+       address_of([] { return std::chrono::duration<double>(time_since_epoch()).count(); })},
+      {"nanoTime", address_of([] { return std::chrono::nanoseconds(time_since_epoch()).count(); })},
+  });
+  const auto found = std::ranges::find(others, symbol, [](const auto& one) { return one.first; });
+  return found != others.end() ? found->second : nullptr;
+}
+
+}  // namespace jitkeep
