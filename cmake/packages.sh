@@ -60,7 +60,11 @@ readonly lint_packages=(
 
 readonly cuda_wheels=(
   nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88
-  nvidia-cuda-cccl==13.0.85
+  nvidia-cuda-cccl==13.0.85 nvidia-nvjitlink==13.0.88
+)
+readonly cuda_12_wheels=(
+  nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-cccl-cu12==12.9.27
+  nvidia-cuda-nvcc-cu12==12.9.86 nvidia-nvjitlink-cu12==12.9.86
 )
 
 has_optional() { true; }

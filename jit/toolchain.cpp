@@ -70,8 +70,9 @@ Toolchain::Compiler identify_nvrtc(const std::filesystem::path& helpers,
   const std::optional<std::string> worker = build_id(helpers / worker::kNvrtcProgram);
   const std::optional<std::string> nvrtc = toolkit ? build_id(toolkit->nvrtc) : std::nullopt;
   if (!worker || !nvrtc) return std::nullopt;
-  return fmt::format("{} {}, NVRTC {}, its builtins {}", worker::kNvrtcProgram, *worker, *nvrtc,
-                     build_id(toolkit->builtins).value_or("(not found)"));
+  return fmt::format("{} {}, NVRTC {}, its builtins {}, nvJitLink {}", worker::kNvrtcProgram,
+                     *worker, *nvrtc, build_id(toolkit->builtins).value_or("(not found)"),
+                     build_id(toolkit->linker).value_or("(not found)"));
 }
 
 }  // namespace jitkeep

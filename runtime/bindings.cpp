@@ -9,8 +9,11 @@
 #include "cache/opaque_recipe.h"
 #include "runtime/engine.h"
 #include "support/system/stack.h"
+#include "support/threads/thread.h"
 
 namespace jitkeep::detail {
+
+void become_background_thread(const char* name) { mark_as_background_thread(name); }
 
 void configure_by_name(const NamedTexts& settings) {
   default_cache().configure(default_cache().settings().parse_changes(as_fields(settings)));

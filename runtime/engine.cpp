@@ -1,16 +1,12 @@
 #include "runtime/engine.h"
 
-#include "runtime/cuda/driver/driver.h"
 #include "support/process/exit_guard.h"
 #include "support/threads/thread.h"
 
 namespace jitkeep {
 
 Engine::Engine(const Config& config)
-    : settings(config, gpu::smallest_memory),
-      backends(settings),
-      cache(settings),
-      dispatcher(cache, backends) {
+    : settings(config), backends(settings), cache(settings), dispatcher(cache, backends) {
   cache.add_listener(backends.compilers);
   cache.add_listener(backends.devices);
 }

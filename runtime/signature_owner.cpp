@@ -23,9 +23,17 @@ SignatureOwner::~SignatureOwner() {
 
 TieredCache& SignatureOwner::cache() const { return engine_or_default(engine_).cache; }
 
-KernelPin SignatureOwner::pin(const Digest& key, Recipe::Object object) const {
-  return KernelPin(
-      {engine_, std::make_shared<MemoryTier::Pin>(cache().memory(), key, std::move(object))});
+KernelPin SignatureOwner::pin(const Digest& key, Recipe::Object object,
+                              Recipe::Object module) const {
+  struct Held {
+    Held(MemoryTier& memory, const Digest& entry, Recipe::Object pinned, Recipe::Object loaded)
+        : pin(memory, entry, std::move(pinned)), module(std::move(loaded)) {}
+
+    MemoryTier::Pin pin;
+    Recipe::Object module;
+  };
+  return KernelPin({engine_, std::make_shared<Held>(cache().memory(), key, std::move(object),
+                                                    std::move(module))});
 }
 
 void SignatureOwner::clear() {

@@ -43,7 +43,8 @@ class SignatureOwner {
     return std::static_pointer_cast<const Object>(std::move(object));
   }
 
-  KernelPin pin(const Digest& key, Recipe::Object object) const;
+  /// `module` is its loaded form on a GPU, if it has one.
+  KernelPin pin(const Digest& key, Recipe::Object object, Recipe::Object module = nullptr) const;
   /// Removes from memory what only it uses.
   void clear();
 

@@ -40,9 +40,8 @@ void check_floor(const Setting& setting, const Config& config) {
        setting.name, counted(size->value, "byte"), format_size(floor));
 }
 
-void parse_into(Config& config, const Setting& setting, std::string_view text,
-                GpuMemory gpu_memory) {
-  if (!setting.parse(text, config, gpu_memory)) {
+void parse_into(Config& config, const Setting& setting, std::string_view text) {
+  if (!setting.parse(text, config)) {
     fail(ErrorCode::bad_config, "{} cannot be \"{}\"; write it like {}", setting.name,
          printable(text), setting.examples);
   }
@@ -56,22 +55,28 @@ void parse_into(Config& config, const Setting& setting, std::string_view text,
   check_floor(setting, config);
 }
 
-Source resolve(const Setting& setting, Config& config, GpuMemory gpu_memory) {
+Source resolve(const Setting& setting, Config& config) {
   check_floor(setting, config);
   if (setting.get(config)) return Source::program;
   const char* const variable = secure_getenv(std::string(setting.name).c_str());
   const std::string_view text = unquoted(variable != nullptr ? variable : "");
   if (!text.empty()) {
-    parse_into(config, setting, text, gpu_memory);
+    parse_into(config, setting, text);
     return Source::environment;
   }
   if (setting.set_default != nullptr) return setting.set_default(config);
-  parse_into(config, setting, setting.default_text == "none" ? "" : setting.default_text,
-             gpu_memory);
+  parse_into(config, setting, setting.default_text == "none" ? "" : setting.default_text);
   return Source::built_in;
 }
 
+void check_percent(const Config& given) {
+  if (const double percent = given.device_limit_percent.value_or(0);
+      !(percent >= 0 && percent <= 100))
+    fail(ErrorCode::bad_config, "Config::device_limit_percent must be from 0 to 100");
+}
+
 void check_fields(const Config& given) {
+  check_percent(given);
   if (given.compile_jobs == 0U) fail(ErrorCode::bad_config, "Config::compile_jobs cannot be 0");
   if (given.threads == 0U) fail(ErrorCode::bad_config, "Config::threads cannot be 0");
   for (const auto& [name, time] : {std::pair("compile_timeout", given.compile_timeout),
@@ -138,11 +143,10 @@ std::string runnable_target(std::string_view given) {
 
 }  // namespace
 
-Settings::Settings(Config given, GpuMemory gpu_memory)
-    : config_(std::move(given)), gpu_memory_(gpu_memory) {
+Settings::Settings(Config given) : config_(std::move(given)) {
   check_fields(config_);
   for (const Setting& setting : settings_table()) {
-    sources_.push_back(resolve(setting, config_, gpu_memory));
+    sources_.push_back(resolve(setting, config_));
     if (setting.name != "JITKEEP_DIR") continue;
     // At once, as the disk limit depends on it.
     if (means_off(directory().native())) config_.disk_limit = 0;
@@ -176,6 +180,7 @@ Source Settings::source_of(const Setting& setting) const {
 }
 
 void check_changeable(const Config& changes) {
+  check_percent(changes);
   if (changes.parallel_for)
     fail(ErrorCode::bad_config, "Config::parallel_for can be given only to a new Runtime");
   for (const Setting& setting : settings_table()) {
@@ -201,7 +206,7 @@ Config Settings::parse_changes(std::span<const Field> assignments, bool from_out
       fail(ErrorCode::bad_config, "{} cannot be set in a live process{}", setting->name,
            setting->changeable ? " from outside; start a program with it, or use prune" : "");
     }
-    parse_into(changes, *setting, unquoted(assignment.value), gpu_memory_);
+    parse_into(changes, *setting, unquoted(assignment.value));
   }
   changes.directory.reset();
   return changes;

@@ -24,9 +24,6 @@ namespace jitkeep {
 
 using SettingValue = std::variant<ByteCount, std::uint64_t, Duration, std::string>;
 
-/// The memory of the smallest GPU, which a device limit in percent is of.
-using GpuMemory = ByteCount (*)();
-
 struct Setting {
   enum class Source : std::uint8_t { program, environment, directory, built_in };
 
@@ -36,7 +33,7 @@ struct Setting {
   std::string_view examples;
 
   /// Sets the field. False for text that it cannot read.
-  bool (*parse)(std::string_view text, Config& config, GpuMemory gpu_memory) = nullptr;
+  bool (*parse)(std::string_view text, Config& config) = nullptr;
   /// Sets the field, and may use those of earlier rows. Without one, `default_text` is parsed.
   Source (*set_default)(Config& config) = nullptr;
   /// For showing, and so without any secret.
@@ -67,7 +64,7 @@ bool is_tunable(const Setting& setting);
 class Settings {
  public:
   /// Throws ErrorCode::bad_config, naming the variable and showing a good value.
-  explicit Settings(Config given, GpuMemory gpu_memory = [] { return ByteCount{}; });
+  explicit Settings(Config given);
 
   /// Reads changeable variables, of which only the tunable can come from outside, or throws
   /// ErrorCode::bad_config.
@@ -85,7 +82,11 @@ class Settings {
   const std::string& salt() const { return *config_.salt; }
   Log log() const { return Log(*config_.log_level); }
   const std::filesystem::path& helper_directory() const { return *config_.helper_directory; }
-  ByteCount device_limit() const { return {*config_.device_limit}; }
+  /// Zero if it is in percent.
+  ByteCount device_limit() const { return {config_.device_limit.value_or(0)}; }
+  std::optional<double> device_limit_percent() const {
+    return config_.device_limit ? std::nullopt : config_.device_limit_percent;
+  }
   /// Absolute; empty to look in the usual places.
   const std::filesystem::path& cuda_directory() const { return *config_.cuda_directory; }
   const Policy& policy() const { return *config_.policy; }
@@ -115,7 +116,6 @@ class Settings {
 
  private:
   Config config_;
-  GpuMemory gpu_memory_;
   std::optional<remote::ConnectionOptions> remote_;
   std::vector<Setting::Source> sources_;
 };

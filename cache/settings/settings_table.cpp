@@ -57,22 +57,22 @@ SettingValue shown(const Field& field) {
   }
 }
 
-/// A parser takes the text, and if it needs them the earlier rows' fields and the GPU's memory.
+/// A parser takes the text, and if it needs them the earlier rows' fields.
 template <auto Parse>
-auto parse_with(std::string_view text, const Config& config, GpuMemory gpu_memory) {
+auto parse_with(std::string_view text, const Config& config) {
   if constexpr (requires { Parse(text); }) {
     return Parse(text);
   } else {
-    return Parse(text, config, gpu_memory);
+    return Parse(text, config);
   }
 }
 
 /// Completes a row, for the field that it sets.
 template <auto Field, auto Parse>
 constexpr Setting row(Setting setting) {
-  using Parsed = decltype(parse_with<Parse>("", {}, nullptr))::value_type;
-  setting.parse = [](std::string_view text, Config& config, GpuMemory gpu_memory) {
-    return assign(config.*Field, parse_with<Parse>(text, config, gpu_memory));
+  using Parsed = decltype(parse_with<Parse>("", {}))::value_type;
+  setting.parse = [](std::string_view text, Config& config) {
+    return assign(config.*Field, parse_with<Parse>(text, config));
   };
   if (setting.get != nullptr) return setting;
   setting.get = [](const Config& config) {
@@ -98,14 +98,28 @@ std::optional<std::uint64_t> parse_positive(std::string_view text) {
   return count > 0U && count <= std::numeric_limits<unsigned>::max() ? count : std::nullopt;
 }
 
-std::optional<ByteCount> parse_device_limit(std::string_view text, const Config& /*config*/,
-                                            GpuMemory gpu_memory) {
-  return parse_size(text, gpu_memory);
+/// A share stays one, as only the driver knows a GPU's memory.
+bool parse_device_limit(std::string_view text, Config& config) {
+  constexpr double kPartsInPercent = 1e7;
+  bool is_share = false;
+  const std::optional<ByteCount> size = parse_size(text, [&] {
+    is_share = true;
+    return ByteCount{static_cast<std::uint64_t>(100 * kPartsInPercent)};
+  });
+  if (!size) return false;
+  config.device_limit = is_share ? std::nullopt : std::optional(size->value);
+  if (is_share) config.device_limit_percent = static_cast<double>(size->value) / kPartsInPercent;
+  return true;
+}
+
+std::optional<SettingValue> shown_device_limit(const Config& config) {
+  if (config.device_limit) return ByteCount{*config.device_limit};
+  if (config.device_limit_percent) return fmt::format("{}%", *config.device_limit_percent);
+  return std::nullopt;
 }
 
 // Whoever writes `off` here wants no disk, and no limit would be remembered for everyone.
-std::optional<ByteCount> parse_disk_limit(std::string_view text, const Config& config,
-                                          GpuMemory /*gpu_memory*/) {
+std::optional<ByteCount> parse_disk_limit(std::string_view text, const Config& config) {
   if (means_off(text) && !is_one_of(text, "none")) text = "0";
   return parse_size(text, [&] { return filesystem_size(*config.directory); });
 }
@@ -164,13 +178,15 @@ constexpr auto kTable = std::to_array<Setting>({
         .set_default = [](Config& c) { return built_in(c.memory_soft_limit, *c.memory_limit); },
         .changeable = true,
     }),
-    row<&Config::device_limit, parse_device_limit>({
+    Setting{
         .name = "JITKEEP_DEVICE_LIMIT",
         .meaning = "loaded GPU code, for each device",
         .default_text = "256MiB",
         .examples = "64M, 1GiB, 1% or unlimited",
+        .parse = parse_device_limit,
+        .get = shown_device_limit,
         .changeable = true,
-    }),
+    },
     row<&Config::max_entries, parse_count>({
         .name = "JITKEEP_MAX_ENTRIES",
         .meaning = "most entries in the memory tier",
@@ -344,8 +360,7 @@ constexpr auto kTable = std::to_array<Setting>({
     row<&Config::cuda_directory, parse_text>({
         .name = "JITKEEP_CUDA_DIR",
         .meaning = "the CUDA toolkit whose NVRTC and headers are used",
-        .default_text = "the first with NVRTC of $CUDA_HOME, $CUDA_PATH, $CONDA_PREFIX, "
-                        "/usr/local/cuda, /opt/cuda and /usr",
+        .default_text = "one of $CUDA_HOME, the system or pip that the driver can serve",
         .examples = "/usr/local/cuda-13.0",
         .set_default = [](Config& c) { return built_in(c.cuda_directory, ""); },
     }),

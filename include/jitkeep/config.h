@@ -62,6 +62,8 @@ struct Config {
   std::optional<std::filesystem::path> remote_ca = std::nullopt;           ///< JITKEEP_REMOTE_CA
   std::optional<std::filesystem::path> remote_certificate = std::nullopt;  ///< JITKEEP_REMOTE_CERT
   std::optional<std::filesystem::path> remote_key = std::nullopt;          ///< JITKEEP_REMOTE_KEY
+  /// JITKEEP_DEVICE_LIMIT as a share of the smallest GPU, unless `device_limit` is set.
+  std::optional<double> device_limit_percent = std::nullopt;
 };
 
 }  // namespace jitkeep

@@ -33,7 +33,7 @@ class ProgramState;
 namespace cuda {
 
 struct JITKEEP_API Source {
-  std::string name = "kernel.cu";  ///< For messages, cachectl and `__FILE__`. It is in no key.
+  std::string name = "kernel.cu";  ///< For messages and cachectl.
   std::string code = {};
   std::vector<std::string> options = {};  ///< NVRTC's, one word each.
   std::map<std::string, std::string> defines = {};
@@ -41,9 +41,18 @@ struct JITKEEP_API Source {
   std::vector<std::filesystem::path> include_paths = {};
   std::vector<std::string> name_expressions = {};  ///< Such as "scale<float>", all in one module.
   std::filesystem::path folder = {};               ///< If set, `#include "..."` looks here first.
+  std::filesystem::path file = {};                 ///< `__FILE__`, if that is not the name.
 
-  /// Sets the name, the code and the folder.
+  /// Sets the name, the code, the folder and the file.
   static Source from_file(const std::filesystem::path& file);
+};
+
+/// Sources that call each other, and what else nvJitLink needs to make one module of them.
+struct Link {
+  std::vector<Source> sources = {};  ///< Each is compiled with -rdc=true, unless it has -dlto.
+  /// Files such as archives, objects, cubins and PTX. cudadevrt is added when the code needs it.
+  std::vector<std::filesystem::path> libraries = {};
+  std::vector<std::string> options = {};  ///< nvJitLink's, one word each.
 };
 
 /// `256`, `{16, 16}`, or CUDA's dim3.
@@ -74,7 +83,7 @@ struct Launch {
 /// What NVRTC made of a source.
 struct Binary {
   Provenance provenance;
-  std::string code;                                  ///< A cubin, or PTX.
+  std::string code;                                  ///< A cubin, or as the options ask.
   std::map<std::string, std::string> lowered_names;  ///< By name expression.
   std::vector<std::string> kernels;                  ///< Their names.
   std::string log;                                   ///< Warnings.
@@ -141,8 +150,12 @@ class JITKEEP_API Program {
   explicit Program(const Source& source);
   Program(const Runtime& runtime, const Source& source);
 
+  /// Each source is an entry of its own, and so is the linked result. It reads the libraries now.
+  static Program link(const Link& link);
+  static Program link(const Runtime& runtime, const Link& link);
+
   /// "saxpy", "ns::saxpy" or "scale<float, 4>". A template that the source's name expressions do
-  /// not list is instantiated in a module of its own.
+  /// not list is instantiated in a module of its own, by a link's first source.
   Kernel kernel(std::string name) const { return {state_, std::move(name)}; }
 
   /// Compiles now, unless a tier has it. With an architecture ("sm_90" for a cubin, "compute_90"
@@ -154,6 +167,9 @@ class JITKEEP_API Program {
   void clear() const;
 
  private:
+  struct Linked {};
+  Program(std::shared_ptr<detail::ProgramState> state, Linked /*tag*/) : state_(std::move(state)) {}
+
   std::shared_ptr<detail::ProgramState> state_;
 };
 

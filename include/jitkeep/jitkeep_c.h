@@ -184,7 +184,7 @@ typedef struct jitkeep_cuda_binary jitkeep_cuda_binary;
 /* Each list ends with NULL, or is NULL. */
 typedef struct jitkeep_cuda_source {
   size_t struct_size;
-  const char* name; /* For messages. May be NULL. */
+  const char* name; /* For messages and __FILE__. May be NULL. */
   const char* code;
   const char* const* options; /* NVRTC's, such as "-DTILE=32". */
   const char* const* include_paths;
@@ -202,6 +202,13 @@ typedef struct jitkeep_cuda_launch {
 
 JITKEEP_API jitkeep_status jitkeep_cuda_create(const jitkeep_cuda_source* source,
                                                jitkeep_cuda_program** program);
+
+/* One program of several sources. `libraries` are files, and `options` are nvJitLink's. Each of
+ * the three lists ends with NULL, and the last two may be NULL. */
+JITKEEP_API jitkeep_status jitkeep_cuda_link(const jitkeep_cuda_source* const* sources,
+                                             const char* const* libraries,
+                                             const char* const* options,
+                                             jitkeep_cuda_program** program);
 
 /* With an architecture, such as "sm_90", it needs no GPU. `binary` may be NULL. */
 JITKEEP_API jitkeep_status jitkeep_cuda_compile(const jitkeep_cuda_program* program,

@@ -35,7 +35,8 @@ class Pinned {
 }  // namespace detail
 
 /// While it or a copy lives, a kernel stays in memory: no limit evicts it, and no `clear` removes
-/// it. It still counts against the limit. It may outlive its function.
+/// it. It still counts against the limit. On a GPU it is loaded, and stays so. It may outlive its
+/// function.
 class [[nodiscard]] KernelPin {
  public:
   KernelPin() = default;

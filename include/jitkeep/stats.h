@@ -38,7 +38,7 @@ struct Stats {
   // GPU code that this runtime keeps loaded, summed over devices. None of it is in `memory_bytes`.
   std::uint64_t device_entries = 0;
   std::uint64_t device_bytes = 0;
-  std::uint64_t device_limit = 0;  ///< For each device.
+  std::uint64_t device_limit = 0;  ///< For each device. One in percent is 0 until a GPU is used.
   std::uint64_t device_evictions = 0;
 
   // What jitkeep has asked of the CUDA driver, for the whole process.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <future>
 #include <utility>
 #include <vector>
@@ -25,7 +26,8 @@ class WarmUp {
     });
   }
 
-  /// Waits for all, then throws the Error of the first that failed.
+  /// Waits for all, then throws the Error of the first that failed. It also loads GPU code, which
+  /// no thread of jitkeep's may do.
   void wait() const {
     for (const Compile& compile : compiles_) {
       if (compile.is_ours()) compile.outcome.wait();
@@ -33,11 +35,18 @@ class WarmUp {
     for (const Compile& compile : compiles_) {
       if (compile.is_ours()) compile.outcome.get();
     }
+    for (const auto& [load, process] : loads_) {
+      if (process == getpid()) load();
+    }
   }
+
+  /// Has `wait` call it. Not for direct use.
+  void finish_with(std::function<void()> load) { loads_.emplace_back(std::move(load), getpid()); }
 
   /// Follows the other's compiles too.
   WarmUp& operator+=(WarmUp other) {
     for (auto& compile : other.compiles_) compiles_.push_back(std::move(compile));
+    for (auto& load : other.loads_) loads_.push_back(std::move(load));
     return *this;
   }
 
@@ -50,6 +59,7 @@ class WarmUp {
   };
 
   std::vector<Compile> compiles_;
+  std::vector<std::pair<std::function<void()>, pid_t>> loads_;
 };
 
 }  // namespace jitkeep

@@ -60,7 +60,7 @@ struct CudaImage {
   /// The host runs the controls.
   using Instruction = std::variant<Launch, Control<Operand>>;
 
-  Bytes code;                     ///< A cubin, or PTX.
+  Bytes code;                     ///< A cubin or PTX; or for the linker, LTO IR.
   std::int32_t cuda_version = 0;  ///< NVRTC's: 12090 for 12.9.
   ByteCount device_bytes;         ///< What it is expected to take once loaded.
   std::vector<Kernel> kernels;

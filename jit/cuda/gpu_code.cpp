@@ -60,21 +60,33 @@ bool is_of_the_source(std::string_view symbol) {
   return std::ranges::none_of(kToolkitNamespaces, starts_it);
 }
 
-bool cubin_has_variables(const std::vector<CubinSection>& sections) {
+struct CubinSymbol {
+  std::string_view name;
+  std::string_view section;
+  bool is_function;
+};
+
+/// Those that it defines.
+std::vector<CubinSymbol> symbols_of(ByteView cubin) {
+  const std::vector<CubinSection> sections = sections_of(cubin);
+  std::vector<CubinSymbol> symbols;
   for (const CubinSection& table : sections) {
     if (table.header.sh_type != SHT_SYMTAB || table.header.sh_link >= sections.size()) continue;
     for (std::size_t at = 0; at < table.content.size(); at += sizeof(Elf64_Sym)) {
       const auto symbol = read_raw<Elf64_Sym>(table.content, at);
       if (symbol.st_size == 0 || symbol.st_shndx >= sections.size()) continue;
-      // Bank 3 of constant memory is the program's; the others are the compiler's.
-      const std::string_view place = sections[symbol.st_shndx].name;
-      if ((place.starts_with(".nv.global") || place == ".nv.constant3") &&
-          is_of_the_source(sections[table.header.sh_link].text_at(symbol.st_name))) {
-        return true;
-      }
+      symbols.push_back({.name = sections[table.header.sh_link].text_at(symbol.st_name),
+                         .section = sections[symbol.st_shndx].name,
+                         .is_function = ELF64_ST_TYPE(symbol.st_info) == STT_FUNC});
     }
   }
-  return false;
+  return symbols;
+}
+
+bool is_variable(const CubinSymbol& symbol) {
+  // Bank 3 of constant memory is the program's; the others are the compiler's.
+  return (symbol.section.starts_with(".nv.global") || symbol.section == ".nv.constant3") &&
+         is_of_the_source(symbol.name);
 }
 
 /// Such as ".global .align 4 .b8 table[8] = {1};".
@@ -100,8 +112,17 @@ ByteCount loaded_size(ByteView cubin_or_ptx) {
 }
 
 bool has_variables(ByteView cubin_or_ptx) {
-  if (cubin_or_ptx.starts_with(ELFMAG)) return cubin_has_variables(sections_of(cubin_or_ptx));
+  if (cubin_or_ptx.starts_with(ELFMAG))
+    return std::ranges::any_of(symbols_of(cubin_or_ptx), is_variable);
   return std::ranges::any_of(split(cubin_or_ptx, '\n'), declares_a_variable, trimmed);
+}
+
+std::vector<std::string_view> function_symbols(ByteView cubin) {
+  std::vector<std::string_view> names;
+  for (const CubinSymbol& symbol : symbols_of(cubin)) {
+    if (symbol.is_function) names.push_back(symbol.name);
+  }
+  return names;
 }
 
 std::optional<std::string_view> target_of_ptx(ByteView cubin_or_ptx) {

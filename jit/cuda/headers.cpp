@@ -19,6 +19,7 @@ std::string describe(const Lookup& lookup) {
   if (lookup.place == HeaderPlaces::kMemory) return lookup.path + " in memory";
   if (lookup.place == HeaderPlaces::kBesideSource) return lookup.path + " beside the source";
   if (lookup.place == HeaderPlaces::kRoot) return lookup.path;
+  if (lookup.place == HeaderPlaces::kFileNames) return "and source names, for __FILE__,";
   return lookup.path + " in include path " + lookup.place;
 }
 
@@ -68,6 +69,7 @@ const KeptHeader* HeaderPlaces::find_kept(const Lookup& lookup) const {
 std::optional<Header> HeaderPlaces::read(const Lookup& lookup) const {
   if (const KeptHeader* const earlier = find_kept(lookup)) return earlier->header;
   if (lookup.place == kRoot) return read_header(lookup.path);
+  if (lookup.place == kFileNames) return header_of(to_hex(digest_of(encode(as_given))), kFileNames);
   if (lookup.place == kMemory) {
     const auto header = std::ranges::find(in_memory, lookup.path, &Named::name);
     if (header == in_memory.end()) return std::nullopt;

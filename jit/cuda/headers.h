@@ -62,6 +62,9 @@ struct HeaderPlaces {
   static constexpr const char* kBesideSource = "s";
   static constexpr const char* kToolkit = "t";
   static constexpr const char* kCccl = "c";
+  static constexpr const char* kCrt = "u";
+  /// No folder. Its one "header" is `as_given`, for a source whose code depends on `__FILE__`.
+  static constexpr const char* kFileNames = "n";
   static constexpr const char* kRoot = "r";  ///< For a header named by its absolute path.
 
   struct Named {
@@ -74,10 +77,16 @@ struct HeaderPlaces {
   std::vector<Named> in_memory;    ///< Paths and contents.
   std::vector<Named> folders;      ///< Places and absolute paths, in the order of the search.
   std::vector<KeptHeader> kept{};  ///< In the order of their lookups.
+  /// For `__FILE__`: the user's words for each place. kFileNames stands for the source itself.
+  std::vector<Named> as_given{};
 
-  static auto fields(auto& self) { return std::tie(self.in_memory, self.folders, self.kept); }
+  static auto fields(auto& self) {
+    return std::tie(self.in_memory, self.folders, self.kept, self.as_given);
+  }
 
-  static bool is_in_toolkit(std::string_view place) { return place == kToolkit || place == kCccl; }
+  static bool is_in_toolkit(std::string_view place) {
+    return place == kToolkit || place == kCccl || place == kCrt;
+  }
 
   /// Whether its outcome depends on a file outside the toolkit.
   bool is_own_file(const Lookup& lookup) const;

@@ -10,30 +10,53 @@ constexpr std::string_view kPrelude =
 #include "prelude.inc"
     ;
 
-// These are spelled out, as libcu++ takes more than a second to include. NVRTC declares the
-// functions by itself. libcu++ defines some of the macros again in other words, which is
-// warning 47.
+// Under NVRTC, libcu++ has a <cstdint> of its own, in which int64_t is long long and int_fast16_t
+// has 2 bytes. Under nvcc it takes the host's. So unless it came first, ours takes its place.
 constexpr std::string_view kIntegers = R"(#pragma once
-typedef signed char int8_t;
-typedef short int16_t;
-typedef int int32_t;
-typedef long long int64_t;
-typedef long long intptr_t;
-typedef unsigned char uint8_t;
-typedef unsigned short uint16_t;
-typedef unsigned uint32_t;
-typedef unsigned long long uint64_t;
-typedef unsigned long long uintptr_t;
-namespace std {
-using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t; using ::intptr_t;
-using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t; using ::uintptr_t;
-}
-#ifndef INT8_MAX
-#pragma nv_diag_suppress 47
+#if defined __JITKEEP_LIBCUDACXX_TYPES && __has_include(<cuda/std/cstdint>)
+#include <cuda/std/cstdint>
+#endif
+#define __JITKEEP_USING_BITS(n) using ::int##n##_t; using ::uint##n##_t; using ::int_least##n##_t; \
+  using ::uint_least##n##_t; using ::int_fast##n##_t; using ::uint_fast##n##_t;
+#define __JITKEEP_USING_INTEGERS __JITKEEP_USING_BITS(8) __JITKEEP_USING_BITS(16) \
+  __JITKEEP_USING_BITS(32) __JITKEEP_USING_BITS(64) \
+  using ::intptr_t; using ::uintptr_t; using ::intmax_t; using ::uintmax_t;
+
+#ifdef INT_FAST8_MAX
+#define int_fast16_t int64_t
+#define int_fast32_t int64_t
+#define uint_fast16_t uint64_t
+#define uint_fast32_t uint64_t
+#else
+#ifdef __JITKEEP_LIBCUDACXX_TYPES
+#define __JITKEEP_LONG long long
+#define INT64_C(x) x##LL
+#define UINT64_C(x) x##ULL
+#else
+#define __JITKEEP_LONG long
+#define INT64_C(x) x##L
+#define UINT64_C(x) x##UL
+#endif
+typedef signed char int8_t, int_least8_t, int_fast8_t;
+typedef short int16_t, int_least16_t;
+typedef int int32_t, int_least32_t;
+typedef __JITKEEP_LONG int64_t, int_least64_t, int_fast16_t, int_fast32_t, int_fast64_t, intptr_t,
+  intmax_t;
+typedef unsigned char uint8_t, uint_least8_t, uint_fast8_t;
+typedef unsigned short uint16_t, uint_least16_t;
+typedef unsigned uint32_t, uint_least32_t;
+typedef unsigned __JITKEEP_LONG uint64_t, uint_least64_t, uint_fast16_t, uint_fast32_t,
+  uint_fast64_t, uintptr_t, uintmax_t;
+#define INT8_C(x) x
+#define INT16_C(x) x
+#define INT32_C(x) x
+#define UINT8_C(x) x
+#define UINT16_C(x) x
+#define UINT32_C(x) x##U
 #define INT8_MAX 127
 #define INT16_MAX 32767
 #define INT32_MAX 2147483647
-#define INT64_MAX 9223372036854775807LL
+#define INT64_MAX INT64_C(9223372036854775807)
 #define INT8_MIN (-INT8_MAX - 1)
 #define INT16_MIN (-INT16_MAX - 1)
 #define INT32_MIN (-INT32_MAX - 1)
@@ -41,15 +64,50 @@ using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t; using ::u
 #define UINT8_MAX 255
 #define UINT16_MAX 65535
 #define UINT32_MAX 4294967295U
-#define UINT64_MAX 18446744073709551615ULL
+#define UINT64_MAX UINT64_C(18446744073709551615)
+#define INTPTR_MAX INT64_MAX
+#define INTMAX_MAX INT64_MAX
+#define PTRDIFF_MAX INT64_MAX
+#define UINTPTR_MAX UINT64_MAX
+#define UINTMAX_MAX UINT64_MAX
 #define SIZE_MAX UINT64_MAX
-#define INT32_C(x) x
-#define INT64_C(x) x##LL
-#define UINT32_C(x) x##U
-#define UINT64_C(x) x##ULL
+#ifndef __JITKEEP_LIBCUDACXX_TYPES
+#define _CUDA_STD_CSTDINT
+namespace cuda { namespace std { inline namespace __4 { __JITKEEP_USING_INTEGERS } } }
+#endif
+#endif
+namespace std { __JITKEEP_USING_INTEGERS }
+)";
+
+// Only a template of std's own can be specialised there. After `using namespace std`, its name is
+// ambiguous, and the second try goes without it.
+constexpr std::string_view kLimits = R"(#pragma once
+#include <jitkeep/from_libcudacxx.h>
+#include <cuda/std/limits>
+#ifndef __JITKEEP_LIBCUDACXX_TYPES
+namespace std {
+template <class _T> struct numeric_limits : ::cuda::std::numeric_limits<_T> {};
+template <class _T> struct numeric_limits<const _T> : ::std::numeric_limits<_T> {};
+}
 #endif
 )";
 
+constexpr std::string_view kFromLibcudacxx = R"(#pragma once
+#include <stdint.h>
+namespace cuda { namespace std {} }
+namespace std { using namespace ::cuda::std; }
+)";
+
+constexpr std::string_view kAlgorithms = R"(#include <jitkeep/from_libcudacxx.h>
+#if __has_include(<cuda/std/algorithm>)
+#include <cuda/std/algorithm>
+#else
+#include <cuda/std/__algorithm_>
+#endif
+)";
+
+// NVRTC declares the functions by itself. libcu++ defines some of the macros again in other words,
+// which is warning 47.
 constexpr std::string_view kSizes = R"(#pragma once
 namespace std { using ::size_t; using ::ptrdiff_t; }
 #ifndef offsetof
@@ -110,7 +168,7 @@ struct BuiltinHeader {
 constexpr auto kHeaders = std::to_array<BuiltinHeader>({
     {kEmptyHeader, ""},
     {"jitkeep/prelude.cuh", kPrelude},
-    {"stdint.h", kIntegers},
+    {kIntegersHeader, kIntegers},
     {"cstdint", "#include <stdint.h>\n"},
     {"stddef.h", kSizes},
     {"cstddef", "#include <stddef.h>\n"},
@@ -128,9 +186,16 @@ constexpr auto kHeaders = std::to_array<BuiltinHeader>({
     {"cstring", "namespace std { using ::memcpy; using ::memset; }\n"},
     {"limits.h", "#include <cuda/std/climits>\n"},
     {"climits", "#include <cuda/std/climits>\n"},
-    {"limits", "#include <cuda/std/limits>\nnamespace std { using namespace ::cuda::std; }\n"},
-    {"type_traits",
-     "#include <cuda/std/type_traits>\nnamespace std { using namespace ::cuda::std; }\n"},
+    {"stdbool.h", ""},
+    {"cstdbool", ""},
+    {"initializer_list", ""},
+    {"jitkeep/from_libcudacxx.h", kFromLibcudacxx},
+    {"algorithm", kAlgorithms},
+    {"limits", kLimits},
+    {"array", "#include <jitkeep/from_libcudacxx.h>\n#include <cuda/std/array>\n"},
+    {"tuple", "#include <jitkeep/from_libcudacxx.h>\n#include <cuda/std/tuple>\n"},
+    {"type_traits", "#include <jitkeep/from_libcudacxx.h>\n#include <cuda/std/type_traits>\n"},
+    {"utility", "#include <jitkeep/from_libcudacxx.h>\n#include <cuda/std/utility>\n"},
 });
 
 }  // namespace

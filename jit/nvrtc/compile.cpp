@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "jit/cuda/gpu_code.h"
+#include "jit/nvrtc/builtin_headers.h"
 #include "jit/nvrtc/graph/write_program.h"
 #include "jit/nvrtc/header_watch.h"
 #include "jit/nvrtc/inspect.h"
@@ -16,9 +17,7 @@
 namespace jitkeep::nvrtc {
 namespace {
 
-constexpr int kFirstWithOwnCache = 12090;
 constexpr int kFirstWithSyntaxOnly = 13000;
-constexpr std::size_t kLongestStoredLog = 8192;
 
 struct Built {
   CudaImage image;
@@ -39,29 +38,54 @@ std::string architecture_for(const Library& library, const std::string& target,
   return above[-1] == number ? target : fmt::format("compute_{}", above[-1]);
 }
 
+/// Code that was written for NVRTC may need int64_t to be long long, as it is in libcu++. If only
+/// that compiles, the option for it stays among `options`.
+Library::Output compile_with_stand_ins(const auto& compile, std::vector<std::string>& options,
+                                       const HeaderWatch& watch) {
+  std::string log;
+  try {
+    return compile();
+  } catch (const Error& error) {
+    log = error.what();
+  }
+  if (watch.has_served_builtin(kIntegersHeader)) {
+    options.emplace_back(kLibcudacxxTypes);
+    try {
+      return compile();
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).size() < log.size()) log = error.what();
+    }
+  }
+  throw Error(ErrorCode::compile_failed, HeaderWatch::with_plain_paths(log));
+}
+
 /// Only a user's kernels are launched with arguments that need checking.
 Built build(const worker::CompileCuda& request, bool is_users) {
   const worker::CudaSource& source = request.source;
   // A worker serves one runtime, and so one toolkit.
   static const Library library(request.toolkit);
-  // NOLINTNEXTLINE(misc-const-correctness): NVRTC's lookups change it.
   HeaderWatch watch(source.headers, source.name);
   std::vector<std::string> options = watch.options();
   options.push_back("--gpu-architecture=" +
                     architecture_for(library, request.target, request.is_for_device));
-  // Its own cache would load the driver into this process, and store everything a second time.
   if (library.version() >= kFirstWithOwnCache) options.emplace_back("--no-cache");
   options.insert(options.end(), source.options.begin(), source.options.end());
 
-  Library::Output output;
-  try {
-    output = library.compile(watch.source_path(), source.code, options, source.name_expressions);
-  } catch (const Error& error) {
-    throw Error(error.code(), HeaderWatch::with_plain_paths(error.what()));
+  const auto compile_code = [&](const std::string& code, const auto& expressions) {
+    return library.compile(watch.source_path(), watch.named_source(code), options, expressions);
+  };
+  const auto compile_source = [&] { return compile_code(source.code, source.name_expressions); };
+  Library::Output output = compile_with_stand_ins(compile_source, options, watch);
+  watch.note_file_names(source.code, source.options);
+  if (std::erase(options, worker::kLinkTimeOptimization) > 0) {
+    // Only PTX tells the kernels and their parameters.
+    std::erase_if(options, [](const std::string& one) { return one.ends_with("-gen-opt-lto"); });
+    options.emplace_back(worker::kRelocatable);
+    output.ptx = compile_source().ptx;
   }
 
   CudaImage image;
-  image.code = output.cubin.empty() ? output.ptx : std::move(output.cubin);
+  image.code = std::move(output.code);
   image.cuda_version = library.version();
   image.device_bytes = loaded_size(image.code);
   image.kernels = kernels_in(output.ptx);
@@ -70,7 +94,7 @@ Built build(const worker::CompileCuda& request, bool is_users) {
   if (is_users) {
     if (library.version() >= kFirstWithSyntaxOnly) options.emplace_back("--fdevice-syntax-only");
     add_probes(image, source, watch.seen(), [&](const auto& code, const auto& expressions) {
-      return library.compile(watch.source_path(), code, options, expressions).lowered_names;
+      return compile_code(code, expressions).lowered_names;
     });
   }
   return {.image = std::move(image),

@@ -1,5 +1,9 @@
 #include "jit/nvrtc/header_watch.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <utility>
 
@@ -16,6 +20,20 @@ constexpr std::string_view kMemoryFolder = "././";
 constexpr std::string_view kBuiltinFolder = "/jitkeep/builtin/";
 
 constinit thread_local HeaderWatch* current_watch = nullptr;
+
+std::string line_directive(std::string_view file) {
+  std::string line = "#line 1 \"";
+  for (const char c : file) {
+    const bool is_plain = static_cast<unsigned char>(c) >= ' ' && c != '"' && c != '\\' && c != '?';
+    line += is_plain ? std::string(1, c) : fmt::format("\\{:03o}", static_cast<unsigned>(c));
+  }
+  return line + "\"\n";
+}
+
+bool reads_file_names(std::string_view code) {
+  return std::ranges::any_of(std::array{"__FILE__", "__builtin_FILE", "source_location"},
+                             [&](const char* word) { return code.find(word) != code.npos; });
+}
 
 }  // namespace
 
@@ -50,6 +68,35 @@ std::vector<std::string> HeaderWatch::options() const {
   return options;
 }
 
+std::string HeaderWatch::named_source(const std::string& code) const {
+  const auto given =
+      std::ranges::find(places_.as_given, HeaderPlaces::kFileNames, &HeaderPlaces::Named::name);
+  return given != places_.as_given.end() ? line_directive(given->value) + code : code;
+}
+
+ByteView HeaderWatch::named_header(const Lookup& lookup, ByteView content) {
+  const auto given = std::ranges::find(places_.as_given, lookup.place, &HeaderPlaces::Named::name);
+  if (given == places_.as_given.end()) return content;
+  Bytes& named = named_[lookup];
+  if (named.empty())
+    named = line_directive((std::filesystem::path(given->value) / lookup.path).native())
+                .append(content);
+  return named;
+}
+
+void HeaderWatch::note_file_names(const std::string& code,
+                                  const std::vector<std::string>& options) {
+  const auto is_own_and_reads = [](const SeenHeaders::value_type& one) {
+    return one.second && !HeaderPlaces::is_in_toolkit(one.first.place) &&
+           reads_file_names(one.second->content);
+  };
+  if (reads_file_names(code) || std::ranges::any_of(options, reads_file_names) ||
+      std::ranges::any_of(seen_, is_own_and_reads)) {
+    const Lookup names{.path = {}, .place = HeaderPlaces::kFileNames};
+    seen_[names] = places_.read(names);
+  }
+}
+
 std::string HeaderWatch::with_plain_paths(std::string log) {
   for (std::size_t at = 0; (at = log.find(kMark, at)) != std::string::npos;) log.erase(at, 2);
   return log;
@@ -67,12 +114,13 @@ std::uint64_t HeaderWatch::inode_of(std::string_view path) const {
 }
 
 std::optional<ByteView> HeaderWatch::look_up(std::string_view path) {
-  if (path.starts_with(kBuiltinFolder)) return builtin_header(path.substr(kBuiltinFolder.size()));
+  if (path.starts_with(kBuiltinFolder))
+    return builtin_header(*builtins_.emplace(path.substr(kBuiltinFolder.size())).first);
   std::optional<ByteView> content;
   for (Lookup& lookup : lookups_for(path)) {
     const auto [seen, fresh] = seen_.try_emplace(std::move(lookup));
     if (fresh) seen->second = places_.read(seen->first);
-    if (seen->second) content = seen->second->content;
+    if (seen->second && !content) content = named_header(seen->first, seen->second->content);
   }
   return content;
 }

@@ -3,7 +3,9 @@
 // this program defines those functions itself (interpose.cpp).
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,7 +30,14 @@ class HeaderWatch : NonCopyable {
   const std::string& source_path() const { return source_path_; }
   std::vector<std::string> options() const;
 
+  /// The code, after a line that makes `__FILE__` the path as the user gave it.
+  std::string named_source(const std::string& code) const;
+
+  /// Makes the paths as given a part of the key, if the source or its own headers may read them.
+  void note_file_names(const std::string& code, const std::vector<std::string>& options);
+
   const SeenHeaders& seen() const { return seen_; }
+  bool has_served_builtin(std::string_view name) const { return builtins_.contains(name); }
 
   /// A log of NVRTC's, with its paths as the user would write them.
   static std::string with_plain_paths(std::string log);
@@ -47,10 +56,13 @@ class HeaderWatch : NonCopyable {
 
  private:
   std::vector<Lookup> lookups_for(std::string_view path) const;
+  ByteView named_header(const Lookup& lookup, ByteView content);
 
   const HeaderPlaces& places_;
   std::string source_path_;
   SeenHeaders seen_;
+  std::map<Lookup, Bytes> named_;
+  std::set<std::string, std::less<>> builtins_;
 };
 
 }  // namespace jitkeep::nvrtc

@@ -52,7 +52,8 @@ std::vector<CudaImage::Kernel> kernels_in(std::string_view ptx) {
   for (const std::string_view untrimmed : split(ptx, '\n')) {
     const std::string_view line = trimmed(untrimmed);
     const std::size_t entry = line.find(kEntry);
-    if (entry != kNone && line.starts_with('.') && !line.starts_with(".file")) {
+    if (entry != kNone && line.starts_with('.') && !line.starts_with(".file") &&
+        !line.starts_with(".extern")) {
       const std::string_view rest = line.substr(entry + kEntry.size());
       const std::string symbol(rest.substr(0, rest.find('(')));
       // A kernel is declared ahead of its definition if something takes its address.

@@ -79,7 +79,10 @@ Library::Output Library::compile(const std::string& name, const std::string& cod
   output.log = trimmed(without_terminator(fetch(program, "nvrtcGetProgramLog")));
   if (status != 0) fail(ErrorCode::compile_failed, "NVRTC refused it:\n{}", output.log);
   output.ptx = without_terminator(fetch(program, "nvrtcGetPTX"));
-  output.cubin = fetch(program, "nvrtcGetCUBIN");
+  for (const char* const getter : {"nvrtcGetCUBIN", "nvrtcGetLTOIR", "nvrtcGetOptiXIR"}) {
+    if (output.code.empty()) output.code = fetch(program, getter);
+  }
+  if (output.code.empty()) output.code = output.ptx;
   for (const std::string& expression : name_expressions) {
     const char* symbol = nullptr;
     call("nvrtcGetLoweredName", program, expression.c_str(), &symbol);

@@ -13,7 +13,7 @@ class Library {
  public:
   struct Output {
     std::string ptx;
-    Bytes cubin;  ///< Empty for a virtual architecture.
+    Bytes code;  ///< A cubin; or as the options ask, PTX, LTO IR or OptiX IR.
     std::vector<CudaImage::LoweredName> lowered_names;
     std::string log;
   };

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "jit/cuda/cuda_image.h"
 #include "jit/cuda/headers.h"
 #include "jit/cuda/toolkit.h"
 #include "support/bytes.h"
@@ -50,7 +51,7 @@ struct Disassemble {
   static auto fields(auto& self) { return std::tie(self.image); }
 };
 
-// For jitkeep-nvrtc. A target is an architecture, such as sm_80. Both give a CudaImage.
+// For jitkeep-nvrtc. A target is an architecture, such as sm_80. All give a CudaImage.
 
 /// In the IR of those, this line comes between the CUDA C++ and the PTX.
 inline constexpr std::string_view kStartOfPtx = "// ---- PTX ----\n";
@@ -62,6 +63,10 @@ struct CompileGraphForGpu {
   CudaToolkit toolkit;
   static auto fields(auto& self) { return std::tie(self.graph, self.target, self.toolkit); }
 };
+
+// Among a source's options, these are the only spellings.
+inline constexpr const char* kRelocatable = "-rdc=true";
+inline constexpr const char* kLinkTimeOptimization = "-dlto";
 
 struct CudaSource {
   std::string name;  ///< A file name, with no folder.
@@ -85,8 +90,32 @@ struct CompileCuda {
   }
 };
 
+struct LinkObject {
+  std::string name;
+  CudaImage image;
+  static auto fields(auto& self) { return std::tie(self.name, self.image); }
+};
+
+struct LinkInput {
+  std::string name;  ///< For diagnostics.
+  Bytes code;
+  static auto fields(auto& self) { return std::tie(self.name, self.code); }
+};
+
+struct LinkCuda {
+  using Reply = Compiled;
+  std::vector<LinkObject> objects;  ///< At least one.
+  std::vector<LinkInput> libraries;
+  std::vector<std::string> options;  ///< nvJitLink's. None names the architecture.
+  std::string target;
+  CudaToolkit toolkit;
+  static auto fields(auto& self) {
+    return std::tie(self.objects, self.libraries, self.options, self.target, self.toolkit);
+  }
+};
+
 using Request =
-    std::variant<CompileGraph, Disassemble, CompileMlir, CompileGraphForGpu, CompileCuda>;
+    std::variant<CompileGraph, Disassemble, CompileMlir, CompileGraphForGpu, CompileCuda, LinkCuda>;
 
 inline constexpr const char* kMlirProgram = "jitkeep-mlir";
 inline constexpr const char* kNvrtcProgram = "jitkeep-nvrtc";

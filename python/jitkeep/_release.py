@@ -41,6 +41,7 @@ def _stop() -> None:
 
 
 def _serve() -> None:
+    _core.become_release_thread()
     released = 0
     while True:
         _core.wait_for_drops()

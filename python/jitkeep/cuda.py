@@ -33,7 +33,7 @@ def empty(shape: int | Sequence[int], dtype: DTypeLike, device: int | None = Non
 @dataclass(frozen=True)
 class Binary:
     provenance: Provenance
-    code: bytes  # A cubin, or PTX.
+    code: bytes  # A cubin, or as the options ask.
     lowered_names: dict[str, str]
     kernels: list[str]
     log: str
@@ -117,6 +117,7 @@ class Program:
         include_paths: Sequence[str | os.PathLike[str]] = (),
         name_expressions: Sequence[str] = (),
         folder: str | os.PathLike[str] = "",
+        file: str | os.PathLike[str] = "",
     ) -> None:
         self.__setstate__(
             {
@@ -130,13 +131,36 @@ class Program:
                 "include_paths": [*map(os.fsencode, _as_list("include_paths", include_paths))],
                 "name_expressions": _as_list("name_expressions", name_expressions),
                 "folder": os.fsencode(folder),
+                "file": os.fsencode(file),
             }
         )
 
     @classmethod
     def from_file(cls, file: str | os.PathLike[str], **options: Any) -> Self:
         path = Path(file).absolute()
-        return cls(path.read_bytes(), **{"name": path.name, "folder": path.parent, **options})
+        places = {"name": path.name, "folder": path.parent, "file": file}
+        return cls(path.read_bytes(), **{**places, **options})
+
+    @classmethod
+    def link(
+        cls,
+        programs: Sequence["Program"],
+        *,
+        libraries: Sequence[str | os.PathLike[str]] = (),
+        options: Sequence[str] = (),
+    ) -> Self:
+        """One program of sources that call each other. The options are nvJitLink's."""
+        if not all(isinstance(one, Program) and "code" in one._source for one in programs):
+            raise TypeError("`programs` must be a list of Programs that each have one source")
+        linked = cls.__new__(cls)
+        linked.__setstate__(
+            {
+                "sources": [one._source for one in programs],
+                "libraries": [*map(os.fsencode, _as_list("libraries", libraries))],
+                "options": _as_list("options", options),
+            }
+        )
+        return linked
 
     def kernel(self, name: str) -> Kernel:
         """Such as "saxpy" or "scale<float, 4>"."""

@@ -23,12 +23,21 @@ cuda::Source to_source(nb::handle given) {
                       .code = to_text(given["code"]),
                       .options = to_texts(given["options"]),
                       .name_expressions = to_texts(given["name_expressions"]),
-                      .folder = to_text(given["folder"])};
+                      .folder = to_text(given["folder"]),
+                      .file = to_text(given.attr("get")("file", ""))};
   for (const auto& define : to_named_texts(given["defines"])) source.defines.insert(define);
   for (const auto& header : to_named_texts(given["headers"])) source.headers.insert(header);
   for (const std::string& path : to_texts(given["include_paths"]))
     source.include_paths.emplace_back(path);
   return source;
+}
+
+cuda::Program to_program(nb::handle given) {
+  if (PyMapping_HasKeyString(given.ptr(), "sources") == 0) return cuda::Program(to_source(given));
+  cuda::Link link{.options = to_texts(given["options"])};
+  for (const nb::handle source : given["sources"]) link.sources.push_back(to_source(source));
+  for (const std::string& path : to_texts(given["libraries"])) link.libraries.emplace_back(path);
+  return cuda::Program::link(link);
 }
 
 nb::tuple compile_cuda(const cuda::Program& program, nb::handle architecture) {
@@ -114,10 +123,11 @@ void define_cuda(nb::module_& module) {
   module.def("empty", empty_on_device, nb::arg(), nb::arg(), device);
   nb::class_<cuda::Program>(module, "Program")
       .def("__init__", [](cuda::Program* self,
-                          nb::handle source) { new (self) cuda::Program(to_source(source)); })
+                          nb::handle source) { new (self) cuda::Program(to_program(source)); })
       .def("compile", compile_cuda)
       .def("launch", launch_cuda)
       .def("clear", &cuda::Program::clear, kWithoutGil);
+  module.def("can_load_during_capture", detail::can_load_during_capture, kWithoutGil);
   module.def("run_in_relaxed_capture_mode", [](nb::handle action) {
     detail::run_in_relaxed_capture_mode([&] { call_python(action); });
   });

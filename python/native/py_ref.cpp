@@ -6,6 +6,8 @@
 #include <atomic>
 #include <utility>
 
+#include <jitkeep/detail/foreign.h>
+
 #include "gil_scope.h"
 
 namespace jitkeep::python {
@@ -47,6 +49,7 @@ void release_dropped() {
 
 void define_releasing(nb::module_& module) {
   sem_init(&drops_began, 0, 0);
+  module.def("become_release_thread", [] { detail::become_background_thread("jitkeep-release"); });
   module.def("wait_for_drops", [] {
     PyThreadState* const saved = PyEval_SaveThread();
     sem_wait(&drops_began);

@@ -51,6 +51,19 @@ JITKEEP_API jitkeep_status jitkeep_cuda_create(const jitkeep_cuda_source* source
   });
 }
 
+JITKEEP_API jitkeep_status jitkeep_cuda_link(const jitkeep_cuda_source* const* sources,
+                                             const char* const* libraries,
+                                             const char* const* options,
+                                             jitkeep_cuda_program** program) {
+  return create(program, [&] {
+    cuda::Link link{.options = texts_of(options)};
+    for (const auto* source = required(sources, "sources"); *source != nullptr; ++source)
+      link.sources.push_back(source_in_cpp(sized(*source, "a source")));
+    for (const std::string& path : texts_of(libraries)) link.libraries.emplace_back(path);
+    return jitkeep_cuda_program{cuda::Program::link(link)};
+  });
+}
+
 JITKEEP_API jitkeep_status jitkeep_cuda_compile(const jitkeep_cuda_program* program,
                                                 const char* architecture,
                                                 jitkeep_cuda_binary** binary) {

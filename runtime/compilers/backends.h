@@ -14,7 +14,8 @@ struct Backends {
         compilers(given),
         devices({.limits = {.bytes = given.device_limit()},
                  .policy = given.policy(),
-                 .log = given.log()}) {}
+                 .log = given.log()},
+                given.device_limit_percent()) {}
 
   const Settings& settings;
   Compilers compilers;

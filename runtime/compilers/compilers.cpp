@@ -29,10 +29,12 @@ const Toolchain& Compilers::cpu(std::string_view target) {
 }
 
 const Toolchain& Compilers::gpu(std::string_view architecture) {
+  const std::optional<CudaToolkit>& found =
+      toolkit();  // Not under the lock: it may load a library.
   const MutexLock lock(mutex_);
   if (const auto known = toolchains_.find(architecture); known != toolchains_.end())
     return known->second;
-  const Toolchain::Compiler compiler = identify_nvrtc(settings_.helper_directory(), toolkit());
+  const Toolchain::Compiler compiler = identify_nvrtc(settings_.helper_directory(), found);
   return toolchains_.emplace(architecture, Toolchain::for_gpu(compiler, std::string(architecture)))
       .first->second;
 }
@@ -44,8 +46,9 @@ bool Compilers::is_still_installed(const Toolchain& toolchain) {
 }
 
 const std::optional<CudaToolkit>& Compilers::toolkit() {
-  std::call_once(toolkit_sought_,
-                 [this] { toolkit_ = find_cuda_toolkit(settings_.cuda_directory()); });
+  std::call_once(toolkit_sought_, [this] {
+    toolkit_ = find_cuda_toolkit(settings_.cuda_directory(), settings_.helper_directory());
+  });
   return toolkit_;
 }
 
@@ -53,9 +56,10 @@ const CudaToolkit& Compilers::required_toolkit() {
   if (toolkit()) return *toolkit_;
   const std::string& named = settings_.cuda_directory().native();
   fail(ErrorCode::compile_failed,
-       "there is no NVRTC (libnvrtc.so) in {}; install the CUDA toolkit, or set JITKEEP_CUDA_DIR "
+       "there is no NVRTC (libnvrtc.so) in {}; install the CUDA toolkit or its wheels, or set "
+       "JITKEEP_CUDA_DIR "
        "to its folder",
-       named.empty() ? "$CUDA_HOME, /usr/local/cuda or the other usual places" : printable(named));
+       named.empty() ? "$CUDA_HOME, /usr/local/cuda or Python's packages" : printable(named));
 }
 
 void Compilers::add_totals(Stats& stats) {

@@ -8,10 +8,13 @@ namespace jitkeep {
 /// A recipe that a compile worker follows.
 class KernelRecipe : public Recipe {
  public:
-  /// The toolchain is one of the back ends'.
+  /// The toolchain is one of the back ends'. `toolkit_inputs` is for a build that takes more of the
+  /// toolkit than its compiler.
   KernelRecipe(const std::string& function, KeyEncoder request, Backends& backends,
-               const Toolchain& toolchain)
-      : Recipe(function, std::move(request), backends.settings.salt(), toolchain.variant()),
+               const Toolchain& toolchain, const std::optional<Digest>& toolkit_inputs = {})
+      : Recipe(
+            function, std::move(request), backends.settings.salt(),
+            toolkit_inputs ? combined(toolchain.variant(), *toolkit_inputs) : toolchain.variant()),
         backends_(backends),
         toolchain_(toolchain) {}
 

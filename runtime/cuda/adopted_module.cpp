@@ -28,11 +28,13 @@ void AdoptedModule::note_launch(cuda::Stream stream) {
   }
   // Not at the load, as only the stream tells whether a capture is under way.
   if (state_->was_launched.exchange(true)) return;
-  context->pending.collect();
+  context->collect();
   context->unload_idle_modules();
 }
 
 void AdoptedModule::never_unload() { state_->module->is_permanent = true; }
+
+bool can_load_during_capture() { return gpu::can_load_during_capture(); }
 
 void run_in_relaxed_capture_mode(const std::function<void()>& action) {
   const gpu::RelaxedCaptureMode relaxed;

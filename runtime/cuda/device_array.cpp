@@ -16,7 +16,7 @@ using detail::ArrayData;
 
 DeviceHeap::Block take_block(Context& context, ByteCount size) {
   if (const auto idle = context.heap.reuse(size)) return *idle;
-  context.pending.collect();
+  context.collect();
   if (const auto idle = context.heap.reuse(size)) return *idle;
   for (const bool last_try : {false, true}) {
     try {
@@ -32,7 +32,7 @@ DeviceHeap::Block take_block(Context& context, ByteCount size) {
 
 void return_block(Context& context, const DeviceHeap::Block& block) {
   if (context.heap.give_back(block))
-    if_alive(context, [&] { context.free_idle_blocks(DeviceHeap::kMostIdle / 2); });
+    if_alive(context, [&] { context.free_idle_blocks(context.heap.most_idle() - 128_MiB); });
 }
 
 /// The bytes from an array's lowest element to its highest.

@@ -44,7 +44,7 @@ Charge DeviceTiers::make_room(MemoryTier& tier, ByteCount size) {
 
 std::shared_ptr<const Module> DeviceTiers::load(Context& context, const Digest& name,
                                                 const CudaImage& image, MemoryTier& tier) {
-  context.pending.collect();
+  context.collect();
   const ModuleTable::Totals modules = context.modules.totals();
   if (modules.idle >= kBatch ||
       (modules.idle > 0 && tier.used() + modules.idle_bytes > tier.limit())) {
@@ -62,6 +62,7 @@ std::shared_ptr<const Module> DeviceTiers::load(Context& context, const Digest& 
 
 MemoryTier& DeviceTiers::tier_for(Context& context) {
   const MutexLock lock(mutex_);
+  resolve_limit();
   auto& [tier, contexts] = devices_.try_emplace(context.identity.device, options_).first->second;
   if (std::ranges::count(contexts, &context, &std::shared_ptr<Context>::get) == 0) {
     // The modules of the contexts that live on are still loaded, and will be found again.
@@ -85,23 +86,30 @@ void DeviceTiers::trim() {
     for (auto& [number, device] : devices_) device.tier.clear();
   }
   for (const std::shared_ptr<Context>& context : known_contexts()) {
-    if_alive(*context, [&] {
-      context->pending.collect();
-      context->release_exported();
-      context->unload_idle_modules();
-      context->free_idle_blocks({});
-    });
+    context->request_trim();
+    if_alive(*context, [&] { context->catch_up(); });
   }
 }
 
 void DeviceTiers::configure(const Config& changes) {
   const MutexLock lock(mutex_);
-  if (changes.device_limit) options_.limits.bytes = {*changes.device_limit};
+  if (changes.device_limit || changes.device_limit_percent) {
+    options_.limits.bytes = {changes.device_limit.value_or(0)};
+    percent_ = changes.device_limit ? std::nullopt : changes.device_limit_percent;
+    resolve_limit();
+  }
   if (changes.policy) options_.policy = *changes.policy;
   for (auto& [number, device] : devices_) {
     device.tier.set_limits(options_.limits);
     if (changes.policy) device.tier.set_policy(*changes.policy);
   }
+}
+
+void DeviceTiers::resolve_limit() {
+  if (!percent_ || !driver_is_loaded()) return;
+  options_.limits.bytes = {
+      static_cast<std::uint64_t>(static_cast<double>(smallest_memory().value) * *percent_ / 100)};
+  percent_.reset();
 }
 
 void DeviceTiers::add_totals(Stats& stats) {
@@ -112,6 +120,7 @@ void DeviceTiers::add_totals(Stats& stats) {
     stats.device_array_bytes += context->heap.total().value;
   }
   const MutexLock lock(mutex_);
+  resolve_limit();
   stats.device_limit = options_.limits.bytes.value;
   for (auto& [number, device] : devices_) {
     const MemoryTier::Totals totals = device.tier.totals();

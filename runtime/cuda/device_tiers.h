@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include <jitkeep/stats.h>
@@ -31,7 +32,8 @@ struct DeviceEntry final : CachedObject {
 class DeviceTiers final : public CacheListener {
  public:
   /// The policy's history is host memory, which each CudaBinary's charge has room for.
-  explicit DeviceTiers(MemoryTier::Options options) : options_(std::move(options)) {
+  DeviceTiers(MemoryTier::Options options, std::optional<double> limit_in_percent)
+      : options_(std::move(options)), percent_(limit_in_percent) {
     options_.charges_history = false;
   }
   ~DeviceTiers() override { trim(); }
@@ -43,7 +45,8 @@ class DeviceTiers final : public CacheListener {
   /// Lets go of the modules under that name. It does not call the driver.
   void forget(const Digest& name);
 
-  /// Lets go of all, and unloads what is idle in the contexts that can be reached.
+  /// Lets go of all, and unloads what is idle in the contexts that can be reached from this
+  /// thread. The others do so with their next call.
   void trim() override;
 
   /// Lets go of what no longer fits. It does not call the driver.
@@ -58,6 +61,7 @@ class DeviceTiers final : public CacheListener {
     std::vector<std::shared_ptr<Context>> contexts;  ///< That it may have entries in.
   };
 
+  void resolve_limit() REQUIRES(mutex_);
   MemoryTier& tier_for(Context& context);
   static Charge make_room(MemoryTier& tier, ByteCount size);
   static std::shared_ptr<const Module> load(Context& context, const Digest& name,
@@ -65,6 +69,8 @@ class DeviceTiers final : public CacheListener {
 
   Mutex mutex_;
   MemoryTier::Options options_ GUARDED_BY(mutex_);
+  /// Until the program uses a GPU. After asking the driver, a forked child could not.
+  std::optional<double> percent_ GUARDED_BY(mutex_);
   std::map<int, Device> devices_ GUARDED_BY(mutex_);
 };
 

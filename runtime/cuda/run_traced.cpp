@@ -85,6 +85,13 @@ bool reads_flags(const CudaImage& image) {
 
 }  // namespace
 
+std::shared_ptr<const DeviceEntry> load_traced(const Executable& executable, DeviceTiers& devices) {
+  if (!executable.device()) return nullptr;
+  const auto& binary = static_cast<const CudaBinary&>(*executable.kernel());
+  const EnteredContext context(executable.device());
+  return devices.obtain(*context, binary.key(), binary.image());
+}
+
 void run_traced(Invocation& invocation, DeviceTiers& devices) {
   const Executable& executable = invocation.executable();
   const auto& binary = static_cast<const CudaBinary&>(*executable.kernel());

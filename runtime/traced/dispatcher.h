@@ -45,6 +45,9 @@ class Dispatcher final : public CacheListener {
                                            TracedRequest& request, Recipe::Object kernel = nullptr);
   void install(FunctionState& function, const SignatureKey& signature, const TracedRequest& request,
                std::unique_ptr<TracedSignature> prepared);
+  WarmUp start_warm_up(FunctionState& function, const detail::Call& call,
+                       const SignatureKey& signature);
+  void load_on_gpu(const SignatureKey& signature);
   WarmUp install_later(FunctionState& function, const SignatureKey& signature,
                        std::shared_ptr<TracedRequest> request);
 

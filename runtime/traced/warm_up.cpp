@@ -1,7 +1,10 @@
 // Getting kernels ahead of their calls. The body is traced on the caller's thread, while all that
 // it refers to is alive; only the tiers and the compiler are left to the background.
+#include <optional>
 #include <utility>
 
+#include "runtime/cuda/driver/driver.h"
+#include "runtime/cuda/run_traced.h"
 #include "runtime/traced/dispatcher.h"
 #include "runtime/traced/traced_request.h"
 
@@ -19,11 +22,28 @@ WarmUpQueue::Words owned(const SignatureKey& signature) {
 
 WarmUp Dispatcher::warm_up(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
-  if (cache_.memory().has_signature(words.key())) return {};
-  if (auto started = warm_ups_.get().unfinished(owned(words.key()))) return WarmUp(*started);
-  std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, words.key());
+  WarmUp started = start_warm_up(function, call, words.key());
+  if (!gpu::driver_is_loaded()) return started;
+  started.finish_with([this, weak = function.weak_from_this(), signature = owned(words.key())] {
+    if (const auto keeps_the_engine = weak.lock()) load_on_gpu(SignatureKey(signature));
+  });
+  return started;
+}
+
+WarmUp Dispatcher::start_warm_up(FunctionState& function, const detail::Call& call,
+                                 const SignatureKey& signature) {
+  if (cache_.memory().has_signature(signature)) return {};
+  if (auto started = warm_ups_.get().unfinished(owned(signature))) return WarmUp(*started);
+  std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, signature);
   request->recipe.options.is_warm_up = true;
-  return install_later(function, words.key(), std::move(request));
+  return install_later(function, signature, std::move(request));
+}
+
+void Dispatcher::load_on_gpu(const SignatureKey& signature) {
+  std::optional<Executable> executable;
+  if (const MemoryTier::ReadGuard known = cache_.memory().read(signature))
+    executable.emplace(known.as<TracedSignature>().executable);
+  if (executable) gpu::load_traced(*executable, backends_.devices);
 }
 
 WarmUp Dispatcher::install_later(FunctionState& function, const SignatureKey& signature,
@@ -72,7 +92,8 @@ KernelPin Dispatcher::pin(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   const std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, words.key());
   auto prepared = prepare(function, words.key(), *request);
-  KernelPin pin = function.pin(prepared->entry(), prepared->executable.kernel());
+  KernelPin pin = function.pin(prepared->entry(), prepared->executable.kernel(),
+                               gpu::load_traced(prepared->executable, backends_.devices));
   install(function, words.key(), *request, std::move(prepared));
   return pin;
 }

@@ -27,6 +27,26 @@ def test_compiles_for_a_named_architecture():
     assert pickle.loads(pickle.dumps(program)).compile("sm_90").provenance.origin == "memory"
 
 
+def test_links_files_and_knows_their_paths_as_given(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.cu").write_text("__device__ int f(); __global__ void k(int* x) { *x = f(); }")
+    (tmp_path / "b.cu").write_text("static_assert(sizeof __FILE__ == 5); int f() { return 1; }")
+    parts = [
+        jitkeep.cuda.Program.from_file(name, options=["-default-device"])
+        for name in ("a.cu", "b.cu")
+    ]
+    program = jitkeep.cuda.Program.link(parts)
+    assert program.compile("sm_90").kernels == ["k"]
+    assert pickle.loads(pickle.dumps(program)).compile("sm_90").provenance.origin == "memory"
+    with pytest.raises(TypeError, match="each have one source"):
+        jitkeep.cuda.Program.link([program])
+
+
+def test_a_device_limit_in_percent_does_not_start_the_driver(host):
+    code = "import jitkeep; jitkeep.stats(); print('libcuda' in open('/proc/self/maps').read())"
+    assert host.run(code, JITKEEP_DEVICE_LIMIT="1%", LD_LIBRARY_PATH=DOUBLE) == "False"
+
+
 def test_an_error_has_the_compilers_words():
     with pytest.raises(jitkeep.Error, match=r"n\.h"):
         jitkeep.cuda.Program(CODE).compile("sm_90")

@@ -206,6 +206,21 @@ TEST_F(Cachectl, CompilesCudaForAProgramToFind) {
   EXPECT_THAT(broken.err, HasSubstr("cannot open source file \"v.h\""));
 }
 
+TEST_F(Cachectl, LinksSeveralFiles) {
+  std::ofstream(folder / "a.cu") << "__device__ int f(); __global__ void k(int* x) { *x = f(); }";
+  std::ofstream(folder / "b.cu") << "__device__ int f() { return 1; }";
+  const std::vector<std::string> words{"compile", folder / "a.cu", folder / "b.cu", "--arch",
+                                       "sm_90"};
+  if (cachectl(words).err.find("no NVRTC") != std::string::npos)
+    GTEST_SKIP() << "there is no CUDA toolkit";
+  const json second = ask(words);
+  EXPECT_EQ(second["origin"], "disk");
+  EXPECT_EQ(second["kernels"], json::array({"k"}));
+  EXPECT_EQ(ask({"stats"})["disk"]["entries"], 3);
+  EXPECT_THAT(cachectl({"show", second["digest"]}).out, HasSubstr("Linked from a.cu, b.cu"));
+  EXPECT_EQ(cachectl({"verify"}).status, 0);
+}
+
 TEST_F(Cachectl, ShowsAnObjectOfAProgramsOwn) {
   const Cache<std::pair<int, bool>, std::string> cache(
       runtime, "plan",

@@ -66,8 +66,7 @@ class NvrtcComparison {
     measure(baseline(), [source, toolkit, library = nvrtc::Library(toolkit)](std::size_t) {
       library.compile(
           "kernel.cu", source(0),
-          {"-arch=sm_90", "--no-cache", "-I" + toolkit.include, "-I" + toolkit.include + "/cccl"},
-          {});
+          {"-arch=sm_90", "--no-cache", "-I" + toolkit.include, "-I" + toolkit.cccl_include}, {});
     });
 
     const auto calls = std::make_shared<std::size_t>(0);

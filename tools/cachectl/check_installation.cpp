@@ -80,7 +80,8 @@ Outcome check_mlir(const Settings& settings) {
 }
 
 Outcome check_nvrtc(const Settings& settings) {
-  const std::optional<CudaToolkit> toolkit = find_cuda_toolkit(settings.cuda_directory());
+  const std::optional<CudaToolkit> toolkit =
+      find_cuda_toolkit(settings.cuda_directory(), settings.helper_directory());
   if (!toolkit && settings.cuda_directory().empty())
     return {"there is no CUDA toolkit; JITKEEP_CUDA_DIR can name one", false};
   const std::string architecture = cuda::device_count() > 0 ? gpu::architecture_of(0) : "sm_80";

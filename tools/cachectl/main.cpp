@@ -9,7 +9,6 @@
 #include "cachectl/commands/run.h"
 #include "command.h"
 #include "runs.h"
-#include "runtime/cuda/driver/driver.h"
 #include "support/fail.h"
 #include "support/text/text.h"
 
@@ -118,7 +117,7 @@ int run(int argc, char** argv) {
   if (!command_to_run.empty()) return exec_with_adapters(config, command_to_run);
   warn_once_of_unknown_variables(print_error);
   try {
-    const Report report = actions.at(chosen.get_name())(Settings(config, gpu::smallest_memory));
+    const Report report = actions.at(chosen.get_name())(Settings(config));
     print(report, wants_json(chosen));
     return report.found_problem ? kFailed : 0;
   } catch (const CLI::ParseError& error) {

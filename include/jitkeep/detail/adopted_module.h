@@ -30,6 +30,9 @@ class JITKEEP_API AdoptedModule {
   std::unique_ptr<State> state_;
 };
 
+/// If not, nothing may be evicted that a capture might need.
+JITKEEP_API bool can_load_during_capture();
+
 /// For loading a module again: a program loads its kernels before it captures a graph, but an
 /// evicted one may come back during the capture.
 JITKEEP_API void run_in_relaxed_capture_mode(const std::function<void()>& action);

@@ -25,6 +25,9 @@ namespace detail {
 /// Takes variables and their values as the environment would have them.
 JITKEEP_API void configure_by_name(const NamedTexts& settings);
 
+/// For a thread of the binding's own, which must leave the CUDA driver to the program's threads.
+JITKEEP_API void become_background_thread(const char* name);
+
 /// The fields of Stats, and "resident_bytes". Times are in nanoseconds, and end in "_ns".
 JITKEEP_API std::vector<std::pair<std::string, std::uint64_t>> stats_by_name();
 

@@ -49,9 +49,18 @@ void CaptureWatch::repeat_unless_capturing(const std::function<bool()>& step) {
   for (bool goes_on = true; goes_on;) {
     const MutexLock no_deferrals(deferrals_mutex);
     const MutexLock lock(mutex_);
-    goes_on = deferrals == 0 && !is_capturing(nullptr) && !is_capturing(cuda::current_stream()) &&
-              std::ranges::none_of(probes_, is_capturing, &Probe::stream) && step();
+    goes_on = deferrals == 0 && !sees_a_capture() && step();
   }
+}
+
+bool CaptureWatch::is_any_under_way() {
+  const MutexLock lock(mutex_);
+  return sees_a_capture();
+}
+
+bool CaptureWatch::sees_a_capture() {
+  return is_capturing(nullptr) || is_capturing(cuda::current_stream()) ||
+         std::ranges::any_of(probes_, is_capturing, &Probe::stream);
 }
 
 void CaptureWatch::attach_probe(Stream stream, std::uint64_t capture) {

@@ -19,6 +19,9 @@ class CaptureWatch {
   /// on.
   CUgraph_st* graph_of(Stream stream);
 
+  /// As far as it can know.
+  bool is_any_under_way();
+
   /// Repeats `step` while it gives true, no capture is known to be under way, and the program has
   /// not asked us to wait.
   void repeat_unless_capturing(const std::function<bool()>& step);
@@ -30,6 +33,7 @@ class CaptureWatch {
     std::uint64_t capture = 0;
   };
 
+  bool sees_a_capture() REQUIRES(mutex_);
   void attach_probe(Stream stream, std::uint64_t capture);
 
   Mutex mutex_;

@@ -6,14 +6,14 @@
 
 #include <jitkeep/device.h>
 
+#include "runtime/cuda/driver/graph_holds.h"
 #include "support/encoding/codec.h"
 #include "support/fail.h"
 #include "support/process/fork_safety.h"
+#include "support/threads/thread.h"
 
 namespace jitkeep::gpu {
 namespace {
-
-constinit thread_local bool in_driver_callback = false;
 
 bool is_gone(Status status) {
   return status == Status::context_destroyed || status == Status::invalid_context;
@@ -146,6 +146,18 @@ void Context::retire() {
   exported.forget_all();
 }
 
+void Context::collect() {
+  release_holds_of_dead_graphs();
+  pending.collect();
+}
+
+void Context::catch_up() {
+  release_holds_of_dead_graphs();
+  if (!wants_trim_.load(std::memory_order_relaxed) || !wants_trim_.exchange(false)) return;
+  pending.collect();
+  release_idle();
+}
+
 void Context::unload_idle_modules() {
   captures.repeat_unless_capturing([this] { return modules.unload_one_idle(); });
 }
@@ -168,9 +180,15 @@ void Context::keep_exported(std::shared_ptr<const void> owner, ByteCount size) {
 }
 
 void Context::release_everything_idle() {
+  release_holds_of_dead_graphs();
   pending.wait();
+  release_idle();
+}
+
+void Context::release_idle() {
   release_exported();
   unload_idle_modules();
+  heap.forget_demand();
   free_idle_blocks({});
 }
 
@@ -199,7 +217,7 @@ EnteredContext::EnteredContext(std::optional<int> device) {
 }
 
 void if_alive(Context& context, const std::function<void()>& action) noexcept {
-  if (in_driver_callback || context.is_retired()) return;
+  if (is_background_thread() || context.is_retired()) return;
   try {
     EnteredContext::ThreadState thread;
     const Context::Identity& identity = context.identity;
@@ -218,11 +236,5 @@ void if_alive(Context& context, const std::function<void()>& action) noexcept {
 }
 
 std::vector<std::shared_ptr<Context>> known_contexts() { return Registry::instance().all(); }
-
-void release_holds(void* holds) {
-  in_driver_callback = true;
-  delete static_cast<Holds*>(holds);
-  in_driver_callback = false;
-}
 
 }  // namespace jitkeep::gpu

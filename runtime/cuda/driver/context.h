@@ -50,6 +50,14 @@ class Context : public std::enable_shared_from_this<Context> {
   bool is_retired() const { return retired_; }
   void retire();
 
+  /// Lets go of what finished launches and destroyed graphs held.
+  void collect();
+
+  /// Has the next `catch_up` give back all that is idle. It does not call the driver.
+  void request_trim() { wants_trim_ = true; }
+  /// Does what jitkeep's own threads and the driver's callbacks had to leave. It is cheap.
+  void catch_up();
+
   // These do nothing during a capture.
   void unload_idle_modules();
   void free_idle_blocks(ByteCount keep);
@@ -63,7 +71,10 @@ class Context : public std::enable_shared_from_this<Context> {
   void release_everything_idle();
 
  private:
+  void release_idle();
+
   std::atomic<bool> retired_ = false;
+  std::atomic<bool> wants_trim_ = false;
 };
 
 /// Lets this thread call the driver without breaking a graph capture, until the end of the scope.
@@ -110,13 +121,11 @@ class EnteredContext {
 };
 
 /// Runs `action` in the context, if it is the thread's own or a primary one, and is alive. No other
-/// can safely be asked. Errors are dropped: this is for housekeeping.
+/// can safely be asked. On a thread of jitkeep's it does nothing. Errors are dropped: this is for
+/// housekeeping.
 void if_alive(Context& context, const std::function<void()>& action) noexcept;
 
 /// All that are not known to be gone. It does not load the driver.
 std::vector<std::shared_ptr<Context>> known_contexts();
-
-/// Deletes a Holds. The driver calls it, and must not be called back, so `if_alive` does nothing.
-void release_holds(void* holds);
 
 }  // namespace jitkeep::gpu

@@ -11,10 +11,10 @@ namespace jitkeep::gpu {
 
 /// Device memory in one context. Freeing a block stalls the device, so some are kept for reuse. No
 /// work uses an idle block, so any stream may have it. Thread-safe.
+///
+/// The room for idle blocks grows whenever a freed one is needed again, so a steady loop settles.
 class DeviceHeap {
  public:
-  static constexpr ByteCount kMostIdle = 256_MiB;
-
   struct Block {
     DeviceAddress address = 0;
     ByteCount size;
@@ -29,17 +29,23 @@ class DeviceHeap {
   std::optional<Block> reuse(ByteCount size);
   /// Says whether too much is idle now.
   bool give_back(const Block& block);
+  ByteCount most_idle();
+  void forget_demand();
   ByteCount total() const { return {total_.load()}; }
 
  private:
   using Idle = std::multimap<ByteCount, DeviceAddress>;
 
+  ByteCount idle_limit() const REQUIRES(mutex_);
   Block take(Idle::iterator idle) REQUIRES(mutex_);
 
   std::atomic<std::uint64_t> total_ = 0;
   Mutex mutex_;
   Idle idle_ GUARDED_BY(mutex_);
   ByteCount idle_bytes_ GUARDED_BY(mutex_);
+  std::map<ByteCount, std::size_t> freed_ GUARDED_BY(mutex_);  ///< How many, by size class.
+  ByteCount needed_again_ GUARDED_BY(mutex_);
+  ByteCount most_in_use_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jitkeep::gpu

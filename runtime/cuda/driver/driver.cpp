@@ -16,6 +16,7 @@ namespace {
 
 constinit std::atomic<void*> opened_library = nullptr;
 constinit std::atomic<bool> loaded = false;
+constinit std::atomic<std::uint64_t> smallest_device = 0;
 
 std::string describe(Status status) {
   const auto words = [&](const char* getter) {
@@ -25,6 +26,18 @@ std::string describe(Status status) {
     return text != nullptr ? printable(text) : fmt::format("error {}", static_cast<int>(status));
   };
   return fmt::format("{} ({})", words("cuGetErrorString"), words("cuGetErrorName"));
+}
+
+std::size_t smallest_memory_of(const Driver& found) {
+  int count = 0;
+  found.device_count(&count);
+  std::size_t smallest = 0;
+  for (int device = 0; device < count; ++device) {
+    std::size_t size = 0;
+    found.device_memory(&size, device);
+    smallest = device == 0 ? size : std::min(smallest, size);
+  }
+  return smallest;
 }
 
 Driver load() {
@@ -38,6 +51,7 @@ Driver load() {
   if (const Status status = found.init.attempt(0); status != Status::success) {
     fail(ErrorCode::no_gpu, "the CUDA driver cannot start: {}", describe(status));
   }
+  smallest_device = smallest_memory_of(found);
   loaded = true;
   return found;
 }
@@ -65,6 +79,12 @@ const Driver& driver() {
 
 bool driver_is_loaded() { return loaded; }
 
+bool can_load_during_capture() {
+  int version = 0;
+  driver().version(&version);
+  return version >= 12030;
+}
+
 std::string architecture_of(int device) {
   int major = 0;
   int minor = 0;
@@ -73,15 +93,7 @@ std::string architecture_of(int device) {
   return fmt::format("sm_{}{}", major, minor);
 }
 
-ByteCount smallest_memory() {
-  ByteCount smallest;
-  for (int device = cuda::device_count(); device-- > 0;) {
-    std::size_t size = 0;
-    driver().device_memory(&size, device);
-    smallest = smallest == ByteCount{} ? ByteCount{size} : std::min(smallest, ByteCount{size});
-  }
-  return smallest;
-}
+ByteCount smallest_memory() { return {smallest_device.load()}; }
 
 }  // namespace gpu
 

@@ -140,10 +140,13 @@ const Driver& driver();
 /// Whether `driver` has succeeded in this process.
 bool driver_is_loaded();
 
+/// Before CUDA 12.3, a load breaks a graph capture that is under way.
+bool can_load_during_capture();
+
 /// "sm_90"
 std::string architecture_of(int device);
 
-/// Of all the GPUs; zero if there is none.
+/// Of all the GPUs. The driver must be loaded, and is not called.
 ByteCount smallest_memory();
 
 }  // namespace jitkeep::gpu

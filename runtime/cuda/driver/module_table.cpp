@@ -53,6 +53,10 @@ std::shared_ptr<const Module> ModuleTable::find(const Digest& binary, Context& c
 
 std::shared_ptr<const Module> ModuleTable::load(const Digest& binary, const CudaImage& image,
                                                 Context& context) {
+  if (!can_load_during_capture() && context.captures.is_any_under_way()) {
+    fail(ErrorCode::gpu_failed,
+         "a driver before CUDA 12.3 cannot load it during a graph capture; pin it before that");
+  }
   return add(binary, load_module(image), context);
 }
 

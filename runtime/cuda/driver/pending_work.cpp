@@ -13,9 +13,12 @@ constexpr ByteCount kLongestRunAhead = 256_MiB;
 
 void PendingWork::add(Stream stream, Holds&& holds, ByteCount fresh) {
   Event done = take_event();
-  // If this fails, the stream or the context is broken, and the launches have failed too.
-  driver().record_event.attempt(done, stream);
+  const Status status = driver().record_event.attempt(done, stream);
   MutexLock lock(mutex_);
+  if (status != Status::success) {
+    spare_events_.push_back(done);
+    fail_in_driver("cuEventRecord", status);
+  }
   oldest_first_.push_back(
       {.stream = stream, .done = done, .holds = std::move(holds), .fresh = fresh});
   fresh_ += fresh;

@@ -17,7 +17,7 @@ using Holds = std::vector<std::shared_ptr<const void>>;
 class PendingWork {
  public:
   /// Keeps the holds until all that is now in the stream has finished. `fresh` is the memory that
-  /// was allocated for this work.
+  /// was allocated for this work. If it throws, the caller still has the holds.
   void add(Stream stream, Holds&& holds, ByteCount fresh);
 
   /// Lets go of what has finished.

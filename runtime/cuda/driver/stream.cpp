@@ -21,6 +21,7 @@ void synchronize(Stream stream, std::optional<int> device) {
   const gpu::EnteredContext context(device);
   gpu::driver().synchronize_stream(stream);
   context->pending.collect();
+  context->catch_up();
 }
 
 }  // namespace jitkeep::cuda

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/arrays/array_data.h"
+#include "runtime/cuda/driver/graph_holds.h"
 #include "support/fail.h"
 
 namespace jitkeep::gpu {
@@ -44,10 +45,11 @@ Submission::Submission(Context& context, Stream stream)
 Submission::~Submission() {
   try {
     if (is_captured() && !holds_.empty()) {
-      give_holds_to_graph();
+      give_to_graph(graph_, std::move(holds_));
     } else if (launched_) {
       context_.pending.add(stream_, std::move(holds_), fresh_);
     }
+    if (!is_captured()) context_.catch_up();
   } catch (const std::exception&) {
     // With no event to follow the work, it must finish before its holds go.
     if (!is_captured()) driver().synchronize_stream.attempt(stream_);
@@ -100,14 +102,6 @@ bool Submission::read_flag(DeviceAddress flag) {
   driver().copy_to_host(&value, flag, sizeof value, stream_);
   driver().synchronize_stream(stream_);
   return value != 0;
-}
-
-// If the driver refuses, the holds are kept for good: the graph may run at any time.
-void Submission::give_holds_to_graph() {
-  CUuserObject_st* object = nullptr;
-  driver().create_user_object(&object, new Holds(std::move(holds_)), release_holds, 1,
-                              kNoDestructorSync);
-  driver().give_to_graph(graph_, object, 1, kMoveUserObject);
 }
 
 }  // namespace jitkeep::gpu

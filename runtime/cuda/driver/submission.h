@@ -40,8 +40,6 @@ class Submission : NonCopyable {
   bool read_flag(DeviceAddress flag);
 
  private:
-  void give_holds_to_graph();
-
   Context& context_;
   Stream stream_;
   CUgraph_st* graph_;

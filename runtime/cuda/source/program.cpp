@@ -1,29 +1,30 @@
 // From a Program to its binaries.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <utility>
 
-#include "jit/cuda/gpu_code.h"
 #include "jit/cuda/kernel_types.h"
 #include "runtime/cuda/driver/context.h"
 #include "runtime/cuda/source/program_state.h"
-#include "runtime/cuda/source/source_recipe.h"
 #include "runtime/engine.h"
 #include "support/fail.h"
+#include "support/files/file.h"
 #include "support/text/text.h"
 
 namespace jitkeep {
 namespace detail {
 namespace {
 
-/// A tier may hold older PTX under an architecture that NVRTC did not know.
-void check_is_for(std::string_view architecture, const CudaImage& image, const std::string& name) {
-  const auto number = [](std::string_view text) { return text.substr(text.find('_') + 1); };
-  const std::optional<std::string_view> target = target_of_ptx(image.code);
-  if (!target || number(*target) == number(architecture)) return;
-  fail(ErrorCode::compile_failed, "{}: NVRTC {} cannot compile for {}", printable(name),
-       format_cuda_version(image.cuda_version), architecture);
+/// "a.cu+b.cu"
+std::string name_of(const cuda::Link& link) {
+  if (link.sources.empty()) fail(ErrorCode::invalid_argument, "a link needs at least one source");
+  return fmt::to_string(fmt::join(std::views::transform(link.sources, &cuda::Source::name), "+"));
 }
+
+bool is_virtual(std::string_view architecture) { return architecture.starts_with("compute_"); }
 
 cuda::Binary public_binary(const CudaImage& image, Provenance provenance) {
   cuda::Binary binary{.provenance = std::move(provenance),
@@ -40,13 +41,51 @@ cuda::Binary public_binary(const CudaImage& image, Provenance provenance) {
 
 }  // namespace
 
+ProgramState::ProgramState(const cuda::Source& source, std::shared_ptr<Engine> engine)
+    : SignatureOwner(source.name, std::move(engine)) {
+  units_.emplace_back(source, /*is_linked=*/false);
+  add_implied_link_options();
+}
+
+ProgramState::ProgramState(const cuda::Link& link, std::shared_ptr<Engine> engine)
+    : SignatureOwner(name_of(link), std::move(engine)), is_link_(true) {
+  for (const cuda::Source& source : link.sources) units_.emplace_back(source, /*is_linked=*/true);
+  for (const std::filesystem::path& library : link.libraries) {
+    if (library != "cudadevrt")
+      link_extras_.libraries.push_back({library.filename(), must_read_file(library)});
+  }
+  for (const std::string& option : link.options) {
+    if (option.starts_with("-arch")) {
+      fail(ErrorCode::invalid_argument,
+           "{}: give {} among the options of a source, not of the link", printable(name()),
+           printable(option));
+    }
+  }
+  link_extras_.options = link.options;
+  add_implied_link_options();
+}
+
+void ProgramState::add_implied_link_options() {
+  const auto imply = [this](const char* option) {
+    if (std::ranges::count(link_extras_.options, option) == 0)
+      link_extras_.options.emplace_back(option);
+  };
+  for (const gpu::TranslationUnit& unit : units_) {
+    const gpu::CheckedSource& source = unit.checked();
+    if (!source.has_option(worker::kLinkTimeOptimization)) continue;
+    imply("-lto");
+    // The linker makes the code then, and would fuse multiply-adds all the same.
+    if (source.has_option("--fmad=false") || source.has_option("-fmad=false")) imply("-fma=0");
+  }
+}
+
 std::shared_ptr<const gpu::CudaBinary> ProgramState::binary_for(const std::string& kernel,
                                                                 std::string_view architecture) {
-  const bool is_named = !checked_.architecture.empty();
-  if (is_named) architecture = checked_.architecture;
-  const bool needs_own_module =
-      kernel.find_first_of("<&(") != std::string::npos &&
-      !std::ranges::binary_search(checked_.source.name_expressions, kernel);
+  const bool needs_link = units_.front().checked().needs_link;
+  const std::string_view named = named_architecture();
+  const bool is_named = !named.empty() && !(needs_link && is_virtual(named));
+  if (is_named) architecture = named;
+  const bool needs_own_module = kernel.find_first_of("<&(") != std::string::npos && !lists(kernel);
   const std::string_view instance = needs_own_module ? std::string_view(kernel) : "";
 
   SmallBuffer<std::uint64_t> words(4 +
@@ -55,19 +94,47 @@ std::shared_ptr<const gpu::CudaBinary> ProgramState::binary_for(const std::strin
   words.push_back(architecture.size());
   append_as_words(architecture, words);
   append_as_words(instance, words);
+  const SignatureKey signature(words.items());
+  if (Recipe::Object known = cache().find(signature))
+    return std::static_pointer_cast<const gpu::CudaBinary>(std::move(known));
 
   const Request request{.architecture = architecture, .is_named = is_named, .instance = instance};
-  while (true) {
-    std::optional<std::size_t> kept_before;  // Unless there is a signature.
-    auto binary = get<gpu::CudaBinary>(SignatureKey(words.items()), [&] {
-      worker::CudaSource source = source_for(request);
-      kept_before = source.headers.kept.size();
-      return recipe_for(request, std::move(source));
-    });
-    if (is_named) check_is_for(architecture, binary->image(), name());
-    if (!kept_before || keep_headers_of(*binary, request, *kept_before)) return binary;
-    cache().memory().unlink_all(index());
+  if (needs_link) return link(request, &signature).binary;
+  return units_.front().obtain(engine_or_default(engine()), index(), request, &signature).binary;
+}
+
+bool ProgramState::lists(const std::string& name_expression) const {
+  return std::ranges::any_of(units_, [&](const gpu::TranslationUnit& unit) {
+    return std::ranges::binary_search(unit.checked().source.name_expressions, name_expression);
+  });
+}
+
+std::string_view ProgramState::named_architecture() const {
+  for (const gpu::TranslationUnit& unit : units_) {
+    if (!unit.checked().architecture.empty()) return unit.checked().architecture;
   }
+  return {};
+}
+
+ProgramState::Compiled ProgramState::link(const Request& request, const SignatureKey* signature) {
+  Engine& runtime = engine_or_default(engine());
+  std::vector<gpu::LinkRecipe::Part> parts;
+  for (gpu::TranslationUnit& unit : units_) {
+    Request own = request;
+    if (is_virtual(unit.checked().architecture))
+      own = {.architecture = unit.checked().architecture, .is_named = true};
+    own.instance = parts.empty() ? request.instance : "";
+    auto binary = unit.obtain(runtime, index(), own).binary;
+    const Digest content = unit.content_of(*binary, runtime, own);
+    parts.push_back({.name = unit.name(), .binary = std::move(binary), .content = content});
+  }
+  gpu::LinkRecipe recipe(runtime.backends, name(), std::move(parts), link_extras_,
+                         request.architecture);
+  const Obtained obtained = signature != nullptr ? cache().obtain(recipe, index(), *signature)
+                                                 : cache().obtain(recipe, index());
+  return {.binary = std::static_pointer_cast<const gpu::CudaBinary>(obtained.object),
+          .request = recipe.id().request,
+          .origin = obtained.origin};
 }
 
 std::shared_ptr<const gpu::ModuleLease> ProgramState::load(
@@ -84,44 +151,25 @@ std::shared_ptr<const gpu::ModuleLease> ProgramState::load(
   return leases_[key] = std::move(lease);
 }
 
-worker::CudaSource ProgramState::source_for(const Request& request) const {
-  worker::CudaSource source = checked_.source;
-  source.headers.kept = headers_.headers();
-  if (auto& expressions = source.name_expressions; !request.instance.empty())
-    expressions.emplace(std::ranges::lower_bound(expressions, request.instance), request.instance);
-  return source;
-}
-
-gpu::SourceRecipe ProgramState::recipe_for(const Request& request,
-                                           worker::CudaSource source) const {
-  return {engine_or_default(engine()).backends, name(), std::move(source), request.architecture,
-          !request.is_named};
-}
-
-// False if a header was edited since the binary was sought. The snapshot has the edit then, and the
-// binary must be sought again.
-bool ProgramState::keep_headers_of(const gpu::CudaBinary& binary, const Request& request,
-                                   std::size_t kept_before) {
-  return headers_.extend(checked_.source.headers, binary.lookups()) == kept_before ||
-         recipe_for(request, source_for(request)).leads_to(binary);
-}
-
 cuda::Binary ProgramState::compile(std::string_view architecture) {
-  std::string target = architecture.empty() ? checked_.architecture
+  std::string target = architecture.empty() ? std::string(named_architecture())
                                             : gpu::checked_architecture(name(), architecture);
+  if (is_link_ && is_virtual(target)) {
+    if (!architecture.empty()) {
+      fail(ErrorCode::invalid_argument,
+           "{}: a link makes a cubin, so it cannot be for {}; name an sm_", printable(name()),
+           target);
+    }
+    target.clear();
+  }
   const bool is_named = !target.empty();
   if (!is_named) target = gpu::EnteredContext(std::nullopt)->architecture;
-  const Request request{.architecture = target, .is_named = is_named, .instance = {}};
-  while (true) {
-    gpu::SourceRecipe recipe = recipe_for(request, source_for(request));
-    const Obtained obtained = cache().obtain(recipe, index());
-    const auto& binary = static_cast<const gpu::CudaBinary&>(*obtained.object);
-    if (is_named) check_is_for(target, binary.image(), name());
-    if (!keep_headers_of(binary, request, recipe.kept_headers())) continue;
-    return public_binary(
-        binary.image(),
-        {.digest = to_hex(recipe.id().request), .target = target, .origin = obtained.origin});
-  }
+  const Request request{.architecture = target, .is_named = is_named};
+  const auto [binary, digest, origin] =
+      is_link_ ? link(request)
+               : units_.front().obtain(engine_or_default(engine()), index(), request);
+  return public_binary(binary->image(),
+                       {.digest = to_hex(digest), .target = target, .origin = origin});
 }
 
 }  // namespace detail
@@ -133,6 +181,14 @@ Program::Program(const Source& source)
 
 Program::Program(const Runtime& runtime, const Source& source)
     : state_(std::make_shared<detail::ProgramState>(source, detail::engine_of(runtime))) {}
+
+Program Program::link(const Link& link) {
+  return {std::make_shared<detail::ProgramState>(link, nullptr), Linked()};
+}
+
+Program Program::link(const Runtime& runtime, const Link& link) {
+  return {std::make_shared<detail::ProgramState>(link, detail::engine_of(runtime)), Linked()};
+}
 
 Binary Program::compile(std::string_view architecture) const {
   return state_->compile(architecture);

@@ -1,30 +1,29 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/cuda/cuda_binary.h"
 #include "runtime/cuda/module_lease.h"
-#include "runtime/cuda/source/header_snapshot.h"
-#include "runtime/cuda/source/source.h"
+#include "runtime/cuda/source/link_recipe.h"
+#include "runtime/cuda/source/translation_unit.h"
 #include "runtime/signature_owner.h"
-
-namespace jitkeep::gpu {
-class SourceRecipe;
-}
 
 namespace jitkeep::detail {
 
-/// What a Program and its kernels share. It keeps what an eviction must not change: the headers
-/// that its code was made of, and the modules that have variables.
+/// What a Program and its kernels share. It keeps what an eviction must not change: the headers and
+/// libraries that its code was made of, and the modules that have variables.
 class ProgramState : public SignatureOwner {
  public:
-  ProgramState(const cuda::Source& source, std::shared_ptr<Engine> engine)
-      : SignatureOwner(source.name, std::move(engine)), checked_(source) {}
+  ProgramState(const cuda::Source& source, std::shared_ptr<Engine> engine);
+  ProgramState(const cuda::Link& link, std::shared_ptr<Engine> engine);
 
-  const worker::CudaSource& source() const { return checked_.source; }
+  /// The only one, or the first.
+  const worker::CudaSource& source() const { return units_.front().checked().source; }
 
   /// The binary that has this kernel, for a device of that architecture.
   std::shared_ptr<const gpu::CudaBinary> binary_for(const std::string& kernel,
@@ -37,19 +36,18 @@ class ProgramState : public SignatureOwner {
   cuda::Binary compile(std::string_view architecture);
 
  private:
-  struct Request {
-    std::string_view architecture;
-    bool is_named;              ///< By the user, and not by a device.
-    std::string_view instance;  ///< A name expression to add, if any.
-  };
+  using Request = gpu::TranslationUnit::Request;
+  using Compiled = gpu::TranslationUnit::Compiled;
 
-  worker::CudaSource source_for(const Request& request) const;
-  gpu::SourceRecipe recipe_for(const Request& request, worker::CudaSource source) const;
-  bool keep_headers_of(const gpu::CudaBinary& binary, const Request& request,
-                       std::size_t kept_before);
+  void add_implied_link_options();
+  bool lists(const std::string& name_expression) const;
+  std::string_view named_architecture() const;
+  Compiled link(const Request& request, const SignatureKey* signature = nullptr);
 
-  const gpu::CheckedSource checked_;
-  gpu::HeaderSnapshot headers_;
+  std::deque<gpu::TranslationUnit> units_;
+  gpu::LinkExtras link_extras_;
+  /// Else it is one source, which is linked only to be launched, and only if it is relocatable.
+  bool is_link_ = false;
   PlainMutex loading_;  ///< Held across slow calls of the driver.
   /// By binary and context.
   std::map<Digest, std::shared_ptr<const gpu::ModuleLease>> leases_ GUARDED_BY(loading_);

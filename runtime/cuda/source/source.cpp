@@ -1,10 +1,10 @@
 #include "runtime/cuda/source/source.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <ranges>
 #include <span>
+#include <utility>
 
 #include "jit/cuda/tokens.h"
 #include "runtime/compilers/source_text.h"
@@ -20,24 +20,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kDigits = "0123456789";
 
-struct Refusal {
-  std::string_view option;  ///< Without its dashes.
-  std::string_view reason;
-};
-
-constexpr std::string_view kNeedsLinking = "its output would have to be linked";
-constexpr std::string_view kHidesHeaders =
-    "a precompiled header would hide its inputs from the key";
-constexpr auto kRefusals = std::to_array<Refusal>({
-    {"dc", kNeedsLinking},
-    {"device-c", kNeedsLinking},
-    {"dlto", kNeedsLinking},
-    {"dlink-time-opt", kNeedsLinking},
-    {"optix-ir", "its output cannot be launched"},
-    {"pch", kHidesHeaders},
-    {"create-pch", kHidesHeaders},
-    {"use-pch", kHidesHeaders},
-});
+/// What a source is compiled into.
+enum class Output : std::uint8_t { whole_program, extensible_program, object, lto_object };
 
 class OptionReader {
  public:
@@ -59,14 +43,18 @@ class OptionReader {
     return take();
   }
 
-  std::string take() {
+  /// Takes an option that has one of these names, with one dash or two, and any "=value".
+  bool take_any(std::initializer_list<std::string_view> names) {
     const std::string_view word = trimmed(rest_.front());
-    rest_ = rest_.subspan(1);
     const std::string_view bare = word.substr(std::min(word.find_first_not_of('-'), word.size()));
-    for (const auto& [option, reason] : kRefusals) {
-      if (word.starts_with('-') && bare.substr(0, bare.find('=')) == option) refuse(word, reason);
-    }
-    return std::string(word);
+    if (!word.starts_with('-') || std::ranges::count(names, bare.substr(0, bare.find('='))) == 0)
+      return false;
+    take();
+    return true;
+  }
+
+  std::string take() {
+    return std::string(trimmed(std::exchange(rest_, rest_.subspan(1)).front()));
   }
 
   [[noreturn]] void refuse(std::string_view option, std::string_view reason) const {
@@ -94,12 +82,20 @@ HeaderPlaces places_of(const cuda::Source& given, const std::vector<fs::path>& i
     }
     places.in_memory.push_back({fs::path(header).lexically_normal(), content});
   }
-  auto& folders = places.folders;
-  if (!given.folder.empty())
-    folders.push_back({HeaderPlaces::kBesideSource, folder_text(given.folder)});
-  for (std::size_t i = 0; i < include_paths.size(); ++i) {
-    folders.push_back({std::to_string(i), folder_text(include_paths[i])});
+  places.as_given = {
+      {HeaderPlaces::kFileNames, given.file.empty() ? given.name : given.file.native()},
+      {HeaderPlaces::kMemory, ""}};
+  const auto add_folder = [&](const std::string& place, const fs::path& folder,
+                              const fs::path& as_given) {
+    places.folders.push_back({place, folder_text(folder)});
+    places.as_given.push_back({place, as_given});
+  };
+  if (!given.folder.empty()) {
+    add_folder(HeaderPlaces::kBesideSource, given.folder,
+               given.file.empty() ? given.folder : given.file.parent_path());
   }
+  for (std::size_t i = 0; i < include_paths.size(); ++i)
+    add_folder(std::to_string(i), include_paths[i], include_paths[i]);
   return places;
 }
 
@@ -118,17 +114,43 @@ void check_option(const std::string& option, const cuda::Source& source) {
     reader.refuse(option, "C++ has no True, so #if would take it for 0; write 1");
 }
 
+/// Takes an option about linking. Each has several spellings, which must give one key.
+bool take_output(OptionReader& options, Output& output) {
+  if (const auto relocatable = options.take_value("-rdc", "--relocatable-device-code")) {
+    if (*relocatable != "true" && *relocatable != "false")
+      options.refuse("-rdc=" + *relocatable, "it is true or false");
+    if (*relocatable == "true") output = std::max(output, Output::object);
+  } else if (options.take_any({"dc", "device-c"})) {
+    output = std::max(output, Output::object);
+  } else if (options.take_any({"dlto", "dlink-time-opt"})) {
+    output = Output::lto_object;
+  } else if (options.take_any({"ewp", "extensible-whole-program"})) {
+    output = std::max(output, Output::extensible_program);
+  } else {
+    return options.take_any({"dw", "device-w"});
+  }
+  return true;
+}
+
+/// A precompiled header changes no code, and would hide its inputs from the key.
+bool take_precompiled_header(OptionReader& options) {
+  return options.take_value("-create-pch", "--create-pch") ||
+         options.take_value("-use-pch", "--use-pch") ||
+         options.take_value("-pch-dir", "--pch-dir") || options.take_any({"pch"});
+}
+
 }  // namespace
 
-CheckedSource::CheckedSource(const cuda::Source& given) {
+CheckedSource::CheckedSource(const cuda::Source& given, bool is_linked) {
   const std::string name = printable(given.name);
-  // A folder in the name would move NVRTC's search, and the name is in no key.
+  // A folder in the name would move NVRTC's search.
   source.name = fs::path(given.name).filename();
   if (source.name.empty()) source.name = cuda::Source().name;
   source.code = checked_source(given.name, given.code);
 
   std::vector<fs::path> include_paths = given.include_paths;
   std::string pre_includes;
+  Output output = is_linked ? Output::object : Output::whole_program;
   for (OptionReader options(name, given.options); !options.done();) {
     if (const auto folder = options.take_value("-I", "--include-path")) {
       include_paths.emplace_back(*folder);
@@ -145,9 +167,7 @@ CheckedSource::CheckedSource(const cuda::Source& given) {
       if (header->find_first_of("\"\n") != std::string::npos)
         options.refuse(*header, "no header has such a name");
       pre_includes += fmt::format("#include \"{}\"\n", *header);
-    } else if (const auto relocatable = options.take_value("-rdc", "--relocatable-device-code")) {
-      if (*relocatable != "false") options.refuse("-rdc=" + *relocatable, kNeedsLinking);
-    } else {
+    } else if (!take_output(options, output) && !take_precompiled_header(options)) {
       source.options.push_back(options.take());
     }
   }
@@ -158,6 +178,10 @@ CheckedSource::CheckedSource(const cuda::Source& given) {
     source.options.push_back(fmt::format("-D{}={}", macro, value));
   }
   for (const std::string& option : source.options) check_option(option, given);
+  if (output == Output::extensible_program) source.options.emplace_back("-ewp");
+  if (output == Output::object) source.options.emplace_back(worker::kRelocatable);
+  if (output == Output::lto_object) source.options.emplace_back(worker::kLinkTimeOptimization);
+  needs_link = output != Output::whole_program;
 
   source.name_expressions = given.name_expressions;
   std::ranges::sort(source.name_expressions);
@@ -165,6 +189,10 @@ CheckedSource::CheckedSource(const cuda::Source& given) {
                                 source.name_expressions.end());
 
   source.headers = places_of(given, include_paths);
+}
+
+bool CheckedSource::has_option(std::string_view option) const {
+  return std::ranges::count(source.options, option) > 0;
 }
 
 std::string checked_architecture(std::string_view source_name, std::string_view text) {
@@ -187,7 +215,8 @@ std::string checked_architecture(std::string_view source_name, std::string_view 
 cuda::Source cuda::Source::from_file(const std::filesystem::path& file) {
   return {.name = file.filename(),
           .code = must_read_file(file),
-          .folder = absolute_path(file).parent_path()};
+          .folder = absolute_path(file).parent_path(),
+          .file = file};
 }
 
 }  // namespace jitkeep

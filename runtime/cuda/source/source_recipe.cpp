@@ -21,13 +21,22 @@ SourceRecipe::SourceRecipe(Backends& backends, const std::string& name, worker::
       scan_(source_.headers) {
   flight = combined(flight, digest_of(encode(source_.headers)));
   const std::optional<CudaToolkit>& toolkit = compilers().toolkit();
-  if (!toolkit || toolkit->include.empty()) return;
-  source_.headers.folders.push_back({HeaderPlaces::kToolkit, toolkit->include});
-  source_.headers.folders.push_back({HeaderPlaces::kCccl, toolkit->include + "/cccl"});
+  if (!toolkit) return;
+  for (const auto& [place, folder] : {std::pair(HeaderPlaces::kToolkit, toolkit->include),
+                                      std::pair(HeaderPlaces::kCccl, toolkit->cccl_include),
+                                      std::pair(HeaderPlaces::kCrt, toolkit->crt_include)}) {
+    if (!folder.empty()) source_.headers.folders.push_back({place, folder});
+  }
 }
 
 bool SourceRecipe::leads_to(const CudaBinary& binary) {
   return memory_key(id_with(scan_.repeat(binary.lookups()))) == binary.key();
+}
+
+Digest SourceRecipe::content_of(const CudaBinary& binary) {
+  const Findings findings = scan_.repeat(binary.lookups());
+  if (findings.empty()) return id().request;
+  return combined(id().request, HeaderDigests(source_.headers, findings).own);
 }
 
 std::vector<EntryId> SourceRecipe::other_ids_in_memory() {

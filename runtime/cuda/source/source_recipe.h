@@ -25,6 +25,9 @@ class SourceRecipe final : public KernelRecipe {
   /// Whether the binary was made of the headers that this recipe finds.
   bool leads_to(const CudaBinary& binary);
 
+  /// Of the request, and of what it finds outside the toolkit with the binary's lookups.
+  Digest content_of(const CudaBinary& binary);
+
   Object load(Artifact artifact, const Reserve& reserve) override;
   std::vector<EntryId> other_ids_in_memory() override;
   std::vector<EntryId> other_ids_in(Tier& tier) override;

@@ -141,10 +141,20 @@ def test_no_module_goes_while_a_launch_a_graph_or_the_program_may_need_it(host):
             return loaded()
 
         print(after_clear())
-        cuda.cuGraphDestroy(graph)
+        cuda.cuGraphDestroy(graph), cuda.double_run_callbacks()
         print(after_clear())
     """
     assert run(host, code, **SMALL).split() == ["8", "9", "1"]
+
+
+def test_nothing_is_evicted_where_a_capture_could_not_load_it_again(host):
+    code = """
+        cuda.double_set_version(12020)
+        launch(*range(4))
+        cuda.cuCtxSynchronize(), jitkeep.clear(), jitkeep.clear()
+        print(loaded())
+    """
+    assert run(host, code, **SMALL) == "4"
 
 
 def test_it_steps_aside_on_a_version_that_it_does_not_know(host):

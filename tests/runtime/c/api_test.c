@@ -233,6 +233,12 @@ static void compiles_cuda(void) {
                                (const size_t[]){sizeof narrow}, 1),
               JITKEEP_INVALID_ARGUMENT, "8 bytes, not 4; the parameter is `T* x`");
   jitkeep_cuda_release(program);
+
+  const jitkeep_cuda_source other = {.struct_size = sizeof other, .code = "__global__ void k() {}"};
+  CHECK_OK(jitkeep_cuda_link((const jitkeep_cuda_source* const[]){&source, &other, NULL}, NULL,
+                             NULL, &program));
+  CHECK_OK(jitkeep_cuda_run(program, "k", &launch, NULL, NULL, 0));
+  jitkeep_cuda_release(program);
 }
 
 static void count_call(void* calls) { __atomic_add_fetch((int*)calls, 1, __ATOMIC_SEQ_CST); }

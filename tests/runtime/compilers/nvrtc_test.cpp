@@ -120,10 +120,8 @@ TEST_F(Nvrtc, ABadRequestNamesItsCause) {
     return fails_with(ErrorCode::invalid_argument, words...);
   };
   EXPECT_THAT([&] { compile({.code = kKernel}, "hopper"); }, refused("hopper", "sm_90"));
-  EXPECT_THAT([&] { compile({.code = kKernel, .options = {"-rdc", "true"}}); },
-              refused("-rdc=true", "linked"));
-  EXPECT_THAT([&] { compile({.code = kKernel, .options = {"--use-pch=x"}}); },
-              refused("precompiled"));
+  EXPECT_THAT([&] { compile({.code = kKernel, .options = {"-rdc", "yes"}}); },
+              refused("-rdc=yes", "true or false"));
   EXPECT_THAT([&] { compile({.code = kKernel, .options = {"-I"}}); }, refused("-I needs a value"));
   EXPECT_THAT([&] { compile({.code = std::string("int x;\n\0", 8)}); },
               refused("line 2 has a zero byte"));
@@ -339,6 +337,63 @@ TEST_F(Nvrtc, TheStandInsHaveWhatKernelsUseThemFor) {
       std::printf("%f", sqrt(*x) + std::pow(*x, M_PI) + std::fmin(FLT_MAX, INFINITY) + std::isnan(NAN) + DBL_MIN);
     })";
   EXPECT_EQ(compile({.code = includes + kernel}).log, "");
+}
+
+TEST_F(Nvrtc, TheStandInsHaveNvccsTypesAlsoBesideLibcudacxx) {
+  EXPECT_EQ(compile({.code = R"(
+    #include <type_traits>
+    #include <algorithm>
+    #include <cstdint>
+    #include <limits>
+    #include <utility>
+    #include <stdbool.h>
+    #include <cuda/std/cstdint>
+    struct Fixed {};
+    namespace std { template <> struct numeric_limits<Fixed> { static const int digits = 7; }; }
+    static_assert(std::is_same<std::int64_t, long>::value && std::is_same<uint64_t, size_t>::value);
+    static_assert(std::is_same<cuda::std::int_fast16_t, long>::value);
+    static_assert(std::numeric_limits<const Fixed>::digits == 7 && std::numeric_limits<int>::digits == 31);
+    __global__ void k(int* x) { std::swap(x[0], x[1]); *x = std::min(std::make_pair(*x, 1).first, 2); })"})
+                .log,
+            "");
+}
+
+TEST_F(Nvrtc, TheyGiveWayToWhatWasWrittenForNvrtc) {
+  for (const char* code :
+       {"#include <cstdint>\n__global__ void k(uint64_t* x) { atomicAdd(x, 1); }",
+        "#include <cstdint>\ntypedef long long int64_t;",
+        "#include <cuda/std/cstdint>\n#include <cstdint>\n",
+        "#include <limits>\nusing namespace std;\nstatic_assert(numeric_limits<int>::digits == "
+        "31);"}) {
+    const std::string sizes = "\nstatic_assert(sizeof(std::int_fast16_t) == 8);";
+    EXPECT_EQ(compile({.code = code + sizes}).log, "") << code;
+  }
+}
+
+TEST_F(Nvrtc, FileIsThePathAsGivenAndInTheKeyOnlyIfItIsRead) {
+  write("src/k.cu", "#include <a.h>\n#include \"b.h\"\nstatic_assert(same(__FILE__, SOURCE));");
+  write("src/b.h", "static_assert(same(__FILE__, \"src/b.h\") && __LINE__ == 1);");
+  write("include/a.h", R"(
+    __device__ constexpr bool same(const char* a, const char* b) { return *a == *b && (!*a || same(a + 1, b + 1)); }
+    static_assert(same(__FILE__, "include/a.h"));)");
+  const fs::path before = fs::current_path();
+  fs::current_path(folder.path());
+  cuda::Source source = cuda::Source::from_file("src/k.cu");
+  source.options = {"-Iinclude", "-DSOURCE=\"src/k.cu\""};
+  EXPECT_EQ(compile(source).provenance.origin, Origin::compiled);
+  EXPECT_EQ(compile(source).provenance.origin, Origin::disk);
+  fs::current_path(before);
+
+  const char* const code = "__global__ void k(int* x) { *x = sizeof __FILE__ + 99; }";
+  EXPECT_THAT(compile({.name = "a", .code = code}), came(Origin::compiled, 101));
+  EXPECT_THAT(compile({.name = "\"\n\\", .code = code}), came(Origin::compiled, 103));
+}
+
+TEST_F(Nvrtc, OptionsForPrecompiledHeadersChangeNothing) {
+  const cuda::Source plain{.code = kKernel, .options = {"-DVALUE=101"}};
+  compile(plain);
+  EXPECT_THAT(compile({.code = kKernel, .options = {"--pch", "-DVALUE=101", "--use-pch=x", "-dw"}}),
+              came(Origin::disk, 101));
 }
 
 TEST_F(Nvrtc, InMemoryHeadersCountOnlyIfTheyAreIncludedEvenWithNoDiskTier) {

@@ -22,7 +22,7 @@ set_target_properties(jitkeep_driver_double PROPERTIES
 jitkeep_test_objects(gpu_test_bodies SOURCES kernel_test.cpp traced_test.cpp)
 set(shared gpu_test_bodies program_test_bodies test_reference ${CMAKE_DL_LIBS})
 
-jitkeep_test(gpu_double_test SOURCES emulation/host_builds.cpp strict_test.cpp
+jitkeep_test(gpu_double_test SOURCES driver_rules_test.cpp emulation/host_builds.cpp strict_test.cpp
              USES ${shared} jitkeep_driver_double jitkeep_runtime
              NEEDS jitkeep-mlir jitkeep-nvrtc jitkeep-store PREFIX Double.)
 target_compile_definitions(gpu_double_test_objects PRIVATE JITKEEP_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
@@ -30,10 +30,10 @@ target_compile_definitions(gpu_double_test_objects PRIVATE JITKEEP_HOST_COMPILER
 if(NOT JITKEEP_SANITIZE)
   jitkeep_test(gpu_real_test SOURCES real_driver.cpp USES ${shared} jitkeep PREFIX RealGpu.)
 endif()
-# The kit carries GoogleTest's archives, which conda-forge lacks.
-if(NOT JITKEEP_SANITIZE AND NOT JITKEEP_OLDEST_LIBSTDCXX)
+# The kit runs on the host's C++ runtime, so it is made only of the system's packages.
+if(TARGET gpu_real_test AND TARGET jitkeep-bench-gpu AND NOT JITKEEP_OLDEST_LIBSTDCXX)
   include(kit/Install.cmake)
-  add_test(NAME GpuKit.BuildsAndRunsOnItsOwn
-           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/kit/check.sh ${PROJECT_BINARY_DIR} ${JITKEEP_CUDA_INCLUDE})
-  set_tests_properties(GpuKit.BuildsAndRunsOnItsOwn PROPERTIES COST 60)
+  add_test(NAME GpuKit.FitsAndRunsOnItsOwn
+           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/kit/check.sh ${PROJECT_BINARY_DIR}
+                   $<TARGET_FILE_DIR:jitkeep_driver_double>)
 endif()

@@ -1,13 +1,13 @@
 // What only the double can show: when exactly jitkeep calls the driver, and a device that is full.
+#include "strict.h"
+
 #include <array>
 #include <optional>
 #include <thread>
 
 #include <jitkeep/detail/foreign.h>
 
-#include "double/controls.h"
 #include "emulation/host_builds.h"
-#include "fixture.h"
 #include "helpers/environment.h"
 #include "runtime/cuda/driver/pending_work.h"
 
@@ -38,6 +38,8 @@ void start_using_driver(const std::filesystem::path& cache) {
 
 std::vector<std::string> stop_using_driver() {
   driver_double::find_kernels_with(nullptr);
+  driver_double::run_callbacks();
+  cuda::synchronize();
   compile_for_the_other_architecture(*host_builds);
   host_builds.reset();
   driver_double::set_memory(std::size_t{16} << 30U);
@@ -45,25 +47,6 @@ std::vector<std::string> stop_using_driver() {
 }
 
 namespace {
-
-using driver_double::counts;
-
-class Strict : public Gpu {
- protected:
-  /// Launches and finishes a kernel of its own, and lets go of it.
-  void leave_an_idle_module() {
-    adder(runtime, 1).kernel("add").launch({}, x);
-    cuda::synchronize();
-  }
-
-  void TearDown() override {
-    x = Array();
-    Gpu::TearDown();
-  }
-
-  Runtime runtime = make_runtime();
-  Array x = zeros();
-};
 
 TEST_F(Strict, TheDoubleComplainsOfWhatJitkeepMustNeverDo) {
   const std::string cubin = adder(runtime, 1).compile().code;
@@ -196,6 +179,9 @@ TEST_F(Strict, AGraphHoldsItsModuleAndArraysUntilItsLastLaunchHasFinished) {
   runtime.clear();
   EXPECT_EQ(counts().modules, 2U);
   cuda::synchronize();
+  runtime.clear();
+  EXPECT_EQ(counts().modules, 2U) << "the driver has not told of the graph's end yet";
+  driver_double::run_callbacks();
   x = Array();
   runtime.clear();
   EXPECT_EQ(counts().modules, 0U);
@@ -238,7 +224,7 @@ TEST_F(Strict, ALargeArrayIsFreedAsSoonAsItsWorkHasFinished) {
   cuda::synchronize();
   EXPECT_LT(counts().bytes_in_use, before + (1 << 20U));
 
-  Array large = cuda::empty(DType::i32, {257 << 18U});
+  Array large = cuda::empty(DType::i32, {300 << 18U});
   adder(runtime, 1).kernel("add").launch({}, large);
   JITKEEP_CU(cuCtxSynchronize);
   large = Array();
@@ -374,6 +360,8 @@ TEST_F(Strict, ArraysOfTwoDevicesAreAnErrorAndTheThreadKeepsItsContext) {
 TEST_F(Strict, TheDeviceLimitCanBeAShareOfTheDevice) {
   const ScopedVariable limit("JITKEEP_DEVICE_LIMIT", "25%");
   EXPECT_EQ(make_runtime().stats().device_limit, std::uint64_t{4} << 30U);
+  runtime.configure({.device_limit_percent = 50});
+  EXPECT_EQ(runtime.stats().device_limit, std::uint64_t{8} << 30U);
 }
 
 }  // namespace

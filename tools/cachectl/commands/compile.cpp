@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <memory>
 
 #include <jitkeep/jitkeep.h>
@@ -16,34 +18,60 @@ namespace {
 constexpr const char* kFallbackArchitecture = "sm_80";
 
 struct CompileOptions {
-  std::string file;
+  std::vector<std::string> files;
   std::string architecture;
   std::vector<std::string> include_paths;
   std::vector<std::string> defines;
   std::vector<std::string> name_expressions;
   std::vector<std::string> nvrtc_options;
+  std::vector<std::string> link_options;
 };
 
 bool has_extension(const std::string& file, std::string_view extension) {
   return lowercase(file).ends_with(extension);
 }
 
-std::string check_extension(const std::string& file) {
-  return has_extension(file, ".cu") || has_extension(file, ".mlir") ? ""
-                                                                    : "give a .cu or .mlir file";
+bool is_library(const std::string& file) {
+  return std::ranges::any_of(std::array{".a", ".o", ".cubin", ".fatbin", ".ltoir", ".ptx"},
+                             [&](const char* extension) { return has_extension(file, extension); });
 }
 
-cuda::Binary compile_cuda(const Runtime& runtime, const CompileOptions& options) {
-  cuda::Source source = cuda::Source::from_file(options.file);
+void check_files(const std::vector<std::string>& files) {
+  const auto is_for_cuda = [](const std::string& file) {
+    return has_extension(file, ".cu") || is_library(file);
+  };
+  if (files.size() == 1 && has_extension(files.front(), ".mlir")) return;
+  if (!std::ranges::all_of(files, is_for_cuda) || std::ranges::all_of(files, is_library)) {
+    throw CLI::ValidationError(
+        "FILE", "give a .cu or .mlir file; or to link them, several .cu files and their libraries");
+  }
+}
+
+cuda::Source source_of(const std::string& file, const CompileOptions& options) {
+  cuda::Source source = cuda::Source::from_file(file);
   source.options = options.nvrtc_options;
   source.include_paths.assign(options.include_paths.begin(), options.include_paths.end());
-  source.name_expressions = options.name_expressions;
   for (const std::string& define : options.defines) {
     const std::size_t equals = define.find('=');
     source.defines[define.substr(0, equals)] =
         equals != std::string::npos ? define.substr(equals + 1) : "1";
   }
-  const cuda::Program program(runtime, source);
+  return source;
+}
+
+cuda::Binary compile_cuda(const Runtime& runtime, const CompileOptions& options) {
+  cuda::Link link{.options = options.link_options};
+  for (const std::string& file : options.files) {
+    if (is_library(file)) {
+      link.libraries.emplace_back(file);
+    } else {
+      link.sources.push_back(source_of(file, options));
+    }
+  }
+  link.sources.front().name_expressions = options.name_expressions;
+  const cuda::Program program = options.files.size() == 1 && link.options.empty()
+                                    ? cuda::Program(runtime, link.sources.front())
+                                    : cuda::Program::link(runtime, link);
   try {
     return program.compile(options.architecture);
   } catch (const Error& error) {
@@ -56,18 +84,21 @@ cuda::Binary compile_cuda(const Runtime& runtime, const CompileOptions& options)
 
 Provenance compile_mlir(const Runtime& runtime, const CompileOptions& options) {
   if (!options.include_paths.empty() || !options.defines.empty() ||
-      !options.name_expressions.empty() || !options.nvrtc_options.empty()) {
-    throw CLI::ValidationError("-I, -D, --name and --option are only for .cu files");
+      !options.name_expressions.empty() || !options.nvrtc_options.empty() ||
+      !options.link_options.empty()) {
+    throw CLI::ValidationError("-I, -D, --name, --option and --link-option are only for .cu files");
   }
-  return MlirModule(runtime, MlirSource::from_file(options.file)).compile(options.architecture);
+  return MlirModule(runtime, MlirSource::from_file(options.files.front()))
+      .compile(options.architecture);
 }
 
 Report compile(const Settings& settings, const CompileOptions& options) {
+  check_files(options.files);
   // A server's environment must neither forbid this compile nor get it into its log.
   Config config{.on_compile = OnCompile::allow, .record = "", .timeline = ""};
   if (!settings.directory().empty()) config.directory = settings.directory();
   const Runtime runtime(config);
-  const bool is_cuda = has_extension(options.file, ".cu");
+  const bool is_cuda = !has_extension(options.files.front(), ".mlir");
   cuda::Binary binary;
   if (is_cuda) {
     binary = compile_cuda(runtime, options);
@@ -103,9 +134,10 @@ Report compile(const Settings& settings, const CompileOptions& options) {
 
 Action define_compile(CLI::App& command) {
   const auto options = std::make_shared<CompileOptions>();
-  command.add_option("FILE", options->file, "CUDA C++ (.cu) or MLIR (.mlir)")
-      ->required()
-      ->check(check_extension);
+  command
+      .add_option("FILE", options->files,
+                  "CUDA C++ (.cu) or MLIR (.mlir). Several .cu files and libraries are linked")
+      ->required();
   command
       .add_option("--arch", options->architecture,
                   "Such as sm_90 or x86-64-v3; the default is this machine's")
@@ -116,6 +148,8 @@ Action define_compile(CLI::App& command) {
                         "A template to instantiate, such as 'scale<float>'");
   add_repeatable_option(command, "--option", options->nvrtc_options, "OPTION",
                         "For NVRTC, as in --option=--use_fast_math");
+  add_repeatable_option(command, "--link-option", options->link_options, "OPTION",
+                        "For nvJitLink, as in --link-option=-lineinfo");
   return [options](const Settings& settings) { return compile(settings, *options); };
 }
 

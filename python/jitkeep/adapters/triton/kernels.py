@@ -35,10 +35,17 @@ _copies = itertools.count()
 def create_binder(original: Callable[..., Any], self: Any) -> Any:
     binder = original(self)
     match binder:
-        case (dict(), dict() as keys, target, *rest) if target.backend == "cuda":
+        case (dict(), dict() as keys, target, *rest) if target.backend == "cuda" and _can_reload():
             _release.start()
             return _Kernels(keys), keys, target, *rest
     return binder
+
+
+def _can_reload() -> bool:
+    try:
+        return _core.can_load_during_capture()
+    except Error:  # With no GPU, kernels are only compiled.
+        return True
 
 
 class _Launcher:

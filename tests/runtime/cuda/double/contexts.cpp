@@ -33,6 +33,11 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
 
 CUresult cuGetErrorString(CUresult error, const char** text) { return cuGetErrorName(error, text); }
 
+// NVRTC asks for the driver's cache by this.
+CUresult cuGetExportTable(const void** /*table*/, const CUuuid* /*id*/) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuDriverGetVersion(int* version) {
   return api(__func__, [&](State& state) { *version = state.version; });
 }

@@ -27,8 +27,15 @@ std::vector<std::string> take_complaints();
 /// Of each device. Modules and allocations count against it.
 void set_memory(std::size_t bytes);
 
-/// One below that of cuda.h loads no module.
-void set_version(int version);
+/// One below that of cuda.h loads no module, unless it is told to.
+void set_version(int version, bool loads_any_code = false);
+
+/// As for a stream of another context.
+void refuse_event_records(bool refuses);
+
+/// Runs the destructors of the user objects that have died, on a thread of the driver's. No call of
+/// CUDA waits for them.
+void run_callbacks();
 
 struct Counts {
   std::size_t modules = 0;  ///< Loaded now.
@@ -36,6 +43,7 @@ struct Counts {
   std::size_t unloads = 0;
   std::size_t failed_loads = 0;
   std::size_t allocations = 0;
+  std::size_t frees = 0;
   std::size_t bytes_in_use = 0;
   std::size_t unfinished_work = 0;
   std::size_t events = 0;

@@ -24,6 +24,10 @@ CUresult cuPointerGetAttributes(unsigned, CUpointer_attribute*, void**, CUdevice
 
 extern "C" std::size_t double_loaded_modules() { return counts().modules; }
 
+extern "C" void double_run_callbacks() { run_callbacks(); }
+
+extern "C" void double_set_version(int version) { set_version(version, /*loads_any_code=*/true); }
+
 extern "C" std::size_t double_print_complaints() {
   const std::vector<std::string> complaints = take_complaints();
   for (const std::string& complaint : complaints) std::cerr << complaint << '\n';

@@ -73,6 +73,14 @@ CUresult cuMemFree(CUdeviceptr address) {
     state.by_address.erase(address);
     allocation.destroyed = true;
     allocation.bytes = std::vector<char>();
+    ++state.counts.frees;
+  });
+}
+
+CUresult cuMemGetInfo(size_t* unused, size_t* total) {
+  return api(__func__, [&](State& state) {
+    *total = state.memory;
+    *unused = *total - bytes_in_use(current_context().device);
   });
 }
 
@@ -116,7 +124,9 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return api(__func__, [&](State& state) {
     insist_is_safe_for_captures();
-    require(state.version >= CUDA_VERSION, CUDA_ERROR_INVALID_IMAGE);
+    insist(state.version >= 12030 || !has_capture(current_context()),
+           "before CUDA 12.3, it would break a capture");
+    require(state.version >= CUDA_VERSION || state.loads_any_code, CUDA_ERROR_INVALID_IMAGE);
     Cubin cubin;
     insist(cubin.read(image), "the double takes only cubins");
     require(cubin.architecture == kArchitectures.at(current_context().device),

@@ -1,5 +1,6 @@
 #include "state.h"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,10 +16,18 @@ struct Refusal : std::exception {
   CUresult result;
 };
 
+bool is_thread_of_jitkeep() {
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  return syscall(SYS_gettid) != getpid() && std::string_view(name.data()).starts_with("jitkeep-");
+}
+
 CUresult locked(const char* function, const std::function<void(State&)>& body, State& state) {
   try {
     insist(!ThreadState::get().in_callback, "a callback called the driver");
-    require(state.initialised || std::string_view(function) == "cuInit",
+    insist(!is_thread_of_jitkeep(), "a thread of jitkeep's own called the driver");
+    const std::string_view name = function;
+    require(state.initialised || name == "cuInit" || name == "cuDriverGetVersion",
             CUDA_ERROR_NOT_INITIALIZED);
     body(state);
     return CUDA_SUCCESS;
@@ -54,11 +63,8 @@ ThreadState& ThreadState::get() {
 
 CUresult api(const char* function, const std::function<void(State&)>& body) {
   State& state = State::get();
-  std::vector<std::shared_ptr<void>> dying;  // Their callbacks run after the lock is released.
   const std::scoped_lock lock(state.mutex);
-  const CUresult result = locked(function, body, state);
-  dying.swap(state.dying_user_objects);
-  return result;
+  return locked(function, body, state);
 }
 
 void require(bool condition, CUresult otherwise) {
@@ -190,9 +196,22 @@ void set_memory(std::size_t bytes) {
   State::get().memory = bytes;
 }
 
-void set_version(int version) {
+void set_version(int version, bool loads_any_code) {
   const std::scoped_lock lock(State::get().mutex);
   State::get().version = version;
+  State::get().loads_any_code = loads_any_code;
+}
+
+void refuse_event_records(bool refuses) {
+  const std::scoped_lock lock(State::get().mutex);
+  State::get().refuses_event_records = refuses;
+}
+
+void run_callbacks() {
+  std::unique_lock lock(State::get().mutex);
+  auto dying = std::exchange(State::get().dying_user_objects, {});
+  lock.unlock();
+  std::jthread([&] { dying.clear(); }).join();
 }
 
 Counts counts() {

@@ -121,6 +121,8 @@ struct State {
   unsigned long long last_id = 0;
   std::size_t memory = std::size_t{16} << 30U;
   int version = CUDA_VERSION;
+  bool loads_any_code = false;
+  bool refuses_event_records = false;
   KernelFinder find_kernel;
   Counts counts;
   std::vector<std::string> complaints;

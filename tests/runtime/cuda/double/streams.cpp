@@ -24,7 +24,7 @@ const Position& position_of(CUevent event) {
 CUresult destroy_graph(const char* function, CUgraph graph) {
   return api(function, [&](State& state) {
     insist(!std::exchange(graph->destroyed, true), "it was destroyed before");
-    state.dying_user_objects = std::exchange(graph->user_objects, {});
+    std::ranges::move(graph->user_objects, std::back_inserter(state.dying_user_objects));
   });
 }
 
@@ -60,7 +60,8 @@ CUresult cuEventCreate(CUevent* event, unsigned flags) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream handle) {
-  return api(__func__, [&](State&) {
+  return api(__func__, [&](State& state) {
+    require(!state.refuses_event_records, CUDA_ERROR_INVALID_HANDLE);
     CUstream_st& stream = in_current_context(&stream_for(handle));
     in_current_context(event).position = end_of(stream);
     event->capture = stream.capture;
