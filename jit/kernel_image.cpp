@@ -36,7 +36,8 @@ std::optional<std::string_view> library_of_import(std::string_view symbol) {
   for (const char* function : {"memcpy", "memmove", "memset", "printf", "putchar", "puts"}) {
     if (symbol == function) return "libc.so.6";
   }
-  for (const auto function : {kAllocateImport, kFreeImport, kFailImport, kGlobalImport}) {
+  for (const auto function :
+       {kCopyImport, kAllocateImport, kFreeImport, kFailImport, kGlobalImport}) {
     if (symbol == function) return "";
   }
   if (runner_utility(symbol) != nullptr) return "";

@@ -39,7 +39,8 @@ struct KernelImage {
 /// Throws ErrorCode::corrupt_data unless the image is whole and all its offsets lie within it.
 KernelImage open_image(ByteView sealed);
 
-// What a user's MLIR may import from the runtime. The first two names are MLIR's.
+// What a user's MLIR may import from the runtime. The first three names are MLIR's.
+inline constexpr std::string_view kCopyImport = "memrefCopy";
 inline constexpr std::string_view kAllocateImport = "_mlir_memref_to_llvm_alloc";
 inline constexpr std::string_view kFreeImport = "_mlir_memref_to_llvm_free";
 /// Takes a message, and never returns.

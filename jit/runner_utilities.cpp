@@ -10,8 +10,9 @@
 #include <complex>
 #include <cstdint>
 #include <cstdio>
-#include <span>
 #include <string>
+
+#include "jit/unranked_memref.h"
 
 namespace jitkeep {
 namespace {
@@ -51,23 +52,14 @@ void print_number(T number) noexcept {
   print_text(text_of(number));
 }
 
-/// What a memref of unknown rank is passed as.
-struct Unranked {
-  std::int64_t rank;
-  const std::int64_t* descriptor;  ///< Two pointers, the offset, the lengths and the strides.
-
-  std::span<const std::int64_t> lengths() const { return {descriptor + 3, descriptor + 3 + rank}; }
-  const std::int64_t* strides() const { return descriptor + 3 + rank; }
-
-  std::string heading() const {
-    return fmt::format("base@ = {:#x} rank = {} offset = {} sizes = [{}] strides = [{}]",
-                       descriptor[1], rank, descriptor[2], fmt::join(lengths(), ", "),
-                       fmt::join(strides(), strides() + rank, ", "));
-  }
-};
+std::string heading_of(const UnrankedMemref& array) {
+  return fmt::format("base@ = {:#x} rank = {} offset = {} sizes = [{}] strides = [{}]",
+                     array.descriptor[1], array.rank, array.offset(),
+                     fmt::join(array.lengths(), ", "), fmt::join(array.strides(), ", "));
+}
 
 template <class T>
-void print_axis(const Unranked& array, std::int64_t axis, const T* first) {
+void print_axis(const UnrankedMemref& array, std::int64_t axis, const T* first) {
   if (axis == array.rank) {
     print_number(*first);
     return;
@@ -83,10 +75,27 @@ void print_axis(const Unranked& array, std::int64_t axis, const T* first) {
 }
 
 template <class T>
-void print_array(std::string_view kind, const Unranked& array) noexcept {
-  print_text(fmt::format("{} {} data = \n{}", kind, array.heading(), array.rank == 0 ? "[" : ""));
-  print_axis(array, 0, std::bit_cast<const T*>(array.descriptor[1]) + array.descriptor[2]);
+void print_array(std::string_view kind, const UnrankedMemref& array) noexcept {
+  print_text(fmt::format("{} {} data = \n{}", kind, heading_of(array), array.rank == 0 ? "[" : ""));
+  print_axis(array, 0, array.base<const T>() + array.offset());
   print_text(array.rank == 0 ? "]\n" : "\n");
+}
+
+/// The number of elements that differ, or -1 if the shapes do.
+template <class T>
+std::int64_t count_differences(const UnrankedMemref* actual, const UnrankedMemref* expected) {
+  std::int64_t count = 0;
+  const auto compare = [&](std::int64_t in_actual, std::int64_t in_expected) {
+    const T got = actual->base<T>()[in_actual];
+    const T wanted = expected->base<T>()[in_expected];
+    bool agrees = got == wanted;
+    if constexpr (std::floating_point<T>) {
+      const T tolerance = std::same_as<T, float> ? T(1e-6) : T(1e-12);
+      agrees = std::isfinite(wanted) && std::abs(got - wanted) <= tolerance * std::abs(wanted);
+    }
+    count += agrees ? 0 : 1;
+  };
+  return for_each_pair(*actual, *expected, compare) ? count : -1;
 }
 
 template <class Function>
@@ -99,9 +108,24 @@ void print_ranked(const std::int64_t* descriptor) {
   print_array<T>("Memref", {Rank, descriptor});
 }
 
-/// `form` is what stands between "printMemref" and the element type.
 template <class T>
-void* array_printer(std::string_view form, bool has_c_interface) {
+void* array_verifier(bool has_c_interface) {
+  if (has_c_interface) return address_of(count_differences<T>);
+  return address_of([](std::int64_t rank, const std::int64_t* actual, std::int64_t expected_rank,
+                       const std::int64_t* expected) {
+    const UnrankedMemref one{rank, actual};
+    const UnrankedMemref other{expected_rank, expected};
+    return count_differences<T>(&one, &other);
+  });
+}
+
+/// `form` is its name without the element type.
+template <class T>
+void* array_utility(std::string_view form, bool has_c_interface) {
+  if (form == "verifyMemRef" && !std::is_enum_v<T>) return array_verifier<T>(has_c_interface);
+  constexpr std::string_view kPrinters = "printMemref";
+  if (!form.starts_with(kPrinters)) return nullptr;
+  form.remove_prefix(kPrinters.size());
   if (!has_c_interface) {
     if (!form.empty()) return nullptr;
     return address_of([](std::int64_t rank, const std::int64_t* descriptor) {
@@ -109,10 +133,12 @@ void* array_printer(std::string_view form, bool has_c_interface) {
     });
   }
   if (form.empty())
-    return address_of([](const Unranked* array) { print_array<T>("Unranked Memref", *array); });
-  if (form == "Shape") {
     return address_of(
-        [](const Unranked* array) { print_text("Unranked Memref " + array->heading() + "\n"); });
+        [](const UnrankedMemref* array) { print_array<T>("Unranked Memref", *array); });
+  if (form == "Shape") {
+    return address_of([](const UnrankedMemref* array) {
+      print_text("Unranked Memref " + heading_of(*array) + "\n");
+    });
   }
   constexpr std::array kByRank{print_ranked<T, 0>, print_ranked<T, 1>, print_ranked<T, 2>,
                                print_ranked<T, 3>, print_ranked<T, 4>};
@@ -122,25 +148,25 @@ void* array_printer(std::string_view form, bool has_c_interface) {
   return nullptr;
 }
 
-void* array_printer_named(std::string_view name, bool has_c_interface) {
+void* array_utility_named(std::string_view name, bool has_c_interface) {
   struct Element {
     std::string_view suffix;
-    void* (*printer)(std::string_view, bool);
+    void* (*utility)(std::string_view, bool);
   };
-  constexpr auto kElements = std::to_array<Element>({{"I8", array_printer<char>},
-                                                     {"I16", array_printer<std::int16_t>},
-                                                     {"I32", array_printer<std::int32_t>},
-                                                     {"I64", array_printer<std::int64_t>},
-                                                     {"Ind", array_printer<std::uint64_t>},
-                                                     {"BF16", array_printer<BrainHalf>},
-                                                     {"F16", array_printer<Half>},
-                                                     {"F32", array_printer<float>},
-                                                     {"F64", array_printer<double>},
-                                                     {"C32", array_printer<std::complex<float>>},
-                                                     {"C64", array_printer<std::complex<double>>}});
-  for (const auto& [suffix, printer] : kElements) {
+  constexpr auto kElements = std::to_array<Element>({{"I8", array_utility<char>},
+                                                     {"I16", array_utility<std::int16_t>},
+                                                     {"I32", array_utility<std::int32_t>},
+                                                     {"I64", array_utility<std::int64_t>},
+                                                     {"Ind", array_utility<std::uint64_t>},
+                                                     {"BF16", array_utility<BrainHalf>},
+                                                     {"F16", array_utility<Half>},
+                                                     {"F32", array_utility<float>},
+                                                     {"F64", array_utility<double>},
+                                                     {"C32", array_utility<std::complex<float>>},
+                                                     {"C64", array_utility<std::complex<double>>}});
+  for (const auto& [suffix, utility] : kElements) {
     if (name.ends_with(suffix))
-      return printer(name.substr(0, name.size() - suffix.size()), has_c_interface);
+      return utility(name.substr(0, name.size() - suffix.size()), has_c_interface);
   }
   return nullptr;
 }
@@ -152,8 +178,7 @@ auto time_since_epoch() { return std::chrono::system_clock::now().time_since_epo
 void* runner_utility(std::string_view symbol) {
   const bool has_c_interface = symbol.starts_with(kCInterfacePrefix);
   if (has_c_interface) symbol.remove_prefix(kCInterfacePrefix.size());
-  if (constexpr std::string_view kArrays = "printMemref"; symbol.starts_with(kArrays))
-    return array_printer_named(symbol.substr(kArrays.size()), has_c_interface);
+  if (void* const utility = array_utility_named(symbol, has_c_interface)) return utility;
 
   // These take only numbers and pointers, which both interfaces pass alike.
   const auto others = std::to_array<std::pair<std::string_view, void*>>({

@@ -33,7 +33,8 @@ class CapturedErrors : NonCopyable {
   UniqueFd file_{memfd_create("linker-errors", MFD_CLOEXEC)};
 };
 
-class Linker {
+/// It is loaded for one link: after one with LTO, it would crash on a symbol that is defined twice.
+class Linker : NonCopyable {
  public:
   struct Output {
     Bytes cubin;  ///< Empty if the link failed.
@@ -46,6 +47,8 @@ class Linker {
     if (library_ == nullptr)
       fail(ErrorCode::compile_failed, "cannot load nvJitLink: {}", dlerror());
   }
+
+  ~Linker() { dlclose(library_); }
 
   Output link(std::span<const worker::LinkInput> inputs,
               std::span<const std::string> options) const {
@@ -134,7 +137,6 @@ worker::Compiled compile(const worker::LinkCuda& request) {
   }
   CudaImage image;
   image.cuda_version = request.objects.front().image.cuda_version;
-  static const Linker linker(toolkit.linker, image.cuda_version);
 
   std::vector<std::string> options = request.options;
   options.push_back("-arch=" + request.target);
@@ -146,11 +148,16 @@ worker::Compiled compile(const worker::LinkCuda& request) {
   }
   std::ranges::copy(request.libraries, std::back_inserter(inputs));
 
-  Linker::Output output = linker.link(inputs, options);
+  const auto link = [&] {
+    return Linker(toolkit.linker, image.cuda_version).link(inputs, options);
+  };
+  Linker::Output output = link();
+  const bool lacks_a_symbol = output.log.find("Undefined reference") != std::string::npos ||
+                              output.log.find("Unresolved extern") != std::string::npos;
   // Only if it is needed, as it adds 190 KB and variables of its own to the module.
-  if (output.cubin.empty() && !toolkit.device_runtime.empty()) {
+  if (lacks_a_symbol && !toolkit.device_runtime.empty()) {
     inputs.push_back({"libcudadevrt.a", must_read_file(toolkit.device_runtime)});
-    output = linker.link(inputs, options);
+    output = link();
   }
   if (output.cubin.empty())
     fail(ErrorCode::compile_failed, "nvJitLink refused it:\n{}", output.log);

@@ -150,6 +150,7 @@ class Program:
         options: Sequence[str] = (),
     ) -> Self:
         """One program of sources that call each other. The options are nvJitLink's."""
+        programs = _as_list("programs", programs)
         if not all(isinstance(one, Program) and "code" in one._source for one in programs):
             raise TypeError("`programs` must be a list of Programs that each have one source")
         linked = cls.__new__(cls)

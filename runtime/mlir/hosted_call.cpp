@@ -36,6 +36,7 @@ void HostedCall::abort_call(const char* message) noexcept {
 void* HostedCall::import(std::string_view symbol) {
   if (symbol == kAllocateImport) return reinterpret_cast<void*>(&allocate);
   if (symbol == kFreeImport) return reinterpret_cast<void*>(&release);
+  if (symbol == kCopyImport) return reinterpret_cast<void*>(&copy);
   if (symbol == kGlobalImport) return reinterpret_cast<void*>(&global);
   if (symbol == kFailImport) return reinterpret_cast<void*>(&abort_call);
   return runner_utility(symbol);
@@ -52,6 +53,16 @@ void* HostedCall::allocate(std::size_t size) noexcept {
 
 void HostedCall::release(void* block) noexcept {
   if (current_call->blocks_.erase(block) > 0) std::free(block);
+}
+
+void HostedCall::copy(std::size_t element_size, const UnrankedMemref* from,
+                      const UnrankedMemref* to) noexcept {
+  const auto step = static_cast<std::int64_t>(element_size);
+  const auto copy_one = [&](std::int64_t source, std::int64_t target) {
+    std::memmove(to->base<char>() + target * step, from->base<char>() + source * step,
+                 element_size);
+  };
+  if (!for_each_pair(*from, *to, copy_one)) abort_call("memref.copy: the shapes differ");
 }
 
 void* HostedCall::global(std::size_t position, const void* initial, std::size_t size,

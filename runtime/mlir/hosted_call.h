@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "jit/kernel_convention.h"
+#include "jit/unranked_memref.h"
 #include "runtime/mlir/globals.h"
 #include "support/non_copyable.h"
 
@@ -31,6 +32,8 @@ class HostedCall : NonCopyable {
  private:
   static void* allocate(std::size_t size) noexcept;
   static void release(void* block) noexcept;
+  static void copy(std::size_t element_size, const UnrankedMemref* from,
+                   const UnrankedMemref* to) noexcept;
   static void* global(std::size_t position, const void* initial, std::size_t size,
                       std::size_t alignment) noexcept;
   [[noreturn]] static void abort_call(const char* message) noexcept;

@@ -6,6 +6,7 @@
 
 #include "jit/mlir/module/checks.h"
 #include "jit/mlir/module/module_steps.h"
+#include "jit/runner_utilities.h"
 
 namespace jitkeep::codegen {
 namespace {
@@ -39,7 +40,7 @@ class WriteFinder {
     if (auto call = mlir::dyn_cast<mlir::func::CallOp>(op)) {
       auto callee =
           mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(op, call.getCalleeAttr());
-      if (callee.isExternal()) return !callee.getName().starts_with("printMemref");
+      if (callee.isExternal()) return !is_array_utility(callee.getName());
       return may_write(callee.getArgument(use.getOperandNumber())) ||
              may_write_any(op->getResults());
     }

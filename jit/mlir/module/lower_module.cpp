@@ -54,10 +54,10 @@ void run(mlir::ModuleOp module, const auto& add_passes) {
 }
 
 void lower_tosa(mlir::PassManager& passes) {
+  passes.addPass(mlir::createTosaToMLProgram());
   passes.addNestedPass<mlir::func::FuncOp>(mlir::createTosaToSCFPass());
   // With no validation, which would refuse what is outside TOSA's profiles, such as f64.
   mlir::tosa::addTosaToLinalgPasses(passes, {}, {}, std::nullopt);
-  passes.addPass(mlir::createTosaToMLProgram());
   passes.addPass(mlir::createTosaToArithPass({.includeApplyRescale = true}));
   passes.addPass(mlir::createTosaToTensorPass());
 }

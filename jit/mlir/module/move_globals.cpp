@@ -59,6 +59,11 @@ void move_global(llvm::GlobalVariable& global, std::uint64_t position) {
 }  // namespace
 
 void move_globals(llvm::Module& module) {
+  if (module.getNamedGlobal("llvm.global_ctors") != nullptr ||
+      module.getNamedGlobal("llvm.global_dtors") != nullptr) {
+    fail(ErrorCode::compile_failed,
+         "global constructors and destructors are not supported, as code is loaded many times");
+  }
   std::uint64_t position = 0;
   for (llvm::GlobalVariable& global : module.globals()) {
     if (!global.isConstant() && global.hasInitializer()) move_global(global, position++);

@@ -15,6 +15,7 @@
 #include <mlir/Transforms/WalkPatternRewriteDriver.h>
 
 #include "jit/mlir/module/checks.h"
+#include "jit/runner_utilities.h"
 
 namespace jitkeep::codegen {
 
@@ -130,19 +131,22 @@ void replace_tensor_globals(mlir::ModuleOp module) {
 
 void copy_printed_tensors(mlir::ModuleOp module) {
   for (auto call : all_in<mlir::func::CallOp>(module)) {
-    if (!call.getCallee().starts_with("printMemref") || call.getNumOperands() != 1) continue;
-    auto cast = call.getOperand(0).getDefiningOp<mlir::tensor::CastOp>();
-    if (!cast || !cast.getSource().getType().hasRank()) continue;
-    mlir::ImplicitLocOpBuilder b(call.getLoc(), call);
-    const mlir::Value copy = mlir::bufferization::AllocTensorOp::create(
-        b, mlir::cast<mlir::RankedTensorType>(cast.getSource().getType()), mlir::ValueRange(),
-        cast.getSource());
-    call.setOperand(0, mlir::tensor::CastOp::create(b, cast.getType(), copy));
+    if (!is_array_utility(call.getCallee())) continue;
+    for (mlir::OpOperand& operand : call->getOpOperands()) {
+      auto cast = operand.get().getDefiningOp<mlir::tensor::CastOp>();
+      if (!cast || !cast.getSource().getType().hasRank()) continue;
+      mlir::ImplicitLocOpBuilder b(call.getLoc(), call);
+      const mlir::Value copy = mlir::bufferization::AllocTensorOp::create(
+          b, mlir::cast<mlir::RankedTensorType>(cast.getSource().getType()), mlir::ValueRange(),
+          cast.getSource());
+      operand.set(mlir::tensor::CastOp::create(b, cast.getType(), copy));
+    }
   }
 }
 
 void replace_copies(mlir::ModuleOp module) {
   for (auto copy : all_in<memref::CopyOp>(module)) {
+    if (!copy.getSource().getType().hasRank() || !copy.getTarget().getType().hasRank()) continue;
     mlir::OpBuilder b(copy);
     linalg::CopyOp::create(b, copy.getLoc(), copy.getSource(), copy.getTarget());
     copy.erase();

@@ -14,7 +14,7 @@ void replace_tensor_globals(mlir::ModuleOp module);
 /// A tensor of unknown rank cannot be copied, and MLIR takes an external function to write to it.
 void copy_printed_tensors(mlir::ModuleOp module);
 
-/// A strided memref.copy would call into MLIR's runtime library.
+/// A strided memref.copy would call kCopyImport, which is slow. One of unknown rank still does.
 void replace_copies(mlir::ModuleOp module);
 
 /// MLIR crashes on a memref.expand_shape with two dynamic lengths in one group.

@@ -55,6 +55,9 @@ ProgramState::ProgramState(const cuda::Link& link, std::shared_ptr<Engine> engin
       link_extras_.libraries.push_back({library.filename(), must_read_file(library)});
   }
   for (const std::string& option : link.options) {
+    if (option == "-ptx")
+      fail(ErrorCode::invalid_argument, "{}: a link makes a cubin, and cannot take -ptx",
+           printable(name()));
     if (option.starts_with("-arch")) {
       fail(ErrorCode::invalid_argument,
            "{}: give {} among the options of a source, not of the link", printable(name()),
@@ -75,7 +78,7 @@ void ProgramState::add_implied_link_options() {
     if (!source.has_option(worker::kLinkTimeOptimization)) continue;
     imply("-lto");
     // The linker makes the code then, and would fuse multiply-adds all the same.
-    if (source.has_option("--fmad=false") || source.has_option("-fmad=false")) imply("-fma=0");
+    if (source.has_option("--fmad=false")) imply("-fma=0");
   }
 }
 

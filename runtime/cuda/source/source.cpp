@@ -119,7 +119,8 @@ bool take_output(OptionReader& options, Output& output) {
   if (const auto relocatable = options.take_value("-rdc", "--relocatable-device-code")) {
     if (*relocatable != "true" && *relocatable != "false")
       options.refuse("-rdc=" + *relocatable, "it is true or false");
-    if (*relocatable == "true") output = std::max(output, Output::object);
+    if (output != Output::lto_object)
+      output = *relocatable == "true" ? Output::object : Output::whole_program;
   } else if (options.take_any({"dc", "device-c"})) {
     output = std::max(output, Output::object);
   } else if (options.take_any({"dlto", "dlink-time-opt"})) {
@@ -150,7 +151,7 @@ CheckedSource::CheckedSource(const cuda::Source& given, bool is_linked) {
 
   std::vector<fs::path> include_paths = given.include_paths;
   std::string pre_includes;
-  Output output = is_linked ? Output::object : Output::whole_program;
+  Output output = Output::whole_program;
   for (OptionReader options(name, given.options); !options.done();) {
     if (const auto folder = options.take_value("-I", "--include-path")) {
       include_paths.emplace_back(*folder);
@@ -167,6 +168,8 @@ CheckedSource::CheckedSource(const cuda::Source& given, bool is_linked) {
       if (header->find_first_of("\"\n") != std::string::npos)
         options.refuse(*header, "no header has such a name");
       pre_includes += fmt::format("#include \"{}\"\n", *header);
+    } else if (const auto fuses = options.take_value("-fmad", "--fmad")) {
+      source.options.push_back("--fmad=" + *fuses);  // A link looks for it.
     } else if (!take_output(options, output) && !take_precompiled_header(options)) {
       source.options.push_back(options.take());
     }
@@ -178,6 +181,7 @@ CheckedSource::CheckedSource(const cuda::Source& given, bool is_linked) {
     source.options.push_back(fmt::format("-D{}={}", macro, value));
   }
   for (const std::string& option : source.options) check_option(option, given);
+  if (is_linked) output = std::max(output, Output::object);
   if (output == Output::extensible_program) source.options.emplace_back("-ewp");
   if (output == Output::object) source.options.emplace_back(worker::kRelocatable);
   if (output == Output::lto_object) source.options.emplace_back(worker::kLinkTimeOptimization);

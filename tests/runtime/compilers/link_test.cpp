@@ -91,7 +91,7 @@ TEST_F(Linking, MultiplyAddsStayApartIfASourceAsksSo) {
   apart.options = {"-lto", "-fma=0"};
   const std::string wanted = link(apart).code;
   EXPECT_NE(wanted, fused);
-  EXPECT_EQ(link(two_sources("3", {"-dlto", "--fmad=false"})).code, wanted);
+  EXPECT_EQ(link(two_sources("3", {"-dlto", "-fmad", "false"})).code, wanted);
 }
 
 TEST_F(Linking, StaticKernelsOfOneNameAreNeverMixedUp) {
@@ -123,6 +123,14 @@ TEST_F(Linking, ABadLinkNamesItsCause) {
   EXPECT_THAT([&] { link({}); }, fails_with(ErrorCode::invalid_argument, "at least one source"));
   EXPECT_THAT([&] { cuda::Program::link(Runtime(without_disk()), both).compile("compute_90"); },
               fails_with(ErrorCode::invalid_argument, "a cubin"));
+}
+
+TEST_F(Linking, ASymbolThatIsDefinedTwiceIsNamedAlsoAfterLinkTimeOptimization) {
+  const Runtime runtime(without_disk());
+  cuda::Program::link(runtime, two_sources("2", {"-dlto"})).compile("sm_90");
+  const cuda::Source twin{.code = "__device__ int twin;"};
+  EXPECT_THAT([&] { cuda::Program::link(runtime, {.sources = {twin, twin}}).compile("sm_90"); },
+              fails_with(ErrorCode::compile_failed, "Multiple definition of 'twin'"));
 }
 
 TEST_F(Linking, NvidiasWheelsServeWithAllTheirHeaders) {

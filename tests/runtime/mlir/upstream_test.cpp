@@ -182,6 +182,40 @@ TEST_F(UpstreamMlir, TosaAndComplexNumbersAreLowered) {
   EXPECT_DOUBLE_EQ(module.function("length")(3.0, 4.0).at(0).item<double>(), 5);
 }
 
+TEST_F(UpstreamMlir, AVariableOfTosasKeepsItsValue) {
+  const MlirModule module = module_of(R"(
+    tosa.variable @total = dense<1.0> : tensor<2xf32>
+    func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+      %old = tosa.variable_read @total : tensor<2xf32>
+      %new = tosa.add %old, %x : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+      tosa.variable_write @total, %new : tensor<2xf32>
+      return %old : tensor<2xf32>
+    })");
+  EXPECT_THAT(floats(module.function()(counting({2})).at(0)), ElementsAre(1, 1));
+  EXPECT_THAT(floats(module.function()(counting({2})).at(0)), ElementsAre(1, 2));
+}
+
+TEST_F(UpstreamMlir, ArraysOfUnknownRankAreComparedAndCopied) {
+  const MlirModule module = module_of(R"(
+    func.func private @verifyMemRefF32(memref<*xf32>, memref<*xf32>) -> i64 attributes {llvm.emit_c_interface}
+    func.func @main(%x: memref<?x2xf32>, %y: memref<?x2xf32>) -> i64 {
+      %from = memref.cast %x : memref<?x2xf32> to memref<*xf32>
+      %to = memref.cast %y : memref<?x2xf32> to memref<*xf32>
+      %differences = call @verifyMemRefF32(%to, %from) : (memref<*xf32>, memref<*xf32>) -> i64
+      call @copy(%from, %to) : (memref<*xf32>, memref<*xf32>) -> ()
+      return %differences : i64
+    }
+    func.func private @copy(%from: memref<*xf32>, %to: memref<*xf32>) {
+      memref.copy %from, %to : memref<*xf32> to memref<*xf32>
+      return
+    })");
+  std::vector<float> y(4);
+  EXPECT_EQ(module.function()(counting({2, 2}), Writable(y, {2, 2})).at(0).item<std::int64_t>(), 3);
+  EXPECT_THAT(y, ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT([&] { module.function()(counting({3, 2}), Writable(y, {2, 2})); },
+              fails_with(ErrorCode::invalid_argument, "shapes differ"));
+}
+
 TEST_F(UpstreamMlir, TilesMayHaveADynamicSize) {
   const MlirModule module = module_of(R"(
     func.func @main(%x: tensor<2x3xf32>, %tile: index) -> (tensor<?x2x?xf32>, tensor<2x3xf32>) {
