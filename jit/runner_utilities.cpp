@@ -81,19 +81,21 @@ void print_array(std::string_view kind, const UnrankedMemref& array) noexcept {
   print_text(array.rank == 0 ? "]\n" : "\n");
 }
 
+template <class T>
+bool agree(T got, T wanted) {
+  if constexpr (std::floating_point<T>) {
+    const T tolerance = std::same_as<T, float> ? T(1e-6) : T(1e-12);
+    return std::isfinite(wanted) && std::abs(got - wanted) <= tolerance * std::abs(wanted);
+  }
+  return got == wanted;
+}
+
 /// The number of elements that differ, or -1 if the shapes do.
 template <class T>
 std::int64_t count_differences(const UnrankedMemref* actual, const UnrankedMemref* expected) {
   std::int64_t count = 0;
   const auto compare = [&](std::int64_t in_actual, std::int64_t in_expected) {
-    const T got = actual->base<T>()[in_actual];
-    const T wanted = expected->base<T>()[in_expected];
-    bool agrees = got == wanted;
-    if constexpr (std::floating_point<T>) {
-      const T tolerance = std::same_as<T, float> ? T(1e-6) : T(1e-12);
-      agrees = std::isfinite(wanted) && std::abs(got - wanted) <= tolerance * std::abs(wanted);
-    }
-    count += agrees ? 0 : 1;
+    count += agree(actual->base<T>()[in_actual], expected->base<T>()[in_expected]) ? 0 : 1;
   };
   return for_each_pair(*actual, *expected, compare) ? count : -1;
 }
@@ -199,7 +201,8 @@ void* runner_utility(std::string_view symbol) {
        address_of([] { return std::chrono::duration<double>(time_since_epoch()).count(); })},
       {"nanoTime", address_of([] { return std::chrono::nanoseconds(time_since_epoch()).count(); })},
   });
-  const auto found = std::ranges::find(others, symbol, [](const auto& one) { return one.first; });
+  const auto* const found =
+      std::ranges::find(others, symbol, [](const auto& one) { return one.first; });
   return found != others.end() ? found->second : nullptr;
 }
 

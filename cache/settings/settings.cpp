@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdlib>
 
 #include "cache/settings/locations.h"
@@ -71,7 +72,7 @@ Source resolve(const Setting& setting, Config& config) {
 
 void check_percent(const Config& given) {
   if (const double percent = given.device_limit_percent.value_or(0);
-      !(percent >= 0 && percent <= 100))
+      std::isnan(percent) || percent < 0 || percent > 100)
     fail(ErrorCode::bad_config, "Config::device_limit_percent must be from 0 to 100");
 }
 

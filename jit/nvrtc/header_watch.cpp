@@ -33,7 +33,7 @@ std::string line_directive(std::string_view file) {
 bool reads_file_names(std::string_view code) {
   return std::ranges::any_of(
       std::array{"__FILE__", "__BASE_FILE__", "__builtin_FILE", "source_location"},
-      [&](const char* word) { return code.find(word) != code.npos; });
+      [&](const char* word) { return code.find(word) != std::string_view::npos; });
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ void gather_tiles(mlir::IRRewriter& rewriter, linalg::PackOp pack) {
     tensor::YieldOp::create(b, choice.getResult(0));
   };
   rewriter.setInsertionPoint(pack);
-  llvm::SmallVector<mlir::Value> dynamic_lengths =
+  const llvm::SmallVector<mlir::Value> dynamic_lengths =
       tensor::createDynamicDimValues(rewriter, pack.getLoc(), pack.getDest());
   rewriter.replaceOpWithNewOp<tensor::GenerateOp>(pack, pack.getDestType(), dynamic_lengths,
                                                   element_at);

@@ -114,6 +114,17 @@ void check_option(const std::string& option, const cuda::Source& source) {
     reader.refuse(option, "C++ has no True, so #if would take it for 0; write 1");
 }
 
+/// The options that jitkeep reads again later.
+std::optional<std::string> take_in_one_spelling(OptionReader& options) {
+  if (const auto fuses = options.take_value("-fmad", "--fmad")) return "--fmad=" + *fuses;
+  const auto definition = options.take_value("-D", "--define-macro");
+  if (!definition) return std::nullopt;
+  // NVRTC would take the second for a part of the first one's value.
+  if (definition->find(" -D") != std::string::npos || definition->find(" --") != std::string::npos)
+    options.refuse("-D" + *definition, "each option must be a word of its own");
+  return "-D" + *definition;
+}
+
 /// Takes an option about linking. Each has several spellings, which must give one key.
 bool take_output(OptionReader& options, Output& output) {
   if (const auto relocatable = options.take_value("-rdc", "--relocatable-device-code")) {
@@ -157,19 +168,13 @@ CheckedSource::CheckedSource(const cuda::Source& given, bool is_linked) {
       include_paths.emplace_back(*folder);
     } else if (const auto target = options.take_value("-arch", "--gpu-architecture")) {
       architecture = checked_architecture(given.name, *target);
-    } else if (const auto definition = options.take_value("-D", "--define-macro")) {
-      // NVRTC would take the second for a part of the first one's value.
-      if (definition->find(" -D") != std::string::npos ||
-          definition->find(" --") != std::string::npos)
-        options.refuse("-D" + *definition, "each option must be a word of its own");
-      source.options.push_back("-D" + *definition);
+    } else if (const auto option = take_in_one_spelling(options)) {
+      source.options.push_back(*option);
     } else if (const auto header = options.take_value("-include", "--pre-include")) {
       // NVRTC would look for it in the working directory.
       if (header->find_first_of("\"\n") != std::string::npos)
         options.refuse(*header, "no header has such a name");
       pre_includes += fmt::format("#include \"{}\"\n", *header);
-    } else if (const auto fuses = options.take_value("-fmad", "--fmad")) {
-      source.options.push_back("--fmad=" + *fuses);  // A link looks for it.
     } else if (!take_output(options, output) && !take_precompiled_header(options)) {
       source.options.push_back(options.take());
     }

@@ -23,7 +23,8 @@ class Linking : public testing::Test {
     if (!toolkit || toolkit->linker.empty()) GTEST_SKIP() << "there is no nvJitLink";
   }
 
-  static cuda::Link two_sources(const std::string& factor, std::vector<std::string> options = {}) {
+  static cuda::Link two_sources(const std::string& factor,
+                                const std::vector<std::string>& options = {}) {
     return {.sources = {{.name = "caller.cu",
                          .code = kCaller,
                          .options = options,
