@@ -81,17 +81,23 @@ bool blame_jax(Diagnosis& diagnosis, std::span<const Reading> readings, const Tr
 
 /// By the troughs of each half, as a step's tensors come and go. Nothing if the heap was not read.
 std::optional<double> growth_in_use_beside_code(std::span<const Inspection> inspections) {
+  constexpr std::ptrdiff_t kFewest = 6;
   std::vector<double> amounts;
+  std::vector<ByteCount> codes;
   for (const Inspection& one : inspections) {
+    if (!one.heap_free || one.code == ByteCount{}) continue;
     // A primitive takes less than half of the addresses that its code reserves.
-    if (one.heap_free && one.code > ByteCount{})
-      amounts.push_back(bytes_of(one.own) - bytes_of(*one.heap_free) - bytes_of(one.code) / 2);
+    amounts.push_back(bytes_of(one.own) - bytes_of(*one.heap_free) - bytes_of(one.code) / 2);
+    codes.push_back(one.code);
   }
   if (amounts.size() < 2) return std::nullopt;
-  const std::size_t half = amounts.size() / 2;
-  const double first = std::ranges::min(std::span(amounts).first(half));
-  // The troughs are about half of the watch apart.
-  return 2 * (std::ranges::min(std::span(amounts).last(half)) - first);
+  // That allowance hides a leak while the cache fills. So go by the time after, if there is enough.
+  const auto is_full = [&](ByteCount code) { return code >= codes.back() / 10 * 9; };
+  const std::ptrdiff_t while_full = codes.end() - std::ranges::find_if(codes, is_full);
+  const auto watched = std::span(amounts).last(while_full >= kFewest ? while_full : amounts.size());
+  const std::size_t half = watched.size() / 2;
+  const double rise = std::ranges::min(watched.last(half)) - std::ranges::min(watched.first(half));
+  return rise / static_cast<double>(watched.size() - half) * static_cast<double>(amounts.size());
 }
 
 /// Its cache is full within seconds. But each new primitive is a small block among large tensors,
