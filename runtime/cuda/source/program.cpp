@@ -119,7 +119,7 @@ std::string_view ProgramState::named_architecture() const {
   return {};
 }
 
-ProgramState::Compiled ProgramState::link(const Request& request, const SignatureKey* signature) {
+gpu::ObtainedBinary ProgramState::link(const Request& request, const SignatureKey* signature) {
   Engine& runtime = engine_or_default(engine());
   std::vector<gpu::LinkRecipe::Part> parts;
   for (gpu::TranslationUnit& unit : units_) {
@@ -133,11 +133,7 @@ ProgramState::Compiled ProgramState::link(const Request& request, const Signatur
   }
   gpu::LinkRecipe recipe(runtime.backends, name(), std::move(parts), link_extras_,
                          request.architecture);
-  const Obtained obtained = signature != nullptr ? cache().obtain(recipe, index(), *signature)
-                                                 : cache().obtain(recipe, index());
-  return {.binary = std::static_pointer_cast<const gpu::CudaBinary>(obtained.object),
-          .request = recipe.id().request,
-          .origin = obtained.origin};
+  return gpu::obtain_binary(cache(), recipe, index(), signature);
 }
 
 std::shared_ptr<const gpu::ModuleLease> ProgramState::load(

@@ -37,12 +37,11 @@ class ProgramState : public SignatureOwner {
 
  private:
   using Request = gpu::TranslationUnit::Request;
-  using Compiled = gpu::TranslationUnit::Compiled;
 
   void add_implied_link_options();
   bool lists(const std::string& name_expression) const;
   std::string_view named_architecture() const;
-  Compiled link(const Request& request, const SignatureKey* signature = nullptr);
+  gpu::ObtainedBinary link(const Request& request, const SignatureKey* signature = nullptr);
 
   std::deque<gpu::TranslationUnit> units_;
   gpu::LinkExtras link_extras_;

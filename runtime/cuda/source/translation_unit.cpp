@@ -22,24 +22,30 @@ void check_is_for(std::string_view architecture, const CudaImage& image, const s
 
 }  // namespace
 
-TranslationUnit::Compiled TranslationUnit::obtain(Engine& engine, OwnerIndex& owner,
-                                                  const Request& request,
-                                                  const SignatureKey* signature) {
+ObtainedBinary obtain_binary(TieredCache& cache, Recipe& recipe, OwnerIndex& owner,
+                             const SignatureKey* signature) {
+  const Obtained obtained =
+      signature != nullptr ? cache.obtain(recipe, owner, *signature) : cache.obtain(recipe, owner);
+  return {.binary = std::static_pointer_cast<const CudaBinary>(obtained.object),
+          .request = recipe.id().request,
+          .origin = obtained.origin};
+}
+
+ObtainedBinary TranslationUnit::obtain(Engine& engine, OwnerIndex& owner, const Request& request,
+                                       const SignatureKey* signature) {
   while (true) {
     SourceRecipe recipe = recipe_for(engine, request);
-    const Obtained obtained = signature != nullptr ? engine.cache.obtain(recipe, owner, *signature)
-                                                   : engine.cache.obtain(recipe, owner);
-    auto binary = std::static_pointer_cast<const CudaBinary>(obtained.object);
+    ObtainedBinary obtained = obtain_binary(engine.cache, recipe, owner, signature);
+    const CudaBinary& binary = *obtained.binary;
     try {
-      if (request.is_named) check_is_for(request.architecture, binary->image(), name_);
+      if (request.is_named) check_is_for(request.architecture, binary.image(), name_);
     } catch (const Error&) {
       engine.cache.memory().unlink_all(owner);
       throw;
     }
-    if (headers_.extend(checked_.source.headers, binary->lookups()) == recipe.kept_headers() ||
-        recipe_for(engine, request).leads_to(*binary)) {
-      return {
-          .binary = std::move(binary), .request = recipe.id().request, .origin = obtained.origin};
+    if (headers_.extend(checked_.source.headers, binary.lookups()) == recipe.kept_headers() ||
+        recipe_for(engine, request).leads_to(binary)) {
+      return obtained;
     }
     // A header was edited since the binary was sought. The snapshot has the edit.
     if (signature != nullptr) engine.cache.memory().unlink_all(owner);
