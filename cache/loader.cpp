@@ -22,11 +22,17 @@ Loader::Loader(MemoryTier& memory, Tiers& tiers, LimitMonitor& limits, MissRepor
       reporter_(reporter),
       serialiser_faults_(log) {}
 
-Obtained Loader::obtain(Recipe& recipe) {
+Obtained Loader::in_flight(Recipe& recipe, const auto& get) {
+  const auto lead = [&] {
+    // Looking inside the flight closes the gap between one thread's miss and another's insert.
+    if (std::optional<Obtained> resident = find_in_memory(recipe)) return std::move(*resident);
+    Obtained obtained = get();
+    if (obtained.object) memory_.insert(obtained.key, obtained.object, obtained.miss_cost);
+    return obtained;
+  };
   try {
-    auto [obtained, joined] =
-        flights_.get().run(recipe.flight, [&] { return load_or_build(recipe); });
-    if (!joined) return obtained;
+    auto [obtained, joined] = flights_.get().run(recipe.flight, lead);
+    if (!joined || !obtained.object) return obtained;
     ++joined_flights_;
     return {obtained.object, obtained.key};
   } catch (const Error& error) {
@@ -36,17 +42,28 @@ Obtained Loader::obtain(Recipe& recipe) {
   }
 }
 
+Obtained Loader::obtain(Recipe& recipe) {
+  Obtained obtained;
+  // The flight may be one of `obtain_stored`, and find nothing.
+  while (!obtained.object) obtained = in_flight(recipe, [&] { return load_or_build(recipe); });
+  return obtained;
+}
+
+Obtained Loader::obtain_stored(Recipe& recipe, const Tier& tier) {
+  return in_flight(recipe, [&] {
+    Visits visits = plan_visits();
+    while (!visits.empty() && visits.back().tier != &tier) visits.pop_back();
+    std::optional<Obtained> stored = visits.empty() ? std::nullopt : find_in_last(recipe, visits);
+    if (stored) report_load(recipe, *stored);
+    return std::move(stored).value_or(Obtained());
+  });
+}
+
 // The path of a miss, for the one thread of this process that leads the key's flight.
 Obtained Loader::load_or_build(Recipe& recipe) {
-  // Looking inside the flight closes the gap between one thread's miss and another's insert.
-  if (std::optional<Obtained> resident = find_in_memory(recipe)) return std::move(*resident);
-
   std::variant<Obtained, Claim> outcome = load_or_claim(recipe);
-  if (Claim* const claim = std::get_if<Claim>(&outcome)) outcome = build(recipe, std::move(*claim));
-
-  auto& obtained = std::get<Obtained>(outcome);
-  memory_.insert(obtained.key, obtained.object, obtained.miss_cost);
-  return std::move(obtained);
+  if (Claim* const claim = std::get_if<Claim>(&outcome)) return build(recipe, std::move(*claim));
+  return std::get<Obtained>(std::move(outcome));
 }
 
 std::variant<Obtained, Loader::Claim> Loader::load_or_claim(Recipe& recipe) {
@@ -126,12 +143,16 @@ std::optional<Obtained> Loader::find_in_memory(Recipe& recipe) {
 
 std::optional<Obtained> Loader::find_stored(Recipe& recipe, const Visits& visits) {
   for (auto visit = visits.begin(); visit != visits.end(); ++visit) {
-    std::vector<EntryId> ids = recipe.other_ids_in(*visit->tier);
-    ids.push_back(recipe.id());
-    if (auto obtained = find_among(ids, recipe, {visits.begin(), visit + 1})) return obtained;
+    if (auto obtained = find_in_last(recipe, {visits.begin(), visit + 1})) return obtained;
     visit->tier->note_miss(recipe.id().request, [&] { return recipe.key(); });
   }
   return std::nullopt;
+}
+
+std::optional<Obtained> Loader::find_in_last(Recipe& recipe, std::span<const Visit> visits) {
+  std::vector<EntryId> ids = recipe.other_ids_in(*visits.back().tier);
+  ids.push_back(recipe.id());
+  return find_among(ids, recipe, visits);
 }
 
 // Gives the entry instead, if another process stores it first.

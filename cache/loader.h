@@ -40,6 +40,8 @@ class Loader {
   Loader(MemoryTier& memory, Tiers& tiers, LimitMonitor& limits, MissReporter& reporter, Log log);
 
   Obtained obtain(Recipe& recipe);
+  /// From memory or that tier. The object is null if neither has it, and that counts as no miss.
+  Obtained obtain_stored(Recipe& recipe, const Tier& tier);
 
   // Its steps, for a caller that builds and keeps its objects by itself.
   std::variant<Obtained, Claim> load_or_claim(Recipe& recipe);
@@ -55,12 +57,15 @@ class Loader {
   void add_totals(Stats& stats) const;
 
  private:
+  /// Leads the key's flight with `get`, unless memory has the entry, or waits for another's.
+  Obtained in_flight(Recipe& recipe, const auto& get);
   Obtained load_or_build(Recipe& recipe);
   Visits plan_visits();
   std::optional<Obtained> find_in_memory(Recipe& recipe);
   std::optional<Obtained> find_stored(Recipe& recipe, const Visits& visits);
+  /// `visits` ends with the tier to look in. So too below.
+  std::optional<Obtained> find_in_last(Recipe& recipe, std::span<const Visit> visits);
   std::optional<Obtained> take_leases(Recipe& recipe, Visits& visits);
-  /// `visits` ends with the tier to look in.
   std::optional<Obtained> find_among(std::span<const EntryId> ids, Recipe& recipe,
                                      std::span<const Visit> visits);
   std::optional<Obtained> load_found(Tier::Found found, Recipe& recipe,

@@ -34,6 +34,7 @@ class Recipe : NonCopyable {
     bool saves_compile = true;       ///< Without jitkeep, the program would have compiled this.
     bool is_warm_up = false;         ///< Then it is no sign of a storm, however many there are.
     std::optional<Reason> reason{};  ///< Why memory lacks it, if comparing keys would not tell.
+    std::string remark_on_shape{};   ///< Follows the reason, if that is a new shape.
   };
 
   struct Built {

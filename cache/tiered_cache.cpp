@@ -65,6 +65,12 @@ Obtained TieredCache::obtain(Recipe& recipe) {
   return obtained;
 }
 
+Obtained TieredCache::obtain_stored(Recipe& recipe, const Tier& tier) {
+  Obtained obtained = loader_.obtain_stored(recipe, tier);
+  limits_.start_if_needed();
+  return obtained;
+}
+
 Obtained TieredCache::obtain(Recipe& recipe, OwnerIndex& owner) {
   Obtained obtained = obtain(recipe);
   memory_.assign(obtained.key, owner);
@@ -81,9 +87,9 @@ Obtained TieredCache::obtain(Recipe& recipe, OwnerIndex& owner, const SignatureK
 }
 
 void TieredCache::link(std::unique_ptr<Signature> signature, OwnerIndex& owner, ByteCount size,
-                       ByteCount shared) {
+                       ByteCount shared, const MemoryTier::Replaces& replaces) {
   const Digest key = signature->entry();
-  memory_.link(std::move(signature), owner, size, shared);
+  memory_.link(std::move(signature), owner, size, shared, replaces);
   record(key);
 }
 

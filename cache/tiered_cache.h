@@ -40,8 +40,9 @@ class TieredCache {
                   ByteCount size = {});
   /// The same in two steps, for a signature of the caller's own kind. See MemoryTier::link.
   Obtained obtain(Recipe& recipe);
+  Obtained obtain_stored(Recipe& recipe, const Tier& tier);  ///< See Loader::obtain_stored.
   void link(std::unique_ptr<Signature> signature, OwnerIndex& owner, ByteCount size,
-            ByteCount shared = {});
+            ByteCount shared = {}, const MemoryTier::Replaces& replaces = MemoryTier::is_absent);
   /// For an object whose load or compile has been counted already. It stays in memory alone.
   void insert(Recipe& recipe, OwnerIndex& owner);
   /// Counts a hit by a key, if that is in memory.
@@ -58,6 +59,7 @@ class TieredCache {
   MemoryTier& memory() { return memory_; }
   LimitMonitor& limits() { return limits_; }
   MissReporter& reporter() { return reporter_; }
+  Tiers& tiers() { return tiers_; }
   Loader& loader() { return loader_; }
   store::Client& store() { return store_; }
   ControlChannel& control() { return control_; }

@@ -1,6 +1,6 @@
 jitkeep_layer(jit EXCLUDE "^(mlir|nvrtc)/" USES jitkeep_protocol)
 jitkeep_keep_small(jitkeep_jit
-  HOT graph/canonicalize.cpp graph/extent.cpp graph/graph.cpp trace/operation.cpp trace/trace.cpp)
+  HOT graph/canonicalize.cpp graph/extent.cpp trace/operation.cpp trace/trace.cpp)
 # The benchmarks link this beside the shared library, and must not get a second tracer with it.
 set_source_files_properties(cuda/toolkit.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -64,6 +64,7 @@ KernelPin Function::pin(const Call& call) const {
 }
 
 void Function::clear() const {
+  dispatcher_of(*state_).selector().clear(name());
   state_->forget_traces();
   state_->clear();
 }

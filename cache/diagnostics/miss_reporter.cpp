@@ -166,7 +166,10 @@ Reason MissReporter::reason_for(const Recipe& recipe, Tiers& tiers) {
     for (Tier* const tier : stores)
       std::ranges::move(tier->related(key), std::back_inserter(earlier));
   }
-  return explain_miss(key, earlier);
+  Reason reason = explain_miss(key, earlier);
+  if (reason.cause == Cause::shape && !recipe.options.remark_on_shape.empty())
+    reason.text += "; " + recipe.options.remark_on_shape;
+  return reason;
 }
 
 void MissReporter::warn_of_build(const Recipe& recipe, const Reason& reason) {

@@ -44,6 +44,7 @@ class MissReporter {
   void note_stale_kernel(const Recipe& recipe, const Digest& kernel_that_ran);
   void note_stale_call(const Recipe& recipe, std::string_view change);
 
+  OnCompile on_compile() const { return on_compile_; }
   void set_on_compile(OnCompile what) { on_compile_ = what; }
   void add_totals(Stats& stats);
   void clear();

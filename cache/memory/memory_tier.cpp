@@ -20,7 +20,7 @@ MemoryTier::MemoryTier(Options options)
 
 bool MemoryTier::has_signature(const SignatureKey& key) {
   const MutexLock lock(mutex_);
-  return table_.contains(key);
+  return table_.at(key) != nullptr;
 }
 
 std::shared_ptr<const CachedObject> MemoryTier::find(const Digest& key) {
@@ -69,18 +69,20 @@ void MemoryTier::insert(const Digest& key, std::shared_ptr<const CachedObject> o
 }
 
 void MemoryTier::link(std::unique_ptr<Signature> signature, OwnerIndex& owner, ByteCount size,
-                      ByteCount shared) {
+                      ByteCount shared, const Replaces& replaces) {
   size += heap_cost(signature->words_.size() * sizeof(std::uint64_t)) +
           SignatureTable::kBytesPerSignature;
   MutexLock lock(mutex_);
-  if (entry_to_join(*signature, size + shared) == nullptr) return;
+  if (entry_to_join(*signature, size + shared, replaces) == nullptr) return;
   lock.unlock();
   signature->charge_ = charge(size, /*spared=*/&signature->entry_);
   lock.lock();
-  MemoryEntry* const entry = entry_to_join(*signature, size + shared);
+  MemoryEntry* const entry = entry_to_join(*signature, size + shared, replaces);
   if (entry == nullptr) return;
 
-  table_.insert(*signature);
+  Signature* const replaced = table_.at(SignatureKey(signature->words_));
+  table_.insert(*signature);  // First, so that readers find one or the other.
+  if (replaced != nullptr) unlink(*replaced);
   signature->linked_to_ = entry;
   entry->signatures.push_back(*signature);
   entry->signature_bytes += size;
@@ -88,6 +90,8 @@ void MemoryTier::link(std::unique_ptr<Signature> signature, OwnerIndex& owner, B
   owner.entries.push_back(*entry);
   owner.signatures.push_back(*signature);
   signatures_.push_back(*signature.release());
+  lock.unlock();
+  if (replaced != nullptr) collect();
 }
 
 void MemoryTier::assign(const Digest& key, OwnerIndex& owner) {
@@ -215,11 +219,12 @@ bool MemoryTier::is_in_use(const MemoryEntry& entry) const {
   return running || entry.object.use_count() > our_references;
 }
 
-MemoryEntry* MemoryTier::entry_to_join(const Signature& signature, ByteCount size) {
+MemoryEntry* MemoryTier::entry_to_join(const Signature& signature, ByteCount size,
+                                       const Replaces& replaces) {
   MemoryEntry* const entry = entry_at(signature.entry_);
   const bool is_wanted = entry != nullptr &&
                          entry->size + entry->history.size() + size <= limit() &&
-                         !table_.contains(SignatureKey(signature.words_));
+                         replaces(table_.at(SignatureKey(signature.words_)));
   return is_wanted ? entry : nullptr;
 }
 

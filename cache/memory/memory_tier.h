@@ -16,6 +16,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -120,10 +121,16 @@ class MemoryTier {
   /// Keeps the object unless there can be no room for it or the key is present.
   void insert(const Digest& key, std::shared_ptr<const CachedObject> object, Duration miss_cost);
 
-  /// Charges and keeps the signature, unless it is present, its entry is gone, or the two cannot
-  /// fit together. `size` is its own memory; `shared` is what it keeps alive under other charges.
+  /// Says whether a signature is to take the place of what has its key, which may be null. It runs
+  /// under the lock.
+  using Replaces = std::function<bool(const Signature* present)>;
+  static bool is_absent(const Signature* present) { return present == nullptr; }
+
+  /// Charges and keeps the signature, unless `replaces` refuses, its entry is gone, or the two
+  /// cannot fit together. `size` is its own memory; `shared` is what it keeps alive under other
+  /// charges.
   void link(std::unique_ptr<Signature> signature, OwnerIndex& owner, ByteCount size,
-            ByteCount shared = {});
+            ByteCount shared = {}, const Replaces& replaces = is_absent);
 
   /// Makes the entry one of the owner's, as `link` does too. An absent key is ignored.
   void assign(const Digest& key, OwnerIndex& owner);
@@ -225,7 +232,8 @@ class MemoryTier {
   bool could_fit(ByteCount size) const REQUIRES(mutex_);
   bool can_keep(const CachedObject& object) const REQUIRES(mutex_);
   bool is_in_use(const MemoryEntry& entry) const REQUIRES(mutex_);
-  MemoryEntry* entry_to_join(const Signature& signature, ByteCount size) REQUIRES(mutex_);
+  MemoryEntry* entry_to_join(const Signature& signature, ByteCount size, const Replaces& replaces)
+      REQUIRES(mutex_);
   MemoryEntry& add(const Digest& key, std::shared_ptr<const CachedObject> object,
                    Duration miss_cost, Charge history) REQUIRES(mutex_);
   void charge_history(MemoryEntry& entry) REQUIRES(mutex_);

@@ -4,9 +4,9 @@ namespace jitkeep {
 
 SignatureTable::SignatureTable() { arrays_[0] = Mapping({kSmallestArray * sizeof(Slot)}); }
 
-bool SignatureTable::contains(const SignatureKey& key) const {
+Signature* SignatureTable::at(const SignatureKey& key) const {
   std::atomic<Signature*> unneeded_hazard;
-  return find(key, unneeded_hazard) != nullptr;
+  return find(key, unneeded_hazard);
 }
 
 void SignatureTable::insert(Signature& signature) {

@@ -48,7 +48,7 @@ class SignatureTable {
   }
 
   // For the writer:
-  bool contains(const SignatureKey& key) const;
+  Signature* at(const SignatureKey& key) const;  ///< Null if there is none.
   void insert(Signature& signature);
   void erase(const Signature& signature);
   std::size_t size() const { return size_; }

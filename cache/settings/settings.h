@@ -91,6 +91,7 @@ class Settings {
   const std::filesystem::path& cuda_directory() const { return *config_.cuda_directory; }
   const Policy& policy() const { return *config_.policy; }
   OnCompile on_compile() const { return *config_.on_compile; }
+  bool auto_dynamic() const { return *config_.auto_dynamic; }
   bool verify() const { return *config_.verify; }
   /// Absolute; empty for no log.
   const std::filesystem::path& record() const { return *config_.record; }

@@ -319,6 +319,12 @@ constexpr auto kTable = std::to_array<Setting>({
         .default_text = "none",
         .examples = "experiment-7",
     }),
+    row<&Config::auto_dynamic, parse_switch>({
+        .name = "JITKEEP_AUTO_DYNAMIC",
+        .meaning = "compile one kernel for graphs that differ only in lengths",
+        .default_text = "on",
+        .examples = "on, off, 1 or 0",
+    }),
     row<&Config::verify, parse_switch>({
         .name = "JITKEEP_VERIFY",
         .meaning = "trace again on every hit, and report a changed capture",

@@ -27,6 +27,8 @@ Comparison compare(Lengths lengths) {
   std::optional<TemporaryDirectory> cache;
   if (!is_set("JITKEEP_DIR")) set("JITKEEP_DIR", cache.emplace().path());
   if (!is_set("JITKEEP_MEMORY_LIMIT")) set("JITKEEP_MEMORY_LIMIT", "1MiB");
+  // Else two kernels would serve all shapes, and the limit would have nothing to do.
+  if (!is_set("JITKEEP_AUTO_DYNAMIC")) set("JITKEEP_AUTO_DYNAMIC", "off");
 
   fmt::print(stderr, "Serving {} under a memory limit, which may cause warnings:\n",
              describe(lengths));
@@ -46,8 +48,8 @@ int run(int argc, char** argv) {
       "Streams varying shapes through one jitted function, with and without a memory limit.",
       "jitkeep-demo");
   app.footer(
-      "It obeys the JITKEEP_ variables. Unless they say otherwise, the limit is 1MiB and the\n"
-      "cache directory is a temporary one.");
+      "It obeys the JITKEEP_ variables. Unless they say otherwise, the limit is 1MiB, the\n"
+      "cache directory is a temporary one, and JITKEEP_AUTO_DYNAMIC is off.");
   std::string shapes;
   std::string column;
   CLI::Option* const from_file =

@@ -64,6 +64,7 @@ struct Config {
   std::optional<std::filesystem::path> remote_key = std::nullopt;          ///< JITKEEP_REMOTE_KEY
   /// JITKEEP_DEVICE_LIMIT as a share of the smallest GPU, unless `device_limit` is set.
   std::optional<double> device_limit_percent = std::nullopt;
+  std::optional<bool> auto_dynamic = std::nullopt;  ///< JITKEEP_AUTO_DYNAMIC
 };
 
 }  // namespace jitkeep

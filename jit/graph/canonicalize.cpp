@@ -17,6 +17,9 @@ constexpr NodeId kNone = std::numeric_limits<NodeId>::max();
 
 using Hashes = std::vector<std::uint64_t>;
 
+/// What lengths, offsets and constants do for the order of operands.
+enum class Numbers : std::uint8_t { count, break_ties };
+
 std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {
   hash = (std::rotl(hash, 23) ^ word) * 0x9E3779B97F4A7C15U;
   return hash ^ (hash >> 32U);
@@ -31,10 +34,13 @@ std::uint64_t mixed(std::uint64_t hash, const Extents& extents) {
 
 /// Depends on what a node computes, not on where it or its operands stand. It only orders nodes
 /// and finds candidates: a collision can cost a shared kernel, never a right answer.
-std::uint64_t structure_hash(const Node& node, const Hashes& hashes, const Hashes& parameters) {
-  std::uint64_t hash = mixed(static_cast<std::uint64_t>(node.op) << 8U, hash_of(node.data));
+std::uint64_t structure_hash(const Node& node, const Hashes& hashes, const Hashes& parameters,
+                             Numbers numbers) {
+  const bool counts = numbers == Numbers::count;
+  std::uint64_t hash =
+      mixed(static_cast<std::uint64_t>(node.op) << 8U, counts ? hash_of(node.data) : 0);
   hash = mixed(hash, static_cast<std::uint64_t>(node.type.dtype));
-  hash = mixed(mixed(hash, node.type.shape), node.extents);
+  if (counts) hash = mixed(mixed(hash, node.type.shape), node.extents);
   for (const NodeId operand : node.operands) hash = mixed(hash, hashes[operand]);
   // The positions of these two are accidents of tracing.
   if (node.op == Op::capture) return hash;
@@ -43,7 +49,25 @@ std::uint64_t structure_hash(const Node& node, const Hashes& hashes, const Hashe
   return hash;
 }
 
-std::uint64_t canonicalize(Region& region, const Hashes& parameters);
+/// For nodes that are alike but for their numbers. Unlike a hash's verdict, this one seldom changes
+/// with the lengths.
+bool has_smaller_numbers(const std::vector<Node>& nodes, NodeId a, NodeId b) {
+  constexpr std::size_t kMostCompared = 256;  // Keeps the time linear.
+  std::vector<std::pair<NodeId, NodeId>> pairs{{a, b}};
+  for (std::size_t next = 0; next < std::min(pairs.size(), kMostCompared); ++next) {
+    const Node& x = nodes[pairs[next].first];
+    const Node& y = nodes[pairs[next].second];
+    if (x.data != y.data) return read_raw<std::uint64_t>(x.data) < read_raw<std::uint64_t>(y.data);
+    if (x.extents != y.extents) return x.extents < y.extents;
+    if (x.type.shape != y.type.shape) return x.type.shape < y.type.shape;
+    for (std::size_t i = 0; i < std::min(x.operands.size(), y.operands.size()); ++i) {
+      if (x.operands[i] != y.operands[i]) pairs.emplace_back(x.operands[i], y.operands[i]);
+    }
+  }
+  return a < b;
+}
+
+std::uint64_t canonicalize(Region& region, const Hashes& parameters, Numbers numbers);
 
 void for_each_parameter(Node& control, const auto& action) {
   for (Region& region : control.regions) {
@@ -82,7 +106,7 @@ void renumber_operands(Node& control) {
 }
 
 /// Gives a hash of the regions. Its recursion follows only their nesting, which tracing bounds.
-std::uint64_t canonicalize_regions(Node& control, const Hashes& hashes) {
+std::uint64_t canonicalize_regions(Node& control, const Hashes& hashes, Numbers numbers) {
   const Roles roles(control);
   Hashes parameters;
   std::vector<std::int64_t> first_equal;
@@ -96,14 +120,15 @@ std::uint64_t canonicalize_regions(Node& control, const Hashes& hashes) {
   for_each_parameter(control, [&](std::int64_t& position) { position = first_equal[position]; });
 
   std::uint64_t hash = 0;
-  for (Region& region : control.regions) hash = mixed(hash, canonicalize(region, parameters));
+  for (Region& region : control.regions)
+    hash = mixed(hash, canonicalize(region, parameters, numbers));
   renumber_operands(control);
   return hash;
 }
 
 /// Points every use at the first of equal nodes, and orders commutative operands. Gives a hash of
 /// the results.
-std::uint64_t merge_equal_nodes(Region& region, const Hashes& parameters) {
+std::uint64_t merge_equal_nodes(Region& region, const Hashes& parameters, Numbers numbers) {
   std::vector<Node>& nodes = region.nodes;
   Hashes hashes(nodes.size());
   std::vector<std::int64_t> depths(nodes.size());
@@ -118,20 +143,25 @@ std::uint64_t merge_equal_nodes(Region& region, const Hashes& parameters) {
       first_equal[id] = node.operands[0];
       continue;
     }
-    const std::uint64_t of_regions = node.regions.empty() ? 0 : canonicalize_regions(node, hashes);
+    const std::uint64_t of_regions =
+        node.regions.empty() ? 0 : canonicalize_regions(node, hashes, numbers);
     for (const NodeId operand : node.operands) {
       depths[id] = std::max(depths[id], depths[operand] + 1);
     }
     if (info(node.op).commutative) {
       // Hashes come late, so that the rounds of an unrolled loop look alike and can share code.
-      std::ranges::sort(node.operands, {}, [&](NodeId n) {
-        return std::tuple(-depths[n], nodes[n].op, hashes[n], n);
+      const auto rank = [&](NodeId n) { return std::tuple(-depths[n], nodes[n].op, hashes[n]); };
+      std::ranges::sort(node.operands, [&](NodeId a, NodeId b) {
+        if (rank(a) != rank(b)) return rank(a) < rank(b);
+        return numbers == Numbers::break_ties ? has_smaller_numbers(nodes, a, b) : a < b;
       });
     }
-    hashes[id] = structure_hash(node, hashes, parameters) + of_regions;
+    hashes[id] = structure_hash(node, hashes, parameters, numbers) + of_regions;
 
     // Captures of one type hash alike, so they and their users are spread by number.
-    std::uint64_t slot = hashes[id];
+    std::uint64_t slot = numbers == Numbers::count
+                             ? hashes[id]
+                             : structure_hash(node, hashes, parameters, Numbers::count);
     for (const NodeId operand : node.operands) slot = mixed(slot, operand);
     if (!node.attributes.empty()) slot = mixed(slot, node.attributes[0]);
     slot &= mask;
@@ -173,26 +203,28 @@ void order_from_results(Region& region) {
   region.nodes = std::move(ordered);
 }
 
-std::uint64_t canonicalize(Region& region, const Hashes& parameters) {
-  const std::uint64_t hash = merge_equal_nodes(region, parameters);
+std::uint64_t canonicalize(Region& region, const Hashes& parameters, Numbers numbers) {
+  const std::uint64_t hash = merge_equal_nodes(region, parameters, numbers);
   order_from_results(region);
   return hash;
-}
-
-std::vector<std::size_t> renumber_captures(Region& region) {
-  std::vector<std::size_t> old_positions;
-  for (Node& node : region.nodes) {
-    if (node.op != Op::capture) continue;
-    old_positions.push_back(std::exchange(node.attributes[0], std::ssize(old_positions)));
-  }
-  return old_positions;
 }
 
 }  // namespace
 
 std::vector<std::size_t> canonicalize(Graph& graph) {
-  canonicalize(graph.main, {});
-  return renumber_captures(graph.main);
+  canonicalize(graph.main, {}, Numbers::count);
+  return renumber_captures(graph);
+}
+
+void order_by_structure(Graph& graph) { canonicalize(graph.main, {}, Numbers::break_ties); }
+
+std::vector<std::size_t> renumber_captures(Graph& graph) {
+  std::vector<std::size_t> old_positions;
+  for (Node& node : graph.main.nodes) {
+    if (node.op != Op::capture) continue;
+    old_positions.push_back(std::exchange(node.attributes[0], std::ssize(old_positions)));
+  }
+  return old_positions;
 }
 
 }  // namespace jitkeep

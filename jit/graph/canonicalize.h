@@ -15,4 +15,11 @@ namespace jitkeep {
 /// Captures are renumbered. Returns the old position of each one that is left.
 std::vector<std::size_t> canonicalize(Graph& graph);
 
+/// The canonical order, which stored keys fix, depends on the lengths. This one does not. Captures
+/// keep their numbers.
+void order_by_structure(Graph& graph);
+
+/// In the order of their nodes. Returns the old position of each.
+std::vector<std::size_t> renumber_captures(Graph& graph);
+
 }  // namespace jitkeep

@@ -59,9 +59,10 @@ struct Expressions {
   static Value multiply(const Value& a, const Value& b) {
     return a == "-1" ? "-" + b : a + " * " + b;
   }
-  Value quotient(const Value& dividend, std::int64_t divisor) const {
+  Value quotient(const Value& dividend, const Value& divisor) const {
     const Value positive = fmt::format("{}({}, 0)", maximum, dividend);
-    return divisor == 1 ? positive : fmt::format("({} / {})", positive, divisor);
+    if (divisor.find(' ') != Value::npos) return fmt::format("({} / ({}))", positive, divisor);
+    return divisor == "1" ? positive : fmt::format("({} / {})", positive, divisor);
   }
 
   std::string_view maximum;
@@ -70,9 +71,7 @@ struct Expressions {
 }  // namespace
 
 Extent Extent::symbol(std::uint32_t index) {
-  Extent extent;
-  extent.add_term({.factors = {{.dividend = {}, .number = index}}, .coefficient = 1});
-  return extent;
+  return Extent(Factor{.operands = {}, .number = index});
 }
 
 void Extent::add_term(Term term) {
@@ -117,7 +116,7 @@ Extent operator*(const Extent& a, const Extent& b) {
 }
 
 std::strong_ordering Extent::Factor::operator<=>(const Factor& other) const {
-  return compare(dividend, number, other.dividend, other.number);
+  return compare(operands, number, other.operands, other.number);
 }
 
 std::strong_ordering Extent::Term::operator<=>(const Term& other) const {
@@ -128,7 +127,12 @@ std::strong_ordering operator<=>(const Extent& a, const Extent& b) {
   return compare(a.terms_, a.constant_, b.terms_, b.constant_);
 }
 
-Extent Extent::quotient(std::int64_t divisor) const {
+Extent Extent::quotient(const Extent& divisor) const {
+  return divisor.fixed() ? fixed_quotient(divisor.constant_)
+                         : Extent(Factor{.operands = {*this, divisor}});
+}
+
+Extent Extent::fixed_quotient(std::int64_t divisor) const {
   if (fixed()) return Integers::quotient(constant_, divisor);
   if ((-*this).is_never_negative()) return 0;
 
@@ -138,14 +142,13 @@ Extent Extent::quotient(std::int64_t divisor) const {
   }
   // A quotient of a quotient is one quotient, so slices of slices do not grow.
   if (const Term& only = terms_[0]; terms_.size() == 1 && constant_ <= 0 && only.coefficient == 1 &&
-                                    only.factors.size() == 1 && !only.factors[0].dividend.empty()) {
+                                    only.factors.size() == 1 &&
+                                    only.factors[0].operands.size() == 1) {
     const auto& [inner, inner_divisor] = only.factors[0];
     return (inner[0] + Extent(constant_) * inner_divisor)
         .quotient(Integers::multiply(inner_divisor, divisor));
   }
-  Extent extent;
-  extent.add_term({.factors = {{.dividend = {*this}, .number = divisor}}, .coefficient = 1});
-  return extent;
+  return Extent(Factor{.operands = {*this}, .number = divisor});
 }
 
 std::optional<Extent> Extent::divided_exactly(const Extent& divisor) const {
@@ -177,9 +180,9 @@ std::int64_t Extent::evaluate(std::span<const std::int64_t> symbols) const {
 
 void Extent::collect_symbols(std::set<std::uint32_t>& symbols) const {
   for (const Term& term : terms_) {
-    for (const auto& [dividend, number] : term.factors) {
-      if (dividend.empty()) symbols.insert(static_cast<std::uint32_t>(number));
-      for (const Extent& inner : dividend) inner.collect_symbols(symbols);
+    for (const auto& [operands, number] : term.factors) {
+      if (operands.empty()) symbols.insert(static_cast<std::uint32_t>(number));
+      for (const Extent& inner : operands) inner.collect_symbols(symbols);
     }
   }
 }
@@ -188,7 +191,8 @@ std::size_t Extent::weight() const {
   std::size_t count = 0;
   for (const Term& term : terms_) {
     for (const Factor& factor : term.factors) {
-      count += 1 + (factor.dividend.empty() ? 0 : factor.dividend[0].weight());
+      ++count;
+      for (const Extent& inner : factor.operands) count += inner.weight();
     }
   }
   return count;

@@ -36,12 +36,14 @@ class Extent {
   Extent& operator+=(const Extent& other) { return *this = std::move(*this) + other; }
   Extent& operator*=(const Extent& other) { return *this = *this * other; }
 
-  /// max(this, 0) / divisor, rounded down.
-  Extent quotient(std::int64_t divisor) const;
-  Extent at_least_zero() const { return quotient(1); }
-  Extent divided_up(std::int64_t divisor) const {
+  /// max(this, 0) / divisor, rounded down. The divisor is at least 1. Only within a plan may it be
+  /// dynamic: no stored format has that.
+  Extent quotient(const Extent& divisor) const;
+  Extent divided_up(const Extent& divisor) const {
     return (*this + (divisor - 1)).quotient(divisor);
   }
+  Extent at_least_zero() const { return quotient(1); }
+  Extent at_most(const Extent& bound) const { return bound - (bound - *this).at_least_zero(); }
 
   /// Nothing unless it is plain that the division leaves no remainder.
   std::optional<Extent> divided_exactly(const Extent& divisor) const;
@@ -70,10 +72,11 @@ class Extent {
 
  private:
   struct Factor {
-    std::vector<Extent> dividend;  ///< Of a quotient. A symbol has none.
-    std::int64_t number = 0;       ///< The divisor, or the symbol's index.
+    /// Of a quotient: its dividend, and its divisor if that is dynamic. A symbol has none.
+    std::vector<Extent> operands;
+    std::int64_t number = 0;  ///< A fixed divisor, or the symbol's index.
 
-    static auto fields(auto& self) { return std::tie(self.dividend, self.number); }
+    static auto fields(auto& self) { return std::tie(self.operands, self.number); }
     std::strong_ordering operator<=>(const Factor& other) const;
     bool operator==(const Factor& other) const { return std::is_eq(*this <=> other); }
   };
@@ -86,6 +89,8 @@ class Extent {
     std::strong_ordering operator<=>(const Term& other) const;
   };
 
+  explicit Extent(Factor factor) : constant_(0), terms_{{{std::move(factor)}, 1}} {}
+  Extent fixed_quotient(std::int64_t divisor) const;
   void add_term(Term term);
   std::vector<Term> all_terms() const;  ///< With the constant as one.
 
@@ -100,10 +105,12 @@ Algebra::Value Extent::compute(const Algebra& algebra) const {
   for (const Term& term : terms_) {
     std::optional<Value> product;
     if (term.coefficient != 1) product = algebra.number(term.coefficient);
-    for (const auto& [dividend, number] : term.factors) {
-      const Value factor = dividend.empty()
+    for (const auto& [operands, number] : term.factors) {
+      const Value factor = operands.empty()
                                ? algebra.symbol(static_cast<std::uint32_t>(number))
-                               : algebra.quotient(dividend[0].compute(algebra), number);
+                               : algebra.quotient(operands[0].compute(algebra),
+                                                  operands.size() > 1 ? operands[1].compute(algebra)
+                                                                      : algebra.number(number));
       product = product ? algebra.multiply(*product, factor) : factor;
     }
     if (product) total = total ? algebra.add(*total, *product) : *product;

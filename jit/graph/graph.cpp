@@ -36,6 +36,29 @@ void print_region(const Region& region, const std::string& indent, std::string& 
 
 }  // namespace
 
+std::size_t count_nodes(const Region& region) {
+  std::size_t count = region.nodes.size();
+  for (const Node& node : region.nodes) {
+    for (const Region& inner : node.regions) count += count_nodes(inner);
+  }
+  return count;
+}
+
+double count_operations(const Region& region) {
+  const auto value_of = [](const Extent& extent) {
+    return static_cast<double>(extent.evaluate({}));
+  };
+  double count = 0;
+  for (const Node& node : region.nodes) {
+    const double terms =
+        node.op == Op::matmul ? value_of(region.nodes[node.operands[0]].type.shape.back()) : 1;
+    count += value_of(product_of(node.type.shape)) * terms;
+    const double rounds = node.op == Op::scan ? value_of(node.extents[0]) : 1;
+    for (const Region& inner : node.regions) count += rounds * count_operations(inner);
+  }
+  return count;
+}
+
 float rounded_to_odd(double x) {
   const auto nearest = static_cast<float>(x);
   auto bits = std::bit_cast<std::uint32_t>(nearest);

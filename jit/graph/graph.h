@@ -77,6 +77,11 @@ struct Graph {
   }
 };
 
+/// With those of the regions in it.
+std::size_t count_nodes(const Region& region);
+/// On single elements, roughly. No length may be dynamic. A `while_loop` counts as one round.
+double count_operations(const Region& region);
+
 /// Rounds towards zero, and sets the last bit if that lost anything. Rounding the result to a half
 /// then gives what rounding `x` would.
 float rounded_to_odd(double x);

@@ -11,7 +11,7 @@ enum class Op : std::uint8_t {
   argument,  ///< attributes: its position among the arrays of the call; extents: its strides
   capture,   ///< attributes: its position among the hidden arguments
   constant,  ///< data: all the elements
-  splat,     ///< data: the one value of every element
+  splat,     ///< data: the one value of every element; or extents: its bits, if they are dynamic
   reshape,
   transpose,  ///< attributes: the operand's axis for each axis
   broadcast,

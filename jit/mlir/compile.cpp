@@ -21,7 +21,8 @@ namespace jitkeep::codegen {
 namespace {
 
 /// Gives each stage's function. Equal nests share one, so an unrolled loop compiles its body once.
-std::vector<std::string> emit_stages(mlir::ModuleOp module, const Plan& plan) {
+std::vector<std::string> emit_stages(mlir::ModuleOp module, const Plan& plan,
+                                     const CpuTarget& target) {
   std::vector<std::string> functions;
   functions.reserve(plan.program.size());
   std::unordered_map<Bytes, std::string> emitted;
@@ -32,7 +33,7 @@ std::vector<std::string> emit_stages(mlir::ModuleOp module, const Plan& plan) {
     const auto [known, fresh] =
         emitted.try_emplace(encode(stage->nest), fmt::format("stage{}", emitted.size()));
     name = known->second;
-    if (fresh) emit_linalg(module, stage->nest, name);
+    if (fresh) emit_linalg(module, stage->nest, name, target);
   }
   return functions;
 }
@@ -48,9 +49,23 @@ std::string print(mlir::ModuleOp module) {
   return text;
 }
 
-Compiled compile_in(mlir::MLIRContext& context, const Plan& plan, const CpuTarget& target) {
-  const mlir::OwningOpRef module = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
-  const std::vector<std::string> functions = emit_stages(*module, plan);
+struct Context : mlir::MLIRContext {
+  Context() : MLIRContext(Threading::DISABLED) {
+    printOpOnDiagnostic(false);
+    load_dialects(*this);
+  }
+};
+
+/// What the compiles of several graphs share.
+struct Session {
+  Context context;
+  Lowering lower_to_llvm = make_lowering(context);
+  std::size_t nodes = 0;
+};
+
+Compiled compile_in(Session& session, const Plan& plan, const CpuTarget& target) {
+  const mlir::OwningOpRef module = mlir::ModuleOp::create(mlir::UnknownLoc::get(&session.context));
+  const std::vector<std::string> functions = emit_stages(*module, plan, target);
   verify(*module);
   std::string text = print(*module);
 
@@ -60,7 +75,7 @@ Compiled compile_in(mlir::MLIRContext& context, const Plan& plan, const CpuTarge
 
   llvm::LLVMContext llvm_context;
   llvm_context.setDiscardValueNames(true);
-  const std::unique_ptr<llvm::Module> lowered = lower_to_llvm(*module, llvm_context);
+  const std::unique_ptr<llvm::Module> lowered = session.lower_to_llvm(*module, llvm_context);
   add_entry(*lowered, plan, functions);
   KernelImage image = link_image(emit_object(*lowered, target, Optimization::tidy_up));
   image.scratch = plan.scratch;
@@ -86,16 +101,12 @@ MlirImage compile_in(mlir::MLIRContext& context, llvm::SourceMgr& source, const 
 }
 
 /// Adds MLIR's diagnostics to an Error, with the lines of `source` that they point at.
-auto in_fresh_context(llvm::SourceMgr& source, const auto& action) {
-  // Fresh each time: a context never frees its types and constants.
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
-  load_dialects(context);
+auto with_diagnostics(mlir::MLIRContext& context, llvm::SourceMgr& source, const auto& action) {
   std::string diagnostics;
   llvm::raw_string_ostream stream(diagnostics);
   const mlir::SourceMgrDiagnosticHandler collect(source, &context, stream);
   try {
-    return action(context);
+    return action();
   } catch (const Error& error) {
     if (diagnostics.empty()) throw;
     fail(error.code(), "{}:\n{}", error.what(), trimmed(diagnostics));
@@ -105,17 +116,23 @@ auto in_fresh_context(llvm::SourceMgr& source, const auto& action) {
 }  // namespace
 
 Compiled compile(const Graph& graph, const CpuTarget& target) {
+  // A context takes a fifth of a small compile to make, but never frees its types and constants.
+  constexpr std::size_t kNodesOfSession = 2'000;
+  static std::unique_ptr<Session> session;
+  if (!session || session->nodes > kNodesOfSession) session = std::make_unique<Session>();
+  session->nodes += count_nodes(graph.main);
+
   llvm::SourceMgr no_source;
-  return in_fresh_context(no_source, [&](mlir::MLIRContext& context) {
-    return compile_in(context, make_plan(graph, Banding::on), target);
+  return with_diagnostics(session->context, no_source, [&] {
+    return compile_in(*session, make_plan(graph, Tuning::for_cpu), target);
   });
 }
 
 MlirImage compile(const std::string& name, const std::string& code, const CpuTarget& target) {
   llvm::SourceMgr source;
   source.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(code, name), {});
-  return in_fresh_context(
-      source, [&](mlir::MLIRContext& context) { return compile_in(context, source, target); });
+  Context context;
+  return with_diagnostics(context, source, [&] { return compile_in(context, source, target); });
 }
 
 }  // namespace jitkeep::codegen

@@ -8,6 +8,9 @@
 #include <llvm/Transforms/Scalar/LoopRotation.h>
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
 
+#include <map>
+#include <utility>
+
 #include "jit/mlir/steps.h"
 #include "jit/mlir/target_machine.h"
 #include "support/fail.h"
@@ -47,6 +50,26 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine, Optimization o
   }
 }
 
+/// LLVM's code generator. Setting up its two hundred passes takes a tenth of a small compile.
+class ObjectWriter {
+ public:
+  explicit ObjectWriter(const CpuTarget& target) {
+    if (target_machine(target).addPassesToEmitFile(passes_, stream_, nullptr,
+                                                   llvm::CodeGenFileType::ObjectFile))
+      fail(ErrorCode::compile_failed, "LLVM cannot write objects for {}", target.name);
+  }
+
+  Bytes write(llvm::Module& module) {
+    passes_.run(module);
+    return Bytes(std::exchange(object_, {}));
+  }
+
+ private:
+  llvm::SmallString<0> object_;
+  llvm::raw_svector_ostream stream_{object_};
+  llvm::legacy::PassManager passes_;
+};
+
 }  // namespace
 
 Bytes emit_object(llvm::Module& module, const CpuTarget& target, Optimization optimization) {
@@ -55,14 +78,8 @@ Bytes emit_object(llvm::Module& module, const CpuTarget& target, Optimization op
   module.setDataLayout(machine.createDataLayout());
   optimize(module, machine, optimization);
 
-  llvm::SmallString<0> object;
-  llvm::raw_svector_ostream stream(object);
-  llvm::legacy::PassManager passes;
-  if (machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile)) {
-    fail(ErrorCode::compile_failed, "LLVM cannot write objects for {}", target.name);
-  }
-  passes.run(module);
-  return Bytes(object);
+  static std::map<std::string_view, ObjectWriter> writers;
+  return writers.try_emplace(target.name, target).first->second.write(module);
 }
 
 }  // namespace jitkeep::codegen

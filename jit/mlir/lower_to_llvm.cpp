@@ -37,12 +37,13 @@ void load_dialects(mlir::MLIRContext& context) {
   mlir::registerLLVMDialectTranslation(context);
 }
 
-std::unique_ptr<llvm::Module> lower_to_llvm(mlir::ModuleOp module, llvm::LLVMContext& context) {
-  mlir::LowerToLLVMOptions options(module.getContext());
+Lowering make_lowering(mlir::MLIRContext& context) {
+  mlir::LowerToLLVMOptions options(&context);
   options.useBarePtrCallConv = true;
-  const mlir::LLVMTypeConverter converter(module.getContext(), options);
+  const auto shared_converter = std::make_shared<const mlir::LLVMTypeConverter>(&context, options);
+  const mlir::LLVMTypeConverter& converter = *shared_converter;
 
-  mlir::RewritePatternSet patterns(module.getContext());
+  mlir::RewritePatternSet patterns(&context);
   mlir::populateSCFToControlFlowConversionPatterns(patterns);
   mlir::populateVectorToLLVMConversionPatterns(converter, patterns);
 #if LLVM_VERSION_MAJOR < 22
@@ -55,15 +56,18 @@ std::unique_ptr<llvm::Module> lower_to_llvm(mlir::ModuleOp module, llvm::LLVMCon
   mlir::cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
   mlir::ub::populateUBToLLVMConversionPatterns(converter, patterns);
 
-  mlir::LLVMConversionTarget target(*module.getContext());
-  target.addLegalOp<mlir::ModuleOp>();
-  if (mlir::failed(mlir::applyFullConversion(module, target, std::move(patterns)))) {
-    fail(ErrorCode::compile_failed, "MLIR could not lower the kernel");
-  }
-  llvm::SmallVector<mlir::UnrealizedConversionCastOp> casts;
-  module.walk([&](mlir::UnrealizedConversionCastOp cast) { casts.push_back(cast); });
-  mlir::reconcileUnrealizedCasts(casts);
-  return translate_to_llvm(module, context);
+  return [shared_converter, frozen = mlir::FrozenRewritePatternSet(std::move(patterns))](
+             mlir::ModuleOp module, llvm::LLVMContext& llvm_context) {
+    mlir::LLVMConversionTarget target(*module.getContext());
+    target.addLegalOp<mlir::ModuleOp>();
+    if (mlir::failed(mlir::applyFullConversion(module, target, frozen))) {
+      fail(ErrorCode::compile_failed, "MLIR could not lower the kernel");
+    }
+    llvm::SmallVector<mlir::UnrealizedConversionCastOp> casts;
+    module.walk([&](mlir::UnrealizedConversionCastOp cast) { casts.push_back(cast); });
+    mlir::reconcileUnrealizedCasts(casts);
+    return translate_to_llvm(module, llvm_context);
+  };
 }
 
 std::unique_ptr<llvm::Module> translate_to_llvm(mlir::ModuleOp module, llvm::LLVMContext& context) {

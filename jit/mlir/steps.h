@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -25,11 +26,14 @@ class ModuleOp;
 namespace jitkeep::codegen {
 
 inline constexpr const char* kEntrySymbol = "kernel";
+/// The attribute of a sum of floats that has its `lane_loops`.
+inline constexpr const char* kLaneLoops = "jitkeep.lane_loops";
 
 /// Adds a function that holds the nest as one linalg.generic, or a scatter as loops. It takes each
 /// input, then the output, as a flat memref from its lowest element on, and then the nest's
 /// symbols. For a counting input it takes the first number.
-void emit_linalg(mlir::ModuleOp module, const Nest& nest, const std::string& name);
+void emit_linalg(mlir::ModuleOp module, const Nest& nest, const std::string& name,
+                 const CpuTarget& target);
 
 /// Turns each linalg.generic into scf loops over vectors.
 void vectorize(mlir::ModuleOp module, const CpuTarget& target);
@@ -40,8 +44,9 @@ void lower_math(mlir::ModuleOp module, const CpuTarget& target);
 /// Loads the dialects that all the steps above and below use.
 void load_dialects(mlir::MLIRContext& context);
 
-/// Functions take bare pointers afterwards.
-std::unique_ptr<llvm::Module> lower_to_llvm(mlir::ModuleOp module, llvm::LLVMContext& context);
+/// Lowers any module of one context to LLVM. Functions take bare pointers afterwards.
+using Lowering = std::function<std::unique_ptr<llvm::Module>(mlir::ModuleOp, llvm::LLVMContext&)>;
+Lowering make_lowering(mlir::MLIRContext& context);
 
 /// The module must be all in the LLVM dialect.
 std::unique_ptr<llvm::Module> translate_to_llvm(mlir::ModuleOp module, llvm::LLVMContext& context);

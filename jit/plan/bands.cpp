@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "jit/kernel_convention.h"
+#include "jit/plan/fold.h"
 
 namespace jitkeep {
 namespace {
@@ -13,29 +14,21 @@ namespace {
 constexpr std::size_t kMostStagesInBand = 16;
 /// A vector's lanes, in case a stage has its rows in them.
 constexpr std::int64_t kFewestRows = 16;
+constexpr std::int64_t kRowsOfTiles = 4 * kRowsOfLargestTile;
+constexpr std::int64_t kRoundsOfProduct = 32;
 /// In operations on one element: some ten microseconds, which is worth another thread's while.
-constexpr double kWorkOfRound = 400'000;
-constexpr double kLocalBytesOfRound = 64 << 10;
+constexpr std::int64_t kWorkOfRound = 400'000;
+constexpr std::int64_t kLocalBytesOfRound = 64 << 10;
 
-/// Its first loop can be cut anywhere, and nothing else about it is dynamic.
+/// Its first loop can be cut anywhere.
 bool has_rows(const Nest& nest) {
-  const auto has_fixed_strides = [](const Walk& walk) {
-    return std::ranges::all_of(walk.strides, [](const Extent& x) { return x.fixed().has_value(); });
-  };
-  return !nest.loops.empty() && !nest.loops[0].reduces && !nest.scatter &&
-         std::ranges::all_of(std::span(nest.loops).subspan(1),
-                             [](const Loop& loop) { return loop.extent.fixed().has_value(); }) &&
-         has_fixed_strides(nest.output) && std::ranges::all_of(nest.inputs, has_fixed_strides);
+  return !nest.loops.empty() && !nest.loops[0].reduces && !nest.scatter;
 }
 
 /// Of one turn of its first loop.
-double work_of_turn(const Nest& nest) {
-  double work = 0;
-  for (const Step& step : nest.body)
-    work += info(step.op).typing == Typing::real || step.op == Op::threefry ? 16 : 1;
-  if (nest.fold == Op::matmul) work = 1;
-  for (const Loop& loop : std::span(nest.loops).subspan(1))
-    work *= static_cast<double>(*loop.extent.fixed());
+Extent work_of_turn(const Nest& nest) {
+  Extent work = nest.fold == Op::matmul ? 1 : nest.work() + 2 * (std::ssize(nest.inputs) + 1);
+  for (const Loop& loop : std::span(nest.loops).subspan(1)) work *= loop.extent;
   return work;
 }
 
@@ -43,13 +36,13 @@ double work_of_turn(const Nest& nest) {
 /// that, in their order. Two stages with the same such size meet only within a row.
 std::optional<Extent> size_in_rows(const Stage& stage, std::size_t operand) {
   const Walk& walk = stage.walk(operand);
-  std::optional<std::int64_t> last = stage.addresses[operand].offset.fixed();
-  if (walk.kind != Walk::Kind::strided || !last || *last < 0) return std::nullopt;
+  Extent last = stage.addresses[operand].offset;
+  if (walk.kind != Walk::Kind::strided || last.fixed() < 0) return std::nullopt;
   for (std::size_t loop = 1; loop < walk.strides.size(); ++loop) {
-    if (walk.strides[loop].fixed() < 0) return std::nullopt;
-    *last += *(walk.strides[loop] * (stage.nest.loops[loop].extent - 1)).fixed();
+    if (!walk.strides[loop].is_never_negative()) return std::nullopt;
+    last += walk.strides[loop] * (stage.nest.loops[loop].extent - 1);
   }
-  if (last >= walk.strides[0].fixed()) return std::nullopt;
+  if (!(walk.strides[0] - last - 1).is_never_negative()) return std::nullopt;
   return walk.strides[0] * stage.nest.loops[0].extent;
 }
 
@@ -66,10 +59,10 @@ struct Share {
 
 /// If all rows are known, the last round steps back, so that stages have fixed extents. It then
 /// stores some values that another round stores too.
-Share share_of(const Extent& round, std::int64_t most, const Extent& rows) {
+Share share_of(const Extent& round, const Extent& most, const Extent& rows) {
   const Extent first = round * most;
   const Extent excess = (first + most - rows).at_least_zero();
-  return rows.fixed() ? Share{first - excess, most} : Share{first, most - excess};
+  return rows.fixed() && most.fixed() ? Share{first - excess, most} : Share{first, most - excess};
 }
 
 /// Each buffer that it writes is written by one stage, and read only later and by the same rows.
@@ -90,12 +83,12 @@ class Band {
 
   /// `all_uses` counts the whole program's.
   void append_to(Plan& plan, std::uint32_t depth, std::span<const std::size_t> all_uses) && {
-    std::map<std::uint32_t, std::int64_t> local_row_bytes;
-    double work = 0;
-    double bytes = 1;
+    RowBytes local_row_bytes;
+    Extent work = 1;
+    Extent bytes = 1;
     for (const Stage& stage : stages_) {
       const std::int64_t turns = turns_in_row(stage);
-      work += work_of_turn(stage.nest) * static_cast<double>(turns);
+      work += work_of_turn(stage.nest) * turns;
       const std::uint32_t id = stage.addresses.back().buffer;
       if (plan.buffers[id].kind != Buffer::Kind::scratch || !written_[id] ||
           uses_[id] != all_uses[id]) {
@@ -103,11 +96,12 @@ class Band {
       }
       const Walk& output = stage.nest.output;
       local_row_bytes[id] =
-          *output.strides[0].fixed() * turns * static_cast<std::int64_t>(size_of(output.dtype));
-      bytes += static_cast<double>(local_row_bytes[id]);
+          output.strides[0] * turns * static_cast<std::int64_t>(size_of(output.dtype));
+      bytes += local_row_bytes[id];
     }
-    if (const auto most =
-            rows_of_round(std::min(kWorkOfRound / work, kLocalBytesOfRound / bytes))) {
+    const Extent wanted =
+        Extent(kWorkOfRound).quotient(work).at_most(Extent(kLocalBytesOfRound).quotient(bytes));
+    if (const std::optional<Extent> most = rows_of_round(wanted)) {
       plan.program.emplace_back(
           Control<Address>{.flow = Flow::parallel,
                            .body = static_cast<std::uint32_t>(stages_.size()),
@@ -120,6 +114,8 @@ class Band {
   }
 
  private:
+  using RowBytes = std::map<std::uint32_t, Extent>;  ///< By buffer.
+
   std::optional<Extent> rows_with(const Stage& stage) const {
     if (!has_rows(stage.nest) || stages_.size() == kMostStagesInBand) return std::nullopt;
     const std::uint32_t output = stage.addresses.back().buffer;
@@ -145,26 +141,37 @@ class Band {
   }
 
   /// Nothing if it is too small to cut.
-  std::optional<std::int64_t> rows_of_round(double wanted) const {
-    const auto rounded = [](std::int64_t rows) {
-      return static_cast<std::int64_t>(round_up(rows, kFewestRows));
+  std::optional<Extent> rows_of_round(const Extent& wanted) const {
+    const auto rounded = [](const Extent& rows) {
+      return ((rows - 1).quotient(kFewestRows) + 1) * kFewestRows;
     };
-    const std::int64_t most = rounded(std::max<std::int64_t>(static_cast<std::int64_t>(wanted), 1));
-    const std::optional<std::int64_t> rows = rows_.fixed();
-    if (!rows) return most;
-    if (*rows < 2 * most) return std::nullopt;
-    return rounded(*rows_.divided_up(*rows_.divided_up(most).fixed()).fixed());
+    const Extent most = rounded(wanted);
+    if (!rows_.fixed()) return most;
+    if (rows_.fixed() < 2 * most.fixed().value_or(kFewestRows)) return std::nullopt;
+    if (stages_[0].nest.fold == Op::matmul && wanted.fixed().value_or(kFewestRows) < kFewestRows &&
+        rows_.fixed() >= 4 * kRowsOfTiles) {
+      // Each round reads all of a large factor, so it takes as many rows as still leave many
+      // rounds.
+      return rows_.divided_up(kRoundsOfProduct * kRowsOfTiles).at_most(4) * kRowsOfTiles;
+    }
+    return most.fixed() ? rounded(rows_.divided_up(rows_.divided_up(most))) : most;
   }
 
   /// Gives scratch memory that holds them all, for the calling thread's rounds.
-  static Address make_local(Plan& plan, const std::map<std::uint32_t, std::int64_t>& row_bytes,
-                            std::int64_t rows, std::uint32_t depth) {
-    std::int64_t end = 0;
+  Address make_local(Plan& plan, const RowBytes& row_bytes, const Extent& most,
+                     std::uint32_t depth) const {
+    constexpr auto kAlignment = static_cast<std::int64_t>(kScratchAlignment);
+    const auto rows_up_to = [&](const Extent& rows) {
+      return most.fixed() ? rows : rows_.at_most(rows);
+    };
+    Extent end = 0;
+    Extent bound = row_bytes.empty() ? 0 : kLocalBytesOfRound;  // Without a dynamic divisor.
     for (const auto& [id, bytes] : row_bytes) {
       plan.buffers[id] = {.kind = Buffer::Kind::local, .position = end};
-      end += static_cast<std::int64_t>(round_up(bytes * rows, kScratchAlignment));
+      end += (bytes * rows_up_to(most)).divided_up(kAlignment) * kAlignment;
+      bound += ((bytes * rows_up_to(kFewestRows)).quotient(kAlignment) + 2) * kAlignment;
     }
-    plan.buffers.push_back({.size = end, .depth = depth});
+    plan.buffers.push_back({.size = most.fixed() ? end : bound, .depth = depth});
     return {.buffer = static_cast<std::uint32_t>(plan.buffers.size() - 1)};
   }
 

@@ -1,6 +1,7 @@
 // How every back end folds the terms of a reduction.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -20,16 +21,17 @@ inline Bytes neutral_element(Op combiner, DType dtype) {
   return element_bytes(dtype, lowest ? -highest - 1 : highest);
 }
 
-/// A running f32 sum of more terms than this would be far less exact than NumPy's pairwise one.
-inline constexpr std::int64_t kLongestF32Sum = 128;
-/// A matmul would lose its fused multiply-adds, and so waits until the error nears 1e-4.
-inline constexpr std::int64_t kLongestF32Product = 4096;
-
-// Any other long sum of floats adds its terms in blocks, and the blocks by Kahan's method, so that
-// its error does not grow with its length.
+// A sum of floats adds its terms in blocks, and the blocks by Kahan's method, so that its error
+// does not grow with its length. A sum of one or two blocks gives the same bits without the method.
 /// As many as NumPy adds in a row.
 inline constexpr std::int64_t kTermsOfBlock = 16;
 /// For a matmul's tile of totals, which leaves no registers for the method. So does BLAS.
 inline constexpr std::int64_t kTermsOfTiledBlock = 256;
+/// By four vectors, it fills the registers of AVX-512.
+inline constexpr std::int64_t kRowsOfLargestTile = 6;
+
+/// Says in which order one sum adds its terms, at given lengths. Two kernels for one back end
+/// give the same bits for a sum if these are equal.
+using SumOrder = std::array<std::int64_t, 3>;
 
 }  // namespace jitkeep

@@ -15,6 +15,15 @@ std::vector<std::uint32_t> Nest::symbols() const {
   return {found.begin(), found.end()};
 }
 
+std::int64_t Nest::work() const {
+  std::int64_t total = 1;
+  for (const Step& step : body) {
+    if (step.op == Op::argument || step.op == Op::splat) continue;
+    total += info(step.op).typing == Typing::real || step.op == Op::threefry ? 16 : 1;
+  }
+  return total;
+}
+
 Extent Nest::lowest_offset(const Walk& walk) const {
   Extent lowest;
   for (std::size_t loop = 0; loop < loops.size(); ++loop) {

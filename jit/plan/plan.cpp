@@ -1,17 +1,18 @@
 #include "jit/plan/plan.h"
 
-#include <array>
+#include <algorithm>
 #include <utility>
 
 #include "jit/plan/bands.h"
+#include "jit/plan/products.h"
 #include "jit/plan/region_planner.h"
 #include "jit/plan/tidy.h"
 
 namespace jitkeep {
 
-Plan make_plan(const Graph& graph, Banding banding) {
+Plan make_plan(const Graph& graph, Tuning tuning) {
   const Region& main = graph.main;
-  PlanWriter writer(graph.symbol_count);
+  PlanWriter writer(graph.symbol_count, tuning);
   RegionPlanner::Environment call{.parameters = std::vector<Place>(graph.argument_count),
                                   .argument_count = graph.argument_count,
                                   .destinations = {}};
@@ -23,15 +24,17 @@ Plan make_plan(const Graph& graph, Banding banding) {
     if (node.op == Op::argument) {
       call.parameters[node.attributes[0]] =
           writer.parameter(main.results.size() + node.attributes[0], node.extents);
-    } else if (node.op == Op::capture) {  // A canonical graph has them in order.
-      call.parameters.push_back(writer.parameter(main.results.size() + call.parameters.size(),
-                                                 contiguous_strides(node.type.shape)));
+    } else if (node.op == Op::capture) {
+      const std::size_t position = graph.argument_count + node.attributes[0];
+      call.parameters.resize(std::max(call.parameters.size(), position + 1));
+      call.parameters[position] =
+          writer.parameter(main.results.size() + position, contiguous_strides(node.type.shape));
     }
   }
   const std::size_t parameter_count = main.results.size() + call.parameters.size();
   RegionPlanner(writer, main, std::move(call)).run();
   Plan plan = std::move(writer).finish();
-  if (banding == Banding::on) form_bands(plan);
+  if (tuning == Tuning::for_cpu) form_bands(plan);
   lay_out_scratch(plan, parameter_count);
   return plan;
 }
@@ -153,8 +156,15 @@ Place RegionPlanner::memory_for(NodeId id) {
 
 // Fusion has stored every node that is asked for here, except splats.
 Place RegionPlanner::in_memory(NodeId id) {
-  return places_[id] ? *places_[id]
-                     : writer_.repeated(region_.nodes[id].data, type_of(id).shape.size());
+  if (places_[id]) return *places_[id];
+  const Node& splat = region_.nodes[id];
+  if (splat.extents.empty()) return writer_.repeated(splat.data, splat.type.shape.size());
+  const Extents ones(splat.type.shape.size(), 1);
+  Place element = writer_.scratch({splat.type.dtype, ones});
+  Draft draft;
+  evaluate(id, draft);
+  writer_.add(std::move(draft.stage), ones, element);
+  return element;
 }
 
 Place RegionPlanner::in_flat_memory(NodeId id) {
@@ -181,23 +191,12 @@ void RegionPlanner::reduce(const Node& node, const Place& output) {
   writer_.add(std::move(draft.stage), type_of(node.operands[0]).shape, output, node.attributes);
 }
 
-// The loops are the batch axes, then row, column and inner index.
 void RegionPlanner::multiply_matrices(const Node& node, const Place& output) {
-  const DType dtype = node.type.dtype;
-  const auto rank = std::ssize(node.type.shape);
-  Place left = in_memory(node.operands[0]);
-  left.strides.insert(left.strides.end() - 1, 0);
-  Place right = in_memory(node.operands[1]);
-  right.strides.push_back(std::exchange(right.strides[rank - 2], 0));
-  Extents loops = node.type.shape;
-  loops.push_back(type_of(node.operands[0]).shape.back());
-
-  Stage stage;
-  stage.nest.fold = Op::matmul;
-  const std::uint32_t a = writer_.read(stage, dtype, left);
-  const std::uint32_t b = writer_.read(stage, dtype, right);
-  PlanWriter::append(stage, {.op = Op::multiply, .dtype = dtype, .operands = {a, b}});
-  writer_.add(std::move(stage), loops, output, std::array<std::int64_t, 1>{rank});
+  add_product(writer_, {.type = node.type,
+                        .depth = type_of(node.operands[0]).shape.back(),
+                        .left = in_memory(node.operands[0]),
+                        .right = in_memory(node.operands[1]),
+                        .output = output});
 }
 
 void RegionPlanner::concatenate(const Node& node, const Place& output) {
@@ -226,6 +225,9 @@ std::uint32_t RegionPlanner::evaluate(NodeId id, Draft& draft) {
     step.operands = {static_cast<std::uint32_t>(stage.nest.inputs.size()), position};
     stage.addresses.push_back(in_flat_memory(node.operands[0]).address);
     stage.nest.inputs.push_back({step.dtype, Extents(node.type.shape.size()), Walk::Kind::indexed});
+  } else if (node.op == Op::splat && !node.extents.empty()) {
+    const Place bits = writer_.counting(node.extents[0], Extents(node.type.shape.size(), 1));
+    step.operands = {writer_.read(stage, DType::i64, bits)};
   } else {
     for (const NodeId operand : node.operands) step.operands.push_back(evaluate(operand, draft));
   }

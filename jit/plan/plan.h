@@ -36,8 +36,8 @@ struct Walk {
 };
 
 /// One scalar operation. Op::argument reads the input that its one operand names, Op::gather the
-/// same at the position that a second operand gives, and Op::splat gives `value`. All other
-/// operands are earlier steps.
+/// same at the position that a second operand gives, and Op::splat gives `value`, or the low bits
+/// of its operand. All other operands are earlier steps.
 struct Step {
   Op op = Op::splat;
   DType dtype = DType::f32;
@@ -59,6 +59,14 @@ struct Nest {
   std::optional<Op> fold;  ///< Op::sum, max, min or matmul; set if any loop reduces.
   /// Op::scatter or scatter_add, for an indexed output. The first step is then the position.
   std::optional<Op> scatter{};
+
+  /// Only then does the order of its terms matter.
+  bool is_float_sum() const {
+    return fold && info(*fold).combiner == Op::add && is_floating(output.dtype);
+  }
+  /// Of its body, roughly, in operations. It leaves out reading, and is the same whether a constant
+  /// is dynamic or not.
+  std::int64_t work() const;
 
   /// Those that its extents and strides depend on, in order. None is a counter.
   std::vector<std::uint32_t> symbols() const;
@@ -83,8 +91,8 @@ struct Buffer {
 
   // Of scratch.
   Extent size{};
-  std::uint32_t depth = 0;    ///< How many controls it lives inside. It outlasts any deeper one.
-  std::int64_t position = 0;  ///< In bytes. A local one has this too.
+  std::uint32_t depth = 0;  ///< How many controls it lives inside. It outlasts any deeper one.
+  Extent position{};        ///< In bytes. A local one has this too.
 };
 
 /// Where an operand's element (0, 0, ...) is.
@@ -116,11 +124,12 @@ struct Plan {
   ScratchLayout scratch;
 };
 
-/// See bands.h.
-enum class Banding : std::uint8_t { off, on };
+/// For a CPU's caches and threads, stages form bands (bands.h) and large products pack a factor.
+/// Neither changes the order of a sum.
+enum class Tuning : std::uint8_t { none, for_cpu };
 
 /// Fuses each chain of elementwise operations with the reduction or store that consumes it, and
 /// turns views into strides.
-Plan make_plan(const Graph& graph, Banding banding = Banding::off);
+Plan make_plan(const Graph& graph, Tuning tuning = Tuning::none);
 
 }  // namespace jitkeep

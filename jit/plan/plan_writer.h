@@ -9,7 +9,11 @@ namespace jitkeep {
 /// A plan under construction: its buffers and instructions, whatever nodes they are for.
 class PlanWriter {
  public:
-  explicit PlanWriter(std::uint32_t symbol_count) { plan_.symbol_count = symbol_count; }
+  PlanWriter(std::uint32_t symbol_count, Tuning tuning) : tuning_(tuning) {
+    plan_.symbol_count = symbol_count;
+  }
+
+  Tuning tuning() const { return tuning_; }
 
   // Each is a new buffer.
   Place parameter(std::size_t index, Extents strides);
@@ -44,6 +48,7 @@ class PlanWriter {
       Control<Address> control, const std::function<void()>& body,
       const std::function<void()>& otherwise = [] {});
 
+  Tuning tuning_;
   Plan plan_;
   std::uint32_t depth_ = 0;
 };

@@ -47,9 +47,7 @@ struct Guess {
   static Value symbol(std::uint32_t /*index*/) { return 1024; }
   static Value add(Value a, Value b) { return a + b; }
   static Value multiply(Value a, Value b) { return a * b; }
-  static Value quotient(Value a, std::int64_t divisor) {
-    return std::max(a, 0.0) / number(divisor);
-  }
+  static Value quotient(Value a, Value b) { return std::max(a, 0.0) / b; }
 };
 
 /// Pieces of scratch memory that buffers take in turn. Each grows to suit all of its buffers.
@@ -154,8 +152,8 @@ void lay_out_scratch(Plan& plan, std::size_t parameter_count) {
     if (Buffer& buffer = plan.buffers[id]; buffer.size.fixed()) {
       buffer.position = positions[slot];
     } else {
-      buffer = {.kind = Buffer::Kind::parameter,
-                .parameter = static_cast<std::uint32_t>(parameter_count + slot)};
+      buffer.kind = Buffer::Kind::parameter;
+      buffer.parameter = static_cast<std::uint32_t>(parameter_count + slot);
     }
   }
 }

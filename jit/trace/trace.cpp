@@ -25,14 +25,6 @@ constexpr std::size_t kHeaviestLength = 100;
 /// These take some 4 MiB in small blocks, which malloc would keep.
 constexpr std::size_t kNodesWorthReturning = 16'384;
 
-std::size_t nodes_inside(const Node& node) {
-  std::size_t count = 0;
-  for (const Region& region : node.regions) {
-    for (const Node& inner : region.nodes) count += 1 + nodes_inside(inner);
-  }
-  return count;
-}
-
 }  // namespace
 
 Trace::Trace(const std::string& function)
@@ -95,7 +87,7 @@ NodeId Trace::append(Scope& scope, Node node) {
 }
 
 Tensor Trace::add_copy(Node node) {
-  node_count_ += nodes_inside(node);
+  for (const Region& region : node.regions) node_count_ += count_nodes(region);
   return add(std::move(node));
 }
 

@@ -8,13 +8,12 @@ namespace jitkeep {
 /// A recipe that a compile worker follows.
 class KernelRecipe : public Recipe {
  public:
-  /// The toolchain is one of the back ends'. `toolkit_inputs` is for a build that takes more of the
-  /// toolkit than its compiler.
+  /// The toolchain is one of the back ends'. `other_inputs` is for a variant that depends on more
+  /// than that, such as other parts of the toolkit.
   KernelRecipe(const std::string& function, KeyEncoder request, Backends& backends,
-               const Toolchain& toolchain, const std::optional<Digest>& toolkit_inputs = {})
-      : Recipe(
-            function, std::move(request), backends.settings.salt(),
-            toolkit_inputs ? combined(toolchain.variant(), *toolkit_inputs) : toolchain.variant()),
+               const Toolchain& toolchain, const std::optional<Digest>& other_inputs = {})
+      : Recipe(function, std::move(request), backends.settings.salt(),
+               other_inputs ? combined(toolchain.variant(), *other_inputs) : toolchain.variant()),
         backends_(backends),
         toolchain_(toolchain) {}
 

@@ -17,6 +17,14 @@ auto as_run_of(const FunctionState& function, const auto& action) {
   }
 }
 
+template <class List>
+List reordered(const List& list, std::span<const std::size_t> positions) {
+  List result;
+  result.reserve(positions.size());
+  for (const std::size_t position : positions) result.push_back(list[position]);
+  return result;
+}
+
 bool has_allocator(const detail::Call& call) {
   return call.destination.delivery != nullptr && call.destination.delivery->allocator != nullptr;
 }
@@ -28,6 +36,7 @@ Dispatcher::Dispatcher(TieredCache& cache, Backends& backends)
       backends_(backends),
       calls_back_(cache.settings().verify() || cache.settings().parallel_for()),
       history_(cache.memory()),
+      selector_(cache),
       scratch_(cache.memory()),
       host_(scratch_, cache.settings().threads(), cache.settings().parallel_for()),
       warm_ups_(
@@ -48,15 +57,27 @@ bool Dispatcher::call_if_known(FunctionState& function, const detail::Call& call
                                const SignatureKey& signature) {
   if (calls_back_ || has_allocator(call)) [[unlikely]]
     return call_unguarded(function, call, signature);
-  return cache_.use_signature<TracedSignature>(
-      signature, [&](const TracedSignature& known) { run(known.executable, function, call); });
+  std::unique_ptr<TracedSignature> due;
+  const bool is_known =
+      cache_.use_signature<TracedSignature>(signature, [&](const TracedSignature& known) {
+        if (!known.trial) [[likely]] {
+          run(known.executable, function, call);
+        } else if (run_on_trial(known, function, call)) {
+          due = std::make_unique<TracedSignature>(signature, known);
+        }
+      });
+  if (due) [[unlikely]]
+    advance_trial(function, call, signature, *due);
+  return is_known;
 }
 
 [[gnu::noinline]] void Dispatcher::call_with_new_signature(FunctionState& function,
                                                            const detail::Call& call,
                                                            const SignatureKey& signature) {
   const std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, signature);
-  std::unique_ptr<TracedSignature> prepared = prepare(function, signature, *request);
+  keep_captures(function, signature, *request);
+  std::unique_ptr<TracedSignature> prepared =
+      prepare(signature, *request, selector_.obtain(*request));
   run(prepared->executable, function, call);
   install(function, signature, *request, std::move(prepared));
 }
@@ -69,7 +90,8 @@ std::unique_ptr<TracedRequest> Dispatcher::trace_or_recall(const FunctionState& 
   if (!recalled) return trace(function, call);
   auto request = std::make_unique<TracedRequest>(backends_, function.name(), call,
                                                  std::move(recalled->traced));
-  request->recalled = std::move(recalled->captures);
+  request->is_recalled = true;
+  request->captures = std::move(recalled->captures);
   return request;
 }
 
@@ -87,41 +109,45 @@ std::unique_ptr<TracedRequest> Dispatcher::trace(const FunctionState& function,
   return request;
 }
 
-Captures Dispatcher::keep_captures(FunctionState& function, const SignatureKey& signature,
-                                   TracedRequest& request) {
-  if (request.recalled) return *request.recalled;
-  Captures captures =
+void Dispatcher::keep_captures(FunctionState& function, const SignatureKey& signature,
+                               TracedRequest& request) {
+  if (request.is_recalled) return;
+  request.captures =
       function.captures.keep(std::move(request.traced.captures), cache_.memory(), function.index());
-  if (history_.contradicts(signature, request.traced, captures)) {
+  if (history_.contradicts(signature, request.traced, request.captures)) {
     fail(ErrorCode::invalid_argument,
          "{} would give another answer than before its kernel was evicted, as something that it "
          "captures has changed. Pass that as an argument, or call the function's clear() after "
          "each change.",
          request.recipe.title());
   }
-  return captures;
 }
 
-std::unique_ptr<TracedSignature> Dispatcher::prepare(FunctionState& function,
-                                                     const SignatureKey& signature,
-                                                     TracedRequest& request,
-                                                     Recipe::Object kernel) {
-  Captures captures = keep_captures(function, signature, request);
-  if (!kernel) kernel = cache_.obtain(request.recipe).object;
-  return std::make_unique<TracedSignature>(
-      signature, request.recipe.key_in_memory,
-      Executable(std::move(kernel), request.traced, std::move(captures)));
+std::unique_ptr<TracedSignature> Dispatcher::prepare(const SignatureKey& signature,
+                                                     const TracedRequest& request,
+                                                     Selection selection) {
+  const TracedCall& traced = request.traced;
+  Executable executable(
+      std::move(selection.kernel), traced,
+      selection.general ? reordered(request.captures, selection.captures) : request.captures,
+      selection.lengths);
+  std::shared_ptr<Trial> trial;
+  // A call on a GPU returns before its kernel has run, so it cannot be timed.
+  if (selection.general && !traced.device)
+    trial = std::make_shared<Trial>(selection.general, likely_compile_time(traced.graph));
+  return std::make_unique<TracedSignature>(signature, selection.key, request.recipe.key_in_memory,
+                                           std::move(executable), std::move(trial));
 }
 
 void Dispatcher::install(FunctionState& function, const SignatureKey& signature,
-                         const TracedRequest& request, std::unique_ptr<TracedSignature> prepared) {
-  const Executable& executable = prepared->executable;
-  const Recipe::Object in_use = executable.kernel();  // So that it is found until it is logged.
-  if (!request.recalled)
-    history_.record(function.traces, signature, request.traced, executable.captures());
-  const ByteCount own = heap_cost(sizeof(TracedSignature)) + executable.own_bytes();
-  const ByteCount shared = executable.capture_bytes();
-  cache_.link(std::move(prepared), function.index(), own, shared);
+                         const TracedRequest& request, std::unique_ptr<TracedSignature> prepared,
+                         const MemoryTier::Replaces& replaces) {
+  const Recipe::Object in_use =
+      prepared->executable.kernel();  // So that it is found until it is logged.
+  if (!request.is_recalled)
+    history_.record(function.traces, signature, request.traced, request.captures);
+  const auto [size, shared] = prepared->bytes();
+  cache_.link(std::move(prepared), function.index(), size, shared, replaces);
 }
 
 void Dispatcher::run(const Executable& executable, const FunctionState& function,
@@ -155,26 +181,31 @@ void Dispatcher::run(const Executable& executable, const FunctionState& function
 // An allocator, a pool or a body may call other functions, and a thread has only one ReadGuard.
 [[gnu::noinline]] bool Dispatcher::call_unguarded(FunctionState& function, const detail::Call& call,
                                                   const SignatureKey& signature) {
-  std::optional<Executable> executable;
-  Digest kernel;
-  cache_.use_signature<TracedSignature>(signature, [&](const TracedSignature& known) {
-    executable.emplace(known.executable);
-    kernel = known.entry();
-  });
-  if (!executable) return false;
-  run(*executable, function, call);
-  if (cache_.settings().verify()) verify(function, call, kernel, executable->captures());
+  std::optional<TracedSignature> known;
+  cache_.use_signature<TracedSignature>(
+      signature, [&](const TracedSignature& found) { known.emplace(signature, found); });
+  if (!known) return false;
+  if (!known->trial) {
+    run(known->executable, function, call);
+  } else if (run_on_trial(*known, function, call)) {
+    advance_trial(function, call, signature, *known);
+  }
+  if (cache_.settings().verify()) verify(function, call, *known);
   return true;
 }
 
-void Dispatcher::verify(FunctionState& function, const detail::Call& call, const Digest& kernel,
-                        const Captures& captures) {
+void Dispatcher::verify(FunctionState& function, const detail::Call& call,
+                        const TracedSignature& known) {
   const std::unique_ptr<TracedRequest> again = trace(function, call);
-  if (again->recipe.key_in_memory != kernel) {
-    cache_.reporter().note_stale_kernel(again->recipe, kernel);
-  } else if (const auto change = describe_change(captures, again->traced.captures)) {
-    cache_.reporter().note_stale_call(again->recipe, *change);
+  if (again->recipe.key_in_memory != known.graph) {
+    cache_.reporter().note_stale_kernel(again->recipe, known.entry());
+    return;
   }
+  std::vector<Array>& captures = again->traced.captures;
+  if (known.entry() != known.graph)
+    captures = reordered(captures, Outline(again->traced.graph).captures);
+  if (const auto change = describe_change(known.executable.captures(), captures))
+    cache_.reporter().note_stale_call(again->recipe, *change);
 }
 
 void Dispatcher::add_totals(Stats& stats) {

@@ -3,6 +3,7 @@
 #include "cache/tiered_cache.h"
 #include "runtime/compilers/backends.h"
 #include "runtime/traced/function_state.h"
+#include "runtime/traced/general/kernel_selector.h"
 #include "runtime/traced/traced_signature.h"
 #include "runtime/traced/warm_up_queue.h"
 
@@ -23,6 +24,7 @@ class Dispatcher final : public CacheListener {
   bool is_ready(FunctionState& function, const detail::Call& call);
   KernelPin pin(FunctionState& function, const detail::Call& call);
 
+  KernelSelector& selector() { return selector_; }
   TraceHistory& history() { return history_; }
   void add_totals(Stats& stats) override;
 
@@ -38,29 +40,42 @@ class Dispatcher final : public CacheListener {
                                                  const detail::Call& call,
                                                  const SignatureKey& signature);
   std::unique_ptr<TracedRequest> trace(const FunctionState& function, const detail::Call& call);
-  Captures keep_captures(FunctionState& function, const SignatureKey& signature,
-                         TracedRequest& request);
-  /// Gets the kernel from the cache, unless one is given.
-  std::unique_ptr<TracedSignature> prepare(FunctionState& function, const SignatureKey& signature,
-                                           TracedRequest& request, Recipe::Object kernel = nullptr);
+  void keep_captures(FunctionState& function, const SignatureKey& signature,
+                     TracedRequest& request);
+  /// After `keep_captures`.
+  static std::unique_ptr<TracedSignature> prepare(const SignatureKey& signature,
+                                                  const TracedRequest& request,
+                                                  Selection selection);
   void install(FunctionState& function, const SignatureKey& signature, const TracedRequest& request,
-               std::unique_ptr<TracedSignature> prepared);
+               std::unique_ptr<TracedSignature> prepared,
+               const MemoryTier::Replaces& replaces = MemoryTier::is_absent);
   WarmUp start_warm_up(FunctionState& function, const detail::Call& call,
                        const SignatureKey& signature);
   void load_on_gpu(const SignatureKey& signature);
   WarmUp install_later(FunctionState& function, const SignatureKey& signature,
                        std::shared_ptr<TracedRequest> request);
 
+  // In hot_shapes.cpp.
+  /// Says whether `advance_trial` is due, which must wait until the ReadGuard has gone.
+  bool run_on_trial(const TracedSignature& known, const FunctionState& function,
+                    const detail::Call& call);
+  void advance_trial(FunctionState& function, const detail::Call& call,
+                     const SignatureKey& signature, const TracedSignature& known);
+  void compile_own_later(FunctionState& function, const detail::Call& call,
+                         const SignatureKey& signature, const TracedSignature& known);
+  void end_trial(FunctionState& function, const SignatureKey& signature,
+                 const TracedSignature& known);
+
   void run(const Executable& executable, const FunctionState& function, const detail::Call& call);
   void invoke(const Executable& executable, const FunctionState& function,
               const detail::Call& call);
-  void verify(FunctionState& function, const detail::Call& call, const Digest& kernel,
-              const Captures& captures);
+  void verify(FunctionState& function, const detail::Call& call, const TracedSignature& known);
 
   TieredCache& cache_;
   Backends& backends_;
   const bool calls_back_;  ///< Any call may run the user's code.
   TraceHistory history_;
+  KernelSelector selector_;
   ScratchPool scratch_;
   KernelHost host_;
   std::atomic<std::uint64_t> traces_ = 0;

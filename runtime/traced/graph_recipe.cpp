@@ -7,6 +7,7 @@
 #include <iterator>
 #include <utility>
 
+#include "jit/graph/canonicalize.h"
 #include "runtime/cpu/cpu_kernel.h"
 #include "runtime/cuda/cuda_binary.h"
 #include "runtime/cuda/driver/context.h"
@@ -17,6 +18,7 @@ namespace {
 
 // Readable keys are stored with every entry, so they list only so much.
 constexpr std::size_t kMostListed = 16;
+constexpr std::string_view kPatternField = "pattern";
 
 /// The others come and go with shapes and dtypes, which have fields of their own.
 bool is_written_by_user(Op op) {
@@ -42,6 +44,7 @@ std::vector<detail::Argument> numbers_among(std::span<const detail::Argument> ar
 
 /// Its elements, unless they are an argument's value.
 std::string describe_constant(const Node& node, std::span<const detail::Argument> numbers) {
+  if (node.data.empty()) return "?";
   const DType dtype = node.type.dtype;
   const bool is_given = std::ranges::any_of(numbers, [&](const detail::Argument& number) {
     if (number.kind != detail::Argument::Kind::real)
@@ -64,7 +67,7 @@ void add_graph_fields(const Region& graph, std::span<const detail::Argument> num
     }
     if (node.op == Op::capture && captures < kMostListed) {
       fields.push_back({fmt::format("capture {}", captures++), to_string(node.type)});
-    } else if (!node.data.empty() && constants < kMostListed) {
+    } else if ((node.op == Op::splat || !node.data.empty()) && constants < kMostListed) {
       fields.push_back({fmt::format("constant {}", constants++), describe_constant(node, numbers)});
     } else if (is_written_by_user(node.op) && operations.size() <= kMostListed) {
       operations.push_back(operations.size() < kMostListed ? info(node.op).name : "...");
@@ -73,11 +76,27 @@ void add_graph_fields(const Region& graph, std::span<const detail::Argument> num
   fields.push_back({"operations", fmt::format("[{}]", fmt::join(operations, " "))});
 }
 
+/// Puts "?" for each dynamic length into "f32[31, 16] with strides [1, 31]".
+void mark_dynamic_lengths(const Node& argument, std::string& text) {
+  for (std::size_t start = 0;
+       const Extents* const extents : {&argument.type.shape, &argument.extents}) {
+    start = text.find('[', start);
+    if (start++ == std::string::npos) return;
+    std::vector<std::string> words;
+    for (const Extent& extent : *extents) words.push_back(extent.fixed() ? to_string(extent) : "?");
+    text.replace(start, text.find(']', start) - start, fmt::to_string(fmt::join(words, ", ")));
+  }
+}
+
 const Toolchain& toolchain_for(std::optional<int> device, Compilers& compilers) {
   return device ? compilers.gpu(gpu::architecture_of(*device)) : compilers.cpu();
 }
 
 }  // namespace
+
+Duration likely_compile_time(const Graph& graph) {
+  return std::chrono::milliseconds(4 + count_nodes(graph.main));
+}
 
 GraphRecipe::GraphRecipe(Backends& backends, const std::string& function, const detail::Call& call,
                          const TracedCall& traced)
@@ -89,6 +108,44 @@ GraphRecipe::GraphRecipe(Backends& backends, const std::string& function, const 
   if (call.caller != nullptr) options.front_end = FrontEnd::python;
 }
 
+GraphRecipe::GraphRecipe(const GraphRecipe& own, const GeneralGraph& general)
+    : KernelRecipe(
+          own.function(),
+          {{"graph version", Graph::kVersion}, {"outline", general.outline_digest().view()}},
+          own.backends(), own.toolchain(), general.pattern_digest()),
+      arguments_(own.arguments_),
+      numbers_(own.numbers_),
+      traced_(own.traced_),
+      general_(&general) {
+  options.front_end = own.options.front_end;
+}
+
+std::vector<Pattern> GraphRecipe::patterns_in(Tier& tier, const Outline& outline) const {
+  std::vector<Pattern> patterns;
+  for (const std::string& text : tier.values_of_field(id().request, kPatternField)) {
+    try {
+      auto pattern = decode<Pattern>(from_hex(text));
+      if (pattern.match(outline)) patterns.push_back(std::move(pattern));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a damaged key is a miss.
+    }
+  }
+  std::ranges::stable_sort(patterns, {}, &Pattern::symbol_count);
+  return patterns;
+}
+
+Field GraphRecipe::pattern_field() const {
+  return {std::string(kPatternField), to_hex(encode(general_->pattern())) + "\n", /*derived=*/true};
+}
+
+std::vector<EntryId> GraphRecipe::other_ids_in(Tier& tier) {
+  if (general_ == nullptr || toolchain().installed()) return KernelRecipe::other_ids_in(tier);
+  std::vector<EntryId> ids;
+  for (const ReadableKey& key : runnable_variants(tier)) {
+    if (std::ranges::count(key.variant, pattern_field()) > 0) ids.push_back(key.id);
+  }
+  return ids;
+}
+
 Recipe::Object GraphRecipe::load(Artifact artifact, const Reserve& reserve) {
   if (!traced_.device)
     return CpuKernel::load(open_image(artifact.payload), reserve, backends().arena);
@@ -97,21 +154,40 @@ Recipe::Object GraphRecipe::load(Artifact artifact, const Reserve& reserve) {
 }
 
 Compilers::Compiled GraphRecipe::compile() {
-  if (!traced_.device) {
-    return compilers().ask_mlir(worker::CompileGraph{traced_.encoded_graph, toolchain().target()});
+  Bytes graph = encoded_graph();
+  if (general_ == nullptr && traced_.graph.symbol_count == 0) {
+    Graph ordered = traced_.graph;  // As a general graph is, so that the two are fused alike.
+    order_by_structure(ordered);
+    graph = encode(ordered);
   }
-  return compilers().ask_nvrtc(worker::CompileGraphForGpu{
-      traced_.encoded_graph, toolchain().target(), compilers().required_toolkit()});
+  if (!traced_.device)
+    return compilers().ask_mlir(worker::CompileGraph{std::move(graph), toolchain().target()});
+  return compilers().ask_nvrtc(worker::CompileGraphForGpu{std::move(graph), toolchain().target(),
+                                                          compilers().required_toolkit()});
 }
 
-void GraphRecipe::outlive_call() { arguments_ = describe_arguments(); }
+void GraphRecipe::outlive_call() { arguments_ = leaves(); }
 
-// One for each leaf, whatever vectors and tuples it is in.
-std::vector<std::string> GraphRecipe::describe_arguments() const {
-  if (const auto* const known = std::get_if<std::vector<std::string>>(&arguments_)) return *known;
-  std::vector<std::string> words;
+std::vector<GraphRecipe::Leaf> GraphRecipe::leaves() const {
+  if (const auto* const known = std::get_if<std::vector<Leaf>>(&arguments_)) return *known;
+  using enum detail::Argument::Kind;
+  std::vector<Leaf> all;
   for (const detail::Argument& argument : std::get<0>(arguments_)) {
-    if (argument.kind != detail::Argument::Kind::list) words.push_back(without_value(argument));
+    if (argument.kind != list) all.push_back({without_value(argument), argument.kind == array});
+  }
+  return all;
+}
+
+std::vector<std::string> GraphRecipe::describe_arguments() const {
+  std::vector<std::string> words;
+  std::vector<std::size_t> arrays;
+  for (Leaf& leaf : leaves()) {
+    if (leaf.is_array) arrays.push_back(words.size());
+    words.push_back(std::move(leaf.text));
+  }
+  if (general_ == nullptr) return words;
+  for (const Node& node : decode<Graph>(general_->encoded()).main.nodes) {
+    if (node.op == Op::argument) mark_dynamic_lengths(node, words[arrays[node.attributes[0]]]);
   }
   return words;
 }
@@ -130,9 +206,14 @@ void GraphRecipe::describe(ReadableKey& key) const {
   for (std::string& argument : describe_arguments()) {
     fields.push_back({fmt::format("argument {}", fields.size()), std::move(argument)});
   }
-  add_graph_fields(traced_.graph.main, numbers_, fields);
-  fields.push_back({"graph", to_short_hex(digest_of(traced_.encoded_graph)), /*derived=*/true});
   key.variant = toolchain().fields();
+  if (general_ == nullptr) {
+    add_graph_fields(traced_.graph.main, numbers_, fields);
+  } else {
+    add_graph_fields(decode<Graph>(general_->encoded()).main, numbers_, fields);
+    key.variant.push_back(pattern_field());
+  }
+  fields.push_back({"graph", to_short_hex(digest_of(encoded_graph())), /*derived=*/true});
 }
 
 }  // namespace jitkeep

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <utility>
 
 #include "runtime/traced/capture_pool.h"
@@ -18,7 +17,8 @@ struct TracedRequest {
 
   TracedCall traced;
   GraphRecipe recipe;
-  std::optional<Captures> recalled;  ///< Of a trace from the history.
+  bool is_recalled = false;  ///< From the history.
+  Captures captures;         ///< The trace's, once they are kept.
 };
 
 }  // namespace jitkeep

@@ -4,6 +4,7 @@
 #include <jitkeep/detail/function.h>
 
 #include "runtime/arrays/array_data.h"
+#include "runtime/traced/general/trial.h"
 #include "runtime/traced/run/executable.h"
 #include "support/memory/small_buffer.h"
 
@@ -60,10 +61,30 @@ class SignatureWords {
 };
 
 struct TracedSignature final : Signature {
-  TracedSignature(const SignatureKey& key, const Digest& entry, Executable installed)
-      : Signature(key, entry), executable(std::move(installed)) {}
+  TracedSignature(const SignatureKey& key, const Digest& entry, const Digest& own_key,
+                  Executable installed, std::shared_ptr<Trial> open_trial = nullptr)
+      : Signature(key, entry),
+        trial(std::move(open_trial)),
+        executable(std::move(installed)),
+        graph(own_key) {}
 
+  /// A copy, for use after the ReadGuard.
+  TracedSignature(const SignatureKey& key, const TracedSignature& known)
+      : TracedSignature(key, known.entry(), known.graph, known.executable, known.trial) {}
+
+  /// Its own memory, and that of the captures which it keeps alive.
+  std::pair<ByteCount, ByteCount> bytes() const {
+    const ByteCount of_trial = trial ? heap_cost(sizeof(Trial) + sizeof trial) : ByteCount{};
+    return {heap_cost(sizeof *this) + executable.own_bytes() + of_trial,
+            executable.capture_bytes()};
+  }
+
+  const std::shared_ptr<Trial>
+      trial;  ///< While it is open whether it should leave its general kernel.
   const Executable executable;
+  /// The key of the traced graph. If the entry has another, the captures are in its outline's
+  /// order.
+  const Digest graph;
 };
 
 }  // namespace jitkeep

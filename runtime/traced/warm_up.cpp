@@ -57,7 +57,12 @@ WarmUp Dispatcher::install_later(FunctionState& function, const SignatureKey& si
   Job job{function.shared_from_this(), owned(signature), std::move(request)};
   return WarmUp(warm_ups_.get().add(owned(signature), [this, job = std::move(job)] {
     const SignatureKey key(job.words);
-    install(*job.function, key, *job.request, prepare(*job.function, key, *job.request));
+    TracedRequest& wanted = *job.request;
+    keep_captures(*job.function, key, wanted);
+    // Who warms a shape up has named it as hot.
+    Selection selection =
+        wanted.recipe.options.is_warm_up ? selector_.obtain_own(wanted) : selector_.obtain(wanted);
+    install(*job.function, key, wanted, prepare(key, wanted, std::move(selection)));
   }));
 }
 
@@ -65,8 +70,7 @@ bool Dispatcher::is_ready(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   if (cache_.memory().has_signature(words.key())) return true;
   if (warm_ups_.get().unfinished(owned(words.key()))) return false;
-  const Digest key = trace_or_recall(function, call, words.key())->recipe.key_in_memory;
-  return cache_.memory().access_of(key).has_value();
+  return selector_.find(*trace_or_recall(function, call, words.key())).has_value();
 }
 
 bool Dispatcher::try_call(FunctionState& function, const detail::Call& call) {
@@ -77,8 +81,11 @@ bool Dispatcher::try_call(FunctionState& function, const detail::Call& call) {
   queue.throw_failure(owned(words.key()));
 
   std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, words.key());
-  if (Recipe::Object kernel = cache_.memory().find(request->recipe.key_in_memory)) {
-    auto prepared = prepare(function, words.key(), *request, std::move(kernel));
+  std::optional<Selection> found = selector_.find(*request);
+  if (found) found->kernel = cache_.memory().find(found->key);
+  if (found && found->kernel) {
+    keep_captures(function, words.key(), *request);
+    auto prepared = prepare(words.key(), *request, std::move(*found));
     run(prepared->executable, function, call);
     install(function, words.key(), *request, std::move(prepared));
     return true;
@@ -91,10 +98,14 @@ bool Dispatcher::try_call(FunctionState& function, const detail::Call& call) {
 KernelPin Dispatcher::pin(FunctionState& function, const detail::Call& call) {
   const SignatureWords words(function.id(), call);
   const std::unique_ptr<TracedRequest> request = trace_or_recall(function, call, words.key());
-  auto prepared = prepare(function, words.key(), *request);
+  keep_captures(function, words.key(), *request);
+  auto prepared = prepare(words.key(), *request, selector_.obtain_own(*request));
   KernelPin pin = function.pin(prepared->entry(), prepared->executable.kernel(),
                                gpu::load_traced(prepared->executable, backends_.devices));
-  install(function, words.key(), *request, std::move(prepared));
+  const auto is_not_pinned = [own = prepared->entry()](const Signature* present) {
+    return present == nullptr || present->entry() != own;
+  };
+  install(function, words.key(), *request, std::move(prepared), is_not_pinned);
   return pin;
 }
 

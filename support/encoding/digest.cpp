@@ -1,5 +1,7 @@
 #include "support/encoding/digest.h"
 
+#include <charconv>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -27,6 +29,15 @@ std::string to_hex(ByteView bytes) {
     hex += kDigits[static_cast<std::uint8_t>(byte) % 16];
   }
   return hex;
+}
+
+Bytes from_hex(std::string_view hex) {
+  Bytes bytes;
+  for (std::uint8_t byte = 0; hex.size() >= 2; hex.remove_prefix(2)) {
+    if (std::from_chars(hex.begin(), hex.begin() + 2, byte, 16).ptr != hex.begin() + 2) break;
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
 }
 
 }  // namespace jitkeep

@@ -18,6 +18,8 @@ Digest combined(const Digest& first, const Digest& second);
 std::uint64_t hash_of(ByteView bytes);
 
 std::string to_hex(ByteView bytes);
+/// Up to the first pair of characters that is no byte.
+Bytes from_hex(std::string_view hex);
 inline std::string to_hex(const Digest& digest) { return to_hex(digest.view()); }
 
 /// The first digits, enough for a person to name an entry by.

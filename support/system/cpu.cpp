@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+
+#include "support/fail.h"
 
 #ifndef __x86_64__
 #error "jitkeep runs on x86-64; support/system/cpu.cpp is where another processor starts"
@@ -22,6 +25,12 @@ constexpr auto kTargets = std::to_array<CpuTarget>({
 }  // namespace
 
 std::span<const CpuTarget> cpu_targets() { return kTargets; }
+
+const CpuTarget& cpu_target_named(std::string_view name) {
+  const auto target = std::ranges::find(cpu_targets(), name, &CpuTarget::name);
+  if (target == cpu_targets().end()) fail(ErrorCode::compile_failed, "unknown target {}", name);
+  return *target;
+}
 
 std::span<const CpuTarget> runnable_cpu_targets() {
   __builtin_cpu_init();

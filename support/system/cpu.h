@@ -15,12 +15,17 @@ struct CpuTarget {
   unsigned vector_registers;
   bool has_fma;
   char vector_abi;  ///< The letter of its variants in glibc's vector math library.
+
+  unsigned lanes() const { return vector_bytes / 4; }  ///< Of f32.
 };
 
 inline constexpr std::string_view kTargetTriple = "x86_64-unknown-linux-gnu";
 
 /// From the most portable to the fastest.
 std::span<const CpuTarget> cpu_targets();
+
+/// Throws ErrorCode::compile_failed if there is none.
+const CpuTarget& cpu_target_named(std::string_view name);
 
 /// The targets that this machine can run; the last is the best.
 std::span<const CpuTarget> runnable_cpu_targets();

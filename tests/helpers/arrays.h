@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -48,6 +49,26 @@ inline std::vector<std::pair<std::string, Tensor (*)(const Tensor&)>> real_funct
 }
 
 inline std::vector<float> floats(const Array& array) { return array.to_vector<float>(); }
+
+/// Of each element, with one form for all NaNs.
+inline std::vector<std::uint64_t> bits_of(const Array& array) {
+  std::vector<std::uint64_t> bits;
+  const auto append = [&]<class T>(const std::vector<T>& values) {
+    for (const T value : values) {
+      const auto wide = static_cast<double>(value);
+      bits.push_back(std::is_integral_v<T>
+                         ? static_cast<std::uint64_t>(static_cast<std::int64_t>(value))
+                         : std::bit_cast<std::uint64_t>(std::isnan(wide) ? NAN : wide));
+    }
+  };
+  if (array.dtype() == DType::boolean) append(array.to_vector<bool>());
+  if (array.dtype() == DType::i32) append(array.to_vector<std::int32_t>());
+  if (array.dtype() == DType::i64) append(array.to_vector<std::int64_t>());
+  if (array.dtype() == DType::f32) append(array.to_vector<float>());
+  if (array.dtype() == DType::f64) append(array.to_vector<double>());
+  EXPECT_EQ(bits.size(), array.size()) << "halves are not compared";
+  return bits;
+}
 
 inline Tensor total(const Tensor& x) { return sum(x); }
 

@@ -18,6 +18,9 @@ class ScopedVariable {
   std::optional<std::string> before_;
 };
 
+/// For a test that gets its many kernels from as many shapes.
+inline ScopedVariable kernel_for_each_shape() { return {"JITKEEP_AUTO_DYNAMIC", "off"}; }
+
 /// Unsets every JITKEEP_ variable.
 void forget_jitkeep_variables();
 

@@ -103,12 +103,12 @@ TEST(Plan, FusesAChainWithTheReductionThatConsumesIt) {
 
 TEST(Plan, TakesALargeSoftmaxThroughAllItsStagesAFewRowsAtATime) {
   const Body shares = [](Inputs in) { return softmax(in[0]); };
-  const Plan plan = make_plan(graph_of(shares, {{4000, 1000}}), Banding::on);
+  const Plan plan = make_plan(graph_of(shares, {{4000, 1000}}), Tuning::for_cpu);
   const auto& band = std::get<Control<Address>>(plan.program.at(0));
   EXPECT_EQ(band.flow, Flow::parallel);
   EXPECT_EQ(band.body + 1, plan.program.size());
   EXPECT_LT(plan.scratch.fixed.value, 100'000U);
-  EXPECT_EQ(make_plan(graph_of(shares, {{40, 100}}), Banding::on).program.size(), band.body);
+  EXPECT_EQ(make_plan(graph_of(shares, {{40, 100}}), Tuning::for_cpu).program.size(), band.body);
 }
 
 TEST(Plan, TurnsViewsIntoStrides) {

@@ -90,9 +90,9 @@ TEST(CudaBackend, ChoosesTheWayThatSuitsEachNestAndItCompiles) {
       {graph_of(twice, {{1 << 20, 1 << 12}}), "Index = i64", "4294967296"},
       {graph_of(rows, {{5000, 100}}), "reduce<Index, 32, 0>(5000, 100, 1,", "shfl.sync"},
       {graph_of(rows, {{500, 4000}}), "reduce<Index, 256, 0>(500, 4000, 1,", "bar.sync"},
-      {graph_of(columns, {{4000, 500}}), "reduce<Index, 1, 0>(500, 4000, 131,",
-       "reduce<Index, 1, 0>(500, 131, 1,"},
-      {graph_of(product, {{512, 300}, {300, 400}}), "4, 0, true, false>(1, 512, 400, 300,",
+      {graph_of(columns, {{4000, 500}}), "reduce<Index, 1, 16>(500, 4000, 131,",
+       "reduce<Index, 1, 16>(500, 131, 1,"},
+      {graph_of(product, {{512, 300}, {300, 400}}), "4, 256, true, false>(1, 512, 400, 300,",
        "ld.shared"}};
 
   Pool pool({.program = default_helper_directory() / worker::kNvrtcProgram});

@@ -19,7 +19,7 @@ def test_threads_share_compiles_and_get_their_own_results(counts):
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(work, range(8)))
-    assert counts.compiles == 5
+    assert counts.compiles == 3  # For the length 1, for the first other, and for the rest.
 
 
 @pytest.mark.parametrize("is_warm", [False, True])
@@ -91,7 +91,8 @@ def test_a_pool_of_processes_shares_kernels(host, method):
     """)
         == "True"
     )
-    assert host.cachectl("list").count("total") == 3
+    # For each length, and for all above 1. Which of them are needed depends on who gets which.
+    assert 3 <= host.cachectl("list").count("total") <= 4
 
 
 def test_exits_while_daemon_threads_call(host):

@@ -54,7 +54,7 @@ constexpr auto kReductions = std::to_array<Named<Tensor(const Tensor&, const Axe
 
 }  // namespace
 
-RandomProgram::RandomProgram(unsigned seed) : random_(seed) {
+RandomProgram::RandomProgram(unsigned seed, unsigned stretch) : random_(seed), stretch_(stretch) {
   Index shape(below(12) == 0 ? 5 + below(4) : below(4));
   do {
     std::ranges::generate(shape, [&] { return shape.size() > 4 ? 1 + below(3) : some_length(); });
@@ -94,7 +94,10 @@ std::tuple<Tensor, Tensor> RandomProgram::operator()(const Tensor& a, const Tens
 // Around the widths of vectors, where loops change their form.
 std::int64_t RandomProgram::some_length() {
   static constexpr std::array kLengths{1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 32, 37, 150};
-  return below(50) == 0 ? 0 : one_of(kLengths);
+  const std::int64_t drawn = below(std::ssize(kLengths));
+  const std::int64_t stretched =
+      drawn == 0 ? 0 : 1 + (drawn - 1 + stretch_) % (std::ssize(kLengths) - 1);
+  return below(50) == 0 ? 0 : kLengths.at(stretched);
 }
 
 DType RandomProgram::some_dtype() {
@@ -131,6 +134,11 @@ std::pair<Array, reference::Value> RandomProgram::some_array_of(const Index& sha
   const std::shared_ptr<T[]> memory(new T[size]);  // NOLINT(modernize-avoid-c-arrays): for bool.
   viewed_memory_.push_back(memory);
   const std::span<T> elements(memory.get(), size);
+  std::minstd_rand of_elements(
+      random_());  // So that what is drawn next does not depend on the size.
+  const auto below = [&](std::int64_t bound) {
+    return static_cast<std::int64_t>(of_elements()) % bound;
+  };
   for (T& element : elements) {
     const double number = std::floating_point<T> ? static_cast<double>(below(2001) - 700) / 400
                                                  : static_cast<double>(below(7) - 2);

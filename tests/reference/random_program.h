@@ -15,7 +15,8 @@ namespace jitkeep::test {
 /// A function of three arrays to two, made from a seed, with its arguments and right answers.
 class RandomProgram {
  public:
-  explicit RandomProgram(unsigned seed);
+  /// Another `stretch` mostly gives the same program over other lengths.
+  explicit RandomProgram(unsigned seed, unsigned stretch = 0);
 
   const std::array<Array, 3>& arguments() const { return arguments_; }
   const reference::Value& expected(std::size_t result) const {
@@ -60,6 +61,7 @@ class RandomProgram {
   void add_concatenate(std::size_t x);
 
   std::mt19937 random_;
+  unsigned stretch_;
   std::vector<std::shared_ptr<void>> viewed_memory_;
   std::array<Array, 3> arguments_;
   std::vector<Value> values_;  ///< Of the arguments, then of each statement.

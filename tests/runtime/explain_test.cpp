@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "helpers/blobs.h"
+#include "helpers/environment.h"
 #include "helpers/supply.h"
 #include "jit/cuda/toolkit.h"
 #include "support/files/file.h"
@@ -33,6 +34,7 @@ class Explain : public Supply {
 };
 
 TEST_F(Explain, NamesWhatChangedInTheCall) {
+  const ScopedVariable own_kernels = kernel_for_each_shape();
   const Runtime runtime(without_disk());
   const auto call = [&](const Array& x, int shift, float factor) {
     runtime.jit("f", [=](const Tensor& v, int by) { return mean(v + by, 0) * factor; })(x, shift);
@@ -89,6 +91,7 @@ TEST_F(Explain, NamesAHeaderThatChanged) {
 }
 
 TEST_F(Explain, NamesTheLimitThatEvictedAndOneThatWouldNot) {
+  const ScopedVariable own_kernels = kernel_for_each_shape();
   const Runtime runtime(
       config({.memory_limit = 32 << 10, .log_level = LogLevel::error, .policy = "lru"}));
   const auto function = runtime.jit("total", total);
@@ -178,6 +181,7 @@ TEST_F(Events, ReachACallbackThatMayLookAtTheRuntimeOrThrow) {
 }
 
 TEST_F(Events, GoToTheUsersLogSinkWithTheAdvice) {
+  const ScopedVariable own_kernels = kernel_for_each_shape();
   std::string lines;
   set_log_sink([&](LogLevel level, std::string_view message) {
     lines += fmt::format("{} {}\n", static_cast<int>(level), message);

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "helpers/arrays.h"
+#include "helpers/environment.h"
 #include "runtime/cpu/code_arena.h"
 #include "support/files/file.h"
 #include "support/files/temporary_directory.h"
@@ -25,6 +26,7 @@ void in_threads(int count, const std::function<void(int)>& work) {
 }
 
 TEST(Memory, StaysUnderItsLimitWhateverShapesCome) {
+  const ScopedVariable own_kernels = kernel_for_each_shape();
   const Runtime runtime(without_disk({.memory_limit = 32 * 1024}));
   const auto function = runtime.jit("total", total);
   for (int length = 1; length <= 30; ++length) {
@@ -37,6 +39,7 @@ TEST(Memory, StaysUnderItsLimitWhateverShapesCome) {
 }
 
 TEST(Memory, EvictsTheKernelUsedLongestAgo) {
+  const ScopedVariable own_kernels = kernel_for_each_shape();
   const Runtime runtime(without_disk({.max_entries = 2}));
   const auto function = runtime.jit("total", total);
   for (const int length : {2, 3, 2, 4, 2}) function(counting({length}));
@@ -139,6 +142,7 @@ TEST(Memory, AFunctionOutlivesItsRuntimesHandle) {
 }
 
 TEST(Threads, ThirtyTwoWithFreshClosuresCompileEachShapeOnce) {
+  const ScopedVariable own_kernels = kernel_for_each_shape();
   const TemporaryDirectory cache;
   const Runtime runtime({.directory = cache.path(), .compile_jobs = 2});
   in_threads(32, [&](int thread) {
@@ -159,6 +163,7 @@ TEST(Threads, ThirtyTwoWithFreshClosuresCompileEachShapeOnce) {
 }
 
 TEST(Threads, KernelsStayValidWhileOthersEvictAndClear) {
+  const ScopedVariable own_kernels = kernel_for_each_shape();
   const TemporaryDirectory cache;
   const Runtime runtime({.memory_limit = 256 * 1024, .max_entries = 3, .directory = cache.path()});
   // The matmul makes it need scratch memory too.

@@ -25,6 +25,7 @@ std::vector<std::string> warnings_of(const auto& work) {
 }
 
 TEST(Warnings, NameTheFunctionAndTheArgumentOfAStormAndOfThrashing) {
+  const ScopedVariable own_kernels = kernel_for_each_shape();
   const Runtime runtime(without_disk({.max_entries = 5, .policy = "lru"}));
   const auto epoch = [&] {
     for (int length = 1; length <= 40; ++length) {
@@ -137,6 +138,7 @@ class Recording : public testing::Test {
 };
 
 TEST_F(Recording, WritesALineForEveryCallAsItHappens) {
+  const ScopedVariable own_kernels = kernel_for_each_shape();
   const ScopedVariable variable("JITKEEP_RECORD", log.string());
   const Runtime runtime(without_disk({.memory_limit = 100'000}));
   const auto function = runtime.jit("total", total);

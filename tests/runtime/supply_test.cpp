@@ -8,6 +8,7 @@
 
 #include "cache/disk/client/connection.h"
 #include "cache/disk/directory.h"
+#include "helpers/environment.h"
 
 namespace jitkeep::test {
 namespace {
@@ -58,6 +59,7 @@ TEST_F(Supply, AnEntryThatCannotBeLoadedIsRecompiledAndRepaired) {
 }
 
 TEST_F(Supply, AMissNamesTheFieldThatDiffers) {
+  const ScopedVariable own_kernels = kernel_for_each_shape();
   const Runtime runtime(without_disk({.log_level = LogLevel::info}));
   const auto scaled = [&](float factor, const Array& x, int shift) {
     return logged_by([&] {
@@ -103,6 +105,7 @@ TEST_F(Supply, WithNoCompilerInstalledAnyRunnableVariantServes) {
 }
 
 TEST_F(Supply, ACrashedWorkerGivesItsDiagnosticsAndTheNextCallWorks) {
+  const ScopedVariable own_kernels = kernel_for_each_shape();
   const Runtime runtime(with_worker("echo out of registers >&2; ulimit -c 0; kill -SEGV $$"));
   const auto function = runtime.jit("total", total);
   EXPECT_THAT(

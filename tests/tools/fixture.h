@@ -41,7 +41,7 @@ class Cachectl : public testing::Test {
 
   TemporaryDirectory folder;
   std::filesystem::path directory = folder / "cache";
-  Runtime runtime{{.directory = directory, .disk_limit = 50'000'000}};
+  Runtime runtime{{.directory = directory, .disk_limit = 50'000'000, .auto_dynamic = false}};
 };
 
 }  // namespace jitkeep::test

@@ -156,6 +156,7 @@ TEST_F(Simulate, PredictsALiveCacheOfKernelsWithScratchMemory) {
   const auto run_epochs = [&](Config config, int epochs, int kernels) {
     config.disk_limit = 0;
     config.log_level = LogLevel::off;
+    config.auto_dynamic = false;
     const Runtime runtime(config);
     const auto layer = runtime.jit("layer", body);
     for (int step = 0; step < epochs * kernels; ++step) {

@@ -54,7 +54,7 @@ inline std::optional<CudaToolkit> cuda_toolkit() {
   return toolkit;
 }
 
-/// The settings that a figure depends on, whatever the environment says.
+/// The settings that a figure depends on, whatever the environment says. Each shape gets a kernel.
 inline Config config_for(const TemporaryDirectory& cache) {
   return {.memory_limit = kUnlimited,
           .max_entries = kUnlimited,
@@ -64,7 +64,8 @@ inline Config config_for(const TemporaryDirectory& cache) {
           .memory_soft_limit = kUnlimited,
           .policy = "adaptive",
           .on_compile = OnCompile::allow,
-          .record = ""};
+          .record = "",
+          .auto_dynamic = false};
 }
 
 inline void print_figure(std::string_view what, std::string_view measured) {

@@ -63,9 +63,8 @@ class PartWriter {
   Value number(std::int64_t value) const { return b_.getInt64(value); }
   Value add(Value x, Value y) const { return b_.CreateAdd(x, y); }
   Value multiply(Value x, Value y) const { return b_.CreateMul(x, y); }
-  Value quotient(Value x, std::int64_t divisor) const {
-    return b_.CreateUDiv(b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, x, number(0)),
-                         number(divisor));
+  Value quotient(Value x, Value y) const {
+    return b_.CreateUDiv(b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, x, number(0)), y);
   }
   Value symbol(std::uint32_t index) const {
     const std::uint32_t of_call = program_.plan.symbol_count;

@@ -10,6 +10,7 @@
 #include "jit/mlir/graph/scalar_ops.h"
 #include "jit/mlir/graph/vector_memory.h"
 #include "jit/mlir/steps.h"
+#include "jit/plan/cpu_sums.h"
 #include "jit/plan/fold.h"
 
 namespace jitkeep::codegen {
@@ -27,8 +28,8 @@ struct IndexAlgebra {
   Value symbol(std::uint32_t index) const { return symbols.at(index); }
   Value add(Value x, Value y) const { return arith::AddIOp::create(b, x, y); }
   Value multiply(Value x, Value y) const { return arith::MulIOp::create(b, x, y); }
-  Value quotient(Value x, std::int64_t divisor) const {
-    return b.createOrFold<arith::DivUIOp>(arith::MaxSIOp::create(b, x, number(0)), number(divisor));
+  Value quotient(Value x, Value y) const {
+    return b.createOrFold<arith::DivUIOp>(arith::MaxSIOp::create(b, x, number(0)), y);
   }
 
   Builder& b;
@@ -41,8 +42,9 @@ std::int64_t static_or_dynamic(const Extent& extent) {
 
 class StageWriter {
  public:
-  StageWriter(mlir::ModuleOp module, const Nest& nest, const std::string& name)
-      : b_(Builder::atBlockEnd(module.getLoc(), module.getBody())), nest_(nest) {
+  StageWriter(mlir::ModuleOp module, const Nest& nest, const std::string& name,
+              const CpuTarget& target)
+      : b_(Builder::atBlockEnd(module.getLoc(), module.getBody())), nest_(nest), target_(target) {
     const std::vector<std::uint32_t> symbols = nest.symbols();
     SmallVector<mlir::Type> types;
     for (const Walk& input : nest.inputs) types.push_back(parameter_type(input));
@@ -141,12 +143,14 @@ class StageWriter {
     }
     const mlir::OpBuilder::InsertionGuard restore(b_);
     Builder outside = b_;
-    mlir::linalg::GenericOp::create(
+    auto generic = mlir::linalg::GenericOp::create(
         outside, inputs, output.memref, indexing, iterators,
         [&](mlir::OpBuilder& inner, mlir::Location /*location*/, mlir::ValueRange elements) {
           b_.restoreInsertionPoint(inner.saveInsertionPoint());
           write_body(elements);
         });
+    if (nest_.is_float_sum())
+      generic->setAttr(kLaneLoops, b_.getDenseI64ArrayAttr(lane_loops(nest_, target_)));
   }
 
   /// `elements` has one of each strided input, then the output's.
@@ -233,8 +237,12 @@ class StageWriter {
             arith::IndexCastOp::create(b_, b_.getIndexType(), values[step.operands[1]]);
         values.push_back(emit_convert(
             b_, mlir::memref::LoadOp::create(b_, operands_[step.operands[0]], position), type));
-      } else if (step.op == Op::splat) {
+      } else if (step.op == Op::splat && step.operands.empty()) {
         values.push_back(emit_constant(b_, type, step.value));
+      } else if (step.op == Op::splat) {
+        const Value bits = emit_convert(b_, values[step.operands[0]],
+                                        b_.getIntegerType(type.getIntOrFloatBitWidth()));
+        values.push_back(b_.createOrFold<arith::BitcastOp>(type, bits));
       } else {
         SmallVector<Value> operands;
         for (const std::uint32_t operand : step.operands) operands.push_back(values[operand]);
@@ -247,14 +255,16 @@ class StageWriter {
 
   Builder b_;
   const Nest& nest_;
+  const CpuTarget& target_;
   SmallVector<Value> operands_;  ///< The inputs, then the output.
   std::map<std::uint32_t, Value> symbols_;
 };
 
 }  // namespace
 
-void emit_linalg(mlir::ModuleOp module, const Nest& nest, const std::string& name) {
-  StageWriter(module, nest, name).write();
+void emit_linalg(mlir::ModuleOp module, const Nest& nest, const std::string& name,
+                 const CpuTarget& target) {
+  StageWriter(module, nest, name, target).write();
 }
 
 }  // namespace jitkeep::codegen

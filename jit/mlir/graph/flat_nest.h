@@ -1,6 +1,7 @@
 // A linalg.generic read back as loops and strides.
 #pragma once
 
+#include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Linalg/IR/Linalg.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "jit/mlir/graph/schedule.h"
+#include "jit/mlir/steps.h"
 
 namespace jitkeep::codegen {
 
@@ -61,15 +63,24 @@ struct FlatNest {
       neutral = fill.value();
       fold = yielded().getDefiningOp();
     }
+    if (auto given = generic->getAttrOfType<mlir::DenseI64ArrayAttr>(kLaneLoops))
+      lane_loops = given.asArrayRef();
   }
 
   mlir::Value yielded() const { return body.getTerminator()->getOperand(0); }
 
-  NestProfile profile(std::int64_t dynamic_extent) const {
+  bool is_float_sum() const { return mlir::isa_and_present<mlir::arith::AddFOp>(fold); }
+
+  /// A sum of floats adds its terms in a row, unless it is given its `lane_loop`.
+  NestProfile profile(std::int64_t dynamic_extent,
+                      std::optional<std::size_t> lane_loop = {}) const {
     NestProfile nest{
         .loops = {}, .input_strides = {}, .output_strides = operands.back().guessed_strides()};
     for (const auto& [extent, reduces] : loops) {
-      nest.loops.push_back({fixed(extent).value_or(dynamic_extent), reduces, !fixed(extent)});
+      const bool may_have_lanes =
+          lane_loop ? lane_loop == nest.loops.size() : !(reduces && is_float_sum());
+      nest.loops.push_back(
+          {fixed(extent).value_or(dynamic_extent), reduces, !fixed(extent), may_have_lanes});
     }
     for (const FlatOperand& input : llvm::drop_end(operands)) {
       nest.input_strides.push_back(input.guessed_strides());
@@ -87,6 +98,7 @@ struct FlatNest {
   std::vector<Loop> loops;
   mlir::Operation* fold = nullptr;  ///< Of a reduction: takes the total and a term.
   mlir::Value neutral;
+  llvm::ArrayRef<std::int64_t> lane_loops;  ///< See cpu_sums.h.
 };
 
 }  // namespace jitkeep::codegen

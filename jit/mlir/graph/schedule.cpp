@@ -1,7 +1,10 @@
 #include "jit/mlir/graph/schedule.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+
+#include "jit/plan/cpu_sums.h"
 
 namespace jitkeep::codegen {
 namespace {
@@ -9,11 +12,6 @@ namespace {
 constexpr std::int64_t kMostCopies = 4;
 constexpr std::int64_t kMostVectors = 4;
 constexpr unsigned kCheapBody = 8;
-
-double access_cost(std::int64_t stride, std::int64_t lanes) {
-  if (stride == 0 || stride == 1) return 1;
-  return stride == -1 ? 2 : 2 * static_cast<double>(lanes);
-}
 
 double cost_of_vectorising(const NestProfile& nest, std::size_t chosen, std::int64_t lanes) {
   double stores = 1;
@@ -25,13 +23,21 @@ double cost_of_vectorising(const NestProfile& nest, std::size_t chosen, std::int
     iterations *= trips;
     if (!nest.loops[loop].reduces) stores *= trips;
   }
-  double per_iteration = nest.body_cost;
+  std::int64_t per_iteration = nest.body_cost;
   for (const auto& strides : nest.input_strides)
     per_iteration += access_cost(strides[chosen], lanes);
-  const double per_store = nest.loops[chosen].reduces
-                               ? 1 + 2 * std::log2(lanes)
-                               : access_cost(nest.output_strides[chosen], lanes);
-  return iterations * per_iteration + stores * per_store;
+  const double per_store =
+      nest.loops[chosen].reduces
+          ? 1 + 2 * std::log2(lanes)
+          : static_cast<double>(access_cost(nest.output_strides[chosen], lanes));
+  return iterations * static_cast<double>(per_iteration) + stores * per_store;
+}
+
+/// Whether the turns of a loop read the same vectors of some input.
+bool shares_vectors(const NestProfile& nest, const Schedule& schedule, std::size_t loop) {
+  return std::ranges::any_of(nest.input_strides, [&](const auto& strides) {
+    return strides[loop] == 0 && strides[schedule.vector_loop.value()] != 0;
+  });
 }
 
 /// The lanes for a parallel vector loop of a reduction: as many vectors as leave room for the
@@ -39,7 +45,7 @@ double cost_of_vectorising(const NestProfile& nest, std::size_t chosen, std::int
 std::int64_t lanes_of_tile(const NestProfile& nest, const Schedule& schedule,
                            const CpuTarget& target) {
   const std::size_t chosen = schedule.vector_loop.value();
-  const auto [extent, reduces, is_guess] = nest.loops[chosen];
+  const auto [extent, reduces, is_guess, may_have_lanes] = nest.loops[chosen];
   const auto is_dense = [&](const auto& strides) {
     return strides[chosen] == 0 || strides[chosen] == 1;
   };
@@ -51,7 +57,7 @@ std::int64_t lanes_of_tile(const NestProfile& nest, const Schedule& schedule,
       (target.vector_registers - 4) * 4 / nest.total_bytes / (schedule.copies + 1);
   std::int64_t best = schedule.lanes;
   double least_cost = HUGE_VAL;
-  for (std::int64_t vectors = 1; vectors <= std::min(room, kMostVectors); ++vectors) {
+  for (std::int64_t vectors = 1; vectors <= std::min(room, kMostVectors); vectors *= 2) {
     const std::int64_t lanes = vectors * schedule.lanes;
     const std::int64_t trips = (extent + lanes - 1) / lanes;
     const auto cost = static_cast<double>(trips * (2 * vectors + 1));
@@ -65,27 +71,36 @@ std::int64_t lanes_of_tile(const NestProfile& nest, const Schedule& schedule,
 }  // namespace
 
 Schedule choose_schedule(const NestProfile& nest, const CpuTarget& target) {
-  const std::int64_t most_lanes = target.vector_bytes / 4;
+  const std::int64_t most_lanes = target.lanes();
   Schedule schedule;
   double least_cost = HUGE_VAL;
   for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
-    const std::int64_t lanes = std::min(most_lanes, nest.loops[loop].extent);
+    std::int64_t lanes = std::min(most_lanes, nest.loops[loop].extent);
+    // LLVM takes a total apart into scalars if it has several registers and is no power of two.
+    if (lanes * nest.total_bytes > target.vector_bytes)
+      lanes = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(lanes));
     const double cost = cost_of_vectorising(nest, loop, lanes);
-    if (cost > least_cost) continue;
+    if (cost > least_cost || !nest.loops[loop].may_have_lanes) continue;
     least_cost = cost;
     schedule = {.vector_loop = loop, .lanes = lanes, .jammed_loop = std::nullopt};
   }
 
-  if (std::ranges::none_of(nest.loops, &NestProfile::Loop::reduces) ||
+  if (!schedule.vector_loop || std::ranges::none_of(nest.loops, &NestProfile::Loop::reduces) ||
       nest.body_cost > kCheapBody) {
     return schedule;
   }
   for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
     if (nest.loops[loop].reduces || loop == schedule.vector_loop) continue;
+    if (schedule.jammed_loop && shares_vectors(nest, schedule, *schedule.jammed_loop) &&
+        !shares_vectors(nest, schedule, loop))
+      continue;
     schedule.jammed_loop = loop;
     schedule.copies = std::min(kMostCopies, nest.loops[loop].extent);
   }
   schedule.lanes = lanes_of_tile(nest, schedule, target);
+  if (schedule.jammed_loop && schedule.lanes == kMostVectors * most_lanes &&
+      nest.loops[*schedule.jammed_loop].extent % kRowsOfLargestTile == 0)
+    schedule.copies = kRowsOfLargestTile;
   return schedule;
 }
 

@@ -15,6 +15,7 @@ struct NestProfile {
     std::int64_t extent;
     bool reduces;
     bool is_guess;
+    bool may_have_lanes = true;  ///< Some loop must, unless all reduce.
   };
 
   std::vector<Loop> loops;
@@ -25,7 +26,7 @@ struct NestProfile {
 };
 
 struct Schedule {
-  /// Runs `lanes` iterations at once. Unset if there are no loops. With `copies`, lanes that
+  /// Runs `lanes` iterations at once. Unset if no loop may. With `copies`, lanes that
   /// take several registers make the register tile of a matmul.
   std::optional<std::size_t> vector_loop;
   std::int64_t lanes = 1;

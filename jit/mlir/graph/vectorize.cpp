@@ -4,8 +4,8 @@
 // that were seen before are masked out. So each body is compiled once, and no load or store
 // needs a mask.
 //
-// A dynamic extent may turn out shorter than its step. For that case there is a second nest, which
-// takes dynamic loops one by one.
+// A dynamic extent may turn out shorter than its step. Jammed copies then repeat the last turn. For
+// a vector loop there is another nest, and the last of those takes dynamic loops one by one.
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Linalg/IR/Linalg.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
@@ -14,6 +14,7 @@
 
 #include <bit>
 #include <cmath>
+#include <functional>
 
 #include "jit/mlir/graph/flat_nest.h"
 #include "jit/mlir/graph/vector_memory.h"
@@ -30,8 +31,9 @@ using Values = SmallVector<Value>;
 
 class Vectorizer {
  public:
-  Vectorizer(const Builder& b, const FlatNest& nest, const Schedule& schedule)
-      : b_(b), flat_(nest), schedule_(schedule), indices_(nest.loops.size()) {}
+  Vectorizer(const Builder& b, const FlatNest& nest, const Schedule& schedule,
+             const CpuTarget& target)
+      : b_(b), flat_(nest), schedule_(schedule), target_(target), indices_(nest.loops.size()) {}
 
   void run() {
     SmallVector<std::size_t> parallel = loops_that(/*reduce=*/false);
@@ -42,7 +44,7 @@ class Vectorizer {
     make_innermost(schedule_.jammed_loop);  // Its turns reuse a matmul's panel of columns.
     nest(parallel, {}, [&](const Values& /*carried*/) {
       const Values results =
-          flat_.fold != nullptr ? reduce() : Values{evaluate(flat_.yielded(), 0)};
+          flat_.fold != nullptr ? reduce() : Values{evaluate(0).lookup(flat_.yielded())};
       for (std::int64_t copy = 0; copy < schedule_.copies; ++copy) {
         store_lanes(b_, lanes_of(flat_.operands.back(), copy, lane_count(results[copy])),
                     results[copy]);
@@ -83,7 +85,9 @@ class Vectorizer {
     return emit_for(first, end, step, carried, [&](Value index, const Values& values) {
       indices_[loop] = index;
       if (fixed(flat_.loops[loop].extent).value_or(1) % step != 0) {
-        const Value last = b_.createOrFold<arith::SubIOp>(end_of(loop), index_constant(b_, step));
+        Value last = b_.createOrFold<arith::SubIOp>(end_of(loop), index_constant(b_, step));
+        if (loop == schedule_.jammed_loop)
+          last = b_.createOrFold<arith::MaxSIOp>(last, index_constant(b_, 0));
         indices_[loop] = arith::MinSIOp::create(b_, index, last);
         if (flat_.loops[loop].reduces) new_lanes_ = lanes_from(index, indices_[loop]);
       }
@@ -111,10 +115,18 @@ class Vectorizer {
                                  splat(b_, skipped, schedule_.lanes));
   }
 
+  /// Along the jammed loop.
+  Value distance_of(std::int64_t copy) {
+    if (copy == 0) return index_constant(b_, 0);
+    const Value last =
+        b_.createOrFold<arith::SubIOp>(end_of(*schedule_.jammed_loop), index_constant(b_, 1));
+    return b_.createOrFold<arith::MinSIOp>(last, index_constant(b_, copy));
+  }
+
   /// Of an open loop, in the first lane of one jammed copy.
   Value index_in(std::size_t loop, std::int64_t copy) {
     if (loop != schedule_.jammed_loop) return indices_[loop];
-    return b_.createOrFold<arith::AddIOp>(indices_[loop], index_constant(b_, copy));
+    return b_.createOrFold<arith::AddIOp>(indices_[loop], distance_of(copy));
   }
 
   Lanes lanes_of(const FlatOperand& operand, std::int64_t copy, std::int64_t count) {
@@ -123,8 +135,8 @@ class Vectorizer {
     };
     Value first = as_index(b_, operand.offset);
     if (schedule_.jammed_loop) {
-      first = b_.createOrFold<arith::AddIOp>(
-          times(index_constant(b_, copy), *schedule_.jammed_loop), first);
+      first =
+          b_.createOrFold<arith::AddIOp>(times(distance_of(copy), *schedule_.jammed_loop), first);
     }
     for (std::size_t loop = 0; loop < indices_.size(); ++loop) {
       if (fixed(operand.strides[loop]) == 0) continue;
@@ -155,8 +167,8 @@ class Vectorizer {
     return result;
   }
 
-  /// A value of the body, for all lanes of one jammed copy.
-  Value evaluate(Value wanted, std::int64_t copy) {
+  /// The values of the body, for all lanes of one jammed copy.
+  mlir::IRMapping evaluate(std::int64_t copy) {
     mlir::IRMapping vectors;
     for (const auto [element, input] :
          llvm::zip(flat_.body.getArguments(), llvm::drop_end(flat_.operands))) {
@@ -165,7 +177,7 @@ class Vectorizer {
     for (mlir::Operation& op : flat_.body.without_terminator()) {
       if (&op != flat_.fold) vectors.map(op.getResult(0), widen(op, vectors, copy));
     }
-    return vectors.lookup(wanted);
+    return vectors;
   }
 
   Value fold(Value total, Value term) {
@@ -182,32 +194,49 @@ class Vectorizer {
     for (const std::size_t loop : loops) {
       const std::optional<std::int64_t> extent = fixed(flat_.loops[loop].extent);
       if (!extent) return kMaxElements;
-      turns *= *extent / schedule_.step_of(loop);
+      turns *= llvm::divideCeilSigned(*extent, schedule_.step_of(loop));
     }
     return turns;
   }
 
   bool is_product() const {
-    return mlir::cast<arith::AddFOp>(flat_.fold).getFastmath() == arith::FastMathFlags::contract;
+    return flat_.is_float_sum() &&
+           mlir::cast<arith::AddFOp>(flat_.fold).getFastmath() == arith::FastMathFlags::contract;
   }
 
-  bool sums_in_f64() const {
-    return mlir::isa<arith::AddFOp>(flat_.fold) && flat_.neutral.getType().isF32() &&
-           turns_of(loops_that(/*reduce=*/true)) >
-               (is_product() ? kLongestF32Product : kLongestF32Sum);
+  bool reduces_in_lanes() const {
+    return schedule_.vector_loop && flat_.loops[*schedule_.vector_loop].reduces;
   }
 
-  /// Nothing if all terms are folded in a row.
-  std::optional<std::int64_t> terms_of_block() const {
-    if (!mlir::isa<arith::AddFOp>(flat_.fold) || sums_in_f64()) return std::nullopt;
-    const bool tiled = is_product() && !flat_.loops[*schedule_.vector_loop].reduces;
-    const std::int64_t terms = tiled ? kTermsOfTiledBlock : kTermsOfBlock;
-    if (turns_of(loops_that(/*reduce=*/true)) <= 2 * terms) return std::nullopt;
-    return terms;
+  std::int64_t terms_of_block() const {
+    return is_product() && !reduces_in_lanes() ? kTermsOfTiledBlock : kTermsOfBlock;
+  }
+
+  /// Adds the next term of each jammed copy.
+  Values add_terms(Values totals) {
+    for (std::int64_t copy = 0; Value& total : totals) {
+      const mlir::IRMapping vectors = evaluate(copy++);
+      const Value term = flat_.fold->getOperand(1);
+      Value next;
+      if (is_product() && target_.has_fma) {  // LLVM would fuse them in some kernels only.
+        auto product = term.getDefiningOp<arith::MulFOp>();
+        next = mlir::math::FmaOp::create(b_, vectors.lookup(product.getLhs()),
+                                         vectors.lookup(product.getRhs()), total);
+      } else {
+        next = fold(total, vectors.lookup(term));
+      }
+      total = new_lanes_ ? arith::SelectOp::create(b_, new_lanes_, next, total) : next;
+    }
+    return totals;
   }
 
   /// One step of Kahan's method. `state` has the totals, and then what rounding has cost each.
   Values add_compensated(Values state, const Values& terms) {
+    if (turns_of(loops_that(/*reduce=*/true)) <=
+        2 * terms_of_block()) {  // Only a third block would get what was lost.
+      for (const auto [term, total] : llvm::zip(terms, state)) total = fold(total, term);
+      return state;
+    }
     const Value infinity =
         splat(b_, arith::ConstantOp::create(b_, b_.getFloatAttr(flat_.neutral.getType(), HUGE_VAL)),
               schedule_.lanes);
@@ -226,55 +255,69 @@ class Vectorizer {
     return state;
   }
 
-  /// A block is as many of the innermost loops as fit, with some turns of the next.
-  Values sum_in_blocks(std::int64_t terms, const Values& zeros, Body add_terms) {
-    const SmallVector<std::size_t> all = loops_that(/*reduce=*/true);
-    llvm::ArrayRef<std::size_t> inner = llvm::ArrayRef(all).drop_front();
-    while (turns_of(inner) > terms) inner = inner.drop_front();
-    const llvm::ArrayRef<std::size_t> outer = llvm::ArrayRef(all).drop_back(inner.size() + 1);
-    const std::size_t cut = all[outer.size()];
-    const std::int64_t length = terms / turns_of(inner) * schedule_.step_of(cut);
-
+  /// Gives the state of Kahan's method after the one reducing loop, cut into blocks.
+  Values add_blocks_of(std::size_t loop, std::int64_t terms, const Values& zeros) {
+    const std::int64_t length = terms * schedule_.step_of(loop);
     const auto add_block = [&](Value first, const Values& state) {
       const Value end = arith::MinSIOp::create(
-          b_, arith::AddIOp::create(b_, first, index_constant(b_, length)), end_of(cut));
-      return add_compensated(state, part_of(cut, first, end, zeros, [&](const Values& totals) {
-                               return nest(inner, totals, add_terms);
-                             }));
+          b_, arith::AddIOp::create(b_, first, index_constant(b_, length)), end_of(loop));
+      return add_compensated(
+          state, part_of(loop, first, end, zeros, std::bind_front(&Vectorizer::add_terms, this)));
     };
-    Values totals = nest(outer, Values(2 * zeros.size(), zeros[0]), [&](const Values& state) {
-      return emit_for(index_constant(b_, 0), end_of(cut), length, state, add_block);
-    });
-    totals.truncate(zeros.size());
-    return totals;
+    return emit_for(index_constant(b_, 0), end_of(loop), length, Values(2 * zeros.size(), zeros[0]),
+                    add_block);
+  }
+
+  /// The same for several loops. They count their turns, so the blocks are those of one long loop.
+  Values add_blocks_of(llvm::ArrayRef<std::size_t> loops, std::int64_t terms, const Values& zeros) {
+    // They carry the state of the method, the totals of the open block, and the terms in that.
+    const std::size_t copies = zeros.size();
+    const auto block_in = [&](llvm::ArrayRef<Value> carried) {
+      return Values(carried.slice(2 * copies, copies));
+    };
+    const auto end_block = [&](llvm::ArrayRef<Value> carried) {
+      return add_compensated(Values(carried.take_front(2 * copies)), block_in(carried));
+    };
+    const auto start_block = [&](Values state) {
+      state.append(zeros);
+      state.push_back(index_constant(b_, 0));
+      return state;
+    };
+    const auto turn = [&](const Values& carried) {
+      const Value is_full = arith::CmpIOp::create(b_, arith::CmpIPredicate::eq, carried.back(),
+                                                  index_constant(b_, terms));
+      auto choice = mlir::scf::IfOp::create(b_, mlir::ValueRange(carried).getTypes(), is_full,
+                                            /*withElseRegion=*/true);
+      b_.setInsertionPointToStart(choice.thenBlock());
+      mlir::scf::YieldOp::create(b_, start_block(end_block(carried)));
+      b_.setInsertionPointToStart(choice.elseBlock());
+      mlir::scf::YieldOp::create(b_, carried);
+      b_.setInsertionPointAfter(choice);
+
+      Values next(choice.getResults());
+      llvm::copy(add_terms(block_in(next)), next.begin() + 2 * copies);
+      next.back() = arith::AddIOp::create(b_, next.back(), index_constant(b_, 1));
+      return next;
+    };
+    return end_block(nest(loops, start_block(Values(2 * copies, zeros[0])), turn));
   }
 
   /// The finished totals of each jammed copy.
   Values reduce() {
-    const bool wide = sums_in_f64();
-    const Value start = wide ? emit_convert(b_, flat_.neutral, b_.getF64Type()) : flat_.neutral;
-    const Value neutral = splat(b_, start, schedule_.lanes);
+    const SmallVector<std::size_t> loops = loops_that(/*reduce=*/true);
+    const Value neutral = splat(b_, flat_.neutral, schedule_.lanes);
+    const std::int64_t block = terms_of_block();
+    const bool has_blocks = flat_.is_float_sum() && turns_of(loops) > block;
 
-    const auto add_terms = [&](Values totals) {
-      for (std::int64_t copy = 0; copy < schedule_.copies; ++copy) {
-        Value term = evaluate(flat_.fold->getOperand(1), copy);
-        if (wide) term = arith::ExtFOp::create(b_, neutral.getType(), term);
-        const Value next = fold(totals[copy], term);
-        totals[copy] =
-            new_lanes_ ? arith::SelectOp::create(b_, new_lanes_, next, totals[copy]) : next;
-      }
-      return totals;
-    };
-    const Values empty(schedule_.copies, neutral);
-    const std::optional<std::int64_t> block = terms_of_block();
-    Values totals = block ? sum_in_blocks(*block, empty, add_terms)
-                          : nest(loops_that(/*reduce=*/true), empty, add_terms);
-
+    Values totals(schedule_.copies, neutral);
+    totals = !has_blocks ? nest(loops, totals, std::bind_front(&Vectorizer::add_terms, this))
+             : loops.size() == 1 ? add_blocks_of(loops[0], block, totals)
+                                 : add_blocks_of(loops, block, totals);
+    totals.truncate(schedule_.copies);
     for (Value& total : totals) {
-      if (flat_.loops[*schedule_.vector_loop].reduces) total = fold_lanes(total, neutral);
-      if (!wide) continue;
-      const auto narrow = mlir::VectorType::get({lane_count(total)}, b_.getF32Type());
-      total = arith::TruncFOp::create(b_, narrow, total);
+      // A product can underflow to -0, which Kahan's method would turn into +0.
+      if (flat_.is_float_sum() && !has_blocks) total = fold(total, neutral);
+      if (reduces_in_lanes()) total = fold_lanes(total, neutral);
     }
     return totals;
   }
@@ -295,27 +338,32 @@ class Vectorizer {
   Builder b_;
   const FlatNest& flat_;
   Schedule schedule_;
+  const CpuTarget& target_;
   Values indices_;   ///< Of each open loop.
   Value new_lanes_;  ///< Set inside a reducing loop that steps back.
 };
 
 void vectorize_nest(Builder b, const FlatNest& nest, const CpuTarget& target) {
-  const Schedule usual = choose_schedule(nest.profile(kGuessForDynamic), target);
-  Value fits;
-  for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
-    const Number extent = nest.loops[loop].extent;
-    if (fixed(extent) || usual.step_of(loop) == 1) continue;
-    const Value enough = arith::CmpIOp::create(b, arith::CmpIPredicate::sge, as_index(b, extent),
-                                               index_constant(b, usual.step_of(loop)));
-    fits = fits ? arith::AndIOp::create(b, fits, enough) : enough;
-  }
-  if (fits) {
+  // Says whether it serves all lengths. If not, what is written next runs where it does not.
+  const auto write = [&](const NestProfile& profile) {
+    const Schedule schedule = choose_schedule(profile, target);
+    if (schedule.lanes == 1 || !profile.loops[*schedule.vector_loop].is_guess) {
+      Vectorizer(b, nest, schedule, target).run();
+      return true;
+    }
+    const Value fits = arith::CmpIOp::create(b, arith::CmpIPredicate::sge,
+                                             as_index(b, nest.loops[*schedule.vector_loop].extent),
+                                             index_constant(b, schedule.lanes));
     auto choice = mlir::scf::IfOp::create(b, fits, /*withElseRegion=*/true);
-    b.setInsertionPointToStart(choice.elseBlock());
-    Vectorizer(b, nest, choose_schedule(nest.profile(1), target)).run();
     b.setInsertionPointToStart(choice.thenBlock());
+    Vectorizer(b, nest, schedule, target).run();
+    b.setInsertionPointToStart(choice.elseBlock());
+    return false;
+  };
+  for (const std::int64_t loop : nest.lane_loops) {
+    if (write(nest.profile(kGuessForDynamic, loop))) return;
   }
-  Vectorizer(b, nest, usual).run();
+  if (!write(nest.profile(kGuessForDynamic))) write(nest.profile(1));
 }
 
 }  // namespace

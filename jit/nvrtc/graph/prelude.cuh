@@ -371,7 +371,7 @@ __device__ void multiply_matrices(Index batches, Index height, Index width, Inde
     const Index top = tile / across % down * kTile;
     const Index edge = tile % across * kTile;
     Total totals[kEach * kEach] = {};
-    [[maybe_unused]] Total of_blocks[kEach * kEach] = {};
+    Total of_blocks[kEach * kEach] = {};
     [[maybe_unused]] Total lost[kEach * kEach] = {};
     for (Index front = 0; front < depth; front += kSide) {
       fill_slab<kLeftAlongDepth>(rows, height - top, depth - front,
@@ -400,7 +400,8 @@ __device__ void multiply_matrices(Index batches, Index height, Index width, Inde
     for (int cell = 0; cell < kEach * kEach; ++cell) {
       const Index row = top + y + cell / kEach * kSide;
       const Index column = edge + x + cell % kEach * kSide;
-      if constexpr (kBlock > 0) totals[cell] += of_blocks[cell];
+      // Even with no blocks, so that a product that underflows to -0 gives +0 either way.
+      totals[cell] = add(totals[cell], of_blocks[cell]);
       if (row < height && column < width) store(batch, row, column, totals[cell]);
     }
   }

@@ -58,7 +58,7 @@ class KernelWriter {
     }
     std::visit([this](const auto& way) { this->write_loops(way); }, schedule.way);
 
-    parameters += fmt::format("{}* __restrict__ out", type_name(stored_));
+    parameters += fmt::format("{}* __restrict__ out", type_name(nest_.output.dtype));
     for (const std::uint32_t symbol : nest_.symbols())
       parameters += fmt::format(", i64 n{}", symbol);
     const std::string rest = fmt::format("({}) {{\n{}}}\n", parameters, body_);
@@ -97,7 +97,7 @@ class KernelWriter {
 
   void write_loops(const Reduction& way) {
     const Op combiner = info(*nest_.fold).combiner;
-    line(1, "using Total = {};", type_name(way.total));
+    line(1, "using Total = {};", type_name(nest_.output.dtype));
     line(1, "const auto fold = [](Total a, Total b) {{ return jk::{}(a, b); }};",
          info(combiner).name);
     line(1, "const auto term = [&](Index point, Index position) {{");
@@ -108,7 +108,6 @@ class KernelWriter {
 
     line(1, "const auto store = [&](Index point, Total total) {{");
     if (way.most_parts > 1) {
-      stored_ = way.total;
       line(2, "out[point] = total;");
     } else {
       write_indices("point", way.points);
@@ -117,11 +116,11 @@ class KernelWriter {
     line(1, "}};");
     line(1, "jk::reduce<Index, {}, {}>({}, {}, {}, {}, fold, term, store);", way.team, way.block,
          count_of(way.points), count_of(way.terms), code_for(way.parts),
-         literal(way.total, neutral_element(combiner, way.total)));
+         literal(nest_.output.dtype, neutral_element(combiner, nest_.output.dtype)));
   }
 
   void write_loops(const TiledProduct& way) {
-    line(1, "using Total = {};", type_name(way.total));
+    line(1, "using Total = {};", type_name(nest_.output.dtype));
     const bool left_along_depth = write_factor(0, way.row, way);
     const bool right_along_depth = write_factor(1, way.column, way);
     line(1, "const auto store = [&](Index batch, Index i{}, Index i{}, Total total) {{", way.row,
@@ -150,9 +149,7 @@ class KernelWriter {
     return distance(way.depth) < distance(side);
   }
 
-  void write_store() {
-    line(2, "out[{}] = {}(total);", offset_in(nest_.output), type_name(stored_));
-  }
+  void write_store() { line(2, "out[{}] = total;", offset_in(nest_.output)); }
 
   /// Takes one index apart into those of the group's loops.
   void write_indices(std::string_view index, const LoopGroup& group) {
@@ -193,8 +190,10 @@ class KernelWriter {
   }
 
   std::string value_of(const Step& step) const {
-    if (step.op == Op::splat) return literal(step.dtype, step.value);
+    if (step.operands.empty()) return literal(step.dtype, step.value);
     const std::uint32_t first = step.operands[0];
+    if (step.op == Op::splat)
+      return fmt::format("jk::from_bits<{}>(v{})", type_name(step.dtype), first);
     if (step.op == Op::argument) return element_of(first);
     if (step.op == Op::gather) return fmt::format("in{}[v{}]", first, step.operands[1]);
     if (step.op == Op::convert && is_half(step.dtype)) {
@@ -208,7 +207,6 @@ class KernelWriter {
   }
 
   const Nest& nest_;
-  DType stored_ = nest_.output.dtype;
   std::string body_;
 };
 

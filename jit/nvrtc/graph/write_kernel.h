@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "jit/nvrtc/graph/schedule.h"
+#include "jit/plan/gpu_schedule.h"
 
 namespace jitkeep::nvrtc {
 

@@ -19,9 +19,9 @@ struct Inputs {
 /// Folds the partial totals that a split reduction left, part after part.
 Nest fold_of_parts(const Nest& nest, const Reduction& split) {
   Nest rest{.loops = {},
-            .inputs = {{.dtype = split.total, .strides = {}}},
+            .inputs = {{.dtype = nest.output.dtype, .strides = {}}},
             .output = {.dtype = nest.output.dtype, .strides = {}},
-            .body = {{.op = Op::argument, .dtype = split.total, .operands = {0}}},
+            .body = {{.op = Op::argument, .dtype = nest.output.dtype, .operands = {0}}},
             .fold = nest.fold == Op::matmul ? Op::sum : *nest.fold};
   Extents points;
   for (const std::size_t loop : split.points) {
@@ -81,7 +81,9 @@ class ProgramWriter {
       if (buffer.kind == Buffer::Kind::constant) inputs.baked.back() = buffer.data;
       inputs.passed.push_back(operand_at(stage.addresses[input], stage.nest.inputs[input].dtype));
     }
-    add(stage.nest, std::move(inputs), operand_at(stage.addresses.back(), stage.nest.output.dtype));
+    const Operand output = operand_at(stage.addresses.back(), stage.nest.output.dtype);
+    for (const Schedule& schedule : choose_schedules(stage.nest))
+      add(stage.nest, schedule, inputs, output);
   }
 
   Operand operand_at(const Address& address, DType dtype) const {
@@ -94,21 +96,21 @@ class ProgramWriter {
   }
 
   /// Partial totals go after the fixed part of the plan's scratch memory.
-  void add(const Nest& nest, Inputs inputs, const Operand& output) {
-    const Schedule schedule = choose_schedule(nest, /*may_split=*/true);
+  void add(const Nest& nest, const Schedule& schedule, Inputs inputs, const Operand& output) {
     const auto* const reduction = std::get_if<Reduction>(&schedule.way);
     if (reduction == nullptr || reduction->most_parts == 1) {
       launch(nest, schedule, std::move(inputs), output);
       return;
     }
-    const NodeType totals{reduction->total,
+    const NodeType totals{nest.output.dtype,
                           {reduction->most_parts, points_of(nest, reduction->points)}};
     most_for_parts_ = std::max(most_for_parts_, totals.bytes().fixed().value());
     const Operand partial{Operand::kScratch, static_cast<std::int64_t>(plan_.scratch.fixed.value)};
     launch(nest, schedule, std::move(inputs), partial);
     const Nest rest = fold_of_parts(nest, *reduction);
-    launch(rest, choose_schedule(rest, /*may_split=*/false),
-           {.passed = {partial}, .baked = {std::nullopt}}, output);
+    Schedule second = schedule_for_parts(rest);
+    second.applies = schedule.applies;
+    launch(rest, second, {.passed = {partial}, .baked = {std::nullopt}}, output);
   }
 
   void launch(const Nest& nest, const Schedule& schedule, Inputs inputs, const Operand& output) {
@@ -124,7 +126,7 @@ class ProgramWriter {
       inputs.passed.push_back({Operand::kNumber, Extent::symbol(symbol)});
     }
     program_.program.emplace_back(CudaImage::Launch{.kernel = position->second,
-                                                    .blocks = schedule.blocks,
+                                                    .blocks = schedule.blocks * schedule.applies,
                                                     .operands = std::move(inputs.passed)});
   }
 

@@ -14,16 +14,8 @@ constexpr ByteCount kStackScratch = 8_KiB;
 
 bool is_little_work(const Region& graph) {
   constexpr double kMostOperations = 30'000;
-  double operations = 0;
-  for (const Node& node : graph.nodes) {
-    if (!node.regions.empty()) return false;
-    const std::int64_t terms =
-        node.op == Op::matmul ? type_at(graph.nodes[node.operands[0]].type, {}).shape.back() : 1;
-    operations += static_cast<double>(element_count(type_at(node.type, {}).shape)) *
-                  static_cast<double>(terms);
-    if (operations > kMostOperations) return false;
-  }
-  return true;
+  return std::ranges::all_of(graph.nodes, [](const Node& node) { return node.regions.empty(); }) &&
+         count_operations(graph) <= kMostOperations;
 }
 
 bool may_overlap(const detail::ArrayData& input, const void* buffer, ByteCount size) {
@@ -38,26 +30,38 @@ bool may_overlap(const detail::ArrayData& input, const void* buffer, ByteCount s
 }  // namespace
 
 Executable::Executable(std::shared_ptr<const CachedObject> kernel, const TracedCall& traced,
-                       Captures captures)
+                       Captures captures, std::span<const std::int64_t> lengths)
     : is_plain_(!traced.device && !traced.dynamic),
       is_brief_(is_plain_ && is_little_work(traced.graph.main)),
       device_(traced.device),
       captures_(std::move(captures)),
-      kernel_(std::move(kernel)),
+      lengths_(lengths.begin(), lengths.end()),
       dynamic_(traced.dynamic),
       result_sizes_(traced.result_sizes.begin(), traced.result_sizes.end()),
       data_(traced.data) {
-  if (!device_) {
-    const auto& for_cpu = static_cast<const CpuKernel&>(*kernel_);
-    entry_ = for_cpu.entry();
-    if (!for_cpu.scratch().is_empty()) scratch_ = &for_cpu.scratch();
-  }
+  take_kernel(std::move(kernel));
   if (dynamic_) return;
   const Region& graph = traced.graph.main;
   results_.reserve(graph.results.size());
   for (const NodeId result : graph.results) {
     results_.push_back(Layout(type_at(graph.nodes[result].type, {})).on(device_));
   }
+}
+
+void Executable::take_kernel(std::shared_ptr<const CachedObject> kernel) {
+  kernel_ = std::move(kernel);
+  if (device_) return;
+  const auto& for_cpu = static_cast<const CpuKernel&>(*kernel_);
+  entry_ = for_cpu.entry();
+  scratch_ = for_cpu.scratch().is_empty() ? nullptr : &for_cpu.scratch();
+  scratch_slots_ = static_cast<std::uint32_t>(for_cpu.scratch().slots.size());
+}
+
+Executable Executable::with_own_kernel(std::shared_ptr<const CachedObject> kernel) const {
+  Executable own = *this;
+  own.take_kernel(std::move(kernel));
+  own.lengths_.clear();
+  return own;
 }
 
 bool Executable::try_run_into(std::span<const Array> given, const detail::Call& call,
@@ -71,15 +75,16 @@ bool Executable::try_run_into(std::span<const Array> given, const detail::Call& 
       return false;
     }
   }
-  SmallBuffer<void*> buffers(1 + call.arguments.size());
+  SmallBuffer<void*> buffers(1 + call.arguments.size() + scratch_slots_);
   buffers.push_back(buffer.elements());
-  run_on_cpu(buffers, call, {}, host);
+  run_on_cpu(buffers, call, lengths_, host);
   return true;
 }
 
 ByteCount Executable::own_bytes() const {
   constexpr ByteCount kPerCapture = heap_cost(sizeof(Capture) + sizeof(Captures::value_type));
   return heap_cost(results_.capacity() * sizeof(Layout)) +
+         heap_cost(lengths_.capacity() * sizeof(std::int64_t)) +
          heap_cost(result_sizes_.capacity() * sizeof(std::size_t)) +
          heap_cost(captures_.capacity() * sizeof(Captures::value_type)) + ByteCount{data_.bytes} +
          kPerCapture * captures_.size() + (dynamic_ ? dynamic_->heap_bytes() : ByteCount{});

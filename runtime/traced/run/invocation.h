@@ -18,7 +18,9 @@ class Invocation {
 
   const Executable& executable() const { return executable_; }
   const detail::Call& call() const { return call_; }
-  std::span<const std::int64_t> lengths() const { return lengths_.values(); }
+  std::span<const std::int64_t> lengths() const {
+    return executable_.dynamic() != nullptr ? lengths_.values() : executable_.lengths();
+  }
 
   /// Makes the results for which the caller gave no memory that the kernel can use. Gives them all.
   std::span<const Array> make_results(const std::function<Array(const Layout&)>& allocate);

@@ -297,11 +297,11 @@ TEST(SignatureTable, TellsApartKeysWithOneHash) {
   Signature second(shorter, {});
   SignatureTable table;
   table.insert(first);
-  EXPECT_FALSE(table.contains(shorter));
+  EXPECT_EQ(table.at(shorter), nullptr);
   table.insert(second);
   table.erase(first);
-  EXPECT_TRUE(table.contains(shorter));
-  EXPECT_FALSE(table.contains(longer));
+  EXPECT_EQ(table.at(shorter), &second);
+  EXPECT_EQ(table.at(longer), nullptr);
 }
 
 constexpr unsigned kCallers = 8;

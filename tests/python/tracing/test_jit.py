@@ -178,14 +178,27 @@ def test_a_list_that_holds_itself_is_refused():
 
 def test_keeps_a_limit_and_explains_its_misses(counts):
     jitkeep.configure(memory_limit="64KiB")
-    halve = jitkeep.jit(lambda x: x / 2, name="halve")
+    # Its graph grows with the length, so no kernel can serve two.
+    halve = jitkeep.jit(lambda x: sum(x[i] / 2 for i in range(len(x))), name="halve")
     for length in range(1, 30):
         halve(np.ones(length))
     assert counts.evictions > 0
     assert jitkeep.stats().memory_bytes <= 64 << 10
     [history] = [function for function in jitkeep.explain().functions if function.name == "halve"]
     assert "changed shape from [28] to [29]" in history.misses[-1].reason
+    assert "not generalised" in history.misses[-1].reason
     assert "jitkeep.dynamic" in str(jitkeep.explain())
+
+
+def test_one_kernel_serves_every_length_of_code_that_reads_its_shape(counts):
+    def standardise(x):
+        return (x - x.sum(axis=0) / len(x)) / len(x) ** 0.5
+
+    jitted = jitkeep.jit(standardise)
+    for rows in range(2, 40):
+        x = np.arange(rows * 3.0).reshape(rows, 3)
+        np.testing.assert_allclose(jitted(x), standardise(x), atol=1e-12)
+    assert counts.compiles <= 3
 
 
 def test_every_argument_of_configure_is_accepted(host):

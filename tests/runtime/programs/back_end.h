@@ -32,6 +32,7 @@ class Programs : public testing::TestWithParam<BackEnd> {
     if (!IsSkipped()) GetParam().stop();
   }
 
+  const std::filesystem::path& cache() const { return cache_.path(); }
   static Array placed(const Array& array) { return GetParam().place(array); }
 
   /// The first array takes the call to the back end.

@@ -50,8 +50,7 @@ Tensor random_steps(const Tensor& x, unsigned seed) {
   return values.back();
 }
 
-/// The same values through no band: a dynamic row has none.
-TEST(Bands, GiveWhatWholeStagesGive) {
+TEST(Bands, GiveTheSameWhicheverAxesAreDynamic) {
   const Runtime runtime(without_disk({.threads = 3}));
   const auto steps = runtime.jit("steps", random_steps);
   for (unsigned seed = 1; seed <= 12; ++seed) {
@@ -60,6 +59,7 @@ TEST(Bands, GiveWhatWholeStagesGive) {
     const std::vector<float> wanted = floats(steps(dynamic(x, {0, 1}), seed));
     EXPECT_TRUE(floats(steps(x, seed)) == wanted);
     EXPECT_TRUE(floats(steps(dynamic(x, 0), seed)) == wanted);
+    EXPECT_TRUE(floats(steps(dynamic(x, 1), seed)) == wanted);
   }
 }
 
@@ -146,6 +146,22 @@ TEST_F(KernelThreads, ComeFromTheCallersPoolWhichMayCallKernelsItself) {
   EXPECT_TRUE(floats(shares(x)) == wanted);
   EXPECT_TRUE(floats(shares(x)) == wanted);
   EXPECT_THAT(counts, ElementsAre(3, 3));
+}
+
+TEST_F(KernelThreads, ShareALargeLoopWhicheverAxisIsDynamic) {
+  int shared = 0;
+  const ParallelFor pool = [&](std::size_t count, const auto& task) {
+    ++shared;
+    for (std::size_t i = 0; i < count; ++i) task(i);
+  };
+  const auto shares = shares_on({.threads = 2, .parallel_for = pool});
+  for (const Axes& axes : {Axes(0), Axes(1), Axes{0, 1}}) {
+    shared = 0;
+    shares(dynamic(noise({64, 4}), axes));
+    EXPECT_EQ(shared, 0);
+    EXPECT_TRUE(floats(shares(dynamic(x, axes))) == wanted);
+    EXPECT_GT(shared, 0);
+  }
 }
 
 TEST_F(KernelThreads, AreNotNeededIfThePoolThrows) {

@@ -50,6 +50,22 @@ TEST(Numerics, ALongF32MatmulKeepsItsDigits) {
   EXPECT_NEAR(floats(gram(Array::view(tenths, {1'000'000, 4})))[0], 10'000, 0.01);
 }
 
+TEST(Numerics, ALargeProductGivesTheBitsOfItsRowsOneByOne) {
+  const auto product = Runtime(without_disk()).jit("product", [](const Tensor& a, const Tensor& b) {
+    const Tensor left = sin(a);
+    const Tensor right = sin(b);
+    const auto by_row = [&](const Tensor& none, const Tensor& row) {
+      return std::tuple(none, matmul(row, right));
+    };
+    return std::tuple(matmul(left, right), std::get<1>(scan(by_row, 0, left)));
+  });
+  for (const auto& [rows, depth, columns] :
+       {std::array{96, 256, 128}, {131, 1100, 200}, {500, 130, 257}}) {
+    const auto [whole, in_rows] = product(counting({rows, depth}), counting({depth, columns}));
+    EXPECT_TRUE(bits_of(whole) == bits_of(in_rows)) << rows;
+  }
+}
+
 TEST(Numerics, ANanWinsEveryMaximumAndMinimum) {
   const auto extremes = Runtime(without_disk()).jit("extremes", [](const Tensor& x) {
     return std::tuple(max(x), min(x));

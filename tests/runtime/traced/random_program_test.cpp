@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "helpers/arrays.h"
 #include "jit/worker/pool.h"
 #include "runtime/traced/run/executable.h"
 #include "runtime/traced/traced_call.h"
@@ -56,6 +57,31 @@ TEST_F(RandomPrograms, AgreeWithTheReferenceColdFromMemoryAndFromDisk) {
     runtime.clear();
   }
   EXPECT_GT(runtime.stats().compiles, 190U);
+}
+
+TEST_F(RandomPrograms, GiveTheSameBitsFromAGeneralKernelAsFromTheirOwn) {
+  const auto targets = runnable_cpu_targets();
+  std::uint64_t spared = 0;
+  for (unsigned seed = first_seed(); seed < first_seed() + 80; ++seed) {
+    const auto runtime_with = [&](bool auto_dynamic) {
+      return Runtime(without_disk({.target = std::string(targets[seed % targets.size()].name),
+                                   .auto_dynamic = auto_dynamic}));
+    };
+    const Runtime general = runtime_with(true);
+    const Runtime own = runtime_with(false);
+    for (const unsigned stretch : {0, 1, 3, 6, 8, 12}) {
+      const RandomProgram program(seed, stretch);
+      SCOPED_TRACE(testing::Message() << "seed " << seed << ", stretch " << stretch << "\n"
+                                      << program.listing());
+      const auto got = std::apply(general.jit("random", std::cref(program)), program.arguments());
+      const auto wanted = std::apply(own.jit("random", std::cref(program)), program.arguments());
+      check(program, got);
+      EXPECT_EQ(bits_of(std::get<0>(got)), bits_of(std::get<0>(wanted)));
+      EXPECT_EQ(bits_of(std::get<1>(got)), bits_of(std::get<1>(wanted)));
+    }
+    spared += own.stats().compiles - general.stats().compiles;
+  }
+  EXPECT_GT(spared, 60U);
 }
 
 /// The steps of a call, by hand, as a runtime always compiles for the best target.
