@@ -161,8 +161,9 @@ class Band {
   Address make_local(Plan& plan, const RowBytes& row_bytes, const Extent& most,
                      std::uint32_t depth) const {
     constexpr auto kAlignment = static_cast<std::int64_t>(kScratchAlignment);
+    // Small rows get room for a whole round, as a fixed size is quicker to lay out.
     const auto rows_up_to = [&](const Extent& rows) {
-      return most.fixed() ? rows : rows_.at_most(rows);
+      return most.fixed() > kFewestRows ? rows : rows_.at_most(rows);
     };
     Extent end = 0;
     Extent bound = row_bytes.empty() ? 0 : kLocalBytesOfRound;  // Without a dynamic divisor.

@@ -1,6 +1,7 @@
 #include "jit/plan/products.h"
 
 #include <array>
+#include <cstdlib>
 #include <utility>
 
 namespace jitkeep {
@@ -33,10 +34,12 @@ void add_as_it_lies(PlanWriter& writer, Product product) {
   add_stage(writer, type.dtype, type.shape, left, right, output);
 }
 
-/// With adjacent columns, the terms are added in a row whether it is packed or not.
+/// With adjacent columns and distant rows, the terms are added in a row for any number of columns.
+/// So packing changes no bit.
 bool is_worth_packing(const Product& product) {
   const Extents& shape = product.type.shape;
   return shape.size() == 2 && product.right.strides[1] == 1 &&
+         std::abs(product.right.strides[0].fixed().value_or(0)) > 1 &&
          shape[0].fixed() >= kFewestRowsToPack && shape[1].fixed() >= 2 * kColumnsOfPanel &&
          (shape[1] * product.depth).fixed() >= kFewestElementsToPack;
 }

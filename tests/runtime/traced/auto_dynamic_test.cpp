@@ -84,6 +84,20 @@ TEST_F(AutoDynamic, CapturesKeepTheirPlacesWhateverTheLengths) {
   EXPECT_EQ(verifying.stats().stale_calls, 0U);
 }
 
+TEST_F(AutoDynamic, ALargeProductHasTheSameBitsHoweverItsFactorLies) {
+  const auto body = [](X a, X b) { return matmul(sin(a), b); };
+  const auto own = Runtime(without_disk({.auto_dynamic = false})).jit("product", body);
+  const Array values = runtime.jit("values", [] { return random_normal(1, {300 * 130}); })();
+  for (const std::int64_t stride : {0, 1, 130}) {
+    const auto general = runtime.jit("product", body);
+    const Array b = Array::view(values.values<float>().data(), {300, 130}, {stride, 1});
+    for (const int rows : {20, 30, 100})
+      EXPECT_TRUE(bits_of(general(counting({rows, 300}), b)) ==
+                  bits_of(own(counting({rows, 300}), b)))
+          << stride;
+  }
+}
+
 TEST_F(AutoDynamic, ConstantsAloneAreNotGeneralised) {
   const auto function = runtime.jit("scale", [](X x, int by) { return x * by; });
   for (int by = 2; by < 6; ++by) EXPECT_EQ(floats(function(counting({3}), by))[2], 2 * by);

@@ -33,6 +33,22 @@ JAX = SimpleNamespace(
 )
 
 
+def arrays(*shapes: Any) -> list[Any]:
+    random = np.random.default_rng(0)
+    return [0.3 * random.standard_normal(shape, np.float32) for shape in shapes]
+
+
+def lstm_inputs(steps: int) -> list[Any]:
+    parameters = arrays((1 + HIDDEN, 4 * HIDDEN), 4 * HIDDEN, (HIDDEN, 1))
+    return [parameters, *arrays((steps + 1, 32, 1))]
+
+
+def cnn_inputs(images: int, height: int, width: int) -> list[Any]:
+    parameters = arrays((3, 3, 1, 8), 8, (3, 3, 8, 16), 16, (16, CLASSES))
+    one_hot = np.eye(CLASSES, dtype=np.float32)[np.arange(images) % CLASSES]
+    return [parameters, *arrays((images, height, width, 1)), one_hot]
+
+
 def layer(xp: Any, x: Any, w: Any, b: Any) -> Any:
     h = xp.tanh(x @ w + b)
     return (h * xp.sigmoid(h)).sum(axis=1)

@@ -11,33 +11,24 @@ import numpy as np
 import jitkeep
 import models
 from measure import in_new_process, layer_inputs, times_in_turns
-from models import CLASSES, HIDDEN
+from models import arrays
 from rows import Row
-
-_ON_PAR, _WITHIN_TWICE = 1.0, 2.0
 
 
 def _cases() -> list[tuple[str, Any, list[Any], float]]:
-    random = np.random.default_rng(0)
-
-    def arrays(*shapes: Any) -> list[Any]:
-        return [0.3 * random.standard_normal(shape, np.float32) for shape in shapes]
-
-    lstm = [arrays((1 + HIDDEN, 4 * HIDDEN), 4 * HIDDEN, (HIDDEN, 1)), *arrays((25, 32, 1))]
-    cnn = [arrays((3, 3, 1, 8), 8, (3, 3, 8, 16), 16, (16, CLASSES)), *arrays((32, 24, 24, 1))]
-    cnn.append(np.eye(CLASSES, dtype=np.float32)[np.arange(32) % CLASSES])
+    """Each with the most that it may take, beside JAX."""
     return [
-        *((f"layer, n = {n}", models.layer, layer_inputs(n), _ON_PAR) for n in (64, 1024, 16384)),
-        ("softmax, 512 x 1024", models.softmax, arrays((512, 1024)), _ON_PAR),
-        ("layer norm, 512 x 1024", models.layer_norm, arrays((512, 1024), 1024, 1024), _ON_PAR),
-        ("LSTM step", models.lstm_step, lstm, _ON_PAR),
-        ("matmul, 512 x 512", models.matmul, arrays((512, 512), (512, 512)), _WITHIN_TWICE),
-        ("CNN step", models.cnn_step, cnn, _WITHIN_TWICE),
+        *((f"layer, n = {n}", models.layer, layer_inputs(n), 1) for n in (64, 1024, 16384)),
+        ("softmax, 512 x 1024", models.softmax, arrays((512, 1024)), 1),
+        ("layer norm, 512 x 1024", models.layer_norm, arrays((512, 1024), 1024, 1024), 1),
+        ("LSTM step", models.lstm_step, models.lstm_inputs(24), 1),
+        *((f"matmul, {n} x {n}", models.matmul, arrays((n, n), (n, n)), 1) for n in (512, 1024)),
+        ("CNN step", models.cnn_step, models.cnn_inputs(32, 24, 24), 2),
     ]
 
 
 def _measure(async_dispatch: bool) -> list[Row]:
-    os.environ["JITKEEP_DISK_LIMIT"] = "0"
+    os.environ |= {"JITKEEP_DISK_LIMIT": "0", "JITKEEP_AUTO_DYNAMIC": "off"}
     jax.config.update("jax_cpu_enable_async_dispatch", async_dispatch)
     rows = []
     for name, model, inputs, most in _cases():
@@ -56,7 +47,7 @@ def run_time_rows() -> list[Row]:
     """Each is from the kind of dispatch that makes JAX faster."""
     both = zip(in_new_process(_measure, True), in_new_process(_measure, False), strict=True)
     rows = [min(pair, key=lambda row: statistics.median(row.peer)) for pair in both]
-    on_par = [row for row in rows if row.most == _ON_PAR]
+    on_par = [row for row in rows if "matmul" not in row.name and "CNN" not in row.name]
 
     def mean(sides: list[list[float]]) -> list[float]:
         return [statistics.geometric_mean(map(statistics.median, sides))]

@@ -20,6 +20,7 @@ class Run:
     seconds: float  # Of CPU time, with the store's.
     peak: int  # At any moment, so with the compiler's working memory.
     store: int
+    wall_time: float
 
     def results(self) -> list[Any]:
         return sorted(map(repr, (step["result"] for step in self.steps)))
@@ -54,13 +55,15 @@ def run(command: Sequence[str | Path], folder: str, **variables: str) -> Run:
     steps = Path(folder, "steps.json")
     variables |= {"STEPS_FILE": str(steps), "PYTHONHASHSEED": "0", "JITKEEP_LOG": "error"}
     variables = {"JITKEEP_DIR": f"{folder}/jitkeep", "JITKEEP_MEMORY_LIMIT": "128MiB"} | variables
+    start = time.monotonic()
     process = subprocess.Popen(
         command, cwd=PROGRAMS, env=os.environ | variables, stdout=subprocess.DEVNULL
     )
     _, status, usage = os.wait4(process.pid, 0)
+    wall_time = time.monotonic() - start
     if os.waitstatus_to_exitcode(status) != 0:
         raise RuntimeError(f"{command} failed")
     stores = list(stores_of(folder))
     seconds = usage.ru_utime + usage.ru_stime + sum(map(cpu_seconds, stores))
     store = sum(resident(store.name) for store in stores)
-    return Run(json.loads(steps.read_text()), seconds, usage.ru_maxrss * 1024, store)
+    return Run(json.loads(steps.read_text()), seconds, usage.ru_maxrss * 1024, store, wall_time)

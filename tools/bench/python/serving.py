@@ -45,7 +45,7 @@ class Run:
         return max(self.total_memory().values())
 
     def memory_for_each_shape(self) -> float:
-        growth = self.memory[len(self.calls)][0] - self.memory[1][0]
+        growth = self.total_memory()[len(self.calls)] - self.total_memory()[1]
         return growth / max(len(set(self.lengths)) - 1, 1)
 
 
@@ -89,8 +89,9 @@ def _serve(command: list[str], settings: dict[str, str], cache: str, lengths: li
     return run
 
 
-def _with_jitkeep(cache: str, lengths: list[int]) -> Run:
-    settings = {"JITKEEP_DIR": cache, "JITKEEP_LOG": "error"}
+def _with_jitkeep(cache: str, lengths: list[int], auto_dynamic: str = "off") -> Run:
+    settings = {"JITKEEP_DIR": f"{cache}/{auto_dynamic}", "JITKEEP_LOG": "error"}
+    settings["JITKEEP_AUTO_DYNAMIC"] = auto_dynamic
     return _serve([str(BIN / "jitkeep-bench-serve")], settings, cache, lengths)
 
 
@@ -104,11 +105,12 @@ def _with_jax(cache: str, lengths: list[int], *, stores: bool = True) -> Run:
 
 
 def serving_rows(lengths: list[int]) -> tuple[list[Row], list[Run]]:
-    """Also gives the cold runs: ours, then JAX's."""
+    """Also gives the cold runs with a kernel for each shape: ours, then JAX's."""
     sides = (_with_jitkeep, _with_jax)
     with tempfile.TemporaryDirectory() as cache:
         cold = [serve(cache, lengths) for serve in sides]
         warm = [serve(cache, lengths) for serve in sides]
+        general_cold, general_warm = (_with_jitkeep(cache, lengths, "on") for _ in range(2))
         starts = [
             [serve(cache, lengths[:1]).wall_time() for _ in range(_STARTS)] for serve in sides
         ]
@@ -120,12 +122,15 @@ def serving_rows(lengths: list[int]) -> tuple[list[Row], list[Run]]:
         return [getattr(runs[0], figure)()], [getattr(runs[1], figure)()]
 
     return [
-        Row("disk hit", warm[0].new_shapes()[1:], warm[1].new_shapes()[1:], 1 / 100),
-        Row("compile of layer", ours[1:], peer[1:], 0.6),
+        Row("whole trace, cold", *totals([general_cold, cold[1]], "wall_time"), 0.02),
+        Row("whole trace, warm", *totals([general_warm, warm[1]], "wall_time"), 0.1),
+        Row("peak memory of all processes", *totals([general_cold, cold[1]], "peak_memory"), 0.1, "B"),
+        Row("off: disk hit", warm[0].new_shapes()[1:], warm[1].new_shapes()[1:], 1 / 100),
+        Row("off: compile of layer", ours[1:], peer[1:], 0.4),
         Row("  the first miss", ours[:1], peer[:1], None),
         Row("process start to first result, warm disk", starts[0], starts[1], 1 / 20),
-        Row("memory for each kernel", *totals(cold, "memory_for_each_shape"), 1 / 100, "B"),
-        Row("peak memory of all processes", *totals(cold, "peak_memory"), 1 / 10, "B"),
-        Row("whole trace, cold", *totals(cold, "wall_time"), 0.6),
-        Row("whole trace, warm", *totals(warm, "wall_time"), 0.1),
+        Row("off: memory for each kernel, with helpers", *totals(cold, "memory_for_each_shape"), 1 / 100, "B"),
+        Row("off: peak memory of all processes", *totals(cold, "peak_memory"), 1 / 10, "B"),
+        Row("off: whole trace, cold", *totals(cold, "wall_time"), 0.6),
+        Row("off: whole trace, warm", *totals(warm, "wall_time"), 0.1),
     ], cold
