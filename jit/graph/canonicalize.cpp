@@ -126,6 +126,17 @@ std::uint64_t canonicalize_regions(Node& control, const Hashes& hashes, Numbers 
   return hash;
 }
 
+void order_operands(Node& node, const std::vector<Node>& nodes,
+                    const std::vector<std::int64_t>& depths, const Hashes& hashes,
+                    Numbers numbers) {
+  // Hashes come late, so that the rounds of an unrolled loop look alike and can share code.
+  const auto rank = [&](NodeId n) { return std::tuple(-depths[n], nodes[n].op, hashes[n]); };
+  std::ranges::sort(node.operands, [&](NodeId a, NodeId b) {
+    if (rank(a) != rank(b)) return rank(a) < rank(b);
+    return numbers == Numbers::break_ties ? has_smaller_numbers(nodes, a, b) : a < b;
+  });
+}
+
 /// Points every use at the first of equal nodes, and orders commutative operands. Gives a hash of
 /// the results.
 std::uint64_t merge_equal_nodes(Region& region, const Hashes& parameters, Numbers numbers) {
@@ -148,14 +159,7 @@ std::uint64_t merge_equal_nodes(Region& region, const Hashes& parameters, Number
     for (const NodeId operand : node.operands) {
       depths[id] = std::max(depths[id], depths[operand] + 1);
     }
-    if (info(node.op).commutative) {
-      // Hashes come late, so that the rounds of an unrolled loop look alike and can share code.
-      const auto rank = [&](NodeId n) { return std::tuple(-depths[n], nodes[n].op, hashes[n]); };
-      std::ranges::sort(node.operands, [&](NodeId a, NodeId b) {
-        if (rank(a) != rank(b)) return rank(a) < rank(b);
-        return numbers == Numbers::break_ties ? has_smaller_numbers(nodes, a, b) : a < b;
-      });
-    }
+    if (info(node.op).commutative) order_operands(node, nodes, depths, hashes, numbers);
     hashes[id] = structure_hash(node, hashes, parameters, numbers) + of_regions;
 
     // Captures of one type hash alike, so they and their users are spread by number.

@@ -145,7 +145,7 @@ class Band {
     const auto rounded = [](const Extent& rows) {
       return ((rows - 1).quotient(kFewestRows) + 1) * kFewestRows;
     };
-    const Extent most = rounded(wanted);
+    Extent most = rounded(wanted);
     if (!rows_.fixed()) return most;
     if (rows_.fixed() < 2 * most.fixed().value_or(kFewestRows)) return std::nullopt;
     if (stages_[0].nest.fold == Op::matmul && wanted.fixed().value_or(kFewestRows) < kFewestRows &&

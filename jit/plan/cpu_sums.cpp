@@ -6,8 +6,8 @@ namespace jitkeep {
 namespace {
 
 double cost_of_term(const Nest& nest, std::size_t vector_loop, const CpuTarget& target) {
-  const std::int64_t lanes = std::min<std::int64_t>(
-      nest.loops[vector_loop].extent.fixed().value_or(kMaxElements), target.lanes());
+  const std::int64_t lanes =
+      std::min(nest.loops[vector_loop].extent.fixed().value_or(kMaxElements), target.lanes());
   std::int64_t cost = nest.work();
   for (const Walk& input : nest.inputs) {
     if (input.kind == Walk::Kind::strided)

@@ -30,7 +30,7 @@ struct Reduction {
   std::int64_t team = 1;  ///< Threads that fold together.
   /// Above 1, the kernel stores partial totals for another to fold.
   std::int64_t most_parts = 1;
-  Extent parts = 1;  ///< Fewer, where a dynamic length turns out short.
+  Extent parts = 1;        ///< Fewer, where a dynamic length turns out short.
   std::int64_t block = 0;  ///< The terms in a block of Kahan's method; 0 for none.
 };
 
@@ -39,7 +39,7 @@ struct TiledProduct {
   std::size_t row = 0;
   std::size_t column = 0;
   std::size_t depth = 0;
-  std::int64_t each = 1;  ///< Rows, and columns, of each thread.
+  std::int64_t each = 1;   ///< Rows, and columns, of each thread.
   std::int64_t block = 0;  ///< The terms in a block of Kahan's method; 0 for none.
 };
 

@@ -1,6 +1,7 @@
 // Everything that depends on the processor family.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,7 +17,7 @@ struct CpuTarget {
   bool has_fma;
   char vector_abi;  ///< The letter of its variants in glibc's vector math library.
 
-  unsigned lanes() const { return vector_bytes / 4; }  ///< Of f32.
+  std::int64_t lanes() const { return vector_bytes / 4; }  ///< Of f32.
 };
 
 inline constexpr std::string_view kTargetTriple = "x86_64-unknown-linux-gnu";

@@ -5,7 +5,6 @@ python auto_dynamic.py [LENGTHS.csv]
 
 import hashlib
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -76,7 +75,7 @@ def _hot_ratio(name: str, lengths: list[int], folder: str) -> float:
     names["own"] = _start(name, "on", folder)
     names["own"].warm_up(*names["inputs"]).wait()
     times = times_in_turns({"hot": "function(*inputs)", "own": "own(*inputs)"}, names)
-    return statistics.median(np.divide(times["hot"], times["own"]).tolist())
+    return float(np.median(np.divide(times["hot"], times["own"])))
 
 
 def compare(board: Results, name: str, lengths: list[int]) -> None:

@@ -25,9 +25,12 @@ def compare(board: Results, name: str) -> None:
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
             "JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES": "-1",
         }
-        ours = [BIN / "cachectl", "run", *command]
+        ours = [str(BIN / "cachectl"), "run", *command]
         turns = [
-            (run(ours, folder, JITKEEP_MEMORY_LIMIT="").wall_time, run(command, folder, **stock).wall_time)
+            (
+                run(ours, folder, JITKEEP_MEMORY_LIMIT="").wall_time,
+                run(command, folder, **stock).wall_time,
+            )
             for _ in range(1 + _TURNS)
         ]
     our, stocks = (statistics.median(times) for times in zip(*turns[1:], strict=True))
