@@ -16,6 +16,12 @@ namespace {
 
 ByteCount resident() { return resident_bytes(getpid()); }
 
+/// Without the pages of libraries, of which Linux maps more or fewer as its page cache has them.
+ByteCount resident_anonymous() {
+  const Bytes status = read_file("/proc/self/status").value();
+  return 1_KiB * std::stoull(status.substr(status.find("RssAnon:") + 8));
+}
+
 double percent(ByteCount part, ByteCount whole) {
   return 100 * static_cast<double>(part.value) / static_cast<double>(whole.value);
 }
@@ -91,8 +97,10 @@ void nvrtc(Results& results, std::int64_t count) {
   Config config = config_for(cache);
   config.memory_limit = (2_MiB).value;
   const ByteCount before = resident();
+  const ByteCount anonymous_before = resident_anonymous();
   const Runtime runtime(config);
   ByteCount peak;
+  ByteCount anonymous_peak;
   std::uint64_t workers_at_peak = 0;
   for (std::int64_t number = 0; number < count; ++number) {
     const bool broken = number % 10 == 9;
@@ -103,6 +111,7 @@ void nvrtc(Results& results, std::int64_t count) {
       if (!broken) throw;
     }
     peak = std::max(peak, resident() - before);
+    anonymous_peak = std::max(anonymous_peak, resident_anonymous() - anonymous_before);
     workers_at_peak = std::max(workers_at_peak, runtime.stats().worker_bytes);
   }
 
@@ -110,6 +119,8 @@ void nvrtc(Results& results, std::int64_t count) {
   stats.worker_bytes = workers_at_peak;
   results.check(fmt::format("peak growth for {} NVRTC kernels under 2 MiB", format_count(count)),
                 format_size(peak), "at most 4 MiB", peak <= 4_MiB);
+  results.check("of that, anonymous memory", format_size(anonymous_peak), "at most 2.5 MiB",
+                anonymous_peak <= 2560_KiB);
   print_helpers(stats);
   print_figure("evictions", format_count(stats.evictions));
   results.check("compiles; failed ones",
