@@ -139,9 +139,10 @@ Field GraphRecipe::pattern_field() const {
 
 std::vector<EntryId> GraphRecipe::other_ids_in(Tier& tier) {
   if (general_ == nullptr || toolchain().installed()) return KernelRecipe::other_ids_in(tier);
+  const Field pattern = pattern_field();
   std::vector<EntryId> ids;
   for (const ReadableKey& key : runnable_variants(tier)) {
-    if (std::ranges::count(key.variant, pattern_field()) > 0) ids.push_back(key.id);
+    if (std::ranges::count(key.variant, pattern) > 0) ids.push_back(key.id);
   }
   return ids;
 }

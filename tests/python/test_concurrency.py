@@ -74,7 +74,8 @@ def test_ctrl_c_ends_a_compile_and_the_program_goes_on(host):
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_pool_of_processes_shares_kernels(host, method):
     assert (
-        host.run(f"""
+        host.run(
+            f"""
         import multiprocessing, threading, numpy as np, jitkeep
         @jitkeep.jit
         def total(x):
@@ -88,11 +89,12 @@ def test_a_pool_of_processes_shares_kernels(host, method):
                 results = pool.map(work, [1, 2, 3] * 4, chunksize=1)
                 assert pool.apply(total, [np.ones(3)]) == 3
             print(results == [1, 2, 3] * 4)
-    """)
+    """,
+            JITKEEP_AUTO_DYNAMIC="off",
+        )
         == "True"
     )
-    # For each length, and for all above 1. Which of them are needed depends on who gets which.
-    assert 3 <= host.cachectl("list").count("total") <= 4
+    assert host.cachectl("list").count("total") == 3
 
 
 def test_exits_while_daemon_threads_call(host):

@@ -256,8 +256,8 @@ class Vectorizer {
   }
 
   /// Gives the state of Kahan's method after the one reducing loop, cut into blocks.
-  Values add_blocks_of(std::size_t loop, std::int64_t terms, const Values& zeros) {
-    const std::int64_t length = terms * schedule_.step_of(loop);
+  Values add_blocks_of(std::size_t loop, const Values& zeros) {
+    const std::int64_t length = terms_of_block() * schedule_.step_of(loop);
     const auto add_block = [&](Value first, const Values& state) {
       const Value end = arith::MinSIOp::create(
           b_, arith::AddIOp::create(b_, first, index_constant(b_, length)), end_of(loop));
@@ -269,7 +269,7 @@ class Vectorizer {
   }
 
   /// The same for several loops. They count their turns, so the blocks are those of one long loop.
-  Values add_blocks_of(llvm::ArrayRef<std::size_t> loops, std::int64_t terms, const Values& zeros) {
+  Values add_blocks_of(llvm::ArrayRef<std::size_t> loops, const Values& zeros) {
     // They carry the state of the method, the totals of the open block, and the terms in that.
     const std::size_t copies = zeros.size();
     const auto block_in = [&](llvm::ArrayRef<Value> carried) {
@@ -285,7 +285,7 @@ class Vectorizer {
     };
     const auto turn = [&](const Values& carried) {
       const Value is_full = arith::CmpIOp::create(b_, arith::CmpIPredicate::eq, carried.back(),
-                                                  index_constant(b_, terms));
+                                                  index_constant(b_, terms_of_block()));
       auto choice = mlir::scf::IfOp::create(b_, mlir::ValueRange(carried).getTypes(), is_full,
                                             /*withElseRegion=*/true);
       b_.setInsertionPointToStart(choice.thenBlock());
@@ -306,13 +306,12 @@ class Vectorizer {
   Values reduce() {
     const SmallVector<std::size_t> loops = loops_that(/*reduce=*/true);
     const Value neutral = splat(b_, flat_.neutral, schedule_.lanes);
-    const std::int64_t block = terms_of_block();
-    const bool has_blocks = flat_.is_float_sum() && turns_of(loops) > block;
+    const bool has_blocks = flat_.is_float_sum() && turns_of(loops) > terms_of_block();
 
     Values totals(schedule_.copies, neutral);
     totals = !has_blocks ? nest(loops, totals, std::bind_front(&Vectorizer::add_terms, this))
-             : loops.size() == 1 ? add_blocks_of(loops[0], block, totals)
-                                 : add_blocks_of(loops, block, totals);
+             : loops.size() == 1 ? add_blocks_of(loops[0], totals)
+                                 : add_blocks_of(loops, totals);
     totals.truncate(schedule_.copies);
     for (Value& total : totals) {
       // A product can underflow to -0, which Kahan's method would turn into +0.

@@ -54,7 +54,6 @@ void Executable::take_kernel(std::shared_ptr<const CachedObject> kernel) {
   const auto& for_cpu = static_cast<const CpuKernel&>(*kernel_);
   entry_ = for_cpu.entry();
   scratch_ = for_cpu.scratch().is_empty() ? nullptr : &for_cpu.scratch();
-  scratch_slots_ = static_cast<std::uint32_t>(for_cpu.scratch().slots.size());
 }
 
 Executable Executable::with_own_kernel(std::shared_ptr<const CachedObject> kernel) const {
@@ -75,7 +74,7 @@ bool Executable::try_run_into(std::span<const Array> given, const detail::Call& 
       return false;
     }
   }
-  SmallBuffer<void*> buffers(1 + call.arguments.size() + scratch_slots_);
+  SmallBuffer<void*> buffers(1 + call.arguments.size() + scratch_slots());
   buffers.push_back(buffer.elements());
   run_on_cpu(buffers, call, lengths_, host);
   return true;

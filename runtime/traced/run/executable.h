@@ -49,7 +49,7 @@ class Executable {
 
   void run_plain(const detail::Call& call, KernelHost& host) const {
     SmallBuffer<void*> buffers(results_.size() + call.arguments.size() + captures_.size() +
-                               scratch_slots_);
+                               scratch_slots());
     for (std::size_t i = 0; i < results_.size(); ++i) {
       buffers.push_back(detail::ArrayData::allocate(results_[i], call.destination.results[i]));
     }
@@ -59,7 +59,7 @@ class Executable {
   /// Runs it if its one result fits the buffer, which no input can overlap.
   bool try_run_into(std::span<const Array> given, const detail::Call& call, KernelHost& host) const;
 
-  std::size_t scratch_slots() const { return scratch_slots_; }
+  std::size_t scratch_slots() const { return scratch_ != nullptr ? scratch_->slots.size() : 0; }
 
   /// `buffers` has the results, and room for the rest of the kernel convention's.
   void run_on_cpu(SmallBuffer<void*>& buffers, const detail::Call& call,
@@ -89,7 +89,6 @@ class Executable {
 
   bool is_plain_;
   bool is_brief_;  ///< It takes microseconds, for certain.
-  std::uint32_t scratch_slots_ = 0;
   std::optional<int> device_;
   KernelEntry entry_ = nullptr;
   const ScratchLayout* scratch_ = nullptr;  ///< The CPU kernel's, unless it is empty.
