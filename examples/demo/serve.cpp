@@ -9,7 +9,6 @@
 
 #include <jitkeep/jitkeep.h>
 
-#include "support/files/file.h"
 #include "support/system/machine.h"
 #include "support/text/units.h"
 
@@ -54,13 +53,6 @@ struct Model {
   }
 };
 
-/// The kernel's own record of the most that this process has had resident.
-ByteCount peak_resident_bytes() {
-  const Bytes status = read_file("/proc/self/status").value_or("");
-  const std::size_t field = status.find("VmHWM:");
-  return field != Bytes::npos ? 1_KiB * std::stoull(status.substr(field + 6)) : ByteCount{};
-}
-
 void show_progress(std::size_t done, std::size_t requests, const Stats& stats, bool keep_line) {
   const bool terminal = isatty(STDERR_FILENO) != 0;
   if (!terminal && !keep_line) return;
@@ -103,8 +95,7 @@ Outcome serve(std::span<const std::int64_t> lengths) {
     outcome.growth.at(sample) = resident_bytes(getpid()) - at_start;
   }
   outcome.time = serving.elapsed();
-  outcome.peak_growth =
-      std::max(peak_resident_bytes() - at_start, std::ranges::max(outcome.growth));
+  outcome.peak_growth = std::max(status_size("VmHWM") - at_start, std::ranges::max(outcome.growth));
   return outcome;
 }
 

@@ -148,6 +148,14 @@ void define_blobs(nb::module_& module) {
           detail::put_blob(made, view, std::chrono::nanoseconds(compile_ns));
         });
   });
+  module.def("peek_blob", [](nb::handle key) {
+    return bytes_or_none(without_gil([made = to_key(key)] { return detail::peek_blob(made); }));
+  });
+  module.def("offer_blob", [](nb::handle key, const nb::bytes& bytes) {
+    without_gil([made = to_key(key), view = std::string_view(bytes.c_str(), bytes.size())] {
+      detail::offer_blob(made, view);
+    });
+  });
   module.def("erase_blob", [](nb::handle key) {
     return without_gil([made = to_key(key)] { return detail::erase_blob(made); });
   });

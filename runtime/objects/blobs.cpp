@@ -17,6 +17,20 @@ OpaqueRecipe blob_recipe(const ObjectRecipe& given) {
           {.front_end = FrontEnd::adapter, .needs_slot = false}};
 }
 
+ObjectRecipe reading(const ObjectKey& key, std::optional<std::string>& bytes) {
+  return {.key = key, .deserialize = [&bytes](const ObjectRecipe::Serialized& stored) {
+            bytes = stored.view;
+            return ObjectRecipe::Value();
+          }};
+}
+
+ObjectRecipe writing(const ObjectKey& key, std::string_view bytes) {
+  return {.key = key,
+          .serialize = [bytes](const void*) { return ObjectRecipe::Serialized{bytes}; }};
+}
+
+Charge charge_nothing(ByteCount /*size*/) { return {}; }
+
 std::vector<EntryId> blobs_of_kind(const std::string& kind) {
   store::Client& store = default_cache().store();
   std::vector<EntryId> ids;
@@ -81,7 +95,7 @@ void BlobRequest::store(std::string_view bytes, Duration compile_time, std::stri
   state_->built = bytes;
   state_->source = source;
   state_->given.build = [&] { return ObjectRecipe::Value{.build_time = compile_time}; };
-  const Recipe::Built built = state_->recipe.build([](ByteCount /*size*/) { return Charge(); });
+  const Recipe::Built built = state_->recipe.build(charge_nothing);
   state_->cache.loader().finish(state_->recipe, std::move(*claim), built);
   state_->cache.control().report_now();
 }
@@ -93,20 +107,40 @@ void BlobRequest::abandon() {
 
 std::optional<std::string> get_blob(const ObjectKey& key) {
   std::optional<std::string> bytes;
-  const ObjectRecipe given{.key = key, .deserialize = [&](const ObjectRecipe::Serialized& stored) {
-                             bytes = stored.view;
-                             return ObjectRecipe::Value();
-                           }};
+  const ObjectRecipe given = reading(key, bytes);
   OpaqueRecipe recipe = blob_recipe(given);
   default_cache().loader().load(recipe);
   return bytes;
 }
 
 void put_blob(const ObjectKey& key, std::string_view bytes, Duration compile_time) {
-  const ObjectRecipe given{
-      .key = key, .serialize = [&](const void*) { return ObjectRecipe::Serialized{bytes}; }};
+  const ObjectRecipe given = writing(key, bytes);
   OpaqueRecipe recipe = blob_recipe(given);
   default_cache().loader().store(recipe, compile_time);
+}
+
+std::optional<std::string> peek_blob(const ObjectKey& key) {
+  store::Client& store = default_cache().store();
+  std::optional<std::string> bytes;
+  if (!store.is_in_use()) return bytes;
+  const ObjectRecipe given = reading(key, bytes);
+  OpaqueRecipe recipe = blob_recipe(given);
+  if (const auto found = store.ask(store::Inspect{recipe.id()}).value_or(std::nullopt))
+    succeeds([&] { recipe.load(open_artifact(found->artifact, recipe.id()), charge_nothing); });
+  return bytes;
+}
+
+void offer_blob(const ObjectKey& key, std::string_view bytes) {
+  store::Client& store = default_cache().store();
+  if (!store.is_in_use()) return;
+  const ObjectRecipe given = writing(key, bytes);
+  OpaqueRecipe recipe = blob_recipe(given);
+  const Label label{.key = recipe.key(), .created = unix_time()};
+  const Rope sealed = seal_artifact(recipe.id(), {}, recipe.serialize().value().payload);
+  std::optional<store::Connection> connection;
+  store.call(connection, [&](store::Connection& to) {
+    succeeds([&] { store.put(to, label, sealed, /*ir=*/""); });
+  });
 }
 
 bool erase_blob(const ObjectKey& key) {

@@ -135,6 +135,13 @@ ByteCount resident_bytes(pid_t pid) {
   return ByteCount{page_size()} * (pages.size() > 1 ? parse_count(pages[1]).value_or(0) : 0);
 }
 
+ByteCount status_size(std::string_view field) {
+  const Bytes status = read_file("/proc/self/status").value_or("");
+  const std::size_t at = status.find(fmt::format("\n{}:", field));
+  return at == Bytes::npos ? ByteCount{}
+                           : 1_KiB * std::stoull(status.substr(at + field.size() + 2));
+}
+
 // Before glibc 2.33 there is only `mallinfo`, whose counts wrap around at 4 GiB.
 HeapUsage heap_usage() {
   const auto ask = []<class Count>(void* function, Count /*type*/) {

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "support/bytes.h"
@@ -33,6 +34,9 @@ ByteCount usable_memory();
 
 /// The resident set of a process; zero if it is gone.
 ByteCount resident_bytes(pid_t pid);
+
+/// A size in this process's /proc/self/status, such as "VmHWM"; zero if there is no such field.
+ByteCount status_size(std::string_view field);
 
 /// In bytes, as glibc's allocator counts them.
 struct HeapUsage {

@@ -17,10 +17,7 @@ namespace {
 ByteCount resident() { return resident_bytes(getpid()); }
 
 /// Without the pages of libraries, of which Linux maps more or fewer as its page cache has them.
-ByteCount resident_anonymous() {
-  const Bytes status = read_file("/proc/self/status").value();
-  return 1_KiB * std::stoull(status.substr(status.find("RssAnon:") + 8));
-}
+ByteCount resident_anonymous() { return status_size("RssAnon"); }
 
 double percent(ByteCount part, ByteCount whole) {
   return 100 * static_cast<double>(part.value) / static_cast<double>(whole.value);

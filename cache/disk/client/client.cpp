@@ -23,6 +23,12 @@ void Client::open_connection() {
   if (pool.idle.empty() && Clock::now() >= pool.paused_until) pool.idle.push_back(connect(pool));
 }
 
+bool Client::put(Connection& store, const Label& label, const Rope& sealed_artifact,
+                 const std::string& ir) const {
+  if (const ByteCount limit = own_limit_; limit > ByteCount{}) store.ask(LimitWrites{limit});
+  return store.put(label, sealed_artifact, ir);
+}
+
 // Everything is tried again: a store that died is replaced, and one that failed reopens its files.
 void Client::call(std::optional<Connection>& connection,
                   const std::function<void(Connection&)>& exchange) {

@@ -34,7 +34,7 @@ class Client {
   /// Zero stops this cache's use of the store.
   void set_limit(ByteCount limit);
   bool is_enabled() const { return is_enabled_; }
-  ByteCount own_limit() const { return own_limit_; }  ///< Zero if it has none.
+  bool is_in_use() { return is_enabled_ && pool_.get().store_pid != 0; }  ///< By this process.
 
   /// The hook is offered each new connection, one at a time. Set it before any.
   void on_connect(ConnectHook hook) { on_connect_ = std::move(hook); }
@@ -51,6 +51,10 @@ class Client {
     give_back(connection);
     return reply;
   }
+
+  /// Connection::put, under this cache's own limit.
+  bool put(Connection& store, const Label& label, const Rope& sealed_artifact,
+           const std::string& ir) const;
 
   /// Runs `exchange` on the connection, which it opens if need be, until that works or it gives up.
   void call(std::optional<Connection>& connection,

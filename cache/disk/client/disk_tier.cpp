@@ -30,11 +30,8 @@ bool DiskTier::put(const Label& label, const Rope& payload, const std::string& i
   std::optional<store::Connection>& connection = static_cast<StoreLease&>(*lease).connection;
   const Rope sealed = seal_artifact(label.key.id, label.compile_time, payload);
   std::optional<bool> fits;
-  store_.call(connection, [&](store::Connection& store) {
-    if (const ByteCount limit = store_.own_limit(); limit > ByteCount{})
-      store.ask(store::LimitWrites{limit});
-    fits = store.put(label, sealed, ir);
-  });
+  store_.call(connection,
+              [&](store::Connection& store) { fits = store_.put(store, label, sealed, ir); });
   // An entry that never reached the store has not ended its lease.
   if (fits != false) store_.give_back(connection);
   if (fits == true) ++writes_;

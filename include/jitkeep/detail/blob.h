@@ -42,6 +42,11 @@ JITKEEP_API std::optional<std::string> get_blob(const ObjectKey& key);
 JITKEEP_API void put_blob(const ObjectKey& key, std::string_view bytes,
                           std::chrono::nanoseconds compile_time);
 
+// These are for work that only saves time. They see only the disk tier, and only if the process has
+// used it. They count nothing, and do not warn of damage or of a directory that is read-only.
+JITKEEP_API std::optional<std::string> peek_blob(const ObjectKey& key);
+JITKEEP_API void offer_blob(const ObjectKey& key, std::string_view bytes);
+
 // These see only the disk tier.
 JITKEEP_API bool erase_blob(const ObjectKey& key);
 JITKEEP_API std::size_t count_blobs(const std::string& kind);

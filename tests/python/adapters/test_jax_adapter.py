@@ -1,6 +1,7 @@
 """Unedited JAX programs under cachectl run."""
 
 import json
+import os
 import re
 import socket
 import subprocess
@@ -233,6 +234,37 @@ def test_processes_that_miss_together_compile_once(host):
     for process in processes:
         print(file=process.stdin, flush=True)
     assert sum(count("compile", process.communicate()[1]) for process in processes) == 6
+
+
+# Lets the other thread finish before each call, and counts the loads that are left to this one.
+PREFETCHING = """
+    from concurrent.futures import wait
+    from jitkeep.adapters.jax import compilations, prefetch
+    own, load = [], compilations.Compilation.load
+    compilations.Compilation.load = lambda *args: own.append(1) or load(*args)
+    for n in eval(os.environ["LENGTHS"]):
+        for prefetcher in prefetch._prefetchers.values():
+            wait([job.result for job in prefetcher._window.values()])
+        assert np.asarray(jax.jit(lambda x: x.sum() + n)(np.ones(n, np.float32))) == 2 * n
+    print(len(own))
+"""
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it takes a second core")
+def test_a_run_prefetches_what_the_last_one_loaded_and_counts_only_what_it_uses(host):
+    def run(lengths):
+        output, messages = host.run_covered(program(PREFETCHING), LENGTHS=lengths)
+        assert "warning" not in messages
+        return int(output), count("compile", messages), count("on disk", messages)
+
+    assert run("range(1, 25)") == (0, 24, 0)
+    assert run("range(1, 25)") == (1, 0, 24)
+    assert run("[1, 2, 3, 99, 4, 20, 21, 9]") == (2, 1, 7)  # It ends while the thread is at work.
+    assert run("range(24, 0, -1)")[1:] == (0, 24)
+    assert run("range(24, 0, -1)") == (1, 0, 24)
+    hits = {entry["name"]: entry["hits"] for entry in host.entries()}
+    assert hits.pop("load order of program.py") == 0
+    assert max(hits.values()) <= 4
 
 
 def test_flags_that_were_unset_after_the_start_still_keep_entries_apart(host):

@@ -3,6 +3,7 @@
 #include <future>
 #include <random>
 #include <thread>
+#include <valarray>
 
 #include "helpers/arrays.h"
 #include "helpers/process.h"
@@ -50,13 +51,62 @@ Tensor random_steps(const Tensor& x, unsigned seed) {
   return values.back();
 }
 
-TEST(Bands, GiveTheSameWhicheverAxesAreDynamic) {
+using Row = std::valarray<float>;
+using Matrix = std::vector<Row>;
+
+/// One of those steps in plain C++.
+Matrix plain_step(std::size_t kind, const Matrix& a, const Matrix& b) {
+  const auto width = static_cast<int>(a[0].size());
+  Row lowest = a[0];
+  float highest = a[0].max();
+  for (const Row& row : a) {
+    lowest[row < lowest] = row[row < lowest];
+    highest = std::max(highest, row.max());
+  }
+  Matrix result = b;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    Row row = a[i];
+    const auto again = [&](const Row& c) { return Row(c.max() - c + b[i]); };
+    switch (kind) {
+      case 0: result[i] -= row.max(); break;
+      case 1: result[i][b[i] > row.sum()] = row.sum(); break;
+      case 2: result[i] += lowest; break;
+      case 3: result[i] += a[a.size() - 1 - i]; break;
+      case 4:
+        std::ranges::reverse(row);
+        result[i] -= row;
+        break;
+      case 5: result[i] = row.shift(3) + b[i].shift(3 - width); break;
+      case 6: result[i] += a[std::ranges::max_element(b[i]) - std::begin(b[i])]; break;
+      case 7: result[i] = again(again(row)); break;
+      default: result[i] = highest > 1 ? Row(b[i] - row.min()) : Row(-b[i]);
+    }
+  }
+  return result;
+}
+
+std::vector<float> plain_steps(const Array& x, unsigned seed) {
+  std::minstd_rand random(seed);
+  std::vector<Matrix> values(1);
+  for (std::int64_t row = 0; row < x.shape()[0]; ++row)
+    values[0].emplace_back(&x.values<float>()[row * x.shape()[1]], x.shape()[1]);
+  for (int step = 0; step < 7; ++step) {
+    const Matrix& b = values[random() % values.size()];
+    values.push_back(plain_step(random() % 9, values.back(), b));
+  }
+  std::vector<float> flat;
+  for (const Row& row : values.back()) flat.insert(flat.end(), std::begin(row), std::end(row));
+  return flat;
+}
+
+TEST(Bands, AgreeWithPlainLoopsWhicheverAxesAreDynamic) {
   const Runtime runtime(without_disk({.threads = 3}));
   const auto steps = runtime.jit("steps", random_steps);
   for (unsigned seed = 1; seed <= 12; ++seed) {
     SCOPED_TRACE(seed);
     const Array x = noise({2000 + 37 * seed, 5 + 9 * seed}, seed);
-    const std::vector<float> wanted = floats(steps(dynamic(x, {0, 1}), seed));
+    const std::vector<float> wanted = plain_steps(x, seed);
+    EXPECT_TRUE(floats(steps(dynamic(x, {0, 1}), seed)) == wanted);
     EXPECT_TRUE(floats(steps(x, seed)) == wanted);
     EXPECT_TRUE(floats(steps(dynamic(x, 0), seed)) == wanted);
     EXPECT_TRUE(floats(steps(dynamic(x, 1), seed)) == wanted);

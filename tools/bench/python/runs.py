@@ -21,6 +21,7 @@ class Run:
     peak: int  # At any moment, so with the compiler's working memory.
     store: int
     wall_time: float
+    obtaining: float  # The seconds in which JAX compiled code or took it from a cache.
 
     def results(self) -> list[Any]:
         return sorted(map(repr, (step["result"] for step in self.steps)))
@@ -66,4 +67,6 @@ def run(command: Sequence[str | Path], folder: str, **variables: str) -> Run:
     stores = list(stores_of(folder))
     seconds = usage.ru_utime + usage.ru_stime + sum(map(cpu_seconds, stores))
     store = sum(resident(store.name) for store in stores)
-    return Run(json.loads(steps.read_text()), seconds, usage.ru_maxrss * 1024, store, wall_time)
+    noted = json.loads(steps.read_text())
+    peak = usage.ru_maxrss * 1024
+    return Run(noted["steps"], seconds, peak, store, wall_time, noted["obtaining"])

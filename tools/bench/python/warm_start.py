@@ -13,7 +13,7 @@ from unedited_jax import LOOPS, SUITE
 
 # The words after `python`, and the most that the ratio may be.
 _PROGRAMS = {"optax": (SUITE, 0.5), "svi": (LOOPS["svi"][0], 0.7), "mcmc": (LOOPS["mcmc"][0], 0.7)}
-_TURNS = 3
+_TURNS = 5
 
 
 def compare(board: Results, name: str) -> None:
@@ -27,13 +27,13 @@ def compare(board: Results, name: str) -> None:
         }
         ours = [str(BIN / "cachectl"), "run", *command]
         turns = [
-            (
-                run(ours, folder, JITKEEP_MEMORY_LIMIT="").wall_time,
-                run(command, folder, **stock).wall_time,
-            )
+            (run(ours, folder, JITKEEP_MEMORY_LIMIT=""), run(command, folder, **stock))
             for _ in range(1 + _TURNS)
         ]
-    our, stocks = (statistics.median(times) for times in zip(*turns[1:], strict=True))
+    our, stocks = (statistics.median(turn[at].wall_time for turn in turns[1:]) for at in (0, 1))
+    # No cache can save the rest: imports, tracing, lowering and the program itself.
+    share = statistics.median(one.obtaining / one.wall_time for _, one in turns[1:])
+    board.note(f"{name}: the share of stock's time that goes to its cache", f"{share:.2f}")
     board.at_most(f"{name}: {our:.1f} s / {stocks:.1f} s", our / stocks, most)
 
 

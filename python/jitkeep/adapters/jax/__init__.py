@@ -26,8 +26,8 @@ def install() -> None:
         )
         return
 
-    from . import calls, collector, executables, primitives, traces
+    from . import calls, collector, executables, prefetch, primitives, traces
 
     private.hide_frames_in(str(Path(__file__).parents[2]))
-    for part in (collector, executables, calls, traces, primitives):
+    for part in (collector, executables, prefetch, calls, traces, primitives):
         part.install()

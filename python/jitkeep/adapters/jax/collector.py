@@ -95,6 +95,7 @@ class _State:
     peak_garbage: int = 0
     compile_seconds: float = 0  # Since the heap was trimmed.
     loaded: int = 0  # Bytes of executables, since mappings were counted.
+    prefetched: int = 0  # Bytes of executables that are no entries yet.
     kept: int = 0  # Bytes of records. Between sweeps, of dead ones too.
     counted: set[int] = field(default_factory=set)  # Their parts.
     sweep_times: tuple[int, int] = (0, 0)  # Of the last two, on the clock.
@@ -155,6 +156,14 @@ def note_load(size: int) -> None:
             adapter.shrink()
 
 
+def room_to_prefetch() -> int:
+    return _interval() // 2
+
+
+def note_prefetched(size: int) -> None:
+    _state.prefetched = size
+
+
 def note_eviction(size: int) -> None:
     """Any thread may call this, at any moment."""
     note_garbage(size)
@@ -196,7 +205,8 @@ def _interval() -> int:
 def _reserve() -> None:
     # The highest level, since entries would else take the room that each sweep frees.
     _state.peak_garbage = min(max(_state.peak_garbage, _state.garbage), _interval())
-    adapter.reserve(min(_state.kept, int(adapter.limit() * _SHARE)) + _state.peak_garbage)
+    records = min(_state.kept, int(adapter.limit() * _SHARE))
+    adapter.reserve(records + _state.peak_garbage + _state.prefetched)
 
 
 def _sweep_after_trim() -> None:

@@ -40,13 +40,25 @@ class Compilation:
         cannot_load = bool(self.callbacks) and jax.__version_info__ < (0, 8)
         self.is_storable = not (calls_while_compiling or cannot_load)
         self.is_shared = not (calls_while_compiling or self.callbacks)
+        # Loading binds a custom call to its handler, and on an accelerator it can stall the device.
+        self.can_load_early = self.backend.platform == "cpu" and b"custom_call" not in self.bytecode
         self.instance = str(id(self.backend)) if self.is_shared else uuid.uuid4().hex
 
         # XLA reads XLA_FLAGS only once, so the options are what tells the flags in force.
         options = _fields_of(cache_key._hash_serialized_compile_options, self._options)
         variant = _variant_for(self.backend, self._devices)
-        variant["options"] = digest_of(cache_key.custom_hook(), options).hex()
+        options_digest = digest_of(cache_key.custom_hook(), options)
+        variant["options"] = options_digest.hex()
         self.key = Key("xla executable 1", digest_of(self.bytecode), variant, **description)
+        self.name = self.key.content + options_digest  # Among those for the same devices.
+
+    def key_of(self, name: bytes) -> Key:
+        """Of another compilation for these devices."""
+        content, options = name[: len(self.key.content)], name[len(self.key.content) :]
+        return Key(self.key.kind, content, {**self.key.variant, "options": options.hex()})
+
+    def has_devices_of(self, other: "Compilation") -> bool:
+        return self.backend is other.backend and self._devices == other._devices
 
     def module(self) -> Any:
         return mlir.ir.Module.parse(self.bytecode, mlir.make_ir_context())
@@ -63,6 +75,10 @@ class Compilation:
     def load(self, stored: bytes) -> Any:
         callbacks = [self.callbacks] if self.callbacks else []
         return self.backend.deserialize_executable(stored, self._devices, self._options, *callbacks)
+
+    def load_other(self, stored: bytes) -> Any:
+        """For these devices, with the options that it was compiled with."""
+        return self.backend.deserialize_executable(stored, self._devices)
 
 
 def text_of(module: Any) -> str:

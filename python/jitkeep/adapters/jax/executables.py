@@ -15,7 +15,7 @@ from ... import _core
 from ..._entries import Recipe
 from ..._sizes import walk
 from .._common import note_fault, warn_once, wrap
-from . import collector, descriptions, private, sizes
+from . import collector, descriptions, prefetch, private, sizes
 from .collector import adapter
 from .compilations import Compilation, text_of
 from .descriptions import Description
@@ -186,7 +186,7 @@ class _Miss:
         return self._admit(loaded, self._stored, is_deserialized=False)
 
     def _load(self, stored: bytes) -> tuple[_Entry, int]:
-        loaded = self._compilation.load(stored)
+        loaded = prefetch.load(self._compilation, stored)
         jax.monitoring.record_event("/jax/compilation_cache/cache_hits")
         return self._admit(loaded, stored, is_deserialized=True)
 
@@ -195,6 +195,7 @@ class _Miss:
     ) -> tuple[_Entry, int]:
         size = sizes.of_executable(self._compilation.bytecode, stored, is_deserialized)
         collector.note_load(size)
+        prefetch.note(self._compilation, size)
         self._made = Executable(loaded, self._compilation, size, is_deserialized)
         return _Entry(self._made, self._compilation.is_shared), size
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 _steps: list[dict[str, Any]] = []
+_noted: dict[str, Any] = {"steps": _steps, "obtaining": 0.0}
 _clear_every = int(os.environ.get("CLEAR_EVERY", 0))
 
 
@@ -29,4 +30,19 @@ def pytest_runtest_logreport(report: Any) -> None:
         note(f"{report.nodeid} {report.outcome}")
 
 
-atexit.register(lambda: Path(os.environ["STEPS_FILE"]).write_text(json.dumps(_steps)))
+def _note_duration(event: str, seconds: float, **_: object) -> None:
+    if event.endswith("/backend_compile_duration"):
+        _noted["obtaining"] += seconds
+
+
+def _listen() -> None:
+    sys.modules["jax"].monitoring.register_event_duration_secs_listener(_note_duration)
+
+
+def pytest_collection_finish() -> None:
+    _listen()
+
+
+if "jax" in sys.modules and "_pytest" not in sys.modules:
+    _listen()
+atexit.register(lambda: Path(os.environ["STEPS_FILE"]).write_text(json.dumps(_noted)))
