@@ -61,21 +61,46 @@ bool blame_catalyst(Diagnosis& diagnosis, std::span<const Inspection> inspection
   return true;
 }
 
-/// Each executable has mappings of its own.
-bool blame_jax(Diagnosis& diagnosis, std::span<const Reading> readings, const Trend& growth) {
+/// Most executables have mappings of their own.
+std::optional<std::string> new_jax_code(std::span<const Reading> readings, const Trend& growth) {
   // Twice the most that it has been seen to keep for each.
   constexpr double kBytesPerMapping = 3 << 20;
   const std::int64_t mappings = readings.back().code.mappings - readings.front().code.mappings;
-  if (mappings <= 1 || growth.growth >= kBytesPerMapping * static_cast<double>(mappings)) {
-    if (diagnosis.verdict == Verdict::leak)
-      diagnosis.evidence.emplace_back("JAX compiled too little meanwhile to account for that.");
+  if (mappings <= 1 || growth.growth >= kBytesPerMapping * static_cast<double>(mappings))
+    return std::nullopt;
+  return counted(mappings, "new mapping") + " of generated code";
+}
+
+/// One that only calls a library, as XLA's do for large arrays, shows only in the heap.
+std::optional<std::string> new_jax_modules(std::span<const Inspection> inspections) {
+  constexpr double kBytesPerName = 640 << 10;  // Twice the most that has been seen, too.
+  constexpr std::uint64_t kFewest = 10;
+  if (inspections.empty()) return std::nullopt;
+  const Inspection& first = inspections.front();
+  const Inspection& last = inspections.back();
+  if (last.jax_modules < first.jax_modules + kFewest) return std::nullopt;
+  const auto names = static_cast<double>(last.jax_modules - first.jax_modules);
+  if (bytes_of(last.own - first.own) > kBytesPerName * names) return std::nullopt;
+  return "the number of compiled modules in its heap";
+}
+
+bool blame_jax(Diagnosis& diagnosis, std::span<const Reading> readings,
+               std::span<const Inspection> inspections, const Trend& growth) {
+  std::optional<std::string> grown = new_jax_code(readings, growth);
+  if (!grown) grown = new_jax_modules(inspections);
+  if (!grown) {
+    if (diagnosis.verdict != Verdict::leak) return false;
+    diagnosis.evidence.emplace_back(
+        inspections.empty()
+            ? "JAX generated too little code to account for that, but it also keeps "
+              "executables with none. Watch again under cachectl run to be sure."
+            : "JAX compiled too little meanwhile to account for that.");
     return false;
   }
-  diagnosis = as_its_cache(
-      "jax", "the likely cause is JAX's compile cache, which has no limit",
-      fmt::format("It has loaded JAX, and its memory grew along with {} of generated code.",
-                  counted(mappings, "new mapping")),
-      advice_to_run_under("512MiB"), growth);
+  diagnosis =
+      as_its_cache("jax", "the likely cause is JAX's compile cache, which has no limit",
+                   fmt::format("It has loaded JAX, and its memory grew along with {}.", *grown),
+                   advice_to_run_under("512MiB"), growth);
   return true;
 }
 
@@ -140,7 +165,9 @@ bool blame_onednn(Diagnosis& diagnosis, std::span<const Reading> readings,
 void blame_framework(Diagnosis& diagnosis, std::span<const Reading> readings,
                      const Frameworks& frameworks, const Trend& growth) {
   if (frameworks.catalyst && blame_catalyst(diagnosis, frameworks.inspections, growth)) return;
-  if (frameworks.jax && !readings.back().limit && blame_jax(diagnosis, readings, growth)) return;
+  if (frameworks.jax && !readings.back().limit &&
+      blame_jax(diagnosis, readings, frameworks.inspections, growth))
+    return;
   if (frameworks.onednn) blame_onednn(diagnosis, readings, frameworks.inspections, growth);
 }
 

@@ -43,6 +43,7 @@ struct Inspection {
   ByteCount code{};
   std::optional<ByteCount> heap_free{};  ///< If it has oneDNN.
   std::uint64_t catalyst_classes = 0;
+  std::uint64_t jax_modules = 0;  ///< Copies of their names, of which each has a few.
 };
 
 /// The libraries that it has loaded, of those that are known to grow.

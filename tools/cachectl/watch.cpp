@@ -56,6 +56,7 @@ void note_libraries(const ProcessMemory& memory, Frameworks& frameworks) {
 Frameworks inspect_process(pid_t pid, Duration time) {
   constexpr Duration kShortestRest = std::chrono::milliseconds(250);
   constexpr int kMostInspections = 40;
+  constexpr ByteCount kLargestForJax = 4_GiB;  // Searching more would outlast the watch.
   Frameworks frameworks;
   const Stopwatch watching;
   for (bool is_last = false; !is_last;) {
@@ -68,10 +69,14 @@ Frameworks inspect_process(pid_t pid, Duration time) {
     const auto heap_free = frameworks.onednn ? memory.free_heap() : std::nullopt;
     // The name of the pointer type that a call makes for each array.
     const auto classes = frameworks.catalyst ? memory.count("LP_MemRefDescriptor") : std::nullopt;
-    if ((heap_free || classes) && own_memory_in(file_of(pid, "status")) >= *own / 2) {
+    // JAX names each module so. Under jitkeep the cache's size is known, and needs no search.
+    const bool seeks_modules = frameworks.jax && !frameworks.catalyst && *own < kLargestForJax &&
+                               !memory.has_mapped("/libjitkeep.so");
+    const auto modules = seeks_modules ? memory.count("jit_") : std::nullopt;
+    if ((heap_free || classes || modules) && own_memory_in(file_of(pid, "status")) >= *own / 2) {
       frameworks.inspections.push_back({in_seconds(watching.elapsed()), *own,
                                         memory.generated_code().size, heap_free,
-                                        classes.value_or(0)});
+                                        classes.value_or(0), modules.value_or(0)});
     }
     const Duration rest = std::max({kShortestRest, time / kMostInspections, inspecting.elapsed()});
     std::this_thread::sleep_for(std::min(rest, time - watching.elapsed()));

@@ -134,6 +134,7 @@ def test_the_summary_and_the_report_name_the_script_and_the_time_saved(host):
     ("step", "verdict"),
     [
         ("f(np.ones(n))", "cache"),
+        ("dot(np.ones(100_000 + n))", "cache"),  # XLA generates no code for this.
         ("f(1.0), kept.append(np.ones(20_000)), time.sleep(0.02)", "leak"),
     ],
 )
@@ -141,6 +142,7 @@ def test_doctor_tells_the_compile_cache_of_jax_from_a_leak(host, step, verdict):
     code = f"""
         import itertools, time, jax, numpy as np
         f, kept = jax.jit(lambda x: jax.numpy.tanh(x).sum()), []
+        dot = jax.jit(lambda x: x @ x)
         for n in itertools.count(1):
             {step}
             if n == 20:
