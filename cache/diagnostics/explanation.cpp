@@ -29,9 +29,9 @@ std::string lines_of_misses(const Explanation::Function& function, std::size_t m
   const auto shown = std::span(function.misses).last(std::min(most, function.misses.size()));
   std::string text;
   for (const Explanation::Miss& miss : shown) {
-    text +=
-        fmt::format("  {:<8} {:>8}  {}: {}\n", miss.failed ? "failed" : name_of(miss.origin),
-                    format_duration(miss.time), printable(miss.signature), printable(miss.reason));
+    text += fmt::format("  {:<8} {:>8}  {}{}{}\n", miss.failed ? "failed" : name_of(miss.origin),
+                        format_duration(miss.time), printable(miss.signature),
+                        miss.signature.empty() ? "" : ": ", printable(miss.reason));
   }
   if (shown.size() == function.compiles + function.failed_compiles + function.loads) return text;
 
@@ -63,7 +63,7 @@ std::string lines_of_advice(const std::vector<Explanation::Function>& functions)
       item.time += tally.time;
     }
   }
-  if (items.empty()) return "Advice: none. No miss could have been spared.\n";
+  if (items.empty()) return "Advice: none. No miss could have been avoided.\n";
   std::ranges::stable_sort(items, std::greater(), &Item::time);
   std::string text = "Advice\n";
   for (const auto& [advice, names, misses, time] : items) {

@@ -1,4 +1,4 @@
-// Who is evicted next. docs/eviction.md says how to choose a policy, and how to write one.
+// Which entry is evicted next. docs/eviction.md says how to choose a policy, and how to write one.
 #pragma once
 
 #include <chrono>

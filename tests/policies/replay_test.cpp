@@ -75,7 +75,7 @@ TEST(Replay, NeitherKeepsAnOversizeEntryNorEvictsForIt) {
   for (const Policy& policy : built_in_policies()) EXPECT_EQ(replay(log, policy, {10}).misses, 3U);
 }
 
-// These change only with a policy's behaviour. docs/eviction.md must then be measured again.
+// These change only with a policy's behaviour. docs/performance.md must then be measured again.
 TEST(Replay, GivesEachPolicyItsKnownMisses) {
   const Log log = log_of(moving_set(2000, 1) + loop(150, 20, 800), /*varied=*/true);
   std::map<std::string, std::vector<std::uint64_t>> misses;

@@ -1,4 +1,4 @@
-"""The recipe for CI in docs/deployment.md, run as it is written there."""
+"""The recipe for CI in docs/guides/test-suite.md, run as it is written there."""
 
 import json
 import os
@@ -11,8 +11,8 @@ import pytest
 
 from conftest import CACHECTL
 
-DOCUMENT = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
-RECIPE = re.search(r"## Continuous integration\n.*?```sh\n(.*?)```", DOCUMENT, re.S)[1]
+DOCUMENT = (Path(__file__).parents[2] / "docs/guides/test-suite.md").read_text()
+RECIPE = re.search(r"```bash\n(.*?)```", DOCUMENT, re.S)[1]
 
 SUITE = """
 import jax, jitkeep, numpy as np

@@ -138,6 +138,16 @@ TEST_F(Live, TopShowsRatesByTierAndCompilesInFlight) {
               AllOf(HasSubstr("adaptive"), HasSubstr("it was cleared from memory")));
 }
 
+TEST_F(Live, TopKeepsEveryFigureWithin80Columns) {
+  call("scan of größe_fn at numpyro/infer/svi.py:383", 3);
+  const std::string view = cachectl({"top"}).out;
+  EXPECT_THAT(view, HasSubstr("  scan of größe_f...fer/svi.py:383  "));
+  for (const std::string_view line : split(view, '\n')) {
+    if (line.find("PID") != std::string_view::npos)
+      EXPECT_LE(line.substr(0, line.find("  LATEST MISS")).size(), 80U) << line;
+  }
+}
+
 TEST_F(Live, TopCutsItsLinesToTheTerminalAndQuitsOnQ) {
   call("größenänderung", 3);
   const Finished finished =

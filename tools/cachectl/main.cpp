@@ -92,6 +92,7 @@ int run(int argc, char** argv) {
     actions[command.name] = command.define(subcommand);
     add_common_options(subcommand);
   }
+  app.get_subcommand("run")->get_option("--json")->group("");  // The output is the command's.
 
   if (argc == 1) {
     fmt::print("{}", first_screen(app));

@@ -60,8 +60,9 @@ std::string python_of(std::string_view program) {
 }  // namespace
 
 Action define_run(CLI::App& command) {
+  // Only for the help, as `split_at_command` takes these words away before they are parsed.
+  command.add_option("COMMAND", "The command and its arguments")->expected(0, -1)->type_name("");
   command.footer(
-      "Usage: cachectl run [--dir DIR] [--] COMMAND...\n"
       "It sets JITKEEP_ADAPTERS=all and PYTHONHASHSEED=0, each unless it is set, and becomes the\n"
       "command. For example: JITKEEP_MEMORY_LIMIT=512MiB cachectl run python train.py");
   return [](const Settings& /*settings*/) -> Report {

@@ -19,6 +19,8 @@
 namespace jitkeep::cachectl {
 namespace {
 
+constexpr ByteCount kLeastInMiB = 8_MiB;  // A smaller recommendation is rounded to KiB.
+
 struct SimulateOptions {
   std::string log;
   std::vector<std::string> policies;
@@ -60,13 +62,13 @@ std::string describe(TotalTime time) {
 ByteCount limit_to_set(const Simulation::Row& row, std::size_t policy) {
   if (row.limit == ByteCount::unlimited()) return row.limit;
   const ByteCount needed = std::max(row.limit + row.replays[policy].history, kSmallestMemoryLimit);
-  return {round_up(needed.value, (needed >= 32_MiB ? 1_MiB : 1_KiB).value)};
+  return {round_up(needed.value, (needed >= kLeastInMiB ? 1_MiB : 1_KiB).value)};
 }
 
 std::vector<std::string> shell_lines(const Simulation& simulation, Simulation::Advice advice) {
   const ByteCount limit = limit_to_set(simulation.rows[advice.row], advice.policy);
-  std::string size = limit >= 32_MiB ? fmt::format("{}MiB", limit.value >> 20U)
-                                     : fmt::format("{}KiB", limit.value >> 10U);
+  std::string size = limit >= kLeastInMiB ? fmt::format("{}MiB", limit.value >> 20U)
+                                          : fmt::format("{}KiB", limit.value >> 10U);
   if (limit == ByteCount::unlimited()) size = "unlimited";
   return {"export JITKEEP_POLICY=" + simulation.policies[advice.policy].name(),
           "export JITKEEP_MEMORY_LIMIT=" + size};

@@ -14,6 +14,9 @@ namespace jitkeep::cachectl {
 namespace {
 
 constexpr std::size_t kFunctionsShown = 40;
+// With these, all figures fit in 80 columns.
+constexpr std::size_t kWidestProgram = 17;
+constexpr std::size_t kWidestFunction = 32;
 
 struct TopOptions {
   bool once = false;
@@ -37,8 +40,8 @@ std::string percentage(std::uint64_t part, std::uint64_t whole) {
 }
 
 /// Its calls are counted since the `earlier` view, if that has it.
-void add_process(const KnownRun& run, const std::vector<KnownRun>& earlier, Table& table,
-                 Json& list) {
+void add_process(const KnownRun& run, const std::vector<KnownRun>& earlier, Table& sizes,
+                 Table& rates, Json& list) {
   const auto before = std::ranges::find(earlier, run.id, &KnownRun::id);
   const auto since = [&](const char* counter) {
     return run.value(counter) - (before != earlier.end() ? before->value(counter) : 0);
@@ -53,18 +56,18 @@ void add_process(const KnownRun& run, const std::vector<KnownRun>& earlier, Tabl
     json[counter] = run.value(counter);
   const std::uint64_t used = run.value("memory_bytes");
   const std::uint64_t limit = run.value("memory_limit");
-  std::vector<std::string> cells{
-      std::to_string(run.id.pid), run.id.program + (run.answered ? "" : " (silent)"),
-      format_size({used}),        gauge(used, limit),
-      format_size({limit}),       format_count(run.value("compiles_in_flight")),
-      format_count(calls)};
+  const std::string pid = std::to_string(run.id.pid);
+  sizes.add({pid, abridged(run.id.program, kWidestProgram), format_size({used}), gauge(used, limit),
+             format_size({limit}), format_size({run.value("resident_bytes")}),
+             run.answered ? run.policy : "(silent)"});
+  std::vector<std::string> cells{pid, format_count(calls)};
   for (const auto& [tier, counter] : kCallCounters) {
     cells.push_back(percentage(since(counter), calls));
     json["rates"][tier] = static_cast<double>(since(counter)) /
                           static_cast<double>(std::max<std::uint64_t>(calls, 1));
   }
-  cells.insert(cells.end(), {format_size({run.value("resident_bytes")}), run.policy});
-  table.add(std::move(cells));
+  cells.push_back(format_count(run.value("compiles_in_flight")));
+  rates.add(std::move(cells));
   list.push_back(std::move(json));
 }
 
@@ -78,14 +81,13 @@ std::string function_table(const std::vector<KnownRun>& runs, Json& list) {
                            [](const auto& item) { return item.second->compile_time; });
   functions.resize(std::min(functions.size(), kFunctionsShown));
 
-  Table table("rlrrrrrrl", {"PID", "FUNCTION", "VARIANTS", "SIZE", "IN FLIGHT", "COMPILES", "TIME",
-                            "LOADS", "LATEST MISS"});
+  Table table("rlrrrrl", {"PID", "FUNCTION", "COMPILES", "TIME", "LOADS", "SIZE", "LATEST MISS"});
   for (const auto& [pid, function] : functions) {
     const std::string reason = function->misses.empty() ? "" : function->misses.back().reason;
-    table.add({std::to_string(pid), function->name, format_count(function->variants),
-               format_size({function->bytes}), format_count(function->compiles_in_flight),
+    table.add({std::to_string(pid), abridged(function->name, kWidestFunction),
                format_count(function->compiles), format_duration(function->compile_time),
-               format_count(function->loads), reason});
+               format_count(function->loads), format_size({function->bytes}),
+               function->compiles_in_flight > 0 ? "compiling now" : reason});
     list.push_back({{"pid", pid},
                     {"name", function->name},
                     {"variants", function->variants},
@@ -112,11 +114,13 @@ Report view(const Settings& settings, std::vector<KnownRun>& earlier) {
         disk.entries == 0 ? getting_started(settings) : "No program is using this cache now.\n";
     return report;
   }
-  Table table("rlrlrrrrrrrrrl",
-              {"PID", "PROGRAM", "CACHE", "", "LIMIT", "IN FLIGHT", "CALLS", "MEMORY", "BUNDLE",
-               "DISK", "REMOTE", "COMPILED", "RESIDENT", "POLICY"});
-  for (const KnownRun& run : runs) add_process(run, earlier, table, report.json["processes"]);
-  report.text += table.text() + "\n" + function_table(runs, report.json["functions"]);
+  Table sizes("rlrlrrl", {"PID", "PROGRAM", "CACHE", "", "LIMIT", "RESIDENT", "POLICY"});
+  Table rates("rrrrrrrr",
+              {"PID", "CALLS", "MEMORY", "BUNDLE", "DISK", "REMOTE", "COMPILED", "COMPILING NOW"});
+  for (const KnownRun& run : runs)
+    add_process(run, earlier, sizes, rates, report.json["processes"]);
+  report.text += fmt::format("{}\n{}\n{}", sizes.text(), rates.text(),
+                             function_table(runs, report.json["functions"]));
   earlier = std::move(runs);
   return report;
 }

@@ -57,6 +57,21 @@ std::string Table::text() const {
   return text;
 }
 
+std::string abridged(std::string_view text, std::size_t width) {
+  constexpr std::string_view kGap = "...";
+  std::string whole = printable(text);
+  const std::size_t length = code_points(whole);
+  if (length <= width) return whole;
+  const std::size_t tail = (width - kGap.size()) / 2;
+  const std::size_t head = width - kGap.size() - tail;
+  std::string kept;
+  for (std::size_t point = 0; const char byte : whole) {
+    if (starts_code_point(byte) && ++point == head + 1) kept += kGap;
+    if (point <= head || point > length - tail) kept += byte;
+  }
+  return kept;
+}
+
 std::string bold(std::string_view text) {
   const char* const no_colour = secure_getenv("NO_COLOR");
   const bool plain = isatty(STDOUT_FILENO) == 0 || (no_colour != nullptr && *no_colour != '\0');

@@ -42,6 +42,9 @@ class Table {
 
 inline bool starts_code_point(unsigned char byte) { return (byte & 0xC0U) != 0x80U; }
 
+/// Printable, with "..." for as much of its middle as keeps it to that many code points.
+std::string abridged(std::string_view text, std::size_t width);
+
 /// Bold on a terminal, unless NO_COLOR is set.
 std::string bold(std::string_view text);
 

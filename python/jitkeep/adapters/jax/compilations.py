@@ -16,7 +16,7 @@ from ..._entries import Key
 from ..._keys.stable import digest_of
 from .._common import processor
 from .descriptions import Description
-from .private import PassManager, cache_key, mlir
+from .private import PassManager, cache_key, config, mlir
 
 # These call Python objects by their addresses while XLA compiles.
 _CALLS_WHILE_COMPILING = (b"CustomSPMDPartitioning", b"InspectSharding")
@@ -89,7 +89,7 @@ def _bytecode_of(module: Any) -> bytes:
     """Without locations, unless JAX is set to tell programs apart by them."""
     operation = module.operation
     with module.context:
-        if not jax.config.values["jax_compilation_cache_include_metadata_in_key"]:
+        if not config.compilation_cache_include_metadata_in_key.value:
             operation = operation.clone(ip=False).operation
             PassManager.parse("builtin.module(strip-debuginfo)").run(operation)
         output = io.BytesIO()

@@ -116,7 +116,7 @@ def _can_be_an_entry(arguments: dict[str, Any]) -> bool:
     backend, devices = arguments["backend"], arguments["executable_devices"]
     if type(backend) is not private.jaxlib.Client or arguments.get("pgle_profiler"):
         return False  # It only compiles, or will compile again from a profile.
-    shares_binary = jax.config.values["jax_share_binary_between_hosts"]
+    shares_binary = private.config.share_binary_between_hosts.value
     if devices.is_fully_addressable or (backend.platform == "cpu" and not shares_binary):
         return True
     # They tune and compile together, so one that did so alone would wait for ever.

@@ -28,7 +28,15 @@ cache_key = _module(
     "cache_key", "_hash_serialized_compile_options", "_hash_accelerator_config", "custom_hook"
 )
 compiler = _module("compiler", "compile_or_get_cached", "backend_compile_and_load")
-config = _module("config", "trace_context", "no_tracing", "check_tracer_leaks", "default_device")
+config = _module(
+    "config",
+    "trace_context",
+    "no_tracing",
+    "check_tracer_leaks",
+    "default_device",
+    "share_binary_between_hosts",
+    "compilation_cache_include_metadata_in_key",
+)
 core = _module("core", "AbstractValue", "DebugInfo", "Literal", "Jaxpr", "eval_jaxpr")
 dispatch = _module("dispatch", "xla_primitive_callable.__wrapped__")
 mlir = _module("interpreters.mlir", "make_ir_context", "ir.Module")
