@@ -12,29 +12,22 @@
 #include <cstdio>
 #include <string>
 
+#include <jitkeep/half.h>
+
 #include "jit/unranked_memref.h"
 
 namespace jitkeep {
 namespace {
 
+// Not the classes of half.h, as generated code passes these as integers.
 enum class Half : std::uint16_t {};
 enum class BrainHalf : std::uint16_t {};
 
 std::string text_of(std::integral auto number) { return fmt::to_string(number); }
 std::string text_of(std::floating_point auto number) { return fmt::format("{:g}", number); }
 
-std::string text_of(Half number) {
-  const auto bits = static_cast<int>(number);
-  const int exponent = bits >> 10 & 31;
-  const int fraction = bits & 1023;
-  double size = std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
-  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
-  return text_of(bits >> 15 == 0 ? size : -size);
-}
-
-std::string text_of(BrainHalf number) {
-  return text_of(std::bit_cast<float>(static_cast<std::uint32_t>(number) << 16U));
-}
+std::string text_of(Half number) { return text_of(float{std::bit_cast<Float16>(number)}); }
+std::string text_of(BrainHalf number) { return text_of(float{std::bit_cast<BFloat16>(number)}); }
 
 template <class T>
 std::string text_of(std::complex<T> number) {

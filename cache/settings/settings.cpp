@@ -242,7 +242,7 @@ std::string to_string(const SettingValue& value) {
 
 std::string_view name_of(Source source) {
   switch (source) {
-    case Source::program: return "program";
+    case Source::program: return "option";
     case Source::environment: return "environment";
     case Source::directory: return "directory";
     case Source::built_in: break;

@@ -63,6 +63,10 @@ struct Roles {
   bool backwards;
 };
 
+inline std::size_t carries_of(const Node& control) {
+  return control.op == Op::cond ? 0 : Roles(control).leading;
+}
+
 /// What a function computes for one signature. Its encoding is what keys hash and workers get.
 struct Graph {
   /// Raise it when an encoded graph would come to mean something else.

@@ -131,7 +131,8 @@ class Band {
     const Extent& turns = stage.nest.loops[0].extent;
     if (empty() || turns == rows_) return turns;
     if (follows && fixed_ratio(turns, rows_)) return rows_;
-    if (follows && fixed_ratio(rows_, turns) && turns.fixed().value_or(1024) >= 4 * kFewestRows)
+    if (follows && fixed_ratio(rows_, turns) &&
+        turns.fixed().value_or(kGuessForDynamic) >= 4 * kFewestRows)
       return turns;
     return std::nullopt;
   }

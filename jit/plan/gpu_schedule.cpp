@@ -31,7 +31,7 @@ std::int64_t divide_up(std::int64_t count, std::int64_t by) { return (count + by
 std::int64_t likely_points(const Nest& nest, const LoopGroup& group) {
   double points = 1;
   for (const std::size_t loop : group)
-    points *= static_cast<double>(nest.loops[loop].extent.fixed().value_or(1024));
+    points *= static_cast<double>(nest.loops[loop].extent.fixed().value_or(kGuessForDynamic));
   return static_cast<std::int64_t>(std::min(points, static_cast<double>(kMaxElements)));
 }
 

@@ -13,6 +13,9 @@
 
 namespace jitkeep {
 
+/// What a dynamic length is taken for, where only speed depends on it.
+inline constexpr std::int64_t kGuessForDynamic = 1024;
+
 struct Loop {
   Extent extent = 1;
   bool reduces = false;

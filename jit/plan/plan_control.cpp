@@ -62,9 +62,8 @@ void RegionPlanner::plan_control(NodeId id) {
   std::vector<std::optional<NodeId>> results(node.regions[0].results.size());
   for (const NodeId result : results_of_[id]) results[region_.nodes[result].attributes[0]] = result;
 
-  Environment inside{.parameters = place_inputs(id, results),
-                     .carries = node.op == Op::cond ? 0 : Roles(node).leading,
-                     .destinations = {}};
+  Environment inside{
+      .parameters = place_inputs(id, results), .carries = carries_of(node), .destinations = {}};
   for (std::size_t index = 0; index < results.size(); ++index) {
     const std::optional<NodeId> result = results[index];
     if (result)

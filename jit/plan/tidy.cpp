@@ -44,7 +44,7 @@ struct Guess {
   using Value = double;
 
   static Value number(std::int64_t value) { return static_cast<double>(value); }
-  static Value symbol(std::uint32_t /*index*/) { return 1024; }
+  static Value symbol(std::uint32_t /*index*/) { return kGuessForDynamic; }
   static Value add(Value a, Value b) { return a + b; }
   static Value multiply(Value a, Value b) { return a * b; }
   static Value quotient(Value a, Value b) { return std::max(a, 0.0) / b; }

@@ -15,11 +15,6 @@ namespace {
 
 using detail::Tensors;
 
-TensorList joined(TensorList first, const TensorList& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 /// A tree of the form of `like`, from the list's tensors at `first` and after.
 Tensors formed(const Tensors& like, const TensorList& list, std::size_t first = 0) {
   const auto leaves = std::span(list).subspan(first, like.leaves.size());
@@ -110,7 +105,7 @@ TensorList add_while(const Operation& operation, const TensorList& init,
                      const std::function<Tensor(const TensorList&)>& condition,
                      const RegionBody& body) {
   const auto with_condition = [&](const TensorList& carry) {
-    return joined({truth_of(operation, condition(carry))}, carry);
+    return joined<Tensor>({truth_of(operation, condition(carry))}, carry);
   };
   ControlBuilder loop(operation, Op::while_loop, Roles(1 + init.size()), with_condition(init));
   loop.add_region(
@@ -150,7 +145,7 @@ TensorList add_cond(const Operation& operation, const Tensor& predicate,
 
 Tensor add_result(const Operation& operation, NodeId control, std::size_t index) {
   const Node& node = operation.trace().node_at(control);
-  const bool is_carry = node.op != Op::cond && index < Roles(node).leading;
+  const bool is_carry = index < carries_of(node);
   NodeType type = is_carry ? operation.trace().node_at(node.operands[index]).type
                            : node.regions[0].nodes[node.regions[0].results[index]].type;
   if (node.op == Op::scan && !is_carry) type.shape.insert(type.shape.begin(), node.extents[0]);

@@ -17,7 +17,7 @@ DType working_dtype(const Operation& operation, Op op, DType common) {
   if (common == DType::boolean && (typing == Typing::numeric || typing == Typing::real)) {
     operation.fail(ErrorCode::wrong_dtype, "it is not defined for bool; convert with astype");
   }
-  return typing == Typing::real && !is_floating(common) ? DType::f64 : common;
+  return typing == Typing::real ? real_result(common) : common;
 }
 
 Tensor unary(Op op, const Tensor& x) {

@@ -74,11 +74,6 @@ Tensor positions_of_block(const Operation& operation, const Tensor& x,
   return positions_in(operation, x, at_origin) + offset;
 }
 
-std::vector<Operand> with_starts(std::vector<Operand> operands, std::span<const Operand> starts) {
-  operands.insert(operands.end(), starts.begin(), starts.end());
-  return operands;
-}
-
 }  // namespace
 
 Tensor iota(const Length& count, DType dtype) {
@@ -112,7 +107,7 @@ Tensor take(const Tensor& x, const Operand& indices) {
 }
 
 Tensor dynamic_slice(const Tensor& x, std::span<const Operand> starts, const Shape& shape) {
-  const Operation operation("dynamic_slice", with_starts({x}, starts));
+  const Operation operation("dynamic_slice", joined<Operand>({x}, {starts.begin(), starts.end()}));
   return gather(operation, x, positions_of_block(operation, x, starts, operation.shape(shape)));
 }
 
@@ -123,7 +118,8 @@ Tensor pull_gather(const Pullback& p) {
 
 Tensor dynamic_update_slice(const Tensor& x, const Tensor& update,
                             std::span<const Operand> starts) {
-  const Operation operation("dynamic_update_slice", with_starts({x, update}, starts));
+  const Operation operation("dynamic_update_slice",
+                            joined<Operand>({x, update}, {starts.begin(), starts.end()}));
   const Tensor positions = positions_of_block(operation, x, starts, extents_of(update));
   return operation.add(Op::scatter, type_of(x),
                        {x, positions, operation.converted(update, x.dtype())});

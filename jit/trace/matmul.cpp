@@ -18,11 +18,6 @@ struct Matrices {
   Extent columns;
 };
 
-Extents appended(Extents shape, const Extents& more) {
-  shape.insert(shape.end(), more.begin(), more.end());
-  return shape;
-}
-
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
@@ -41,9 +36,9 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   const Extents batch = operation.broadcast(left_batch, right_batch);
   const auto stacked = [&](const Tensor& side, const Extents& matrix) {
     // Converted first, so that no copy is made for each member of the batch.
-    return operation.coerce(operation.converted(side, working), {working, appended(batch, matrix)});
+    return operation.coerce(operation.converted(side, working), {working, joined(batch, matrix)});
   };
-  const NodeType type{dtype, appended(batch, {rows, columns})};
+  const NodeType type{dtype, joined(batch, {rows, columns})};
   const Tensor product =
       inner == 0 || depth == 0
           ? operation.coerce(0, type)

@@ -29,6 +29,12 @@ struct fmt::is_range<jitkeep::Extents, char> : std::false_type {};
 
 namespace jitkeep {
 
+template <class T>
+std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 // The tensor must have passed an Operation's checks.
 inline const NodeType& type_of(const Tensor& x) { return Trace::current()->node_of(x).type; }
 inline const Extents& extents_of(const Tensor& x) { return type_of(x).shape; }

@@ -44,7 +44,7 @@ ObjectRecipe::Value to_value(const nb::object& sized) {
 
 ObjectRecipe::Serialized to_serialized(const nb::object& object) {
   const auto bytes = nb::cast<nb::bytes>(object);
-  return {{bytes.c_str(), bytes.size()}, to_ref(bytes, bytes.size())};
+  return {view_of(bytes), to_ref(bytes, bytes.size())};
 }
 
 /// Of a jitkeep._entries.Recipe.
@@ -79,7 +79,7 @@ ObjectRecipe to_recipe(nb::handle given, GilScope& gil) {
 
 Digest to_digest(const nb::bytes& bytes) {
   Digest digest;
-  std::string_view(bytes.c_str(), bytes.size()).copy(digest.bytes.data(), digest.bytes.size());
+  view_of(bytes).copy(digest.bytes.data(), digest.bytes.size());
   return digest;
 }
 
@@ -124,7 +124,7 @@ nb::object bytes_or_none(const std::optional<std::string>& bytes) {
 void store_blob(BlobRequest& request, const nb::bytes& bytes, std::int64_t compile_ns,
                 nb::handle source) {
   const std::string text = to_text(source).substr(0, kLongestIr);
-  without_gil([&, view = std::string_view(bytes.c_str(), bytes.size())] {
+  without_gil([&, view = view_of(bytes)] {
     request.store(view, std::chrono::nanoseconds(compile_ns), text);
   });
 }
@@ -143,18 +143,15 @@ void define_blobs(nb::module_& module) {
     return bytes_or_none(without_gil([made = to_key(key)] { return detail::get_blob(made); }));
   });
   module.def("put_blob", [](nb::handle key, const nb::bytes& bytes, std::int64_t compile_ns) {
-    without_gil(
-        [made = to_key(key), view = std::string_view(bytes.c_str(), bytes.size()), compile_ns] {
-          detail::put_blob(made, view, std::chrono::nanoseconds(compile_ns));
-        });
+    without_gil([made = to_key(key), view = view_of(bytes), compile_ns] {
+      detail::put_blob(made, view, std::chrono::nanoseconds(compile_ns));
+    });
   });
   module.def("peek_blob", [](nb::handle key) {
     return bytes_or_none(without_gil([made = to_key(key)] { return detail::peek_blob(made); }));
   });
   module.def("offer_blob", [](nb::handle key, const nb::bytes& bytes) {
-    without_gil([made = to_key(key), view = std::string_view(bytes.c_str(), bytes.size())] {
-      detail::offer_blob(made, view);
-    });
+    without_gil([made = to_key(key), view = view_of(bytes)] { detail::offer_blob(made, view); });
   });
   module.def("erase_blob", [](nb::handle key) {
     return without_gil([made = to_key(key)] { return detail::erase_blob(made); });

@@ -94,8 +94,7 @@ struct ReleasedGil : GilScope {
 inline constexpr nb::call_guard<ReleasedGil> kWithoutGil{};
 
 auto without_gil(const auto& action) {
-  GilScope gil;
-  gil.release();
+  const ReleasedGil released;
   return action();
 }
 

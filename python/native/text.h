@@ -23,6 +23,8 @@ inline nb::object to_str(std::string_view text) {
 
 inline nb::bytes to_bytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
+inline std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
 /// Of a str or of bytes.
 inline std::string to_text(nb::handle object) {
   if (PyUnicode_Check(object.ptr()))

@@ -168,4 +168,17 @@ void check_dtype(std::string_view operation, const detail::ArrayData& data, DTyp
 std::optional<std::pair<std::int64_t, std::int64_t>> reach(const Shape& shape,
                                                            const Strides& strides);
 
+/// The bytes from an array's lowest element to its highest.
+struct Footprint {
+  explicit Footprint(const detail::ArrayData& data) {
+    if (element_count(data.shape()) == 0) return;
+    const auto [lowest, highest] = reach(data.shape(), data.strides()).value();
+    before_first = -lowest * size_of(data.dtype());
+    size = ByteCount{size_of(data.dtype())} * (highest - lowest + 1);
+  }
+
+  std::size_t before_first = 0;  ///< Before element (0, 0, ...).
+  ByteCount size;
+};
+
 }  // namespace jitkeep

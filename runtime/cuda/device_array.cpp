@@ -35,19 +35,6 @@ void return_block(Context& context, const DeviceHeap::Block& block) {
     if_alive(context, [&] { context.free_idle_blocks(context.heap.most_idle() - 128_MiB); });
 }
 
-/// The bytes from an array's lowest element to its highest.
-struct Footprint {
-  explicit Footprint(const ArrayData& data) {
-    if (element_count(data.shape()) == 0) return;
-    const auto [lowest, highest] = reach(data.shape(), data.strides()).value();
-    before_first = -lowest * size_of(data.dtype());
-    size = ByteCount{size_of(data.dtype())} * (highest - lowest + 1);
-  }
-
-  std::size_t before_first = 0;  ///< Before element (0, 0, ...).
-  ByteCount size;
-};
-
 /// It enters a context only if it must, as that might start a GPU that the program never uses.
 int device_of(const void* pointer) {
   int device = 0;

@@ -17,11 +17,11 @@ OpaqueRecipe blob_recipe(const ObjectRecipe& given) {
           {.front_end = FrontEnd::adapter, .needs_slot = false}};
 }
 
-ObjectRecipe reading(const ObjectKey& key, std::optional<std::string>& bytes) {
-  return {.key = key, .deserialize = [&bytes](const ObjectRecipe::Serialized& stored) {
-            bytes = stored.view;
-            return ObjectRecipe::Value();
-          }};
+auto copy_into(std::optional<std::string>& bytes) {
+  return [&bytes](const ObjectRecipe::Serialized& stored) {
+    bytes = stored.view;
+    return ObjectRecipe::Value();
+  };
 }
 
 ObjectRecipe writing(const ObjectKey& key, std::string_view bytes) {
@@ -51,11 +51,7 @@ struct BlobRequest::State {
   explicit State(ObjectKey key)
       : given{.key = std::move(key),
               .serialize = [this](const void*) { return ObjectRecipe::Serialized{built}; },
-              .deserialize =
-                  [this](const ObjectRecipe::Serialized& stored) {
-                    loaded = stored.view;
-                    return ObjectRecipe::Value();
-                  },
+              .deserialize = copy_into(loaded),
               .print_ir = [this] { return std::string(source); }} {}
 
   std::optional<Loader::Claim> take_claim() {
@@ -107,7 +103,7 @@ void BlobRequest::abandon() {
 
 std::optional<std::string> get_blob(const ObjectKey& key) {
   std::optional<std::string> bytes;
-  const ObjectRecipe given = reading(key, bytes);
+  const ObjectRecipe given{.key = key, .deserialize = copy_into(bytes)};
   OpaqueRecipe recipe = blob_recipe(given);
   default_cache().loader().load(recipe);
   return bytes;
@@ -123,7 +119,7 @@ std::optional<std::string> peek_blob(const ObjectKey& key) {
   store::Client& store = default_cache().store();
   std::optional<std::string> bytes;
   if (!store.is_in_use()) return bytes;
-  const ObjectRecipe given = reading(key, bytes);
+  const ObjectRecipe given{.key = key, .deserialize = copy_into(bytes)};
   OpaqueRecipe recipe = blob_recipe(given);
   if (const auto found = store.ask(store::Inspect{recipe.id()}).value_or(std::nullopt))
     succeeds([&] { recipe.load(open_artifact(found->artifact, recipe.id()), charge_nothing); });

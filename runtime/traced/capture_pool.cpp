@@ -13,7 +13,6 @@ namespace {
 using detail::ArrayData;
 
 ByteCount bytes_of(const Array& array) { return ArrayData::of(array).type().bytes(); }
-bool is_ours_alone(const Array& array) { return ArrayData::of(array).is_only_captured(); }
 
 }  // namespace
 
@@ -80,7 +79,9 @@ bool CapturePool::holds_abandoned_array(const Captures& in_use) {
   for (const auto& watched : uncharged_) {
     const std::shared_ptr<const Capture> capture = watched.lock();
     if (!capture) continue;
-    if (is_ours_alone(capture->array()) && std::ranges::count(in_use, capture) == 0) return true;
+    if (ArrayData::of(capture->array()).is_only_captured() &&
+        std::ranges::count(in_use, capture) == 0)
+      return true;
     kept += bytes_of(capture->array());
   }
   until_next_check_ = kept / 8;

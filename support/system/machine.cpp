@@ -129,17 +129,26 @@ ByteCount usable_memory() {
   return std::min(ByteCount{page_size()} * sysconf(_SC_PHYS_PAGES), cgroup_memory_limit());
 }
 
+Bytes proc_file(pid_t pid, std::string_view name) {
+  return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
+}
+
+std::optional<ByteCount> size_after(std::string_view text, std::string_view name) {
+  const std::size_t start = text.find(name);
+  if (start == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(start + name.size());
+  return 1_KiB * parse_count(text.substr(0, text.find("kB"))).value_or(0);
+}
+
 ByteCount resident_bytes(pid_t pid) {
-  const Bytes statm = read_file(fmt::format("/proc/{}/statm", pid)).value_or("");
+  const Bytes statm = proc_file(pid, "statm");
   const auto pages = split(statm, ' ');
   return ByteCount{page_size()} * (pages.size() > 1 ? parse_count(pages[1]).value_or(0) : 0);
 }
 
 ByteCount status_size(std::string_view field) {
-  const Bytes status = read_file("/proc/self/status").value_or("");
-  const std::size_t at = status.find(fmt::format("\n{}:", field));
-  return at == Bytes::npos ? ByteCount{}
-                           : 1_KiB * std::stoull(status.substr(at + field.size() + 2));
+  return size_after(proc_file(getpid(), "status"), fmt::format("\n{}:", field))
+      .value_or(ByteCount{});
 }
 
 // Before glibc 2.33 there is only `mallinfo`, whose counts wrap around at 4 GiB.
@@ -153,8 +162,7 @@ HeapUsage heap_usage() {
 }
 
 bool is_stopped(pid_t pid) {
-  const Bytes status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
-  return lowercase(status).find("\nstate:\tt") != Bytes::npos;
+  return lowercase(proc_file(pid, "status")).find("\nstate:\tt") != Bytes::npos;
 }
 
 ByteCount filesystem_size(const fs::path& path) {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,12 @@ inline ByteCount cgroup_memory_limit(const std::filesystem::path& root = "/") {
 
 /// Physical memory, or the cgroup's limit if that is less.
 ByteCount usable_memory();
+
+/// A file of /proc/PID. It is empty if the process is gone.
+Bytes proc_file(pid_t pid, std::string_view name);
+
+/// Of a line of such a file, as in "RssAnon:   120 kB".
+std::optional<ByteCount> size_after(std::string_view text, std::string_view name);
 
 /// The resident set of a process; zero if it is gone.
 ByteCount resident_bytes(pid_t pid);

@@ -9,6 +9,7 @@
 #include "helpers/sanitized.h"
 #include "support/files/install_layout.h"
 #include "support/system/machine.h"
+#include "support/text/text.h"
 
 namespace jitkeep::test {
 namespace {
@@ -143,8 +144,8 @@ TEST_F(Live, TopKeepsEveryFigureWithin80Columns) {
   const std::string view = cachectl({"top"}).out;
   EXPECT_THAT(view, HasSubstr("  scan of größe_f...fer/svi.py:383  "));
   for (const std::string_view line : split(view, '\n')) {
-    if (line.find("PID") != std::string_view::npos)
-      EXPECT_LE(line.substr(0, line.find("  LATEST MISS")).size(), 80U) << line;
+    if (line.find("PID") == std::string_view::npos) continue;
+    EXPECT_LE(line.substr(0, line.find("  LATEST MISS")).size(), 80U) << line;
   }
 }
 

@@ -21,7 +21,6 @@ constexpr double kSmallestStep = 1 << 20;
 /// How far the cache's own count may be from what it makes resident.
 constexpr double kAccountingError = 0.25;
 
-double real(ByteCount size) { return static_cast<double>(size.value); }
 ByteCount whole(double bytes) { return {static_cast<std::uint64_t>(std::max(bytes, 0.0))}; }
 std::string size_text(double bytes) { return format_size(whole(bytes)); }
 
@@ -35,20 +34,20 @@ struct Trends {
   explicit Trends(Readings readings) {
     const auto of_part = [&](ByteCount Reading::* part, double negligible) {
       return trend_in(readings, negligible,
-                      [&](const Reading& reading) { return real(reading.*part); });
+                      [&](const Reading& reading) { return bytes_of(reading.*part); });
     };
     cache = of_part(&Reading::cache, kNegligible / 2);
     arrays = of_part(&Reading::arrays, kNegligible);
     device = of_part(&Reading::device_arrays, kNegligible);
     const auto [least, most] = std::ranges::minmax(readings, {}, &Reading::cache);
-    outside =
-        trend_in(readings, kNegligible + kAccountingError * real(most.cache - least.cache),
-                 [](const Reading& reading) { return real(reading.own) - real(reading.cache); });
+    outside = trend_in(
+        readings, kNegligible + kAccountingError * bytes_of(most.cache - least.cache),
+        [](const Reading& reading) { return bytes_of(reading.own) - bytes_of(reading.cache); });
     if (outside.kind == step && outside.growth < kSmallestStep) {
       outside.kind = flat;
       outside.resolution = kSmallestStep;
     }
-    heap_growth = real(readings.back().held_free() - readings.front().held_free());
+    heap_growth = bytes_of(readings.back().held_free() - readings.front().held_free());
   }
 
   bool is_in_arrays() const { return arrays.kind != flat && arrays.growth > outside.growth / 2; }

@@ -16,8 +16,6 @@ std::string advice_to_run_under(std::string_view limit) {
       limit);
 }
 
-double bytes_of(ByteCount size) { return static_cast<double>(size.value); }
-
 Diagnosis as_its_cache(std::string framework, std::string summary, std::string evidence,
                        std::string advice, const Trend& growth) {
   return {.verdict = Verdict::cache,

@@ -9,6 +9,8 @@
 
 namespace jitkeep::cachectl {
 
+inline double bytes_of(ByteCount size) { return static_cast<double>(size.value); }
+
 /// Mappings that are executable and no file's.
 struct GeneratedCode {
   std::int64_t mappings = 0;

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 
 #include "support/encoding/codec.h"
 #include "support/encoding/digest.h"
+#include "support/system/machine.h"
 #include "support/text/text.h"
 
 namespace jitkeep::cachectl {
@@ -28,8 +28,7 @@ std::optional<ByteCount> walk_heap(const UniqueFd& memory, std::uint64_t start, 
       window = read_at(memory, window_start = at, kWindow);
       if (window.size() < kHeader) return at % kPage == 0 ? std::optional(free) : std::nullopt;
     }
-    std::uint64_t word = 0;
-    std::memcpy(&word, &window[at - window_start + sizeof word], sizeof word);
+    const auto word = read_raw<std::uint64_t>(window, at - window_start + sizeof(std::uint64_t));
     const std::uint64_t size = word & ~std::uint64_t{7};
     if (size < 2 * kHeader || size % kHeader != 0) return std::nullopt;
     if (word % 2 == 0) free += ByteCount{previous};
@@ -43,7 +42,7 @@ std::optional<ByteCount> walk_heap(const UniqueFd& memory, std::uint64_t start, 
 }  // namespace
 
 ProcessMemory::ProcessMemory(pid_t pid) : pid_(pid) {
-  const Bytes table = read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
+  const Bytes table = proc_file(pid, "maps");
   // start-end permissions offset device inode path
   for (const std::string_view line : split(table, '\n')) {
     const auto fields = split(line, ' ');

@@ -21,21 +21,9 @@ constexpr int kMostReadings = 4000;
 /// A program that ends frees its memory first.
 constexpr double kSecondsOfExit = 0.5;
 
-/// Of a line such as "RssAnon:   120 kB".
-std::optional<ByteCount> size_after(std::string_view text, std::string_view name) {
-  const std::size_t start = text.find(name);
-  if (start == std::string_view::npos) return std::nullopt;
-  text.remove_prefix(start + name.size());
-  return 1_KiB * parse_count(text.substr(0, text.find("kB"))).value_or(0);
-}
-
 /// Of a mapping's line: executable, and no file's.
 bool is_generated_code(std::string_view line) {
   return trimmed(line).ends_with(" r-xp 00000000 00:00 0");
-}
-
-Bytes file_of(pid_t pid, std::string_view name) {
-  return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
 }
 
 /// Nothing once it has ended.
@@ -46,9 +34,13 @@ std::optional<ByteCount> own_memory_in(std::string_view status) {
          size_after(status, "\nVmSwap:").value_or(ByteCount{});
 }
 
+bool has_onednn(const ProcessMemory& memory) {
+  return memory.has_mapped("/libtorch_cpu.so") || memory.has_mapped("/libdnnl.so");
+}
+
 void note_libraries(const ProcessMemory& memory, Frameworks& frameworks) {
   frameworks.jax |= memory.has_mapped("/jaxlib/");
-  frameworks.onednn |= memory.has_mapped("/libtorch_cpu.so") || memory.has_mapped("/libdnnl.so");
+  frameworks.onednn |= has_onednn(memory);
   frameworks.catalyst |= memory.has_mapped("/catalyst/");
 }
 
@@ -63,7 +55,7 @@ Frameworks inspect_process(pid_t pid, Duration time) {
     const Stopwatch inspecting;
     is_last = watching.elapsed() >= time;
     const ProcessMemory memory(pid);
-    const std::optional<ByteCount> own = own_memory_in(file_of(pid, "status"));
+    const std::optional<ByteCount> own = own_memory_in(proc_file(pid, "status"));
     if (!own) break;
     note_libraries(memory, frameworks);
     const auto heap_free = frameworks.onednn ? memory.free_heap() : std::nullopt;
@@ -73,7 +65,7 @@ Frameworks inspect_process(pid_t pid, Duration time) {
     const bool seeks_modules = frameworks.jax && !frameworks.catalyst && *own < kLargestForJax &&
                                !memory.has_mapped("/libjitkeep.so");
     const auto modules = seeks_modules ? memory.count("jit_") : std::nullopt;
-    if ((heap_free || classes || modules) && own_memory_in(file_of(pid, "status")) >= *own / 2) {
+    if ((heap_free || classes || modules) && own_memory_in(proc_file(pid, "status")) >= *own / 2) {
       frameworks.inspections.push_back({in_seconds(watching.elapsed()), *own,
                                         memory.generated_code().size, heap_free,
                                         classes.value_or(0), modules.value_or(0)});
@@ -95,12 +87,12 @@ class Watcher {
   std::optional<Reading> read(const store::Command& command) {
     ask(command);
     Reading reading = reported_;
-    const Bytes status = file_of(pid_, "status");
+    const Bytes status = proc_file(pid_, "status");
     const std::optional<ByteCount> own = own_memory_in(status);
     if (!own) return std::nullopt;
     reading.own = *own;
     reading.files = size_after(status, "\nRssFile:").value_or(ByteCount{});
-    if (!reading.limit || !links_jitkeep_ || frameworks_.onednn) read_mappings(reading);
+    if (!reading.limit || !links_jitkeep_ || has_onednn_) read_mappings(reading);
     return reading;
   }
 
@@ -110,7 +102,7 @@ class Watcher {
     constexpr std::string_view kAssignment = "JITKEEP_DIR=/";
     const Setting& directory = *std::ranges::find(settings_table(), "JITKEEP_DIR", &Setting::name);
     if (ours.source_of(directory) != Setting::Source::built_in) return ours;
-    const Bytes environment = file_of(pid, "environ");
+    const Bytes environment = proc_file(pid, "environ");
     for (const std::string_view variable : split(environment, '\0')) {
       if (variable.starts_with(kAssignment))
         return Settings({.directory = variable.substr(kAssignment.size() - 1)});
@@ -153,15 +145,15 @@ class Watcher {
   void read_mappings(Reading& reading) {
     const ProcessMemory memory(pid_);
     links_jitkeep_ = links_jitkeep_ || reading.limit || memory.has_mapped("/libjitkeep.so");
-    note_libraries(memory, frameworks_);
+    has_onednn_ = has_onednn_ || has_onednn(memory);
     reading.code = memory.generated_code();
     // oneDNN's code is not ours.
-    if (!reading.limit && links_jitkeep_ && !frameworks_.onednn) reading.cache = resident_code();
+    if (!reading.limit && links_jitkeep_ && !has_onednn_) reading.cache = resident_code();
   }
 
   /// Resident pages that are executable and no file's: most of a cache of kernels.
   ByteCount resident_code() const {
-    const Bytes mappings = file_of(pid_, "smaps");
+    const Bytes mappings = proc_file(pid_, "smaps");
     ByteCount total;
     bool is_code = false;
     for (const std::string_view line : split(mappings, '\n')) {
@@ -177,14 +169,14 @@ class Watcher {
   std::optional<store::Connection> store_;
   Reading reported_;
   bool links_jitkeep_ = false;
-  Frameworks frameworks_;
+  bool has_onednn_ = false;
 };
 
 }  // namespace
 
 Observation watch_process(const Settings& settings, pid_t pid, Duration time) {
   Watcher watcher(settings, pid);
-  Observation seen{.program = std::string(trimmed(file_of(pid, "comm"))), .readings = {}};
+  Observation seen{.program = std::string(trimmed(proc_file(pid, "comm"))), .readings = {}};
   ProgressBar progress("Watching");
   std::future<Frameworks> inspected = std::async(std::launch::async, inspect_process, pid, time);
   const Stopwatch watching;

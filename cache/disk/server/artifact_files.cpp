@@ -6,7 +6,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <charconv>
 #include <cstdio>
 #include <optional>
 
@@ -24,12 +23,7 @@ std::string file_name_of(const EntryId& id) { return to_hex(encode(id)); }
 
 std::optional<EntryId> id_named(std::string_view name) {
   if (name.size() != 2 * sizeof(EntryId)) return std::nullopt;
-  Bytes raw;
-  for (std::size_t at = 0; at < name.size(); at += 2) {
-    std::uint8_t byte = 0;
-    std::from_chars(name.data() + at, name.data() + at + 2, byte, 16);
-    raw += static_cast<char>(byte);
-  }
+  const Bytes raw = from_hex(name);
   return to_hex(raw) == name ? std::optional(decode<EntryId>(raw)) : std::nullopt;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/encoding/codec.h"
+#include "support/fail.h"
 
 namespace jitkeep::store {
 namespace {
@@ -24,7 +25,7 @@ void ProcessRegistry::serve(const RunId& identity, Channel& channel) {
   lock.unlock();
 
   bool ended_cleanly = false;
-  try {
+  succeeds([&] {
     while (const std::optional<ByteView> message = channel.receive()) {
       auto status = decode<Status>(*message);
       log_.update(identity, status);
@@ -37,9 +38,7 @@ void ProcessRegistry::serve(const RunId& identity, Channel& channel) {
       member->unanswered.pop_front();
       changed_.notify_all();
     }
-  } catch (const Error&) {
-    ended_cleanly = false;
-  }
+  });
 
   log_.end(identity);
   if (ended_cleanly) log_.save();

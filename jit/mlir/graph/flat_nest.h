@@ -16,7 +16,6 @@
 namespace jitkeep::codegen {
 
 inline constexpr unsigned kMathCost = 16;
-inline constexpr std::int64_t kGuessForDynamic = 1024;
 
 using Number = mlir::OpFoldResult;
 

@@ -43,7 +43,7 @@ class Dependences {
 
  private:
   static Vertex output(const Node& control, Vertex inputs, std::size_t index) {
-    const bool is_carry = control.op != Op::cond && index < Roles(control).leading;
+    const bool is_carry = index < carries_of(control);
     return inputs + (is_carry ? 0 : control.operands.size()) + index;
   }
 

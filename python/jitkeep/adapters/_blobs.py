@@ -8,8 +8,7 @@ from typing import Any
 
 from .. import _core
 from .._entries import Key
-from .._errors import Error
-from ._common import note_fault
+from ._common import surviving_faults
 
 
 class _Thread(threading.local):
@@ -54,19 +53,9 @@ def call_compiling(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -
         return original(*args, **kwargs)
 
 
-@contextlib.contextmanager
-def _surviving_faults() -> Iterator[None]:
-    try:
-        yield
-    except Error as error:
-        if error.code == "compile_forbidden":
-            raise
-        note_fault("use the cache", error)
-
-
 def load(key: Key, may_claim: bool = True) -> bytes | None:
     identity, content = _identity(key), None
-    with _surviving_faults():
+    with surviving_faults():
         if not (may_claim and _thread.is_compiling):
             content = _core.get_blob(key)
         elif identity not in _thread.claims:
@@ -88,7 +77,7 @@ def save(key: Key, content: bytes, compile_ns: int | None = None, source: str = 
     if compile_ns is None:
         missed, at = _thread.missed_at or (None, 0)
         compile_ns = time.monotonic_ns() - at if missed == identity else 0
-    with _surviving_faults():
+    with surviving_faults():
         if request := _thread.claims.pop(identity, None):
             request.store(content, compile_ns, source)
         else:

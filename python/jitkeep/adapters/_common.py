@@ -1,11 +1,12 @@
 """What more than one adapter needs."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
 import platform
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,16 @@ def note_fault(task: str, error: Exception) -> None:
     warn_once(task, f"could not {task}, and goes on without: {error!r}")
 
 
+@contextlib.contextmanager
+def surviving_faults() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        if error.code == "compile_forbidden":
+            raise
+        note_fault("use the cache", error)
+
+
 class Adapter(_core.Adapter):
     """One framework's entries, as jitkeep/detail/adapter.h explains them."""
 
@@ -36,12 +47,8 @@ class Adapter(_core.Adapter):
     ) -> tuple[Any, _core.Digest | None]:
         """The value, and its key in memory. After a fault of the cache, it is built with no key."""
         build = functools.cache(recipe.build)
-        try:
+        with surviving_faults():
             return super().obtain(dataclasses.replace(recipe, build=build), callback, is_reload)
-        except Error as error:
-            if error.code == "compile_forbidden":
-                raise
-            note_fault("use the cache", error)
         return build()[0], None
 
 

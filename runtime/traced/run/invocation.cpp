@@ -18,11 +18,10 @@ using detail::ArrayData;
 struct Addresses {
   Addresses() = default;
   explicit Addresses(const ArrayData& data) {
-    if (element_count(data.shape()) == 0) return;
-    const auto [lowest, highest] = reach(data.shape(), data.strides()).value();
-    const auto origin = std::bit_cast<std::uintptr_t>(data.elements());
-    first = origin + lowest * size_of(data.dtype());
-    end = origin + (highest + 1) * size_of(data.dtype());
+    const Footprint footprint(data);
+    if (footprint.size == ByteCount{}) return;
+    first = std::bit_cast<std::uintptr_t>(data.elements()) - footprint.before_first;
+    end = first + footprint.size.value;
   }
 
   auto operator<=>(const Addresses&) const = default;

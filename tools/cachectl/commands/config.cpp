@@ -21,8 +21,7 @@ Report config(const Settings& settings) {
     const SettingValue value = settings.value_of(setting);
     const std::string name(setting.name);
     const std::string text = to_string(value);
-    const Setting::Source from = settings.source_of(setting);
-    const std::string source(from == Setting::Source::program ? "option" : name_of(from));
+    const std::string source(name_of(settings.source_of(setting)));
     json[name] = {{"value", value_as_json(value)},
                   {"text", text},
                   {"source", source},

@@ -6,6 +6,7 @@
 #include "cachectl/output/table.h"
 #include "cachectl/problems.h"
 #include "cachectl/store_access.h"
+#include "support/fail.h"
 #include "support/text/text.h"
 #include "support/text/units.h"
 
@@ -14,11 +15,7 @@ namespace {
 
 bool holds_intact(store::Connection& store, const EntryId& id) {
   const auto contents = store.ask(store::Inspect{id});
-  try {
-    return contents && open_artifact(contents->artifact, id).id == id;
-  } catch (const Error&) {
-    return false;
-  }
+  return contents && succeeds([&] { open_artifact(contents->artifact, id); });
 }
 
 Report import_bundles(const Settings& settings, const std::vector<std::string>& files) {

@@ -15,7 +15,7 @@ namespace jitkeep::cachectl {
 namespace {
 
 constexpr std::size_t kErasedAtOnce = 1000;
-constexpr std::size_t kCompactionSteps = 96;  ///< About so many, in a large store.
+constexpr std::size_t kCompactionSteps = 112;  ///< About so many, in a large store.
 
 struct PruneOptions {
   Selection selection;

@@ -27,6 +27,8 @@ _FIRST_DEPTH, _MOST_DEPTH = 2, 32  # It doubles with each right guess, as a file
 _IDLE_SECONDS = 5
 _FOLDER = os.environ.get("PWD", "")  # Tells the test suites of two projects apart.
 
+_exiting = threading.Event()
+
 
 @dataclass
 class _Job:
@@ -56,7 +58,6 @@ class _Prefetcher:
         self._window: dict[bytes, _Job] = {}
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
-        self._has_ended = False
 
     def take(self, compilation: Compilation) -> _Job | None:
         """Also moves the window to what followed it."""
@@ -81,9 +82,9 @@ class _Prefetcher:
     def end(self) -> None:
         """Python ends a daemon thread by unwinding it, which aborts if it is in XLA."""
         with self._changed:
-            self._has_ended, self._window, thread = True, {}, self._thread
+            self._window, thread = {}, self._thread
             self._changed.notify()
-        if thread is not None:
+        if thread is not None and thread.is_alive():
             thread.join()
         if len(self._order) >= _FEWEST_ITEMS * _ITEM.size and self._order != self._last_order:
             _core.offer_blob(self._key, bytes(self._order))
@@ -98,11 +99,14 @@ class _Prefetcher:
         self._window = window
         collector.note_prefetched(sum(job.size for job in window.values()))
         self._changed.notify()
-        if window and self._thread is None and not self._has_ended:
-            thread = threading.Thread(target=self._serve, name="jitkeep-prefetch", daemon=True)
-            with contextlib.suppress(RuntimeError):  # There is no room for a thread.
-                thread.start()
-                self._thread = thread
+        if window and self._thread is None and not _exiting.is_set():
+            self._thread = threading.Thread(
+                target=self._serve, name="jitkeep-prefetch", daemon=True
+            )
+            with contextlib.suppress(
+                RuntimeError
+            ):  # With no room for it, requests load by themselves.
+                self._thread.start()
 
     def _serve(self) -> None:
         while job := self._claim_job():
@@ -111,7 +115,7 @@ class _Prefetcher:
 
     def _claim_job(self) -> _Job | None:
         with self._changed:
-            while not self._has_ended:
+            while not _exiting.is_set():
                 if job := self._first_waiting():
                     job.result.set_running_or_notify_cancel()
                     return job
@@ -163,5 +167,6 @@ def _clear() -> None:
 
 
 def _end() -> None:
+    _exiting.set()
     if prefetcher := _prefetchers.get(os.getpid()):
         prefetcher.end()
