@@ -24,7 +24,8 @@ cuda::Source to_source(nb::handle given) {
                       .options = to_texts(given["options"]),
                       .name_expressions = to_texts(given["name_expressions"]),
                       .folder = to_text(given["folder"]),
-                      .file = to_text(given["file"])};
+                      // A Program that release 0.1.0 pickled has none.
+                      .file = to_text(given.attr("get")("file", ""))};
   for (const auto& define : to_named_texts(given["defines"])) source.defines.insert(define);
   for (const auto& header : to_named_texts(given["headers"])) source.headers.insert(header);
   for (const std::string& path : to_texts(given["include_paths"]))

@@ -27,6 +27,16 @@ def test_compiles_for_a_named_architecture():
     assert pickle.loads(pickle.dumps(program)).compile("sm_90").provenance.origin == "memory"
 
 
+def test_a_program_that_the_first_release_pickled_still_compiles():
+    program = jitkeep.cuda.Program.__new__(jitkeep.cuda.Program)
+    program.__setstate__(
+        {"code": "__global__ void old() {}", "name": "old.cu", "folder": b""}
+        | {"options": [], "include_paths": [], "name_expressions": []}
+        | {"defines": {}, "headers": {}}
+    )
+    assert list(program.compile("sm_90").kernels) == ["old"]
+
+
 def test_links_files_and_knows_their_paths_as_given(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.cu").write_text("__device__ int f(); __global__ void k(int* x) { *x = f(); }")
