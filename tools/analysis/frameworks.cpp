@@ -27,24 +27,36 @@ Diagnosis as_its_cache(std::string framework, std::string summary, std::string e
           .growth = {static_cast<std::uint64_t>(growth.growth)}};
 }
 
+/// How many more of something the heap has at the end. Nothing unless those can account for its
+/// growth, at `bytes_each`.
+std::optional<std::uint64_t> gain_in(std::span<const Inspection> inspections,
+                                     std::uint64_t Inspection::* count, double bytes_each) {
+  constexpr std::uint64_t kFewest = 10;
+  if (inspections.empty()) return std::nullopt;
+  const Inspection& first = inspections.front();
+  const Inspection& last = inspections.back();
+  if (last.*count < first.*count + kFewest) return std::nullopt;
+  const std::uint64_t gain = last.*count - first.*count;
+  if (bytes_of(last.own - first.own) > bytes_each * static_cast<double>(gain)) return std::nullopt;
+  return gain;
+}
+
 /// Each call defines classes, which ctypes keeps.
 bool blame_catalyst(Diagnosis& diagnosis, std::span<const Inspection> inspections,
                     const Trend& growth) {
   // A call keeps 9 kB for each such class, and more if it has few arrays.
   constexpr double kBytesPerClass = 32 << 10;
-  constexpr std::uint64_t kFewest = 10;
   if (inspections.size() < 2) {
     diagnosis.evidence.emplace_back(
         "It has Catalyst, which can leak, but its memory cannot be read to check that. Run doctor "
         "as root, or the program under cachectl run.");
     return false;
   }
+  const auto classes = gain_in(inspections, &Inspection::catalyst_classes, kBytesPerClass);
+  if (!classes) return false;
+
   const Inspection& first = inspections.front();
   const Inspection& last = inspections.back();
-  if (last.catalyst_classes < first.catalyst_classes + kFewest) return false;
-  const std::uint64_t classes = last.catalyst_classes - first.catalyst_classes;
-  if (bytes_of(last.own - first.own) > kBytesPerClass * static_cast<double>(classes)) return false;
-
   diagnosis.verdict = Verdict::leak;
   diagnosis.framework = "catalyst";
   diagnosis.growth = {static_cast<std::uint64_t>(growth.growth)};
@@ -53,8 +65,8 @@ bool blame_catalyst(Diagnosis& diagnosis, std::span<const Inspection> inspection
   diagnosis.summary =
       fmt::format("each call of a qjit function leaks ctypes classes, at {} a second",
                   format_size(diagnosis.rate));
-  diagnosis.evidence.push_back(
-      fmt::format("Its memory gained {} of Catalyst's classes for arrays.", format_count(classes)));
+  diagnosis.evidence.push_back(fmt::format("Its memory gained {} of Catalyst's classes for arrays.",
+                                           format_count(*classes)));
   diagnosis.advice = "jitkeep frees them, with no edit to the program: cachectl run COMMAND...";
   return true;
 }
@@ -72,13 +84,7 @@ std::optional<std::string> new_jax_code(std::span<const Reading> readings, const
 /// One that only calls a library, as XLA's do for large arrays, shows only in the heap.
 std::optional<std::string> new_jax_modules(std::span<const Inspection> inspections) {
   constexpr double kBytesPerName = 640 << 10;  // Twice the most that has been seen, too.
-  constexpr std::uint64_t kFewest = 10;
-  if (inspections.empty()) return std::nullopt;
-  const Inspection& first = inspections.front();
-  const Inspection& last = inspections.back();
-  if (last.jax_modules < first.jax_modules + kFewest) return std::nullopt;
-  const auto names = static_cast<double>(last.jax_modules - first.jax_modules);
-  if (bytes_of(last.own - first.own) > kBytesPerName * names) return std::nullopt;
+  if (!gain_in(inspections, &Inspection::jax_modules, kBytesPerName)) return std::nullopt;
   return "the number of compiled modules in its heap";
 }
 

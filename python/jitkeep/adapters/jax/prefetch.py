@@ -64,7 +64,9 @@ class _Prefetcher:
         with self._changed:
             job = self._window.pop(compilation.name, None)
             at = self._last_order.find(compilation.name, self._next)
-            if (at >= 0 or (at := self._last_order.find(compilation.name)) >= 0) and _can_overlap():
+            if at < 0:
+                at = self._last_order.find(compilation.name)
+            if at >= 0 and _can_overlap():
                 self._depth = min(2 * self._depth, _MOST_DEPTH) if job else _FIRST_DEPTH
                 self._next = at + _ITEM.size
                 self._move_window(compilation)
@@ -100,13 +102,12 @@ class _Prefetcher:
         collector.note_prefetched(sum(job.size for job in window.values()))
         self._changed.notify()
         if window and self._thread is None and not _exiting.is_set():
-            self._thread = threading.Thread(
-                target=self._serve, name="jitkeep-prefetch", daemon=True
-            )
-            with contextlib.suppress(
-                RuntimeError
-            ):  # With no room for it, requests load by themselves.
-                self._thread.start()
+            self._start()
+
+    def _start(self) -> None:
+        self._thread = threading.Thread(target=self._serve, name="jitkeep-prefetch", daemon=True)
+        with contextlib.suppress(RuntimeError):  # With no room for it, requests load by themselves.
+            self._thread.start()
 
     def _serve(self) -> None:
         while job := self._claim_job():
